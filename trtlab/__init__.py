@@ -1,0 +1,1 @@
+"""Explore TensorRT engines across dynamic shapes."""

@@ -1,0 +1,1 @@
+"""Pure functions from study data to frames."""

@@ -1,0 +1,72 @@
+"""What all frames share: nullable types, the profile and shape columns, and the record of their origin."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from trtlab.core.axes import Axis, find_axes
+from trtlab.core.measurements import Measurement
+from trtlab.core.shapes import format_shape
+from trtlab.core.study_data import StudyData
+
+#: Columns that stand beside the dims' own. A symbolic dim of such a name becomes `dim_NAME`.
+_RESERVED = frozenset(
+    {"profile", "shape", "point", "order", "name", "type", "precision", "share", "samples", "noisy",
+     "throttled", "other_processes", "cuda_graph", "first_run_after"}
+)  # fmt: skip
+_UNITS = ("_ms", "_bytes", "_qps", "_mhz")
+
+
+def dim_columns(data: StudyData) -> dict[str, Axis]:
+    """The dynamic dims by column name. The values of a shape tensor count if they ever change."""
+    shapes = [end for profile in data.profiles for end in (profile.min, profile.max)]
+    shape_tensors = {spec.name for spec in data.inputs if spec.is_shape_tensor}
+    return {
+        f"dim_{axis.name}" if axis.name in _RESERVED or axis.name.endswith(_UNITS) else axis.name: axis
+        for axis in find_axes(data.inputs)
+        if axis.places[0][0] not in shape_tensors or len({axis.value(shape) for shape in shapes}) > 1
+    }
+
+
+def shape_text(measurement: Measurement) -> str | None:
+    return None if measurement.shape is None else format_shape(measurement.shape)
+
+
+def key_types(dims: Mapping[str, Axis]) -> dict[str, str]:
+    """The columns that `latency`, `timings` and `memory` share."""
+    return {"profile": "Int64", "shape": "string", **dict.fromkeys(dims, "Int64")}
+
+
+def key_values(dims: Mapping[str, Axis], measurement: Measurement) -> tuple[Any, ...]:
+    shape = measurement.shape or {}
+    return (measurement.profile, shape_text(measurement), *(axis.value(shape) for axis in dims.values()))
+
+
+def make_frame(
+    data: StudyData, types: Mapping[str, str], rows: Sequence[Sequence[Any]], origin: Mapping[str, str]
+) -> pd.DataFrame:
+    """A frame with nullable columns, whose `attrs` say where its figures come from."""
+    columns = zip(*rows, strict=True) if rows else [()] * len(types)
+    frame = pd.DataFrame(
+        {
+            name: pd.Series(list(values), dtype=dtype)
+            for (name, dtype), values in zip(types.items(), columns, strict=True)
+        }
+    )
+    environment = data.environment
+    frame.attrs = {
+        "source": environment.label,
+        "backend": environment.backend,
+        "runtime": environment.runtime,
+        "device": environment.device,
+        "origin": dict(origin),
+    }
+    return frame
+
+
+def reported(data: StudyData) -> str:
+    """The origin of a figure that the runtime stated."""
+    return "reported by ONNX Runtime on the CPU" if data.environment.is_cpu else "reported by TensorRT"

@@ -1,0 +1,125 @@
+"""The frames of measured times: the whole engine's, and each layer's."""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trtlab.analysis.columns import dim_columns, key_types, key_values, make_frame
+from trtlab.analysis.selection import points
+from trtlab.analysis.structure import layers_by_profile
+from trtlab.core.layers import Layer
+from trtlab.core.measurements import LayerTime, Measurement
+from trtlab.core.noise import is_noisy
+from trtlab.core.study_data import StudyData
+
+_TIMES = ("median_ms", "p90_ms", "p99_ms", "mean_ms", "min_ms", "max_ms", "iqr_ms")
+_LATENCY_TYPES = {
+    "point": "string", **dict.fromkeys(_TIMES, "Float64"),
+    "throughput_qps": "Float64", "enqueue_ms": "Float64",
+    "first_run_ms": "Float64", "first_run_after": "string",
+    "h2d_ms": "Float64", "d2h_ms": "Float64", "host_latency_ms": "Float64", "layer_sum_ms": "Float64",
+    "samples": "Int64", "noisy": "boolean", "cuda_graph": "boolean", "other_processes": "Int64",
+    "sm_clock_mhz": "Int64", "memory_clock_mhz": "Int64", "throttled": "string",
+}  # fmt: skip
+_TIMING_TYPES = {
+    "order": "Int64", "name": "string", "type": "string", "precision": "string",
+    "median_ms": "Float64", "average_ms": "Float64", "share": "Float64",
+}  # fmt: skip
+
+
+def latency_frame(data: StudyData) -> pd.DataFrame:
+    """A row per profile and shape."""
+    dims = dim_columns(data)
+    rows = []
+    for measurement in data.measurements:
+        figures = _figures(measurement) | {"point": ",".join(points(data, measurement)) or None}
+        rows.append((*key_values(dims, measurement), *map(figures.get, _LATENCY_TYPES)))
+    on_cpu = data.environment.is_cpu
+    timer = "measured on the CPU by the wall clock" if on_cpu else "measured with CUDA events"
+    origin = dict.fromkeys((*_TIMES, "throughput_qps"), timer)
+    origin["first_run_ms"] = timer if on_cpu else "measured by the wall clock"
+    origin["layer_sum_ms"] = "computed: the sum of the layers' medians in the per-layer pass"
+    if not on_cpu:
+        origin |= dict.fromkeys(("h2d_ms", "d2h_ms", "host_latency_ms"), timer)
+        origin |= dict.fromkeys(("sm_clock_mhz", "memory_clock_mhz", "other_processes"), "reported by NVML")
+        origin["enqueue_ms"] = "measured by the wall clock"
+    return make_frame(data, key_types(dims) | _LATENCY_TYPES, rows, origin)
+
+
+def timings_frame(data: StudyData) -> pd.DataFrame:
+    """A row per profile, shape and timed layer."""
+    dims, layers = dim_columns(data), layers_by_profile(data)
+    rows = []
+    for measurement in data.measurements:
+        key, total = key_values(dims, measurement), _layer_sum(measurement)
+        own = layers.get(measurement.profile, [])
+        for order, time in zip(
+            match_layers(own, measurement.layer_times), measurement.layer_times, strict=True
+        ):
+            layer = Layer(time.name) if order is None else own[order]
+            typical = typical_ms(time)
+            share = typical / total if total and typical is not None else None
+            rows.append(
+                (*key, order, time.name, layer.type, layer.precision, time.median_ms, time.average_ms, share)
+            )
+    profiler = "on the CPU by ONNX Runtime's" if data.environment.is_cpu else "by TensorRT's"
+    origin = dict.fromkeys(("median_ms", "average_ms"), f"measured {profiler} profiler, in a pass of its own")
+    origin["share"] = "computed: the layer's part of the sum of all layers at that shape"
+    return make_frame(data, key_types(dims) | _TIMING_TYPES, rows, origin)
+
+
+def match_layers(layers: Sequence[Layer], times: Sequence[LayerTime]) -> list[int | None]:
+    """For each time, the index of the layer with its name, or None. Namesakes pair off in order."""
+    waiting: dict[str, deque[int]] = defaultdict(deque)
+    for order, layer in enumerate(layers):
+        waiting[layer.name].append(order)
+    return [waiting[time.name].popleft() if waiting[time.name] else None for time in times]
+
+
+def typical_ms(time: LayerTime) -> float | None:
+    """A layer's median, or its average where only that is known."""
+    return time.average_ms if time.median_ms is None else time.median_ms
+
+
+def _layer_sum(measurement: Measurement) -> float | None:
+    known = [ms for ms in map(typical_ms, measurement.layer_times) if ms is not None]
+    return sum(known) if known else None
+
+
+def _median(samples: Sequence[float]) -> float | None:
+    return float(np.median(samples)) if len(samples) else None
+
+
+def _figures(measurement: Measurement) -> dict[str, Any]:
+    state, samples = measurement.state, measurement.compute_ms
+    figures: dict[str, Any] = {
+        "throughput_qps": measurement.throughput_qps,
+        "enqueue_ms": _median(measurement.enqueue_ms),
+        "first_run_ms": measurement.first_run_ms,
+        "first_run_after": measurement.first_run_after,
+        "h2d_ms": _median(measurement.h2d_ms),
+        "d2h_ms": _median(measurement.d2h_ms),
+        "layer_sum_ms": _layer_sum(measurement),
+        "other_processes": state.other_processes,
+        "sm_clock_mhz": state.sm_clock_mhz,
+        "memory_clock_mhz": state.memory_clock_mhz,
+        "throttled": ",".join(state.throttled) or None,
+    }
+    if measurement.method is not None and measurement.method.timer != "wall_clock":
+        figures["cuda_graph"] = measurement.method.cuda_graph
+    if samples:
+        p25, median, p75, p90, p99 = np.percentile(samples, (25, 50, 75, 90, 99))
+        times = (median, p90, p99, np.mean(samples), min(samples), max(samples), p75 - p25)
+        figures |= dict(zip(_TIMES, times, strict=True)) | {
+            "samples": len(samples),
+            "noisy": is_noisy(samples),
+        }
+        if len(measurement.h2d_ms) == len(measurement.d2h_ms) == len(samples):
+            whole = list(map(sum, zip(measurement.h2d_ms, samples, measurement.d2h_ms, strict=True)))
+            figures["host_latency_ms"] = _median(whole)
+    return figures

@@ -1,0 +1,105 @@
+"""The frames that describe an engine: its profiles, layers and tensors."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import Any
+
+import pandas as pd
+
+from trtlab.analysis.columns import make_frame, reported
+from trtlab.core.dtypes import size_bytes
+from trtlab.core.layers import Layer, Tensor
+from trtlab.core.measurements import Measurement
+from trtlab.core.shapes import format_dims
+from trtlab.core.study_data import StudyData
+
+_LAYER_TYPES = {
+    "profile": "Int64", "order": "Int64", "name": "string", "type": "string", "precision": "string",
+    "tactic": "string", "inputs": "object", "outputs": "object",
+    "input_type": "string", "output_type": "string", "input_format": "string", "output_format": "string",
+    "input_dims": "object", "output_dims": "object",
+    "weights_bytes": "Int64", "onnx_nodes": "object", "stream": "Int64",
+}  # fmt: skip
+_TENSOR_TYPES = {
+    "profile": "Int64", "name": "string", "role": "string", "dtype": "string", "format": "string",
+    "dims": "object", "size_bytes": "Int64", "producers": "object", "consumers": "object",
+}  # fmt: skip
+_NO_TENSOR = Tensor("")
+
+
+def layers_by_profile(data: StudyData) -> dict[int, list[Layer]]:
+    """Each profile's layers in execution order. A layer's index in its list is its `order`."""
+    grouped: dict[int, list[Layer]] = defaultdict(list)
+    for layer in data.layers:
+        grouped[layer.profile].append(layer)
+    return dict(sorted(grouped.items()))
+
+
+def profiles_frame(data: StudyData) -> pd.DataFrame:
+    """A row per profile and input."""
+    types = {"profile": "Int64", "input": "string", "min": "string", "opt": "string", "max": "string",
+             "is_shape_tensor": "boolean"}  # fmt: skip
+    shape_tensors = {spec.name for spec in data.inputs if spec.is_shape_tensor}
+    rows = [
+        (index, name, *(format_dims(end[name]) for end in (profile.min, profile.opt, profile.max)),
+         name in shape_tensors)
+        for index, profile in enumerate(data.profiles)
+        for name in profile.min
+    ]  # fmt: skip
+    return make_frame(data, types, rows, {})
+
+
+def layers_frame(data: StudyData) -> pd.DataFrame:
+    """A row per profile and layer. Types, formats and dims are those of the first input and output."""
+    rows = []
+    for profile, layers in layers_by_profile(data).items():
+        for order, layer in enumerate(layers):
+            source = layer.inputs[0] if layer.inputs else _NO_TENSOR
+            result = layer.outputs[0] if layer.outputs else _NO_TENSOR
+            rows.append((
+                profile, order, layer.name, layer.type, layer.precision, layer.tactic,
+                tuple([tensor.name for tensor in layer.inputs]),
+                tuple([tensor.name for tensor in layer.outputs]),
+                source.dtype, result.dtype, source.format, result.format, source.dims, result.dims,
+                layer.weights_bytes, layer.onnx_nodes, layer.stream,
+            ))  # fmt: skip
+    origin = dict.fromkeys(list(_LAYER_TYPES)[2:], reported(data))
+    origin["precision"] = "computed from the types of the layer's weights and tensors"
+    origin["weights_bytes"] = "computed from the weights' counts and types"
+    return make_frame(data, _LAYER_TYPES, rows, origin)
+
+
+def tensors_frame(data: StudyData, at: Measurement | None = None) -> pd.DataFrame:
+    """A row per profile and tensor, or with `at`, that profile's tensors with their dims at that shape.
+
+    Layers can see one tensor under several shapes. The row has the view of the first layer that writes it.
+    """
+    roles = {spec.name: "output" for spec in data.outputs} | {spec.name: "input" for spec in data.inputs}
+    rows: list[tuple[Any, ...]] = []
+    for profile, layers in layers_by_profile(data).items():
+        if at is not None and profile != at.profile:
+            continue
+        producers: dict[str, list[Layer]] = defaultdict(list)
+        consumers: dict[str, list[str]] = defaultdict(list)
+        views: dict[str, Tensor] = {}
+        for layer in layers:
+            for name, tensor in {tensor.name: tensor for tensor in reversed(layer.inputs)}.items():
+                views.setdefault(name, tensor)
+                consumers[name].append(layer.name)
+            for tensor in layer.outputs:
+                if not producers[tensor.name]:
+                    views[tensor.name] = tensor
+                producers[tensor.name].append(layer)
+        for name, tensor in views.items():
+            dims = tensor.dims if at is None else at.tensor_dims.get(name, tensor.dims)
+            is_constant = any(layer.type == "Constant" for layer in producers[name])
+            role = roles.get(name.removesuffix(f" [profile {profile}]"))
+            rows.append((
+                profile, name, role or ("constant" if is_constant else "activation"),
+                tensor.dtype, tensor.format, dims, size_bytes(dims, tensor.dtype),
+                tuple(layer.name for layer in producers[name]), tuple(consumers[name]),
+            ))  # fmt: skip
+    origin = dict.fromkeys(("dtype", "format", "dims"), reported(data))
+    origin["size_bytes"] = "computed from the dims and type, without a format's padding"
+    return make_frame(data, _TENSOR_TYPES, rows, origin)

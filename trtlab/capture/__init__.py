@@ -1,0 +1,1 @@
+"""Builds, inspects and measures engines in a worker process."""

@@ -1,0 +1,1 @@
+"""Plain frozen data, the rules that it obeys, and errors."""

@@ -1,0 +1,44 @@
+"""Where a study's figures come from."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+RUNTIME_NAMES = {"tensorrt": "TensorRT", "rtx": "TensorRT-RTX", "cpu": "ONNX Runtime"}
+
+
+class Environment(Struct, frozen=True, omit_defaults=True):
+    """The runtime and the device. It holds no host name and no path."""
+
+    #: "tensorrt", "rtx" or "cpu".
+    backend: str = "tensorrt"
+    version: str | None = None
+    device: str | None = None
+    compute_capability: str | None = None
+    device_memory_bytes: int | None = None
+    max_sm_clock_mhz: int | None = None
+    driver: str | None = None
+    #: The newest CUDA version that the driver supports.
+    cuda: str | None = None
+    cuda_binding: str | None = None
+    platform: str | None = None
+    cpu_threads: int | None = None
+    #: The runtime ran, but says that it does not support this GPU.
+    unsupported_device: bool = False
+
+    @property
+    def is_cpu(self) -> bool:
+        return self.backend == "cpu"
+
+    @property
+    def runtime(self) -> str:
+        """Such as `TensorRT 10.3.0`."""
+        return f"{RUNTIME_NAMES.get(self.backend, self.backend)} {self.version or '(version unknown)'}"
+
+    @property
+    def label(self) -> str:
+        """The line that goes with every figure."""
+        if self.is_cpu:
+            return f"CPU, not TensorRT: {self.runtime} on {self.device or 'an unknown CPU'}"
+        caveat = ", outside its support matrix" if self.unsupported_device else ""
+        return f"{self.runtime} on {self.device or 'an unknown GPU'}{caveat}"

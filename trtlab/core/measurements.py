@@ -1,0 +1,66 @@
+"""What was measured at one shape of one profile."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+from trtlab.core.shapes import Dims, Shape
+
+
+class LayerTime(Struct, frozen=True, omit_defaults=True, gc=False):
+    """One layer's time in the per-layer pass."""
+
+    name: str
+    median_ms: float | None = None
+    average_ms: float | None = None
+    samples_ms: tuple[float, ...] = ()
+
+
+class Method(Struct, frozen=True, omit_defaults=True):
+    """How the whole-engine samples were taken."""
+
+    #: "cuda_events", or "wall_clock" on the CPU.
+    timer: str
+    transfers: bool = False
+    cuda_graph: bool = False
+    warmup_runs: int | None = None
+
+
+class DeviceState(Struct, frozen=True, omit_defaults=True):
+    """What NVML said of the GPU as sampling ended."""
+
+    sm_clock_mhz: int | None = None
+    memory_clock_mhz: int | None = None
+    temperature_c: int | None = None
+    #: Why the clocks were held down, such as "power". Empty if they were not, or if NVML did not say.
+    throttled: tuple[str, ...] = ()
+    other_processes: int | None = None
+
+
+class Measurement(Struct, frozen=True, omit_defaults=True):
+    """Samples, per-layer times and memory. Whatever was not measured is None or empty."""
+
+    profile: int = 0
+    shape: Shape | None = None
+    method: Method | None = None
+    state: DeviceState = DeviceState()
+
+    #: One entry for each timed run.
+    compute_ms: tuple[float, ...] = ()
+    enqueue_ms: tuple[float, ...] = ()
+    h2d_ms: tuple[float, ...] = ()
+    d2h_ms: tuple[float, ...] = ()
+
+    throughput_qps: float | None = None
+    #: Wall time to bind this shape and finish one run.
+    first_run_ms: float | None = None
+    #: What that run followed: a change of "shape" or of "profile", or the engine's "load".
+    first_run_after: str | None = None
+
+    layer_times: tuple[LayerTime, ...] = ()
+
+    activation_bytes: int | None = None
+    input_bytes: int | None = None
+    output_bytes: int | None = None
+    #: The real dims at this shape of the dynamic tensors for which the runtime told them.
+    tensor_dims: dict[str, Dims] = {}

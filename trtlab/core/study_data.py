@@ -1,0 +1,66 @@
+"""Everything known about one engine, as one frozen value."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from trtlab.core.environment import Environment
+from trtlab.core.layers import Layer
+from trtlab.core.measurements import Measurement
+from trtlab.core.profiles import Profile
+from trtlab.core.settings import BuildSettings
+from trtlab.core.shapes import TensorSpec
+
+
+class Build(Struct, frozen=True, omit_defaults=True):
+    """The TensorRT build that made the engine."""
+
+    settings: BuildSettings
+    #: How the precision was reached: the model's own types ("as_is"), a "builder_flag", or "converted".
+    route: str
+    seconds: float | None = None
+    #: The level in force, whether the user set it or not.
+    optimization_level: int | None = None
+
+
+class EngineMemory(Struct, frozen=True, omit_defaults=True):
+    """The sizes that do not depend on the shape."""
+
+    engine_bytes: int | None = None
+    weights_bytes: int | None = None
+    #: How `weights_bytes` is known, such as "reported by TensorRT".
+    weights_origin: str | None = None
+    #: Activation memory, scratch included, that a default execution context reserves for all profiles.
+    context_bytes: int | None = None
+    #: The same for each profile alone, where the runtime tells it.
+    profile_bytes: tuple[int | None, ...] = ()
+
+
+class StudyData(Struct, frozen=True, omit_defaults=True):
+    """The value that capture and the file readers make, and that everything else reads."""
+
+    #: The model's or engine's file name, without its folder.
+    name: str
+    environment: Environment = Environment()
+    #: UTC, in ISO 8601.
+    created: str | None = None
+    trtlab_version: str | None = None
+    #: None if trtlab built no engine: it was given one, or ran on the CPU.
+    build: Build | None = None
+    inputs: tuple[TensorSpec, ...] = ()
+    outputs: tuple[TensorSpec, ...] = ()
+    profiles: tuple[Profile, ...] = ()
+    layers: tuple[Layer, ...] = ()
+    memory: EngineMemory = EngineMemory()
+    measurements: tuple[Measurement, ...] = ()
+    notices: tuple[str, ...] = ()
+
+    def with_measurement(self, new: Measurement) -> StudyData:
+        """A study that also holds `new`, in place of any earlier one of that profile and shape."""
+        kept = [old for old in self.measurements if (old.profile, old.shape) != (new.profile, new.shape)]
+        ordered = sorted([*kept, new], key=lambda item: (item.profile, list((item.shape or {}).values())))
+        return replace(self, measurements=tuple(ordered))
+
+    def with_notice(self, notice: str) -> StudyData:
+        return self if notice in self.notices else replace(self, notices=(*self.notices, notice))

@@ -1,0 +1,57 @@
+"""Writing a file so that a failure, or a kill, leaves the earlier one whole."""
+
+from __future__ import annotations
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from trtlab.core.errors import InputError
+
+
+def check_writable(path: str | os.PathLike[str]) -> Path:
+    """Refuse, before any long job, a path that cannot be written."""
+    target = Path(path).expanduser()
+    if target.is_dir():
+        raise InputError(f'Cannot write "{path}": it is a folder. Give a file name.')
+    folder = next(parent for parent in target.absolute().parents if parent.exists())
+    if not folder.is_dir():
+        raise InputError(f'Cannot write "{path}": "{folder}" is a file, not a folder. Choose another place.')
+    if not os.access(target if _is_stream(target) else folder, os.W_OK):
+        raise InputError(
+            f'Cannot write "{path}": no permission to write in "{folder}". Choose another place.'
+        )
+    return target
+
+
+@contextmanager
+def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Yield a file that takes the place of `path` once it is whole. Missing folders are made."""
+    target = check_writable(path)
+    try:
+        if _is_stream(target):
+            with target.open("wb") as stream:
+                yield stream
+            return
+        target = target.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.partial")
+        try:
+            with partial.open("xb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(target)
+        finally:
+            with suppress(OSError):
+                partial.unlink()
+    except OSError as error:
+        raise InputError(f'Cannot write "{path}": {error.strerror or error}. Choose another place.') from None
+
+
+def _is_stream(target: Path) -> bool:
+    """A pipe or device, such as /dev/stdout, which must be written to and never replaced."""
+    return target.exists() and not target.is_file()

@@ -1,0 +1,1 @@
+"""ONNX models: their inputs, precision conversion and samples."""

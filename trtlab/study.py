@@ -1,0 +1,100 @@
+"""The study that users hold: a thin facade over frozen data."""
+
+from __future__ import annotations
+
+import os
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from trtlab.analysis.latency import latency_frame, timings_frame
+from trtlab.analysis.memory import memory_frame
+from trtlab.analysis.selection import select
+from trtlab.analysis.structure import layers_frame, profiles_frame, tensors_frame
+from trtlab.core.study_data import StudyData
+from trtlab.formats.study_file import write_study
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Study:
+    """Everything known about one engine. Get one from `trtlab.explore` or `trtlab.load`.
+
+    A study never changes, and needs no GPU to be read. Each frame is the caller's own copy, and its
+    `attrs` say where the figures come from. docs/api.md describes the columns.
+    """
+
+    def __init__(self, data: StudyData) -> None:
+        self._data = data
+
+    @property
+    def name(self) -> str:
+        """The model's or engine's file name."""
+        return self._data.name
+
+    @property
+    def source(self) -> str:
+        """The runtime and device that the figures come from."""
+        return self._data.environment.label
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        """What to know before relying on the figures."""
+        return self._data.notices
+
+    @property
+    def profiles(self) -> pd.DataFrame:
+        """A row per profile and input, with its min, opt and max."""
+        return profiles_frame(self._data)
+
+    @property
+    def layers(self) -> pd.DataFrame:
+        """A row per profile and layer."""
+        return self._layers.copy()
+
+    @property
+    def tensors(self) -> pd.DataFrame:
+        """A row per profile and tensor. A dim that depends on the shape is -1; see `tensors_at`."""
+        return self._tensors.copy()
+
+    def tensors_at(self, shape: Any = None, profile: int | None = None) -> pd.DataFrame:
+        """One profile's tensors, with their real dims at a measured shape where the runtime told them."""
+        return tensors_frame(self._data, select(self._data, profile, shape))
+
+    @property
+    def latency(self) -> pd.DataFrame:
+        """A row per profile and shape: the whole engine's median, percentiles, throughput and first run."""
+        return self._latency.copy()
+
+    @property
+    def timings(self) -> pd.DataFrame:
+        """A row per profile, shape and layer."""
+        return self._timings.copy()
+
+    @property
+    def memory(self) -> pd.DataFrame:
+        """A row per profile and shape: weights, activations and I/O."""
+        return memory_frame(self._data)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a `.trtlab` file that `trtlab.load` opens as an equal study."""
+        write_study(self._data, path)
+
+    @cached_property
+    def _layers(self) -> pd.DataFrame:
+        return layers_frame(self._data)
+
+    @cached_property
+    def _tensors(self) -> pd.DataFrame:
+        return tensors_frame(self._data)
+
+    @cached_property
+    def _latency(self) -> pd.DataFrame:
+        return latency_frame(self._data)
+
+    @cached_property
+    def _timings(self) -> pd.DataFrame:
+        return timings_frame(self._data)
+
+    def __eq__(self, other: object) -> bool:
+        return self._data == other._data if isinstance(other, Study) else NotImplemented
