@@ -1,0 +1,104 @@
+"""A study's main facts as one plain dict, behind its text, its notebook view and the top of its report."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import pandas as pd
+
+from trtlab.analysis.columns import dim_columns
+from trtlab.analysis.latency import latency_frame
+from trtlab.analysis.memory import memory_frame
+from trtlab.analysis.scaling import shape_labels, timed_layers
+from trtlab.analysis.selection import profile_indices, select
+from trtlab.core.dtypes import format_bytes
+from trtlab.core.measurements import Measurement
+from trtlab.core.shapes import format_dims
+from trtlab.core.study_data import StudyData
+
+_ROUTES = {
+    "as_is": "the model's own types are kept",
+    "builder_flag": "by builder flag",
+    "converted": "model converted, strongly typed",
+}
+
+
+def summarize(data: StudyData, top: int = 5) -> dict[str, Any]:
+    """Only dicts, lists, strings, numbers and None, which stands for whatever is not known.
+
+    `shapes` has an entry for each measurement, with the columns of `latency` and `memory` but for the dims.
+    `headline` is the entry that `select` picks, and `slowest` holds the `top` layers at that shape.
+    """
+    latency, memory = latency_frame(data), memory_frame(data)
+    dims = list(dim_columns(data))
+    parts = (_records(latency.drop(columns=dims)), _records(memory.drop(columns=dims)))
+    labels = shape_labels(data, data.measurements)
+    shapes = [times | sizes | {"label": label} for times, sizes, label in zip(*parts, labels, strict=True)]
+    chosen = select(data) if data.measurements else None
+    return {
+        "name": data.name,
+        "source": data.environment.label,
+        "is_cpu": data.environment.is_cpu,
+        "created": data.created,
+        "build": _build(data),
+        "profiles": [_profile(data, index) for index in profile_indices(data)],
+        "engine_bytes": data.memory.engine_bytes,
+        "weights_bytes": data.memory.weights_bytes,
+        "context_activation_bytes": data.memory.context_bytes,
+        "shapes": shapes,
+        "headline": next(
+            (row for row, item in zip(shapes, data.measurements, strict=True) if item is chosen), None
+        ),
+        "slowest": [] if chosen is None else _slowest(data, chosen, top),
+        "origin": latency.attrs["origin"] | memory.attrs["origin"],
+        "notices": list(data.notices),
+    }
+
+
+def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    columns = {str(name): [None if pd.isna(v) else v for v in frame[name].tolist()] for name in frame.columns}
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _build(data: StudyData) -> list[str]:
+    """The build's settings as phrases, or none if trtlab built no engine."""
+    if data.build is None:
+        return []
+    build, settings = data.build, data.build.settings
+    level = settings.optimization_level if build.optimization_level is None else build.optimization_level
+    route = _ROUTES.get(build.route, build.route)
+    phrases = [
+        f"precision {settings.precision} ({route})",
+        "strongly typed" if settings.strongly_typed and build.route != "converted" else None,
+        "TF32 allowed" if settings.tf32 else "TF32 off",
+        None if level is None else f"optimisation level {level}",
+        None if settings.workspace_bytes is None else f"workspace {format_bytes(settings.workspace_bytes)}",
+        None if build.seconds is None else f"built in {build.seconds:.1f} s",
+    ]
+    return [phrase for phrase in phrases if phrase]
+
+
+def _profile(data: StudyData, index: int) -> dict[str, Any]:
+    """A profile's layer count and ranges: by dynamic dim, or by input if the model has none."""
+    ranges: list[dict[str, Any]] = []
+    if 0 <= index < len(data.profiles):
+        profile = data.profiles[index]
+        ends = {"min": profile.min, "opt": profile.opt, "max": profile.max}
+        ranges = [
+            {"name": column} | {end: axis.value(shape) for end, shape in ends.items()}
+            for column, axis in dim_columns(data).items()
+        ] or [
+            {"name": name} | {end: format_dims(shape[name]) for end, shape in ends.items()}
+            for name in profile.min
+        ]
+    return {"index": index, "layers": sum(layer.profile == index for layer in data.layers), "ranges": ranges}
+
+
+def _slowest(data: StudyData, measurement: Measurement, top: int) -> list[dict[str, Any]]:
+    timed = sorted(timed_layers(data, measurement).values(), key=lambda item: -item.ms)
+    total = sum(item.ms for item in timed)
+    return [
+        {"order": order, "name": layer.name, "type": layer.type, "precision": layer.precision,
+         "onnx_nodes": list(layer.onnx_nodes), "ms": ms, "share": ms / total if total else None}
+        for order, layer, ms in timed[:top]
+    ]  # fmt: skip
