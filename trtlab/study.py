@@ -8,13 +8,19 @@ from typing import TYPE_CHECKING, Any
 
 from trtlab.analysis.latency import latency_frame, timings_frame
 from trtlab.analysis.memory import memory_frame
+from trtlab.analysis.scaling import growth_frame
 from trtlab.analysis.selection import select
 from trtlab.analysis.structure import layers_frame, profiles_frame, tensors_frame
+from trtlab.analysis.summary import summarize
 from trtlab.core.study_data import StudyData
 from trtlab.formats.study_file import write_study
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     import pandas as pd
+
+    from trtlab.views.plots import Plots
 
 
 class Study:
@@ -76,6 +82,28 @@ class Study:
         """A row per profile and shape: weights, activations and I/O."""
         return memory_frame(self._data)
 
+    def growth(
+        self, profile: int | None = None, dim: str | None = None, *, shape: Any = None
+    ) -> pd.DataFrame:
+        """A row per layer: the ms that it adds as `dim` grows, their ratio and the log-log exponent.
+
+        The other dims are held at `shape`, or at opt. It is empty unless two shapes differ only in `dim`.
+        """
+        return growth_frame(self._data, profile, dim, shape)
+
+    @property
+    def plot(self) -> Plots:
+        """Matplotlib figures: `latency`, `layer_latency`, `heatmap`, `growth` and `memory`."""
+        from trtlab.views.plots import Plots
+
+        return Plots(self._data)
+
+    def to_html(self, path: str | os.PathLike[str]) -> Path:
+        """Write the report, one file that opens offline, and return its path."""
+        from trtlab.views.report import write_report
+
+        return write_report(self._data, path)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a `.trtlab` file that `trtlab.load` opens as an equal study."""
         write_study(self._data, path)
@@ -95,6 +123,16 @@ class Study:
     @cached_property
     def _timings(self) -> pd.DataFrame:
         return timings_frame(self._data)
+
+    def __repr__(self) -> str:
+        from trtlab.views.text import summary_text
+
+        return summary_text(summarize(self._data))
+
+    def _repr_html_(self) -> str:
+        from trtlab.views.pages import summary_html
+
+        return summary_html(summarize(self._data))
 
     def __eq__(self, other: object) -> bool:
         return self._data == other._data if isinstance(other, Study) else NotImplemented

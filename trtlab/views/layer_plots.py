@@ -1,0 +1,112 @@
+"""Per-layer time: at one shape, and its growth along one dim."""
+
+from __future__ import annotations
+
+import statistics
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from trtlab.analysis.scaling import (
+    growth_frame,
+    shape_labels,
+    timed_layers,
+)
+from trtlab.analysis.selection import measurements_of, select
+from trtlab.analysis.structure import layers_by_profile
+from trtlab.core.measurements import Measurement
+from trtlab.core.study_data import StudyData
+from trtlab.views.canvas import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, Canvas
+from trtlab.views.fonts import drawable
+from trtlab.views.layer_rows import NO_TIMES, checked_top, opaque_note, origin_note, row_labels
+from trtlab.views.names import clip, layer_labels
+from trtlab.views.numbers import MISSING, counted, number, percent
+
+_PRECISIONS = {"FP32": ORANGE, "FP16": BLUE, "BF16": SKY, "INT8": GREEN, "FP8": PURPLE, "FP4": RED}
+#: Above this exponent, growth counts as faster than linear. The margin over 1 allows for noise.
+_STEEP = 1.2
+
+
+def plot_layer_latency(
+    data: StudyData, profile: int | None, shape: Any, top: int | None, ax: Axes | None
+) -> Figure:
+    top, title = checked_top(top), "Slowest layers"
+    item = select(data, profile, shape) if measurements_of(data, profile) else Measurement()
+    timed = sorted(timed_layers(data, item).values(), key=lambda layer: -layer.ms)
+    canvas = Canvas(data, ax)
+    if not timed:
+        return canvas.nothing(title, NO_TIMES)
+    shown, total = timed[:top], sum(layer.ms for layer in timed)
+    kinds = [layer.precision if layer.precision in _PRECISIONS else None for _, layer, _ in shown]
+    colours = {kind: _PRECISIONS.get(kind or "", GREY) for kind in kinds}
+    canvas.ax.barh(range(len(shown)), [ms for _, _, ms in shown], 0.72, color=[colours[k] for k in kinds])
+    canvas.rows(row_labels(canvas, shown))
+    canvas.scale(canvas.ax.xaxis, "Time in the layer (ms)")
+    canvas.ax.set_xlim(left=0)
+    canvas.column("ms", [number(ms) for _, _, ms in shown])
+    canvas.column("share", [percent(ms / total if total else None) for _, _, ms in shown])
+    if any(kinds):
+        canvas.legend([(Patch(color=colour), kind or "other or unknown") for kind, colour in colours.items()])
+
+    where = f"Profile {item.profile}, {clip(shape_labels(data, [item])[0], 90)}"
+    part = counted(len(timed), "layer")
+    if len(shown) < len(timed):
+        part = f"{len(shown)} of {part}"
+        part += f", with {percent(sum(ms for _, _, ms in shown) / total)} of the time" if total else ""
+    sums = f" All layers sum to {number(total)} ms there"
+    if item.compute_ms:
+        sums += f"; a whole run without the profiler takes {number(statistics.median(item.compute_ms))} ms"
+    origin = f"{origin_note(data)}{sums}.{opaque_note(shown)}"
+    return canvas.finish(title, f"{where}: {part}", origin)
+
+
+def plot_growth(
+    data: StudyData, profile: int | None, dim: str | None, shape: Any, top: int | None, ax: Axes | None
+) -> Figure:
+    top, title = checked_top(top), "Fastest-growing layers"
+    frame = growth_frame(data, profile, dim, shape)
+    known, canvas = frame.dropna(subset="added_ms"), Canvas(data, ax)
+    if known.empty:
+        return canvas.nothing(
+            title,
+            f"Growth needs per-layer times at two shapes of one profile that differ only in "
+            f"{dim or 'one dim'}. Pass such shapes to trtlab.explore.",
+        )
+    shown, first = known.iloc[:top], known.iloc[0]
+    own = layers_by_profile(data).get(int(first["profile"]), [])
+    orders = [None if pd.isna(order) else int(order) for order in shown["order"]]
+    named = [
+        (order, name, () if order is None else own[order].onnx_nodes)
+        for order, name in zip(orders, shown["name"], strict=True)
+    ]
+    steep = (shown["last_exponent"] > _STEEP).fillna(False).tolist()
+    colours = [RED if is_steep else BLUE for is_steep in steep]
+    canvas.ax.barh(range(len(shown)), shown["added_ms"].tolist(), 0.72, color=colours)
+    canvas.rows(layer_labels(named, canvas.label_width, drawable))
+    canvas.scale(canvas.ax.xaxis, "Time added (ms)")
+    canvas.column("added\nms", [number(ms) for ms in shown["added_ms"]])
+    canvas.column("ratio", [MISSING if pd.isna(ratio) else f"{number(ratio)}×" for ratio in shown["ratio"]])
+    sizes = len(frame.attrs["shapes"])
+    exponents = {"exponent\noverall": "exponent", "last\nstep": "last_exponent"}
+    for heading, column in (exponents if sizes > 2 else {"exponent": "exponent"}).items():
+        canvas.column(
+            heading, [MISSING if pd.isna(value) else f"{round(value, 2) + 0:.2f}" for value in shown[column]]
+        )
+    if any(steep):
+        canvas.legend([(Patch(color=RED), f"last step's exponent above {_STEEP}")])
+
+    held = clip(", ".join(f"{name}={size}" for name, size in frame.attrs["held"].items()), 70)
+    detail = (
+        f"Profile {first['profile']}, {clip(first['dim'], 60)} "
+        f"from {first['from_size']} to {first['to_size']}{f' at {held}' if held else ''}: "
+        f"{len(shown)} of {counted(len(known), 'layer')}, "
+        f"with {number(shown['added_ms'].sum())} of the {number(known['added_ms'].sum())} ms added"
+    )
+    origin = (
+        f"{origin_note(data)} The exponent is computed as the slope of log time against log size "
+        f"(1 is linear, 2 quadratic){f', over all {sizes} sizes and over the last two' if sizes > 2 else ''}."
+    )
+    return canvas.finish(title, detail, origin)

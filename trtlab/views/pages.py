@@ -1,0 +1,37 @@
+"""The HTML templates, and a study's summary as a notebook shows it."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from trtlab.views import numbers
+from trtlab.views.names import clip, printable
+from trtlab.views.tables import Summary, fact_lines, overview_table, slowest_table
+
+
+def render(template: str, **values: Any) -> str:
+    """Fill a template. Every value is escaped, and its control characters are spelled out."""
+    return _environment().get_template(template).render(values)
+
+
+def summary_html(summary: Summary) -> str:
+    tables = {"overview": overview_table(summary), "slowest": slowest_table(summary, 80)}
+    return render("summary.html", summary=summary, facts=fact_lines(summary), **tables)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("trtlab.views"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: value if isinstance(value, Markup) else printable(str(value)),
+    )
+    environment.filters.update(number=numbers.number, size=numbers.size, percent=numbers.percent, clip=clip)
+    return environment
