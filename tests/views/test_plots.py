@@ -66,6 +66,14 @@ def test_a_line_never_joins_shapes_that_differ_in_another_dim():
     assert (lines(figure), row_labels(figure)) == ({}, ["batch=1, seq=512", "batch=4, seq=32"])
 
 
+def test_steady_growth_is_drawn_as_a_straight_line():
+    narrow = Study(synthetic({"batch": (1, 8, 32)})).plot.latency().axes[0]
+    assert (narrow.get_xscale(), narrow.get_yscale(), narrow.get_ylim()[0]) == ("linear", "linear", 0)
+    wide = Study(synthetic({"batch": (0, 8, 1024)})).plot.latency().axes[0]
+    assert (wide.get_xscale(), wide.get_yscale()) == ("symlog", "log")
+    assert 0 in wide.get_xticks()
+
+
 def test_noisy_points_are_hollow():
     figure = Study(changed(synthetic(shapes=[{"batch": 2}]), compute_ms=(1.0, 2.0, 9.0))).plot.latency()
     assert [line.get_mfc() for line in figure.axes[0].lines] == ["white"]

@@ -107,6 +107,15 @@ def shape_labels(data: StudyData, measurements: Sequence[Measurement]) -> list[s
     return [_shape_label(data, dims, item) for item in measurements]
 
 
+def grid_labels(data: StudyData, measurements: Sequence[Measurement]) -> tuple[list[Dim], list[str]]:
+    """Column headings of sizes alone, and their dims. Where sizes do not serve: `shape_labels`."""
+    dims = moving_dims(data, measurements)
+    sizes = [[dim.size(item) for dim in dims] for item in measurements]
+    if 0 < len(dims) <= MOST_NAMED_DIMS and not any(None in row for row in sizes):
+        return dims, ["×".join(map(str, row)) for row in sizes]
+    return [], shape_labels(data, measurements)
+
+
 def _shape_label(data: StudyData, dims: Sequence[Dim], item: Measurement) -> str:
     if len(dims) > MOST_NAMED_DIMS and item.shape and 0 <= item.profile < len(data.profiles):
         if ends := points(data, item):

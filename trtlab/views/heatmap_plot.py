@@ -13,10 +13,8 @@ from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 
 from trtlab.analysis.scaling import (
-    MOST_NAMED_DIMS,
     dims_of,
-    moving_dims,
-    shape_labels,
+    grid_labels,
     sizes_label,
     timed_layers,
 )
@@ -56,7 +54,7 @@ def plot_heatmap(
     part = counted(len(known), "layer")
     if len(shown) < len(known):
         part = f"the {len(shown)} of {part} with the largest share at any shape"
-    detail = f"Profile {profile}{fixed}: {part}, in execution order"
+    detail = f"Profile {profile}{fixed}: {part}, in layer order"
     gaps = " A hatched cell was not measured." if np.isnan(times[rows]).any() else ""
     return canvas.finish(title, detail, f"{origin_note(data)}{gaps}{opaque_note(shown)}")
 
@@ -89,9 +87,8 @@ def _draw_cells(canvas: Canvas, values: np.ndarray[Any, Any], share: bool) -> No
 
 def _name_columns(canvas: Canvas, data: StudyData, items: Sequence[Measurement]) -> str:
     """Label the shapes along the x axis, and return what they all have in common."""
-    dims = moving_dims(data, items)
-    if 0 < len(dims) <= MOST_NAMED_DIMS and all(dim.size(item) is not None for dim in dims for item in items):
-        labels = ["×".join(str(dim.size(item)) for dim in dims) for item in items]
+    dims, labels = grid_labels(data, items)
+    if dims:
         heading = " × ".join(clip(drawable(dim.label), 90 // len(dims)) for dim in dims)
         fixed = sizes_label([dim for dim in dims_of(data, items) if dim not in dims], items[0])
         firsts = [dims[0].size(item) for item in items]
@@ -99,7 +96,7 @@ def _name_columns(canvas: Canvas, data: StudyData, items: Sequence[Measurement])
             if firsts[column] != firsts[column - 1]:
                 canvas.ax.axvline(column - 0.5, color="white", lw=2)
     else:
-        labels = clip_apart([drawable(label) for label in shape_labels(data, items)], 28)
+        labels = clip_apart([drawable(label) for label in labels], 28)
         heading, fixed = "Shape", ""
     shown = range(0, len(items), math.ceil(len(items) / 32))
     labels = [labels[column] for column in shown]

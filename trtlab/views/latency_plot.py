@@ -146,14 +146,21 @@ def _draw_lines(
         xs, ys = [along.size(item) or 0 for item in line], [found[id(item)] for item in line]
         label = ", ".join(filter(None, [f"profile {profile}" if several or not others else "", sizes]))
         ax.plot(xs, [y.value for y in ys], color=colour, ls=dashes, lw=1.5, label=drawable(label))
-        ax.vlines(xs, [y.low for y in ys], [y.high for y in ys], color=colour, lw=1.2)
+        lows, highs = [y.low for y in ys], [y.high for y in ys]
+        ax.vlines(xs, lows, highs, color=colour, lw=1)
+        ax.plot(xs * 2, lows + highs, ls="", marker="_", ms=5, color=colour)
         for x, y in zip(xs, ys, strict=True):
             _mark(canvas, x, y.value, y, colour, marker)
         legend.append((Line2D([], [], color=colour, ls=dashes, marker=marker, ms=5), label))
 
     ticks = sorted({along.size(item) or 0 for item in items})
     positive = [size for size in ticks if size > 0]
-    is_log = len(positive) > 1 and positive[-1] >= _LOG_SPAN * positive[0]
+    span = positive[-1] / positive[0] if positive else 1
+    values_are_log = _value_axis(
+        canvas, ax.yaxis, unit, list(found.values()), span >= _LOG_SPAN or bool(others)
+    )
+    # Log sizes under linear times make steady growth look explosive, so only a very wide range gets them.
+    is_log = span >= (_LOG_SPAN if values_are_log else 200)
     if is_log and ticks[0] > 0:
         ax.set_xscale("log", base=2)
     elif is_log:
@@ -161,7 +168,6 @@ def _draw_lines(
     canvas.scale(ax.xaxis, clip(along.label, 70) + (", log scale" if is_log else ""))
     ax.set_xticks(_spaced(ax, ticks))
     ax.xaxis.set_minor_locator(NullLocator())
-    _value_axis(canvas, ax.yaxis, unit, list(found.values()), may_be_log=is_log or bool(others))
     return legend
 
 
@@ -195,13 +201,14 @@ def _draw_rows(
     return legend
 
 
-def _value_axis(canvas: Canvas, axis: Axis, unit: str, found: Sequence[_Point], may_be_log: bool) -> None:
-    """Logarithmic over a wide range, and otherwise from zero, so that small differences look small."""
+def _value_axis(canvas: Canvas, axis: Axis, unit: str, found: Sequence[_Point], may_be_log: bool) -> bool:
+    """Return whether the axis is logarithmic. If not it starts at 0, so small differences look small."""
     low, high = min(point.low for point in found), max(point.high for point in found)
     is_log = may_be_log and low > 0 and high >= _LOG_SPAN * low
     canvas.scale(axis, unit, high / low if is_log else None)
     limits = (low / 1.3, high * 1.3) if is_log else (0, high * 1.1 or 1)
     (canvas.ax.set_xlim if axis is canvas.ax.xaxis else canvas.ax.set_ylim)(limits)
+    return is_log
 
 
 def _spaced(ax: Axes, sizes: Sequence[int]) -> list[int]:

@@ -96,7 +96,7 @@ def plot_growth(
             heading, [MISSING if pd.isna(value) else f"{round(value, 2) + 0:.2f}" for value in shown[column]]
         )
     if any(steep):
-        canvas.legend([(Patch(color=RED), f"last step's exponent above {_STEEP}")])
+        canvas.legend([(Patch(color=RED), f"faster than linear (last exponent above {_STEEP})")])
 
     held = clip(", ".join(f"{name}={size}" for name, size in frame.attrs["held"].items()), 70)
     detail = (
@@ -107,6 +107,6 @@ def plot_growth(
     )
     origin = (
         f"{origin_note(data)} The exponent is computed as the slope of log time against log size "
-        f"(1 is linear, 2 quadratic){f', over all {sizes} sizes and over the last two' if sizes > 2 else ''}."
+        f"(1 is linear, 2 quadratic){', over all sizes and over the last two' if sizes > 2 else ''}."
     )
     return canvas.finish(title, detail, origin)

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from trtlab.analysis.scaling import shape_labels, timed_layers, timing_origin
+from trtlab.analysis.scaling import grid_labels, shape_labels, timed_layers, timing_origin
 from trtlab.analysis.selection import measurements_of, points, select
 from trtlab.analysis.structure import layers_by_profile, tensors_frame
 from trtlab.core.noise import DRIFT_LIMIT, MEDIAN_ERROR_LIMIT, SPREAD_LIMIT
@@ -72,16 +72,19 @@ def timings_table(data: StudyData, profile: int) -> Table:
     items = [every[index] for index in kept]
     times = [timed_layers(data, item) for item in items]
     layers = {key: timed for found in times for key, timed in found.items()}
-    keys = list(layers)[:_MOST_ROWS]
+    keys = sorted(layers, key=lambda key: (layers[key].order is None, layers[key].order))[:_MOST_ROWS]
+    dims, labels = grid_labels(data, items)
+    heading = " × ".join(clip(dim.label, 40) for dim in dims)
     named = [(layers[key].order, key[0], layers[key].layer.onnx_nodes) for key in keys]
     columns = [
         Column(label, [number(found[key].ms) if key in found else MISSING for key in keys], True)
-        for label, found in zip(clip_apart(shape_labels(data, items), 40), times, strict=True)
+        for label, found in zip(clip_apart(labels, 40), times, strict=True)
     ]
     is_cut = len(items) < len(every) or len(keys) < len(layers)
     note = f"{len(keys):,} of {len(layers):,} layers at {len(items)} of {len(every)} shapes."
     note += " study.timings has all."
-    return table([Column("layer", layer_labels(named, 72)), *columns], note if is_cut else "")
+    names = Column(f"layer, by {heading}" if dims else "layer", layer_labels(named, 64))
+    return table([names, *columns], note if is_cut else "")
 
 
 def layers_table(data: StudyData, profile: int) -> Table:
