@@ -1,1 +1,46 @@
-"""Explore TensorRT engines across dynamic shapes."""
+"""Explore TensorRT engines across dynamic shapes.
+
+    study = trtlab.explore("model.onnx", profiles=[{"batch": (1, 8, 32)}], precision="fp16")
+    study.latency; study.layers; study.plot.heatmap(); study.to_html("report.html")
+
+The names in `__all__` are the public interface. The subpackages are not.
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from trtlab.core.errors import InputError, Interrupted, RunError, SetupError, TrtlabError, TrtlabWarning
+from trtlab.core.version import __version__
+
+if TYPE_CHECKING:
+    from trtlab.api import build, explore, load, sample_model, sample_study
+    from trtlab.study import Study
+
+__all__ = [
+    "InputError",
+    "Interrupted",
+    "RunError",
+    "SetupError",
+    "Study",
+    "TrtlabError",
+    "TrtlabWarning",
+    "__version__",
+    "build",
+    "explore",
+    "load",
+    "sample_model",
+    "sample_study",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Import pandas and the rest only when they are first needed."""
+    if name not in __all__:
+        raise AttributeError(f"module 'trtlab' has no attribute {name!r}")
+    return getattr(importlib.import_module("trtlab.study" if name == "Study" else "trtlab.api"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

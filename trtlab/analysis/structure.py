@@ -67,6 +67,8 @@ def layers_frame(data: StudyData) -> pd.DataFrame:
     origin = dict.fromkeys(list(_LAYER_TYPES)[2:], reported(data))
     origin["precision"] = "computed from the types of the layer's weights and tensors"
     origin["weights_bytes"] = "computed from the weights' counts and types"
+    if data.environment.is_cpu:
+        origin["onnx_nodes"] = "computed by comparing the model with ONNX Runtime's optimised graph"
     return make_frame(data, _LAYER_TYPES, rows, origin)
 
 

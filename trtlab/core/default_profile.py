@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Sequence
 
 from trtlab.core.axes import Axis, find_axes
 from trtlab.core.errors import InputError
 from trtlab.core.profiles import Profile, resolve_profile
-from trtlab.core.shapes import TensorSpec
+from trtlab.core.shapes import Shape, TensorSpec
 
 _RANGES = {
     "batch": (1, 8, 32),
@@ -40,6 +41,16 @@ def default_profile(inputs: Sequence[TensorSpec]) -> Profile:
         # Many image models declare a dynamic height and width yet run at one size only.
         ranges.update({name: (224, 224, 224) for name, role in roles.items() if role == "side"})
     return resolve_profile(inputs, ranges)
+
+
+def covering_profile(shapes: Sequence[Shape]) -> Profile:
+    """The narrowest profile that holds some shapes, with the one of middle size as its opt."""
+    by_size = sorted(shapes, key=lambda shape: sum(map(math.prod, shape.values())))
+    low, high = (
+        {name: tuple(map(end, zip(*(shape[name] for shape in shapes), strict=True))) for name in shapes[0]}
+        for end in (min, max)
+    )
+    return Profile(low, by_size[len(by_size) // 2], high)
 
 
 def _role(axis: Axis, spec: TensorSpec) -> str:

@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections.abc import Iterable
 from typing import Any
 
 
 class TrtlabError(Exception):
-    """Base of every error that trtlab raises on purpose."""
+    """Base of every error that trtlab raises on purpose.
+
+    `study` holds what was measured before the failure, or None if the engine was never loaded.
+    """
+
+    study: Any = None
 
 
 class InputError(TrtlabError, ValueError):
@@ -20,15 +26,11 @@ class SetupError(TrtlabError):
 
 
 class RunError(TrtlabError):
-    """A build or a measurement failed, ran out of memory or crashed.
-
-    `log` is the end of the worker's log. `study` holds what was measured before the failure, or None.
-    """
+    """A build or a measurement failed, ran out of memory or crashed. `log` is the end of the log."""
 
     def __init__(self, message: str, log: str = "") -> None:
         super().__init__(message)
         self.log = log
-        self.study: Any = None
 
     def __str__(self) -> str:
         message = super().__str__()
@@ -64,3 +66,8 @@ def did_you_mean(name: object, choices: Iterable[str]) -> str:
     """A sentence that offers the closest choice, with a leading space, or an empty string."""
     close = difflib.get_close_matches(str(name), list(choices), n=1)
     return f' Did you mean "{close[0]}"?' if close else ""
+
+
+def printable(text: str) -> str:
+    """Text for a terminal: control characters in a name are spelled out, and cannot drive it."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: f"\\x{ord(found[0]):02x}", text)

@@ -72,6 +72,15 @@ def resolve_shape(inputs: Sequence[TensorSpec], given: Any) -> Shape:
     return _resolve(inputs, given, f"Shape {dict(given)}", "")
 
 
+def resolve_shapes(inputs: Sequence[TensorSpec], shapes: Any) -> list[Shape]:
+    """Check one shape or a list of them, and drop repeats."""
+    listed = [shapes] if isinstance(shapes, str | Mapping) else _items(shapes)
+    if listed is None:
+        raise InputError(f'shapes must be a list, such as ["ids:8x64"] or [{{"batch": 8}}], not {shapes!r}.')
+    resolved = (resolve_shape(inputs, given) for given in listed)
+    return list({format_shape(shape): shape for shape in resolved}.values())
+
+
 def profiles_holding(profiles: Sequence[Profile], shape: Shape) -> list[int]:
     """The indices of the profiles that accept a shape. It is an error if none does."""
     holding = [index for index, profile in enumerate(profiles) if shape in profile]

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from trtlab.core.errors import InputError
 
@@ -25,6 +25,19 @@ def check_writable(path: str | os.PathLike[str]) -> Path:
             f'Cannot write "{path}": no permission to write in "{folder}". Choose another place.'
         )
     return target
+
+
+def check_outputs(outputs: Iterable[Any], sources: Iterable[Any]) -> None:
+    """Refuse outputs that cannot be written, or would replace a source or each other. None is skipped."""
+    taken = {Path(path).expanduser().resolve() for path in sources if isinstance(path, str | os.PathLike)}
+    for path in outputs:
+        if path is not None:
+            target = check_writable(path).resolve()
+            if target in taken:
+                raise InputError(
+                    f'Cannot write "{path}": this job already uses that file. Give another name.'
+                )
+            taken.add(target)
 
 
 @contextmanager

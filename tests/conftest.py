@@ -1,0 +1,41 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import trtlab
+from trtlab.capture.backends import installed_runtimes
+from trtlab.capture.cuda.driver import probe
+
+settings.register_profile("trtlab", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("trtlab")
+
+
+def pytest_collection_modifyitems(items):
+    on_gpu = [item for item in items if item.get_closest_marker("gpu")]
+    if on_gpu and not (probe().gpus and installed_runtimes()):
+        for item in on_gpu:
+            item.add_marker(pytest.mark.skip(reason="needs an NVIDIA GPU and TensorRT"))
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    folder = os.environ.get("TRTLAB_CORPUS")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("TRTLAB_CORPUS does not name the folder of real trtexec files")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def encoder_path(tmp_path_factory):
+    path = tmp_path_factory.mktemp("models") / "encoder.onnx"
+    path.write_bytes(trtlab.sample_model("encoder").SerializeToString())
+    return path
+
+
+@pytest.fixture(scope="session")
+def resnet_path(tmp_path_factory):
+    path = tmp_path_factory.mktemp("models") / "resnet.onnx"
+    path.write_bytes(trtlab.sample_model("resnet").SerializeToString())
+    return path

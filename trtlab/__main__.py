@@ -1,0 +1,7 @@
+"""`python -m trtlab`."""
+
+import sys
+
+from trtlab.cli import main
+
+sys.exit(main())

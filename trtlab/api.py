@@ -1,0 +1,170 @@
+"""The functions that users call."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from importlib import resources
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from trtlab.core.errors import InputError, Interrupted, TrtlabError
+from trtlab.core.settings import MeasureSettings, build_settings, one_of, whole_number
+from trtlab.formats.atomic import check_outputs
+from trtlab.formats.study_file import read_study
+from trtlab.study import Study
+
+if TYPE_CHECKING:
+    import onnx
+
+    from trtlab.capture.runner import Runner
+
+_Path = str | os.PathLike[str]
+_Profiles = Sequence[Mapping[str, Any]] | Mapping[str, Any] | None
+_Arrays = Mapping[str, Any]
+
+
+def explore(
+    model: _Path | onnx.ModelProto | bytes,
+    profiles: _Profiles = None,
+    *,
+    precision: str = "fp32",
+    shapes: Iterable[str | Mapping[str, Any]] | str | None = None,
+    inputs: _Arrays | Callable[[dict[str, tuple[int, ...]]], _Arrays] | None = None,
+    backend: str = "auto",
+    device: int = 0,
+    workspace: int | str | None = None,
+    optimization_level: int | None = None,
+    tf32: bool = True,
+    strongly_typed: bool = False,
+    timing_cache: _Path | None = None,
+    save_engine: _Path | None = None,
+    transfers: bool = False,
+    cuda_graph: bool = False,
+    iterations: int | None = None,
+    layer_timing: bool = True,
+    progress: bool = True,
+    verbose: bool = False,
+) -> Study:
+    """Build an engine, inspect it, and measure it across the shapes of each optimisation profile.
+
+    Args:
+        model: An ONNX file, an `onnx.ModelProto`, or a serialized engine as a file or bytes.
+        profiles: One dict for each profile, of (min, opt, max) by symbolic dim, `{"batch": (1, 8, 32)}`,
+            or by input, `{"ids": ((1, 8), (8, 64), (32, 512))}`. For a shape tensor they are its values.
+            Left out, one is chosen, to cover `shapes` if they are given, and the study says so.
+        precision: "fp32" or "fp16".
+        shapes: The shapes to measure, each like `"ids:8x64"` or `{"batch": 8}`, in every profile that holds
+            it. Left out: each profile's min, opt and max, and a spread between them.
+        inputs: Arrays by input name, which are cut or repeated to fit each shape, or a function from a
+            shape to such arrays. Valid data is generated for the other inputs.
+        backend: "auto", "tensorrt", "rtx" or "cpu".
+        device: The GPU's CUDA index.
+        workspace: The builder's workspace limit, in bytes or like "2GiB".
+        optimization_level: The builder's effort, from 0 to 5.
+        tf32: Whether FP32 layers may use TF32.
+        strongly_typed: On TensorRT 10, convert the model to the precision in place of setting a flag.
+        timing_cache: A file that speeds up later builds. It is read if it exists, and then written.
+        save_engine: Where to write the engine that is measured.
+        transfers: Also time the copies to and from the GPU.
+        cuda_graph: Time the engine as a CUDA graph.
+        iterations: An exact number of timed runs, in place of sampling until the median is stable.
+        layer_timing: Whether to make the per-layer pass.
+        progress: Whether to show progress.
+        verbose: Print the runtime's log, and the inspector's view after the build and at each shape.
+
+    If the work fails or is interrupted, the exception's `study` holds the shapes already measured.
+    """
+    from trtlab.capture.console import Console
+    from trtlab.capture.exploration import run_exploration
+    from trtlab.capture.runner import Runner
+
+    building = build_settings(precision, workspace, optimization_level, tf32, strongly_typed)
+    count = None if iterations is None else whole_number("iterations", iterations, 1, 1_000_000)
+    measuring = MeasureSettings(bool(transfers), bool(cuda_graph), count, bool(layer_timing))
+    check_outputs([save_engine, timing_cache], [model])
+    if isinstance(shapes, Iterable) and not isinstance(shapes, str | Mapping):
+        shapes = list(shapes)
+    console = Console(progress, verbose)
+    with Runner(
+        model,
+        profiles,
+        building,
+        shapes=shapes,
+        backend=backend,
+        device=device,
+        timing_cache=timing_cache,
+        listener=console,
+    ) as runner:
+        try:
+            return Study(run_exploration(runner, shapes, measuring, inputs, save_engine))
+        except TrtlabError as error:
+            error.study = _so_far(runner)
+            raise
+        except KeyboardInterrupt:
+            interrupted = Interrupted(
+                "Interrupted. This exception's `study` holds the shapes already measured."
+            )
+            interrupted.study = _so_far(runner)
+            raise interrupted from None
+
+
+def build(
+    model: _Path | onnx.ModelProto,
+    output: _Path,
+    profiles: _Profiles = None,
+    *,
+    precision: str = "fp32",
+    backend: str = "auto",
+    device: int = 0,
+    workspace: int | str | None = None,
+    optimization_level: int | None = None,
+    tf32: bool = True,
+    strongly_typed: bool = False,
+    timing_cache: _Path | None = None,
+    progress: bool = True,
+    verbose: bool = False,
+) -> Path:
+    """Build an engine and write it to `output`, without running it. TensorRT-RTX needs no GPU for this.
+
+    The arguments are those of `explore`.
+    """
+    from trtlab.capture.console import Console
+    from trtlab.capture.runner import Runner
+
+    building = build_settings(precision, workspace, optimization_level, tf32, strongly_typed)
+    check_outputs([output, timing_cache], [model])
+    console = Console(progress, verbose)
+    with Runner(
+        model, profiles, building, backend=backend, device=device, timing_cache=timing_cache, listener=console
+    ) as runner:
+        if runner.is_engine:
+            raise InputError(f'"{runner.data.name}" is already an engine. Give the ONNX model to build one.')
+        runner.start(build_only=True)
+        runner.build()
+        return runner.save_engine(output)
+
+
+def load(path: _Path) -> Study:
+    """Open a saved study. This needs neither TensorRT nor a GPU."""
+    return Study(read_study(path))
+
+
+def sample_model(name: str = "encoder") -> onnx.ModelProto:
+    """A small model with random weights: "encoder" (dims `batch` and `sequence`) or "resnet" (`batch`)."""
+    from trtlab.network import samples
+
+    return (
+        samples.encoder() if one_of("sample", name, ("encoder", "resnet")) == "encoder" else samples.resnet()
+    )
+
+
+def sample_study(name: str = "encoder") -> Study:
+    """A study recorded on a real GPU: "encoder" (BERT-base, two profiles) or "resnet" (ResNet-50)."""
+    file = resources.files("trtlab") / "data" / f"{one_of('sample', name, ('encoder', 'resnet'))}.trtlab"
+    with resources.as_file(file) as path:
+        return load(path)
+
+
+def _so_far(runner: Runner) -> Study | None:
+    return Study(runner.data) if runner.data.outputs else None

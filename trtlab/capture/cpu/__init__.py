@@ -1,0 +1,1 @@
+"""The stand-in for a machine with no GPU: ONNX Runtime's CPU provider."""

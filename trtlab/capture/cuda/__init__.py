@@ -1,0 +1,1 @@
+"""The CUDA driver, through PyCUDA or cuda-bindings, and NVML."""

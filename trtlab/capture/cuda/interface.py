@@ -1,0 +1,62 @@
+"""The little of CUDA that measuring needs, and the choice of the package that provides it."""
+
+from __future__ import annotations
+
+import os
+from importlib.util import find_spec
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trtlab.core.dtypes import format_bytes
+from trtlab.core.errors import RunError, SetupError
+from trtlab.core.settings import one_of
+
+BINDINGS = {"pycuda": "pycuda", "cuda-bindings": "cuda.bindings"}
+
+
+class Cuda(Protocol):
+    """One device's primary context, which TensorRT shares, and one stream. Copies are queued on it."""
+
+    name: str
+    stream: int
+
+    def allocate(self, size: int) -> int: ...
+    def free(self, address: int) -> None: ...
+    def pinned(self, size: int) -> NDArray[np.uint8]: ...
+    def to_device(self, address: int, source: NDArray[np.uint8]) -> None: ...
+    def to_host(self, target: NDArray[np.uint8], address: int) -> None: ...
+    def synchronize(self) -> None: ...
+    def event(self) -> Any: ...
+    def record(self, event: Any) -> None: ...
+    def elapsed_ms(self, start: Any, end: Any) -> float:
+        """Waits for `end`."""
+
+
+def is_installed(module: str) -> bool:
+    try:
+        return find_spec(module) is not None
+    except ImportError:
+        return False
+
+
+def choose_binding() -> str:
+    """The one named in TRTLAB_CUDA, or else PyCUDA where it is installed, or else cuda-bindings."""
+    forced = os.environ.get("TRTLAB_CUDA")
+    for name in [one_of("TRTLAB_CUDA", forced, list(BINDINGS))] if forced else BINDINGS:
+        if is_installed(BINDINGS[name]):
+            return name
+    lacking = (
+        f"TRTLAB_CUDA asks for {forced}, which is not" if forced else "Neither PyCUDA nor cuda-bindings is"
+    )
+    raise SetupError(
+        f"{lacking} installed, and running an engine needs one. Run `pip install cuda-bindings`."
+    )
+
+
+def out_of_memory(size: int, free: int, total: int) -> RunError:
+    return RunError(
+        f"The GPU ran out of memory: {format_bytes(size)} was needed, and {format_bytes(free)} of "
+        f"{format_bytes(total)} is free. Lower the profile's max shape, or stop other work on the GPU."
+    )

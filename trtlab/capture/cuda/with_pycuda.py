@@ -1,0 +1,57 @@
+"""The CUDA interface on PyCUDA."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pycuda.driver as driver
+from numpy.typing import NDArray
+
+from trtlab.capture.cuda.interface import out_of_memory
+
+
+class PyCuda:
+    name = "pycuda"
+
+    def __init__(self, device: int) -> None:
+        driver.init()
+        self._context = driver.Device(device).retain_primary_context()
+        self._context.push()
+        self._stream = driver.Stream()
+        self.stream = int(self._stream.handle)
+        self._allocations: dict[int, Any] = {}
+
+    def allocate(self, size: int) -> int:
+        try:
+            allocation = driver.mem_alloc(size)
+        except driver.MemoryError:
+            raise out_of_memory(size, *driver.mem_get_info()) from None
+        self._allocations[int(allocation)] = allocation
+        return int(allocation)
+
+    def free(self, address: int) -> None:
+        self._allocations.pop(address).free()
+
+    def pinned(self, size: int) -> NDArray[np.uint8]:
+        array: NDArray[np.uint8] = driver.pagelocked_empty(size, np.uint8)
+        return array
+
+    def to_device(self, address: int, source: NDArray[np.uint8]) -> None:
+        driver.memcpy_htod_async(address, source, self._stream)
+
+    def to_host(self, target: NDArray[np.uint8], address: int) -> None:
+        driver.memcpy_dtoh_async(target, address, self._stream)
+
+    def synchronize(self) -> None:
+        self._stream.synchronize()
+
+    def event(self) -> Any:
+        return driver.Event()
+
+    def record(self, event: Any) -> None:
+        event.record(self._stream)
+
+    def elapsed_ms(self, start: Any, end: Any) -> float:
+        end.synchronize()
+        return float(end.time_since(start))

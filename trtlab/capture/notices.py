@@ -1,0 +1,56 @@
+"""What a reader must be told of a study's figures."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from trtlab.core.errors import quoted
+from trtlab.core.measurements import Measurement
+from trtlab.core.noise import is_noisy
+from trtlab.core.profiles import Profile
+from trtlab.core.shapes import format_shape
+from trtlab.core.study_data import StudyData
+from trtlab.formats.inspector import layer_notices
+
+
+def chosen_profile(profile: Profile) -> list[str]:
+    if profile.min == profile.max:
+        return [f"No profile was given, so one shape was chosen: {format_shape(profile.opt)}."]
+    ends = ", ".join(f"{end} {format_shape(getattr(profile, end))}" for end in ("min", "opt", "max"))
+    return [f"No profile was given, so this one was chosen: {ends}. Give the shapes that you will deploy."]
+
+
+def ignored(names: Sequence[str], why: str) -> list[str]:
+    return [f"{why}, so these settings were ignored: {', '.join(names)}."] if names else []
+
+
+def about_engine(data: StudyData) -> list[str]:
+    found = layer_notices(data.layers)
+    lower = sorted({layer.precision or "FP32" for layer in data.layers} - {"FP32", "FP64"})
+    if data.build is not None and data.build.route == "as_is" and lower:
+        found.append(f"fp32 leaves the model's own types alone, and some layers run in {', '.join(lower)}.")
+    return found
+
+
+def about_measurements(measurements: Sequence[Measurement]) -> list[str]:
+    def shapes(chosen: list[Measurement]) -> str:
+        listed = quoted(dict.fromkeys(format_shape(item.shape or {}) for item in chosen), 3)
+        return f"{len(chosen)} of {len(measurements)} shapes ({listed})"
+
+    found = []
+    if noisy := [item for item in measurements if item.compute_ms and is_noisy(item.compute_ms)]:
+        found.append(
+            f"The timings are noisy at {shapes(noisy)}; see `latency.noisy`. "
+            "Measure again on an idle machine, or with more iterations."
+        )
+    if shared := [item for item in measurements if item.state.other_processes]:
+        found.append(
+            f"Another process was on the GPU at {shapes(shared)}, and may have slowed them; "
+            "see `latency.other_processes`."
+        )
+    if throttled := [item for item in measurements if item.state.throttled]:
+        reasons = " and ".join(sorted({reason for item in throttled for reason in item.state.throttled}))
+        found.append(
+            f"The GPU held its clocks down for {reasons} at {shapes(throttled)}; see `latency.throttled`."
+        )
+    return found

@@ -1,0 +1,258 @@
+"""One model or engine, warm in one worker process, and the study of it so far."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from trtlab.capture import notices
+from trtlab.capture.backends import Job
+from trtlab.capture.cuda.interface import is_installed
+from trtlab.capture.events import Listener, Loaded, Progress, describe_layers
+from trtlab.capture.process import WorkerProcess
+from trtlab.capture.source import open_source
+from trtlab.core.default_profile import covering_profile, default_profile
+from trtlab.core.errors import CancelledError, InputError, SetupError, TrtlabWarning
+from trtlab.core.profiles import profiles_holding, resolve_profiles, resolve_shape, resolve_shapes
+from trtlab.core.settings import BACKENDS, BuildSettings, MeasureSettings, one_of, whole_number
+from trtlab.core.shapes import Shape
+from trtlab.core.study_data import StudyData
+from trtlab.core.version import __version__
+from trtlab.formats.atomic import atomic_write, check_writable
+from trtlab.network.feeds import Feeds, check_feeds
+
+
+class Runner(Listener):
+    """Checks its arguments when it is made; `open` does the work. Close it to free the GPU.
+
+    With no profiles it chooses one, which covers `shapes` if there are any.
+    One thread drives a runner. Any thread may read `data` or call `close`, which cancels the work.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        profiles: Any = None,
+        settings: BuildSettings | None = None,
+        *,
+        shapes: Any = None,
+        backend: str = "auto",
+        device: int = 0,
+        timing_cache: Any = None,
+        listener: Listener | None = None,
+    ) -> None:
+        self._listener = listener or Listener()
+        self.verbose = self._listener.verbose
+        self._settings = settings or BuildSettings()
+        self._backend = one_of("backend", backend, BACKENDS)
+        self._device = whole_number("device", device, 0, 1023)
+        self._timing_cache = None if timing_cache is None else check_writable(timing_cache).absolute()
+        self._worker: WorkerProcess | None = None
+        self._closed = False
+        self._folder = tempfile.TemporaryDirectory(prefix="trtlab-", ignore_cleanup_errors=True)
+        self._scratch = Path(self._folder.name)
+        self._plan: Path | None = None
+        self.chose_profile = False
+        try:
+            self._source = open_source(model, self._scratch)
+            self.data = StudyData(self._source.name, inputs=self._source.inputs, trtlab_version=__version__)
+            self._take_profiles(profiles, shapes)
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> Runner:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def is_engine(self) -> bool:
+        """Whether it was given a serialized engine, whose inputs and profiles are known only after `load`."""
+        return self._source.engine_backend is not None
+
+    @property
+    def alive(self) -> bool:
+        return self._worker is not None and self._worker.alive
+
+    def open(self) -> StudyData:
+        """Start, build and load."""
+        self.start()
+        self.build()
+        return self.load()
+
+    def start(self, build_only: bool = False) -> None:
+        """Start the worker and choose the runtime."""
+        self._worker = WorkerProcess(self)
+        if self._closed:
+            self._worker.stop()
+        job = Job(self._backend, self._device, build_only, self._source.engine_backend)
+        choice, environment = self._call("start", job)
+        created = datetime.now(timezone.utc).isoformat(timespec="seconds")
+        self.data = replace(self.data, environment=environment, created=created)
+        if choice.reason:
+            self.notice(f"Measuring on the CPU with ONNX Runtime, because {choice.reason}.")
+        if choice.surprising:
+            warnings.warn(
+                f"These figures are the CPU's, although TensorRT is installed: {choice.reason}. Start a "
+                "container with `--gpus all`, or choose the cpu backend if that is what you want.",
+                TrtlabWarning,
+                stacklevel=3,
+            )
+        unused = self._settings.changed() + ["timing_cache"] * (self._timing_cache is not None)
+        if environment.is_cpu:
+            self._tell(notices.ignored(unused + ["device"] * bool(self._device), "The CPU builds no engine"))
+        elif self.is_engine:
+            self._tell(notices.ignored(unused, "The engine is already built"))
+
+    def build(self) -> None:
+        """Build the engine, if there is one to build."""
+        if self.is_engine:
+            self._plan = self._source.path
+        elif not self.data.environment.is_cpu:
+            data, target = self.data, self._scratch / "model.engine"
+            with self._phase(f"Building {data.name} with {data.environment.runtime}"):
+                arguments = (data.inputs, data.profiles, self._settings, self._timing_cache, target)
+                build = self._call("build", self._source.path, *arguments)
+            self.data, self._plan = replace(self.data, build=build), target
+
+    def load(self) -> StudyData:
+        """Load and inspect the engine, or on the CPU the model."""
+        loaded: Loaded
+        environment = self.data.environment
+        with self._phase(f"Loading {self.data.name}"):
+            if environment.is_cpu:
+                loaded = self._call("load_model", self._source.path, self.data.profiles, self._scratch)
+            else:
+                loaded, environment = self._call("load_engine", self._plan)
+        inputs, profiles = loaded.inputs, loaded.profiles
+        if not self.is_engine:
+            # The model has the names of the dims, and the engine the types: TensorRT 8 narrows INT64.
+            types = {spec.name: spec.dtype for spec in loaded.inputs}
+            inputs = tuple(replace(spec, dtype=types.get(spec.name, spec.dtype)) for spec in self.data.inputs)
+            profiles = self.data.profiles
+        self.data = replace(
+            self.data,
+            environment=environment,
+            inputs=inputs,
+            outputs=loaded.outputs,
+            profiles=profiles,
+            layers=loaded.layers,
+            memory=loaded.memory,
+        )
+        self._tell(notices.about_engine(self.data))
+        if self.verbose:
+            whose = "ONNX Runtime's view on the CPU" if environment.is_cpu else "The inspector's view"
+            self.detail(describe_layers(f"{whose} after the build, with no shape bound:", loaded.layers))
+        return self.data
+
+    def save_engine(self, path: Any) -> Path:
+        """Write the very engine that is measured."""
+        if self._plan is None:
+            raise InputError("There is no engine to save, since the CPU backend builds none.")
+        if self._closed:
+            raise CancelledError("The engine is gone, since its runner was closed. Build it again.")
+        with self._plan.open("rb") as plan, atomic_write(path) as file:
+            shutil.copyfileobj(plan, file)
+        return Path(path).expanduser()
+
+    def measure(
+        self,
+        shape: Any,
+        profile: int | None = None,
+        settings: MeasureSettings | None = None,
+        inputs: Any = None,
+    ) -> StudyData:
+        """Measure a shape, in the first profile that holds it unless one is named."""
+        settings = settings or MeasureSettings()
+        self.check_settings(settings)
+        measured = self._call("measure", self.data.inputs, *self._prepare(shape, profile, inputs), settings)
+        data = self.data.with_measurement(measured.measurement)
+        self.data = data if measured.layers is None else replace(data, layers=measured.layers)
+        return self.data
+
+    def infer(self, shape: Any, profile: int | None = None, inputs: Any = None) -> Feeds:
+        """The outputs of one run."""
+        outputs: Feeds = self._call("infer", self.data.inputs, *self._prepare(shape, profile, inputs))
+        return outputs
+
+    def check_settings(self, settings: MeasureSettings) -> None:
+        """Refuse, or give notice of, what the chosen runtime cannot measure."""
+        if self.data.environment.is_cpu:
+            unused = [name for name in ("transfers", "cuda_graph") if getattr(settings, name)]
+            self._tell(notices.ignored(unused, "There is no GPU"))
+        elif settings.cuda_graph and not is_installed("cuda.bindings"):
+            raise SetupError(
+                "CUDA graphs need cuda-bindings, as PyCUDA has none. Run `pip install cuda-bindings`."
+            )
+
+    def close(self) -> None:
+        self._closed = True
+        if self._worker is not None:
+            self._worker.stop()
+        self._folder.cleanup()
+
+    def progress(self, progress: Progress) -> None:
+        self._listener.progress(progress)
+
+    def notice(self, text: str) -> None:
+        if text not in self.data.notices:
+            self.data = self.data.with_notice(text)
+            self._listener.notice(text)
+
+    def log(self, line: str) -> None:
+        self._listener.log(line)
+
+    def detail(self, text: str) -> None:
+        self._listener.detail(text)
+
+    def _take_profiles(self, profiles: Any, shapes: Any) -> None:
+        inputs = self._source.inputs
+        if self.is_engine:
+            if profiles is not None:
+                raise InputError(
+                    f'"{self._source.name}" is already built, so its profiles are fixed. Leave them out and '
+                    "list the shapes to measure, or give the ONNX model."
+                )
+        elif profiles is not None:
+            self.data = replace(self.data, profiles=resolve_profiles(inputs, profiles))
+        else:
+            listed = [] if shapes is None else resolve_shapes(inputs, shapes)
+            profile = covering_profile(listed) if listed else default_profile(inputs)
+            self.data = replace(self.data, profiles=(profile,))
+            self.chose_profile = any(not isinstance(dim, int) for spec in inputs for dim in spec.slots)
+            self._tell(notices.chosen_profile(profile) * self.chose_profile)
+
+    def _prepare(self, given: Any, profile: int | None, inputs: Any) -> tuple[int, Shape, Feeds]:
+        shape = resolve_shape(self.data.inputs, given)
+        holding = profiles_holding(self.data.profiles, shape)
+        if profile is not None and profile not in holding:
+            raise InputError(f"Profile {profile} does not hold that shape. These do: {holding}.")
+        feeds = inputs(dict(shape)) if callable(inputs) else inputs
+        index = holding[0] if profile is None else profile
+        return index, shape, {} if feeds is None else check_feeds(self.data.inputs, feeds)
+
+    def _call(self, method: str, *arguments: Any) -> Any:
+        assert self._worker is not None, "start comes first"
+        return self._worker.call(method, *arguments)
+
+    def _tell(self, texts: list[str]) -> None:
+        for text in texts:
+            self.notice(text)
+
+    @contextmanager
+    def _phase(self, name: str) -> Iterator[None]:
+        self.progress(Progress(name))
+        try:
+            yield
+        finally:
+            self.progress(Progress(name, finished=True))

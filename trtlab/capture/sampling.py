@@ -1,0 +1,126 @@
+"""When to stop warming up and when to stop sampling. docs/measuring.md gives the reasons."""
+
+from __future__ import annotations
+
+import gc
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from time import perf_counter
+
+from msgspec import Struct
+
+from trtlab.core.measurements import LayerTime
+from trtlab.core.noise import drift, median_error
+
+#: One timed run, in ms. The first figure is the one that has to settle.
+Run = Callable[[], tuple[float, ...]]
+
+_BLOCK_SECONDS = 0.03
+_FEWEST_RUNS = 10
+_ENOUGH_RUNS = 100
+_MOST_RUNS = 5000
+_LAYER_RUNS = 30
+_FEWEST_LAYER_RUNS = 5
+
+
+class Patience(Struct, frozen=True):
+    """How steady is steady enough, as shares of the median, and how long to wait for it."""
+
+    warm_change: float
+    least_warm_seconds: float
+    most_warm_seconds: float
+    error: float
+    drift: float
+    least_seconds: float
+    most_seconds: float
+
+
+GPU = Patience(0.02, 0.1, 1.0, error=0.005, drift=0.015, least_seconds=0.1, most_seconds=2.0)
+CPU = Patience(0.05, 0.05, 0.3, error=0.015, drift=0.04, least_seconds=0.1, most_seconds=1.0)
+
+
+def warm_up(run: Run, patience: Patience, clock: Callable[[], float] = perf_counter) -> int:
+    """Run until one block's median is close to that of the block before. Returns the number of runs."""
+    start, count, previous = clock(), 0, None
+    while True:
+        block, block_start = [run()[0]], clock()
+        while clock() - block_start < _BLOCK_SECONDS:
+            block.append(run()[0])
+        count += len(block)
+        median, elapsed = statistics.median(block), clock() - start
+        steady = previous is not None and abs(median - previous) <= patience.warm_change * median
+        if elapsed >= (patience.least_warm_seconds if steady else patience.most_warm_seconds):
+            return count
+        previous = median
+
+
+def sample(
+    run: Run, patience: Patience, iterations: int | None, clock: Callable[[], float] = perf_counter
+) -> list[tuple[float, ...]]:
+    """Time runs until the median is stable, or exactly `iterations` of them. Gives a column per figure."""
+    with _no_collection():
+        rows = [run() for _ in range(iterations)] if iterations else _until_stable(run, patience, clock)
+    return [tuple(round(value, 6) for value in column) for column in zip(*rows, strict=True)]
+
+
+def layer_runs(iterations: int | None, run_ms: float) -> int:
+    """How many runs the per-layer pass takes: about half a second's worth, within bounds."""
+    if iterations:
+        return min(iterations, _LAYER_RUNS)
+    return max(_FEWEST_LAYER_RUNS, min(_LAYER_RUNS, int(500 / max(run_ms, 1e-3))))
+
+
+def layer_times(
+    runs: Iterable[Iterable[tuple[str, float]]], namesakes: Mapping[str, int]
+) -> tuple[LayerTime, ...]:
+    """Gather a profiler's (name, ms) reports, run by run, into each layer's samples.
+
+    A layer in a loop reports at each turn, and its turns add up. Layers that share a name, as counted in
+    `namesakes`, take that name's reports in turn. A layer that a run did not reach took 0 ms in it.
+    """
+    totals: list[dict[tuple[str, int], float]] = []
+    for reports in runs:
+        seen: dict[str, int] = defaultdict(int)
+        totals.append(defaultdict(float))
+        for name, ms in reports:
+            totals[-1][name, seen[name] % (namesakes.get(name) or 1)] += ms
+            seen[name] += 1
+    times = []
+    for key in dict.fromkeys(key for run in totals for key in run):
+        samples = tuple(round(run.get(key, 0.0), 6) for run in totals)
+        median, average = statistics.median(samples), statistics.fmean(samples)
+        times.append(LayerTime(key[0], round(median, 7), round(average, 7), samples))
+    return tuple(times)
+
+
+def _until_stable(run: Run, patience: Patience, clock: Callable[[], float]) -> list[tuple[float, ...]]:
+    rows: list[tuple[float, ...]] = []
+    start, target = clock(), _FEWEST_RUNS
+    while True:
+        rows.append(run())
+        elapsed = clock() - start
+        if len(rows) >= _MOST_RUNS or (len(rows) >= _FEWEST_RUNS and elapsed >= patience.most_seconds):
+            return rows
+        enough = len(rows) >= _ENOUGH_RUNS or elapsed >= patience.most_seconds / 2
+        if len(rows) >= target and enough and elapsed >= patience.least_seconds:
+            if _is_stable([row[0] for row in rows], patience):
+                return rows
+            target = len(rows) * 5 // 4
+
+
+def _is_stable(samples: Sequence[float], patience: Patience) -> bool:
+    error = median_error(samples)
+    return error is not None and error <= patience.error and drift(samples) <= patience.drift
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -1,0 +1,56 @@
+"""What the user handed over: an ONNX model or a serialized engine, as a file or in memory."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+
+import onnx
+from msgspec import Struct
+
+from trtlab.core.errors import InputError
+from trtlab.core.shapes import TensorSpec
+from trtlab.formats.engine_file import HEAD_BYTES, engine_backend, engine_offset
+from trtlab.formats.source import read_head
+from trtlab.network.model_file import read_model, write_model
+from trtlab.network.signature import model_inputs
+
+
+class Source(Struct, frozen=True):
+    name: str
+    path: Path
+    #: The inputs of an ONNX model. An engine's are known only once it is loaded.
+    inputs: tuple[TensorSpec, ...] = ()
+    #: The backend that built the engine, or None for an ONNX model.
+    engine_backend: str | None = None
+
+
+def open_source(model: Any, scratch: Path) -> Source:
+    """Check a model, and tell its kind by its content. One in memory is written under `scratch`."""
+    if isinstance(model, str | os.PathLike):
+        # Links are not followed, since external data lies beside the link.
+        path = Path(model).expanduser()
+        return _from_file(path, path.name)
+    if isinstance(model, onnx.ModelProto):
+        copy = onnx.ModelProto()
+        copy.CopyFrom(model)
+        write_model(copy, scratch / "model.onnx")
+        return _from_file(scratch / "model.onnx", model.graph.name or "model")
+    try:
+        (scratch / "model").write_bytes(memoryview(model))
+    except TypeError:
+        raise InputError(
+            f"Cannot explore a {type(model).__name__}. Give the path of an ONNX model or an engine, "
+            "an onnx.ModelProto, or a serialized engine's bytes."
+        ) from None
+    return _from_file(scratch / "model", "model")
+
+
+def _from_file(path: Path, name: str) -> Source:
+    head = read_head(path, HEAD_BYTES)
+    offset = engine_offset(head)
+    name = name.encode(errors="replace").decode()
+    if offset is not None:
+        return Source(name, path.absolute(), engine_backend=engine_backend(head[offset:]))
+    return Source(name, path.absolute(), model_inputs(read_model(path)))

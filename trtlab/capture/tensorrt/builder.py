@@ -1,0 +1,154 @@
+"""From an ONNX file to a serialized engine."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+from trtlab.capture.events import Listener
+from trtlab.capture.tensorrt.callbacks import Log, progress_monitor
+from trtlab.capture.tensorrt.compat import Api
+from trtlab.core.errors import InputError, RunError, SetupError
+from trtlab.core.profiles import Profile
+from trtlab.core.settings import BuildSettings
+from trtlab.core.shapes import TensorSpec
+from trtlab.core.study_data import Build
+from trtlab.formats.atomic import atomic_write
+from trtlab.network.graph import describe_node
+from trtlab.network.model_file import read_model
+from trtlab.network.precision import convert_to_fp16
+
+
+def precision_route(api: Api, settings: BuildSettings) -> str:
+    """How the wanted precision is reached on this runtime. See `Build.route`."""
+    if settings.strongly_typed and not api.has_strong_types:
+        raise SetupError(
+            "This TensorRT has no strongly typed networks. Leave that option off, or use 10 or later."
+        )
+    if settings.precision == "fp32":
+        return "as_is"
+    return "builder_flag" if api.has_precision_flags and not settings.strongly_typed else "converted"
+
+
+def build_engine(
+    api: Api,
+    log: Log,
+    listener: Listener,
+    model: Path,
+    inputs: Sequence[TensorSpec],
+    profiles: Sequence[Profile],
+    settings: BuildSettings,
+    timing_cache: Path | None,
+    target: Path,
+) -> Build:
+    """Build, and write the plan to `target`, whose folder also takes a converted model."""
+    trt, route = api.trt, precision_route(api, settings)
+    if route == "converted":
+        model, original = target.with_name("fp16.onnx"), model
+        convert_to_fp16(original, model)
+    start = perf_counter()
+    log.clear()
+    builder = trt.Builder(log.logger)
+    network = builder.create_network(
+        api.network_flags(settings.strongly_typed or not api.has_precision_flags)
+    )
+    parser = trt.OnnxParser(network, log.logger)  # It owns the weights, so it must outlive the build.
+    if not parser.parse_from_file(str(model)):
+        raise _parse_error(parser, log, model)
+    config = builder.create_builder_config()
+    _configure(api, config, settings, route)
+    _add_profiles(builder, network, config, inputs, profiles)
+    if api.has_progress_monitor:
+        config.progress_monitor = monitor = progress_monitor(trt, listener)  # noqa: F841 (kept alive)
+    cache = _use_timing_cache(api, log, listener, config, timing_cache)
+    log.clear()
+    plan = builder.build_serialized_network(network, config)
+    if plan is None:
+        raise RunError(f"TensorRT could not build the engine: {log.cause()}.{_advice(log)}")
+    seconds = perf_counter() - start
+    target.write_bytes(memoryview(plan))
+    if cache is not None and timing_cache is not None:
+        with atomic_write(timing_cache) as file:
+            file.write(memoryview(config.get_timing_cache().serialize()))
+    return Build(settings, route, round(seconds, 3), int(config.builder_optimization_level))
+
+
+def _configure(api: Api, config: Any, settings: BuildSettings, route: str) -> None:
+    trt = api.trt
+    config.profiling_verbosity = trt.ProfilingVerbosity.DETAILED
+    api.share_profiles(config)
+    if route == "builder_flag":
+        api.allow_fp16(config)
+    if not settings.tf32:
+        config.clear_flag(trt.BuilderFlag.TF32)
+    if settings.workspace_bytes is not None:
+        config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, settings.workspace_bytes)
+    if settings.optimization_level is not None:
+        config.builder_optimization_level = settings.optimization_level
+
+
+def _add_profiles(
+    builder: Any, network: Any, config: Any, inputs: Sequence[TensorSpec], profiles: Sequence[Profile]
+) -> None:
+    specs = {spec.name: spec for spec in inputs}
+    for index, wanted in enumerate(profiles):
+        profile = builder.create_optimization_profile()
+        for tensor in map(network.get_input, range(network.num_inputs)):
+            spec, ends = specs[tensor.name], (wanted.min, wanted.opt, wanted.max)
+            if tensor.is_shape_tensor and not spec.is_shape_tensor:
+                raise InputError(
+                    f'TensorRT needs the values of the input "{spec.name}" to work out shapes, and trtlab '
+                    "can give values only for an integer scalar or static vector. Make it a constant."
+                )
+            if tensor.is_shape_tensor:
+                profile.set_shape_input(spec.name, *(list(end[spec.name]) for end in ends))
+            elif -1 in tuple(tensor.shape):
+                profile.set_shape(spec.name, *(spec.dims_at(end) for end in ends))
+        if config.add_optimization_profile(profile) < 0:
+            raise InputError(f"TensorRT refused profile {index}. Check it against the model's inputs.")
+
+
+def _use_timing_cache(api: Api, log: Log, listener: Listener, config: Any, path: Path | None) -> Any:
+    """The cache that the build will fill, or None if none is to be written."""
+    if path is None:
+        return None
+    if api.compiles_at_run_time:
+        listener.notice("TensorRT-RTX times no tactics as it builds, so the timing cache was not used.")
+        return None
+    log.clear()
+    cache = config.create_timing_cache(path.read_bytes() if path.exists() else b"")
+    if cache is None or log.messages("EW") or not config.set_timing_cache(cache, False):
+        listener.notice(
+            f'"{path.name}" is not a timing cache of this TensorRT version and GPU, so it was neither used '
+            "nor changed. Give another path, or delete it."
+        )
+        return None
+    return cache
+
+
+def _parse_error(parser: Any, log: Log, model: Path) -> InputError:
+    nodes = read_model(model).graph.node
+    faults: dict[str, str] = {}
+    for error in map(parser.get_error, range(parser.num_errors)):
+        where = describe_node(nodes[error.node()]) if 0 <= error.node() < len(nodes) else "the model"
+        reason = " ".join(error.desc().split())
+        if "plugin" in reason.lower() and "found" in reason.lower():
+            reason = "unsupported operator, and no plugin of that name is registered"
+        faults.setdefault(where, reason.rstrip("."))
+    listed = [f"{where}: {reason}" for where, reason in faults.items()] or [f"the model: {log.cause()}"]
+    more = f"; and {len(listed) - 5} more" if len(listed) > 5 else ""
+    return InputError(
+        f"TensorRT cannot import {'; '.join(listed[:5])}{more}. "
+        "Export the model without that operator or with another opset, or use a newer TensorRT."
+    )
+
+
+def _advice(log: Log) -> str:
+    errors = " ".join(log.messages("EW")).lower()
+    if "out of memory" in errors or "outofmemory" in errors:
+        return " The GPU ran out of memory: lower the max shapes or the workspace limit."
+    if "workspace" in errors:
+        return " Try a higher workspace limit."
+    return " Check that the model runs at each profile's min, opt and max shapes."

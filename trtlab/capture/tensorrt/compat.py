@@ -1,0 +1,110 @@
+"""Every difference between TensorRT's releases, found by feature and never by version number."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from trtlab.core.errors import SetupError
+from trtlab.core.shapes import Dims
+
+
+class Api:
+    """A TensorRT module, what it can do, and the calls that differ."""
+
+    def __init__(self, trt: Any) -> None:
+        if not hasattr(getattr(trt, "IBuilderConfig", None), "builder_optimization_level"):
+            raise SetupError(
+                f"TensorRT {getattr(trt, '__version__', '')} is too old or incomplete. Install 8.6 or later."
+            )
+        self.trt = trt
+        self.has_precision_flags = hasattr(trt.BuilderFlag, "FP16")
+        self.has_strong_types = hasattr(trt.NetworkDefinitionCreationFlag, "STRONGLY_TYPED")
+        self.has_progress_monitor = hasattr(trt, "IProgressMonitor")
+        self.has_shape_memory = hasattr(trt.IExecutionContext, "update_device_memory_size_for_shapes")
+        self.has_sized_memory = hasattr(trt.IExecutionContext, "set_device_memory")
+        self.has_engine_stats = hasattr(trt.ICudaEngine, "get_engine_stat")
+        self.has_profile_values = hasattr(trt.ICudaEngine, "get_tensor_profile_values")
+        self.has_sharing_switch = hasattr(trt.PreviewFeature, "PROFILE_SHARING_0806")
+        self.has_validity_check = hasattr(trt.Runtime, "get_engine_validity")
+        #: TensorRT-RTX times no tactics as it builds, and compiles its kernels when the engine runs.
+        self.compiles_at_run_time = hasattr(trt, "DynamicShapesKernelSpecializationStrategy")
+
+    def network_flags(self, strongly_typed: bool) -> int:
+        trt = self.trt
+        if not self.has_strong_types:
+            return 1 << int(trt.NetworkDefinitionCreationFlag.EXPLICIT_BATCH)
+        return 1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED) if strongly_typed else 0
+
+    def allow_fp16(self, config: Any) -> None:
+        config.set_flag(self.trt.BuilderFlag.FP16)
+
+    def share_profiles(self, config: Any) -> None:
+        """Let several contexts use one profile, as they always can from TensorRT 10.
+
+        Without this, 8.6 also builds some engines of several profiles that it then cannot run.
+        """
+        if self.has_sharing_switch:
+            feature = self.trt.PreviewFeature.PROFILE_SHARING_0806
+            if not config.get_preview_feature(feature):
+                config.set_preview_feature(feature, True)
+
+    def context_options(self, engine: Any) -> list[Any]:
+        """What `create_context` needs. It must outlive the contexts, which share its compiled kernels."""
+        trt = self.trt
+        if not self.compiles_at_run_time:
+            return []
+        runtime_config = engine.create_runtime_config()
+        runtime_config.set_execution_context_allocation_strategy(
+            trt.ExecutionContextAllocationStrategy.USER_MANAGED
+        )
+        # By default a new shape runs on fallback kernels while better ones compile, and would be timed so.
+        eager = trt.DynamicShapesKernelSpecializationStrategy.EAGER
+        runtime_config.dynamic_shapes_kernel_specialization_strategy = eager
+        cache = runtime_config.create_runtime_cache()
+        runtime_config.set_runtime_cache(cache)
+        return [runtime_config, cache]
+
+    def create_context(self, engine: Any, options: list[Any]) -> Any:
+        """An execution context whose activation memory the caller provides, or None."""
+        if self.compiles_at_run_time:
+            return engine.create_execution_context(options[0])
+        if self.has_shape_memory:
+            return engine.create_execution_context(self.trt.ExecutionContextAllocationStrategy.USER_MANAGED)
+        return engine.create_execution_context_without_device_memory()
+
+    def give_memory(self, context: Any, address: int, size: int) -> None:
+        if self.has_sized_memory:
+            context.set_device_memory(address, size)
+        else:
+            context.device_memory = address
+
+    def context_bytes(self, engine: Any) -> int:
+        return int(engine.device_memory_size_v2 if self.has_sized_memory else engine.device_memory_size)
+
+    def profile_bytes(self, engine: Any, index: int) -> int | None:
+        if self.has_sized_memory:
+            return int(engine.get_device_memory_size_for_profile_v2(index))
+        if self.has_shape_memory:
+            return int(engine.get_device_memory_size_for_profile(index))
+        return self.context_bytes(engine) if engine.num_optimization_profiles == 1 else None
+
+    def shape_bytes(self, context: Any) -> int | None:
+        """The activation memory that the bound shape needs. 0 is also TensorRT's answer to an error."""
+        return int(context.update_device_memory_size_for_shapes()) if self.has_shape_memory else None
+
+    def weights_bytes(self, engine: Any) -> int | None:
+        size = engine.get_engine_stat(self.trt.EngineStat.TOTAL_WEIGHTS_SIZE) if self.has_engine_stats else -1
+        return int(size) if size >= 0 else None
+
+    def profile_values(self, engine: Any, name: str, index: int) -> list[Dims]:
+        """A shape tensor's min, opt and max. The index comes first, whatever the docstrings say."""
+        if self.has_profile_values:
+            return list(map(tuple, engine.get_tensor_profile_values(index, name)))
+        return list(map(tuple, engine.get_profile_shape_input(index, name)))
+
+    def disowns_device(self, runtime: Any, plan: memoryview) -> bool:
+        """Whether the runtime says that this GPU is outside its support matrix."""
+        if not self.has_validity_check:
+            return False
+        _, diagnostics = runtime.get_engine_validity(plan[: runtime.engine_header_size])
+        return bool(int(diagnostics) & int(self.trt.EngineInvalidityDiagnostics.UNSUPPORTED_CC))

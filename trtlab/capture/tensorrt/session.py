@@ -1,0 +1,168 @@
+"""A loaded engine, measured one shape at a time."""
+
+from __future__ import annotations
+
+import statistics
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from time import perf_counter
+
+from trtlab.capture import sampling
+from trtlab.capture.cuda.interface import Cuda
+from trtlab.capture.cuda.nvml import Nvml
+from trtlab.capture.events import Listener, Loaded, Measured, describe_layers
+from trtlab.capture.tensorrt import inspection
+from trtlab.capture.tensorrt.buffers import Buffers
+from trtlab.capture.tensorrt.callbacks import Log, profiler
+from trtlab.capture.tensorrt.compat import Api
+from trtlab.capture.tensorrt.engine import deserialize, engine_memory, engine_profiles, read_plan
+from trtlab.capture.tensorrt.execution import Execution
+from trtlab.capture.tensorrt.timing import Timer
+from trtlab.core.layers import Layer
+from trtlab.core.measurements import LayerTime, Measurement, Method
+from trtlab.core.settings import MeasureSettings
+from trtlab.core.shapes import Dims, Shape, TensorSpec, format_shape
+from trtlab.formats.inspector import parse_inspector
+from trtlab.network.feeds import Feeds
+
+
+class TensorRTSession:
+    """Holds two contexts: a profiler slows one for good, so the per-layer pass has its own."""
+
+    def __init__(self, api: Api, log: Log, listener: Listener, cuda: Cuda, nvml: Nvml, path: Path) -> None:
+        self._api, self._log, self._listener, self._cuda, self._nvml = api, log, listener, cuda, nvml
+        logged, plan = log.messages("I"), read_plan(path)
+        self._name = path.name
+        self._runtime = api.trt.Runtime(log.logger)
+        self._engine = engine = deserialize(api, log, self._runtime, plan, path.name)
+        memory = engine_memory(api, engine, len(plan), logged + log.messages("I"))
+        self.unsupported_device = api.disowns_device(self._runtime, plan)
+        self._unbound_text = self._inspect(None)
+        self._layers = parse_inspector(self._unbound_text)
+        self._buffers, self._options = Buffers(cuda), api.context_options(engine)
+        self._timer = Timer(cuda, self._buffers)
+        self._execution = execution = Execution(api, log, cuda, self._buffers, engine, self._options)
+        self._profiled: Execution | None = None
+        self._reports: list[tuple[str, float]] = []
+        self._profiler = profiler(api.trt, self._reports)
+        self._last: tuple[int, Shape] | None = None
+        profiles = engine_profiles(api, engine, execution.inputs)
+        self.loaded = Loaded(execution.inputs, execution.outputs, profiles, self._layers, memory)
+        if any(engine.get_tensor_vectorized_dim(spec.name) >= 0 for spec in execution.inputs):
+            listener.notice(
+                "This engine takes inputs in a vectorised format; data is not rearranged to suit it."
+            )
+
+    def infer(self, profile: int, shape: Shape, feeds: Feeds) -> Feeds:
+        self._first_run(profile, shape, feeds)
+        return self._execution.read_outputs()
+
+    def measure(self, profile: int, shape: Shape, feeds: Feeds, settings: MeasureSettings) -> Measured:
+        execution, before = self._execution, self._layers
+        first_run_ms, first_run_after = self._first_run(profile, shape, feeds)
+        text = self._inspect(execution)
+        bound = () if text == self._unbound_text else parse_inspector(text)
+        if self._listener.verbose:
+            active = [
+                layer for layer in inspection.with_formats(before, profile, bound) if layer.profile == profile
+            ]
+            title = f"The inspector's view of profile {profile}, bound to {format_shape(shape)}:"
+            self._listener.detail(describe_layers(title, active, self._dims(profile, bound)))
+
+        graph = self._capture_graph() if settings.cuda_graph else None
+        enqueue = graph or execution.enqueue
+        run = (self._timer.with_transfers if settings.transfers else self._timer.plain)(execution, enqueue)
+        warmup_runs = sampling.warm_up(run, sampling.GPU)
+        compute, enqueue_ms, *copies = sampling.sample(run, sampling.GPU, settings.iterations)
+        state = self._nvml.state()
+        median = statistics.median(compute)
+        throughput = self._timer.throughput_qps(execution, enqueue, median)
+
+        times: tuple[LayerTime, ...] = ()
+        if settings.layer_timing:
+            times = self._time_layers(profile, shape, sampling.layer_runs(settings.iterations, median))
+        self._layers = inspection.with_formats(self._layers, profile, bound)
+        measurement = Measurement(
+            profile=profile,
+            shape=shape,
+            method=Method("cuda_events", settings.transfers, graph is not None, warmup_runs),
+            state=state,
+            compute_ms=compute,
+            enqueue_ms=enqueue_ms,
+            h2d_ms=copies[0] if copies else (),
+            d2h_ms=copies[1] if copies else (),
+            throughput_qps=throughput,
+            first_run_ms=first_run_ms,
+            first_run_after=first_run_after,
+            layer_times=times,
+            activation_bytes=execution.activation_bytes,
+            input_bytes=self._bytes(execution.inputs),
+            output_bytes=self._bytes(execution.outputs),
+            tensor_dims=self._dims(profile, bound),
+        )
+        return Measured(measurement, None if self._layers == before else self._layers)
+
+    def _first_run(self, profile: int, shape: Shape, feeds: Feeds) -> tuple[float | None, str | None]:
+        """Bind and run once. Gives the time that took and what changed, if anything did."""
+        last, self._last = self._last, (profile, shape)
+        bind_ms = self._execution.bind(profile, shape, feeds)
+        start = perf_counter()
+        self._execution.run()
+        ms = round(bind_ms + (perf_counter() - start) * 1000, 6)
+        if last == self._last:
+            return None, None
+        return ms, "load" if last is None else "profile" if last[0] != profile else "shape"
+
+    def _inspect(self, execution: Execution | None) -> str:
+        inspector = self._engine.create_engine_inspector()
+        if execution is not None:
+            inspector.execution_context = execution.context
+        return str(inspector.get_engine_information(self._api.trt.LayerInformationFormat.JSON))
+
+    def _dims(self, profile: int, bound: Sequence[Layer]) -> dict[str, Dims]:
+        marked = {
+            f"{name} [profile {profile}]": dims for name, dims in self._execution.dims.items() if profile
+        }
+        return inspection.bound_dims(self._layers, profile, bound) | self._execution.dims | marked
+
+    def _bytes(self, specs: Sequence[TensorSpec]) -> int | None:
+        sizes = [self._execution.size(spec) for spec in specs]
+        return None if None in sizes else sum(filter(None, sizes))
+
+    def _capture_graph(self) -> Callable[[], bool] | None:
+        from trtlab.capture.cuda.with_bindings import capture_graph
+
+        graph = capture_graph(self._cuda.stream, self._execution.enqueue)
+        if graph is None:
+            self._listener.notice(
+                "This engine cannot be captured in a CUDA graph, as with loops, branches and data-dependent "
+                "shapes. Where `latency.cuda_graph` is False, it was measured without one."
+            )
+            self._log.clear()
+        return graph
+
+    def _time_layers(self, profile: int, shape: Shape, count: int) -> tuple[LayerTime, ...]:
+        execution = self._profiled_execution(profile)
+        execution.bind(profile, shape, None)
+        runs = []
+        for _ in range(3 + count):
+            self._reports.clear()
+            execution.run()
+            runs.append(list(self._reports))
+        self._layers = inspection.with_profiled(self._layers, profile, (name for name, _ in runs[-1]))
+        namesakes = Counter(layer.name for layer in self._layers if layer.profile == profile)
+        return sampling.layer_times(runs[3:], namesakes)
+
+    def _profiled_execution(self, profile: int) -> Execution:
+        api, log, shared = self._api, self._log, (self._cuda, self._buffers)
+        if self._profiled is None:
+            self._profiled = Execution(api, log, *shared, self._engine, self._options)
+            self._profiled.context.profiler = self._profiler
+        if not self._profiled.select(profile) and self._profiled.engine is self._engine:
+            # A TensorRT 8 engine that was built elsewhere lends a profile to one context at a time.
+            self._profiled = None
+            copy = deserialize(api, log, self._runtime, self._engine.serialize(), self._name)
+            self._profiled = Execution(api, log, *shared, copy, self._options)
+            self._profiled.context.profiler = self._profiler
+        return self._profiled

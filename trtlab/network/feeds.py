@@ -1,0 +1,129 @@
+"""Input data for a shape: valid generated values, or the user's own made to fit."""
+
+from __future__ import annotations
+
+import re
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trtlab.core.errors import InputError, did_you_mean, quoted
+from trtlab.core.shapes import Dims, Shape, TensorSpec, format_dims
+
+Feeds = dict[str, NDArray[Any]]
+
+_NUMPY_NAMES = {
+    "FP64": "float64", "FP32": "float32", "FP16": "float16", "BF16": "bfloat16", "FP8": "float8_e4m3fn",
+    "INT64": "int64", "INT32": "int32", "INT16": "int16", "INT8": "int8",
+    "UINT64": "uint64", "UINT32": "uint32", "UINT16": "uint16", "UINT8": "uint8", "BOOL": "bool",
+}  # fmt: skip
+
+
+def numpy_dtype(spec: TensorSpec) -> np.dtype[Any]:
+    if spec.dtype not in _NUMPY_NAMES:
+        raise InputError(
+            f'"{spec.name}" has the type {spec.dtype}, which trtlab cannot feed or read. '
+            f"The supported types are {', '.join(_NUMPY_NAMES)}."
+        )
+    if spec.dtype in ("BF16", "FP8"):
+        import ml_dtypes  # noqa: F401 (the import teaches NumPy these types)
+    return np.dtype(_NUMPY_NAMES[spec.dtype])
+
+
+def check_feeds(inputs: Sequence[TensorSpec], given: Any) -> Feeds:
+    """Check a user's arrays against the inputs. They may be given for only some."""
+    if not isinstance(given, Mapping):
+        raise InputError(
+            "inputs must be a dict of arrays by input name, or a function from a shape to such a dict, "
+            f"not {type(given).__name__}."
+        )
+    specs = {spec.name: spec for spec in inputs}
+    feeds = {}
+    for name, value in given.items():
+        if name not in specs:
+            raise InputError(
+                f'Data was given for the unknown input "{name}".{did_you_mean(name, specs)} '
+                f"The inputs are {quoted(specs)}."
+            )
+        feeds[name] = _checked(specs[name], value)
+    return feeds
+
+
+def make_feeds(inputs: Sequence[TensorSpec], shape: Shape, given: Feeds | None = None) -> Feeds:
+    """An array for every input. Given ones are cut or repeated along their dynamic dims to fit."""
+    feeds = {}
+    for spec in inputs:
+        dims = spec.dims_at(shape)
+        if spec.is_shape_tensor:
+            array = np.array(shape[spec.name]).reshape(dims)
+        elif given and spec.name in given:
+            array = _fitted(spec, given[spec.name], dims)
+        else:
+            array = _generated(spec, dims, shape)
+        feeds[spec.name] = np.asarray(array, dtype=numpy_dtype(spec), order="C")
+    return feeds
+
+
+def _checked(spec: TensorSpec, value: Any) -> NDArray[Any]:
+    here = f'The data for "{spec.name}"'
+    if spec.is_shape_tensor:
+        raise InputError(f"{here} cannot be used: a shape tensor takes its values from the profile or shape.")
+    try:
+        array = np.asarray(value)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"{here} is not an array ({error}). Give a NumPy array.") from None
+    wanted = numpy_dtype(spec)
+    if array.dtype.kind in "OSU" or (array.dtype.kind == "f" and wanted.kind in "iub"):
+        raise InputError(f"{here} has the type {array.dtype}, but the input takes {wanted}. Convert it.")
+    fits = array.ndim == len(spec.dims) and all(
+        size == dim for size, dim in zip(array.shape, spec.dims, strict=True) if isinstance(dim, int)
+    )
+    if not fits:
+        raise InputError(
+            f"{here} is {format_dims(array.shape)}, but the input is {format_dims(spec.dims)}. "
+            "The rank and the static dims must match."
+        )
+    limit = spec.index_limit
+    if limit is not None and array.size and not -limit <= array.min() <= array.max() < limit:
+        raise InputError(
+            f"{here} holds {array.min()} to {array.max()}, but it indexes a table of {limit} rows. "
+            f"Keep it within 0 to {limit - 1}."
+        )
+    return array
+
+
+def _fitted(spec: TensorSpec, array: NDArray[Any], dims: Dims) -> NDArray[Any]:
+    for axis, size in enumerate(dims):
+        if array.shape[axis] == 0 and size:
+            raise InputError(f'The data for "{spec.name}" is empty, so it cannot fill {format_dims(dims)}.')
+        if array.shape[axis] != size:
+            array = np.take(array, np.arange(size), axis=axis, mode="wrap")
+    return array
+
+
+def _generated(spec: TensorSpec, dims: Dims, shape: Shape) -> NDArray[Any]:
+    """Values that a model of the usual kinds accepts, judged by the graph and the input's name."""
+    name, dtype = spec.name.lower(), numpy_dtype(spec)
+    random = np.random.default_rng(zlib.crc32(spec.name.encode()))
+    if "mask" in name:
+        return np.full(dims, 0 if "pad" in name else 1)
+    if dtype.kind == "b":
+        return np.zeros(dims)
+    if dtype.kind not in "iu":
+        return random.standard_normal(dims, dtype=np.float32)
+    if re.search("token_type|segment", name):
+        return np.zeros(dims)
+    if re.search("position|^pos(_|$)", name) and dims:
+        return np.broadcast_to(np.arange(dims[-1]) % (spec.index_limit or dims[-1] or 1), dims)
+    if spec.index_limit:
+        return random.integers(0, min(spec.index_limit, np.iinfo(dtype).max + 1), dims)
+    if re.search("len(gth)?s?$", name):
+        others = [other for key, other in shape.items() if key != spec.name and len(other) > 1]
+        return np.full(dims, others[0][1] if others else 1)
+    if dtype.itemsize == 1:
+        return random.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, dims, dtype=dtype, endpoint=True)
+    # With no table to tell the range, only the two lowest ids are sure to be valid.
+    return random.integers(0, 2, dims)
