@@ -121,6 +121,8 @@ def test_growth_bars_are_the_frames():
     figure = study.plot.growth(dim="seq")
     assert next(iter(bars(figure).values())) == pytest.approx(study.growth(dim="seq").added_ms.tolist())
     assert "seq from 32 to 512 at batch=4" in words(figure)
+    assert "mostly noise" not in words(figure)
+    assert "mostly noise" in words(Study(synthetic(names=["flat"])).plot.growth())
 
 
 def test_memory_stacks_what_is_known_and_no_more():

@@ -23,6 +23,7 @@ def test_the_report_leads_with_the_answer_and_ends_with_the_method(tmp_path):
         "TensorRT 10.3.0 on Test GPU",
         "GPU compute time 0.433 ms",
         "GPU memory needed 14.1 MiB",
+        "74.1 MiB with a default execution context",
         "#0 flat 0.500 ms 92.3%",
         "Cached in …/a.engine.",
         "#1 linear 0.0100 0.0200 0.0400 0.0800 0.160",

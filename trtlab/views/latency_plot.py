@@ -244,4 +244,4 @@ def _caveats(items: Sequence[Measurement]) -> str:
         "Another process was on the GPU": sum(bool(item.state.other_processes) for item in items),
         "The GPU was throttled": sum(bool(item.state.throttled) for item in items),
     }
-    return "".join(f" {what} in {count} of {len(items)}." for what, count in counts.items() if count)
+    return "".join(f" {what} at {count} of {len(items)} shapes." for what, count in counts.items() if count)

@@ -28,6 +28,8 @@ from trtlab.views.numbers import MISSING, counted, number, percent
 _PRECISIONS = {"FP32": ORANGE, "FP16": BLUE, "BF16": SKY, "INT8": GREEN, "FP8": PURPLE, "FP4": RED}
 #: Above this exponent, growth counts as faster than linear. The margin over 1 allows for noise.
 _STEEP = 1.2
+#: Launch-bound times move by about this ratio with no change of shape.
+_FLAT = 1.1
 
 
 def plot_layer_latency(
@@ -98,13 +100,16 @@ def plot_growth(
     if any(steep):
         canvas.legend([(Patch(color=RED), f"faster than linear (last exponent above {_STEEP})")])
 
+    before, after = known["from_ms"].sum(), known["to_ms"].sum()
     held = clip(", ".join(f"{name}={size}" for name, size in frame.attrs["held"].items()), 70)
     detail = (
         f"Profile {first['profile']}, {clip(first['dim'], 60)} "
         f"from {first['from_size']} to {first['to_size']}{f' at {held}' if held else ''}: "
-        f"{len(shown)} of {counted(len(known), 'layer')}, "
-        f"with {number(shown['added_ms'].sum())} of the {number(known['added_ms'].sum())} ms added"
+        f"{len(shown)} of {counted(len(known), 'layer')}. "
+        f"All together go from {number(before)} to {number(after)} ms."
     )
+    if after < before * _FLAT:
+        detail += " That is little or no growth, so this ranking may be mostly noise."
     origin = (
         f"{origin_note(data)} The exponent is computed as the slope of log time against log size "
         f"(1 is linear, 2 quadratic){', over all sizes and over the last two' if sizes > 2 else ''}."

@@ -149,6 +149,9 @@ def method_facts(data: StudyData, summary: Summary) -> list[tuple[str, str]]:
         if any(item.first_run_ms is not None for item in items)
         else "",
         "Noisy means": runs and noisy,
+        "Launch-bound": "enqueueing takes about as long as the run, so the host's speed sets the time"
+        if any("launch-bound" in warnings_of(row) for row in summary["shapes"])
+        else "",
         "Layer times": timing_origin(data) if any(item.layer_times for item in items) else "",
         "Weights": data.memory.weights_origin,
     }

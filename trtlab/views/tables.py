@@ -9,6 +9,8 @@ from trtlab.views.names import clip_apart, layer_labels, printable
 from trtlab.views.numbers import MISSING, counted, number, percent, size
 
 Summary = Mapping[str, Any]
+#: Once enqueueing takes this part of a run, the host's speed sets the time more than the GPU's does.
+_LAUNCH_BOUND = 0.9
 
 
 class Column(NamedTuple):
@@ -49,8 +51,10 @@ def shape_columns(rows: Sequence[Mapping[str, Any]], width: int) -> list[Column]
 
 def warnings_of(row: Mapping[str, Any]) -> str:
     """Why a measurement may not be what a deployment gets."""
+    enqueue, median = row["enqueue_ms"], row["median_ms"]
     found = {
         "noisy": row["noisy"],
+        "launch-bound": enqueue and median and enqueue >= _LAUNCH_BOUND * median,
         "GPU shared": row["other_processes"],
         f"throttled ({row['throttled']})": row["throttled"],
     }
