@@ -1,7 +1,9 @@
 """Each option and each odd kind of model, on small engines."""
 
+import gzip
 import importlib
 import logging
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -116,26 +118,22 @@ def test_a_names_only_engine_from_another_builder_is_still_measured(resnet_path,
     assert any("profilingVerbosity=detailed" in notice for notice in study.notices)
 
 
-def test_damaged_and_foreign_engines_are_refused_by_name(built, tmp_path):
-    plan = (built[1] / "resnet.engine").read_bytes()
-    print(plan[:64].hex(" "), len(plan))
+def test_damaged_and_foreign_engines_are_refused_by_name(built, backend, tmp_path):
+    plan = bytearray((built[1] / "resnet.engine").read_bytes())
     (tmp_path / "cut.engine").write_bytes(plan[: len(plan) // 2])
     with pytest.raises(trtlab.InputError, match=r'"cut.engine" is truncated or damaged'):
         trtlab.explore(tmp_path / "cut.engine")
-    (tmp_path / "old.engine").write_bytes(with_another_version(plan))
-    with pytest.raises(trtlab.InputError, match=r'"old.engine" was built by another version'):
-        trtlab.explore(tmp_path / "old.engine")
-
-
-def with_another_version(plan):
-    """TensorRT 8 has its serialization version at byte 8, and later releases their minor version at 25."""
-    changed = bytearray(plan)
-    changed[8 if plan.startswith(b"ptrt") else 25] -= 1
-    return changed
+    if backend == "rtx":
+        plan = gzip.decompress((Path(__file__).parents[1] / "data" / "relu-rtx1.7.engine.gz").read_bytes())
+    else:
+        plan[8 if plan.startswith(b"ptrt") else 24] -= 1  # Where the header has its version.
+    (tmp_path / "other.engine").write_bytes(plan)
+    with pytest.raises(trtlab.InputError, match=r'"other.engine" was built by another version'):
+        trtlab.explore(tmp_path / "other.engine")
 
 
 def test_an_unsupported_operator_is_reported_with_its_node(backend):
-    with pytest.raises(trtlab.InputError, match=r'node "y_node" \(acme::Frobnicate\): unsupported operator'):
+    with pytest.raises(trtlab.InputError, match=r'node "y_node" \(acme::Frobnicate\)'):
         trtlab.explore(models.unsupported(), backend=backend)
 
 

@@ -59,10 +59,10 @@ def read_study(path: str | os.PathLike[str]) -> StudyData:
             return msgspec.json.decode(_member(archive, "study.json", path), type=StudyData)
     except InputError:
         raise
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
-        raise InputError(f'"{path}" is damaged or cut off ({error}). Copy or save it again.') from None
     except msgspec.MsgspecError as error:
         raise InputError(f'"{path}" is not a valid study: {error}. Save it again.') from None
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
+        raise InputError(f'"{path}" is damaged or cut off ({error}). Copy or save it again.') from None
 
 
 def _member(archive: zipfile.ZipFile, name: str, path: str | os.PathLike[str]) -> bytes:

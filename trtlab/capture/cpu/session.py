@@ -151,7 +151,10 @@ class CpuSession:
         finally:
             trace.unlink()
         runs, written = read_trace(events, self._layers)
-        self._layers = with_observed(self._layers, written)
+        # ONNX Runtime does not run the nodes in the order in which it saves them.
+        turn = {name: index for index, (name, _) in enumerate(runs[-1] if runs else ())}
+        ordered = sorted(self._layers, key=lambda layer: turn.get(layer.name, len(turn)))
+        self._layers = with_observed(ordered, written)
         dims.update({name: tensor.dims for name, tensor in written.items() if tensor.dims is not None})
         return sampling.layer_times(runs[2:], {})
 

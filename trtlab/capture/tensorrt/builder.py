@@ -8,9 +8,9 @@ from time import perf_counter
 from typing import Any
 
 from trtlab.capture.events import Listener
-from trtlab.capture.tensorrt.callbacks import Log, progress_monitor
+from trtlab.capture.tensorrt.callbacks import OUT_OF_MEMORY, Log, progress_monitor
 from trtlab.capture.tensorrt.compat import Api
-from trtlab.core.errors import InputError, RunError, SetupError
+from trtlab.core.errors import InputError, RunError, SetupError, TrtlabError
 from trtlab.core.profiles import Profile
 from trtlab.core.settings import BuildSettings
 from trtlab.core.shapes import TensorSpec
@@ -66,7 +66,7 @@ def build_engine(
     log.clear()
     plan = builder.build_serialized_network(network, config)
     if plan is None:
-        raise RunError(f"TensorRT could not build the engine: {log.cause()}.{_advice(log)}")
+        raise _build_error(log)
     seconds = perf_counter() - start
     target.write_bytes(memoryview(plan))
     if cache is not None and timing_cache is not None:
@@ -145,10 +145,10 @@ def _parse_error(parser: Any, log: Log, model: Path) -> InputError:
     )
 
 
-def _advice(log: Log) -> str:
-    errors = " ".join(log.messages("EW")).lower()
-    if "out of memory" in errors or "outofmemory" in errors:
-        return " The GPU ran out of memory: lower the max shapes or the workspace limit."
-    if "workspace" in errors:
-        return " Try a higher workspace limit."
-    return " Check that the model runs at each profile's min, opt and max shapes."
+def _build_error(log: Log) -> TrtlabError:
+    message, logged = f"TensorRT could not build the engine: {log.cause()}.", " ".join(log.messages("EW"))
+    if OUT_OF_MEMORY.search(logged):
+        return RunError(f"{message} The GPU ran out of memory: lower the max shapes or the workspace limit.")
+    if "violate shape constraints" in logged or "profile" in log.cause():
+        return InputError(f"{message} The model must run at each profile's min, opt and max shapes.")
+    return RunError(message + " Try a higher workspace limit." * ("workspace" in logged))

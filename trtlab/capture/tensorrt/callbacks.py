@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Callable
 from time import monotonic
@@ -9,6 +10,9 @@ from typing import Any
 
 from trtlab.capture.events import Listener, Progress
 from trtlab.core.shapes import Dims
+
+OUT_OF_MEMORY = re.compile("out ?of ?memory", re.I)
+_SOURCE_PLACE = re.compile(r" In \S+ at /\S+:\d+")
 
 
 class Log:
@@ -38,7 +42,7 @@ class Log:
 
     def messages(self, letters: str) -> list[str]:
         """What was logged at those levels (E, W, I) since `clear`."""
-        return [message for letter, message in self._lines if letter in letters]
+        return [_SOURCE_PLACE.sub("", message) for letter, message in self._lines if letter in letters]
 
     def cause(self) -> str:
         """The first error since `clear`, which later ones only echo."""

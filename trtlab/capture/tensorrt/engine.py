@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from trtlab.capture.tensorrt.callbacks import Log
+from trtlab.capture.tensorrt.callbacks import OUT_OF_MEMORY, Log
 from trtlab.capture.tensorrt.compat import Api
 from trtlab.core.dtypes import canonical
 from trtlab.core.errors import InputError, RunError, TrtlabError
@@ -35,7 +35,7 @@ def deserialize(api: Api, log: Log, runtime: Any, plan: Any, name: str) -> Any:
 def load_error(name: str, version: str, errors: list[str]) -> TrtlabError:
     """Turn the log of a failed load into its cause and the way out."""
     text, said = " ".join(errors).lower(), f"TensorRT said: {errors[0] if errors else 'nothing'}"
-    if "out of memory" in text or "outofmemory" in text:
+    if OUT_OF_MEMORY.search(text):
         return RunError(f'The GPU ran out of memory while loading "{name}". Stop other work on it. {said}')
     if "plugin" in text:
         cause = "needs a plugin that is not one of TensorRT's own"

@@ -24,24 +24,38 @@ class Execution:
     """A context on shared buffers. Since another may have used them, `bind` comes before each use."""
 
     def __init__(
-        self, api: Api, log: Log, cuda: Cuda, buffers: Buffers, engine: Any, options: list[Any]
+        self,
+        api: Api,
+        log: Log,
+        cuda: Cuda,
+        buffers: Buffers,
+        engine: Any,
+        options: list[Any],
+        profiler: Any = None,
     ) -> None:
         self._api, self._log, self._cuda, self._buffers, self.engine = api, log, cuda, buffers, engine
+        self._options, self._profiler = options, profiler
         self.inputs, self.outputs = io_specs(api, engine)
-        log.clear()
-        self.context = api.create_context(engine, options)
-        if self.context is None:
-            raise RunError(
-                f"TensorRT could not make an execution context: {log.cause()}. If memory is not short, "
-                "build again at optimisation level 2 or lower."
-            )
-        #: Queues one run. It returns False, and raises nothing, if that fails.
-        self.enqueue: Callable[[], bool] = partial(self.context.execute_async_v3, cuda.stream)
         #: The dims of the inputs and outputs. Those that depend on the data come with the first run.
         self.dims: dict[str, Dims] = {}
         self.activation_bytes: int | None = None
         self.profile = 0
         self._allocator = output_allocator(api.trt, buffers.device, self.dims)
+        self._sizes_each_shape = True
+        self._make_context()
+
+    def _make_context(self) -> None:
+        self._log.clear()
+        self.context = self._api.create_context(self.engine, self._options)
+        if self.context is None:
+            raise RunError(
+                f"TensorRT could not make an execution context: {self._log.cause()}. If memory is not "
+                "short, build again at optimisation level 2 or lower."
+            )
+        if self._profiler is not None:
+            self.context.profiler = self._profiler
+        #: Queues one run. It returns False, and raises nothing, if that fails.
+        self.enqueue: Callable[[], bool] = partial(self.context.execute_async_v3, self._cuda.stream)
 
     def select(self, profile: int) -> bool:
         """Make a profile the active one. False if another context holds it and the engine cannot share."""
@@ -69,13 +83,16 @@ class Execution:
         self._cuda.synchronize()
         start = perf_counter()
         self._set_shapes(shape)
-        self.activation_bytes = self._api.shape_bytes(self.context)
+        self.activation_bytes = size = self._api.shape_bytes(self.context) if self._sizes_each_shape else None
         seconds += perf_counter() - start
-        if self.activation_bytes == 0 and self._log.messages("E"):
-            self.activation_bytes = None
+        reserved = self._api.context_bytes(self.engine)
+        if size is not None and (size > reserved or (size == 0 and self._log.messages("E"))):
+            # TensorRT-RTX 1.6 asks for terabytes for a branch. A context that has said so is of no more use.
+            self._sizes_each_shape = False
+            self._make_context()
+            return self.bind(profile, shape, feeds)
         self._place_outputs()
-        size = self.activation_bytes
-        size = self._api.context_bytes(self.engine) if size is None else size
+        size = reserved if size is None else size
         self._api.give_memory(self.context, self._buffers.device(None, size), size)
         return seconds * 1000
 

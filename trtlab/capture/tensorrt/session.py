@@ -157,12 +157,10 @@ class TensorRTSession:
     def _profiled_execution(self, profile: int) -> Execution:
         api, log, shared = self._api, self._log, (self._cuda, self._buffers)
         if self._profiled is None:
-            self._profiled = Execution(api, log, *shared, self._engine, self._options)
-            self._profiled.context.profiler = self._profiler
+            self._profiled = Execution(api, log, *shared, self._engine, self._options, self._profiler)
         if not self._profiled.select(profile) and self._profiled.engine is self._engine:
             # A TensorRT 8 engine that was built elsewhere lends a profile to one context at a time.
             self._profiled = None
             copy = deserialize(api, log, self._runtime, self._engine.serialize(), self._name)
-            self._profiled = Execution(api, log, *shared, copy, self._options)
-            self._profiled.context.profiler = self._profiler
+            self._profiled = Execution(api, log, *shared, copy, self._options, self._profiler)
         return self._profiled

@@ -1,0 +1,22 @@
+# A GPU workstation (Linux or Windows, with NVIDIA's driver). From the repository's root:
+#   conda env create -f environment.yml && conda activate trtlab && trtlab doctor
+name: trtlab
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - cuda-version=12
+  - pycuda
+  - cuda-bindings
+  - onnx
+  - onnxruntime=*=*cpu*
+  - pandas
+  - matplotlib-base
+  - ipywidgets
+  - jupyterlab
+  - pip
+  - pip:
+      # NVIDIA ships TensorRT for Python through pip. cu12 matches cuda-version above.
+      - tensorrt-cu12
+      - --editable .

@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+
+import trtlab
+from tests import models
+from trtlab.core.shapes import TensorSpec
+from trtlab.network.feeds import check_feeds, make_feeds
+from trtlab.network.signature import model_inputs
+
+IDS = TensorSpec("ids", "INT64", ("batch", "sequence"), index_limit=2000)
+
+
+def test_the_graph_tells_the_vocabulary_size():
+    assert model_inputs(trtlab.sample_model()) == (IDS, TensorSpec("mask", "INT64", ("batch", "sequence")))
+
+
+def test_shape_tensors_are_found_through_arithmetic_but_not_through_shape():
+    model = models.parse(
+        """g (float[?] x, int64[1] rows, int64[2] like, int64 k) => (float[a, b] y, int64[2] z, int64 w)
+        <int64[1] two = {2}> {
+            twice = Mul(rows, two)
+            width = Shape(like)
+            to = Concat<axis = 0>(twice, width)
+            y = Reshape(x, to)
+            z = Neg(like)
+            w = Neg(k)
+        }"""
+    )
+    found = {spec.name: spec.is_shape_tensor for spec in model_inputs(model)}
+    assert found == {"x": False, "rows": True, "like": False, "k": False}
+
+
+def test_weights_listed_as_inputs_are_not_inputs():
+    model = models.parse("g (float[n] x, float[1] w) => (float[n] y) <float[1] w = {2}> { y = Mul(x, w) }")
+    assert [spec.name for spec in model_inputs(model)] == ["x"]
+
+
+def test_generated_data_is_valid_and_repeatable():
+    names = {"attention_mask": "INT64", "token_type_ids": "INT64", "position_ids": "INT32", "pixels": "UINT8",
+             "key_padding_mask": "BOOL", "features": "FP16", "weights": "BF16"}  # fmt: skip
+    inputs = [IDS, *(TensorSpec(name, dtype, (None, None)) for name, dtype in names.items())]
+    shape = {spec.name: (4, 300) for spec in inputs} | {"lengths": (4,)}
+    inputs.append(TensorSpec("lengths", "INT64", (None,)))
+    feeds = make_feeds(inputs, shape)
+    assert 0 <= feeds["ids"].min() < 100 and 1900 < feeds["ids"].max() < 2000
+    assert feeds["attention_mask"].all()
+    assert not feeds["token_type_ids"].any() and not feeds["key_padding_mask"].any()
+    assert list(feeds["position_ids"][3]) == list(range(300))
+    assert list(feeds["lengths"]) == [300] * 4
+    assert feeds["pixels"].max() > 200
+    assert feeds["features"].dtype == np.float16 and feeds["weights"].dtype.name == "bfloat16"
+    assert all(np.array_equal(array, make_feeds(inputs, shape)[name]) for name, array in feeds.items())
+
+
+def test_given_data_is_cut_or_repeated_to_fit():
+    given = check_feeds([IDS], {"ids": [[1, 2, 3], [4, 5, 6]]})
+    assert make_feeds([IDS], {"ids": (3, 2)}, given)["ids"].tolist() == [[1, 2], [4, 5], [1, 2]]
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"idz": [[1]]}, 'unknown input "idz". Did you mean "ids"'),
+        ({"ids": [1, 2]}, "is 2, but the input is batchxsequence"),
+        ({"ids": [[0.5]]}, "type float64, but the input takes int64"),
+        ({"ids": [[2000]]}, "table of 2000 rows"),
+        ([1, 2], "dict of arrays"),
+    ],
+)
+def test_bad_data_is_refused_by_name(given, message):
+    with pytest.raises(trtlab.InputError, match=message):
+        check_feeds([IDS], given)
