@@ -30,7 +30,7 @@ from trtlab.core.shapes import format_shape
 from trtlab.network import samples
 from trtlab.network.feeds import make_feeds
 
-ROUNDS = 5
+ROUNDS = 3
 
 
 class BareLoop:

@@ -1,4 +1,4 @@
-"""Every TensorRT name that capture calls exists in the real bindings of TensorRT 10 and 11.
+"""Every TensorRT name that capture calls exists in the bindings of 10 and 11, and takes those arguments.
 
 Those releases' libraries cannot be installed without NVIDIA's own index, but their Python bindings can.
 `scripts/fetch-bindings` puts them in TRTLAB_BINDINGS. They load against empty libraries, which is
@@ -51,34 +51,46 @@ CALLED_WHEN = {
     "DynamicShapesKernelSpecializationStrategy": "compiles_at_run_time",
 }
 LOOK = """
-import functools, importlib, json, sys
+import functools, importlib, json, re, sys
 from trtlab.capture.tensorrt.compat import Api
 trt = importlib.import_module(sys.argv[1])
 def find(name): return functools.reduce(lambda owner, part: getattr(owner, part, None), name.split("."), trt)
 missing = [name for name in sys.argv[2:] if find(name) is None]
+def counts(name):
+    lists = re.findall(r"^(?:\\d+\\. )?\\w+\\(self: [^,)]+(.*)\\) -> ", find(name).__doc__ or "", re.M)
+    sizes = [(len(re.findall(r", \\w+: ", text)), text.count(" = ")) for text in lists]
+    return [count for most, optional in sizes for count in range(most - optional, most + 1)]
+takes = {name: counts(name) for name in sys.argv[2:] if "." in name and callable(find(name))}
 features = {name: value for name, value in vars(Api(trt)).items() if isinstance(value, bool)}
-print(json.dumps({"version": trt.__version__, "missing": missing, "features": features}))
+print(json.dumps({"version": trt.__version__, "missing": missing, "takes": takes, "features": features}))
 """
 
 
-def called_names():
+def name_of(node):
+    """`context.infer_shapes` is `IExecutionContext.infer_shapes`. None if it is not TensorRT's."""
+    parts = [part.lstrip("_") for part in ast.unparse(node).split(".")]
+    if not isinstance(node, ast.Attribute) or not all(map(str.isidentifier, parts)) or "__" in parts[-1]:
+        return None
+    if "trt" in parts[:-1]:
+        return ".".join(parts[parts.index("trt") + 1 :])
+    return f"{CLASSES[parts[-2]]}.{parts[-1]}" if parts[-2] in CLASSES else None
+
+
+def source_nodes():
     capture = Path(trtlab.capture.__file__).parent
     files = [path for path in capture.glob("tensorrt/*.py") if path.name != "inspection.py"]
-    names = set()
-    for path in [*files, capture / "service.py"]:
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            parts = (
-                [part.lstrip("_") for part in ast.unparse(node).split(".")]
-                if isinstance(node, ast.Attribute)
-                else []
-            )
-            if not all(part.isidentifier() for part in parts) or "version__" in parts:
-                continue
-            if "trt" in parts[:-1]:
-                names.add(".".join(parts[parts.index("trt") + 1 :]))
-            elif len(parts) > 1 and parts[-2] in CLASSES:
-                names.add(f"{CLASSES[parts[-2]]}.{parts[-1]}")
-    return sorted(names)
+    trees = [ast.parse(path.read_text(encoding="utf-8")) for path in [*files, capture / "service.py"]]
+    return [node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.expr)]
+
+
+def called_names():
+    return sorted(set(filter(None, map(name_of, source_nodes()))))
+
+
+def argument_counts():
+    calls = [node for node in source_nodes() if isinstance(node, ast.Call) and name_of(node.func)]
+    plain = [call for call in calls if not any(isinstance(argument, ast.Starred) for argument in call.args)]
+    return {(name_of(call.func), len(call.args)) for call in plain}
 
 
 def check(module, environment=None):
@@ -91,6 +103,11 @@ def check(module, environment=None):
         for name in found["missing"]
     }
     assert [name for name in found["missing"] if eval(condition[name], found["features"])] == []
+    known = {(name, count) for name, count in argument_counts() if found["takes"].get(name)}
+    assert len(known) > 30
+    # Before 10 this call takes no allocation strategy, and `create_context` does not make it.
+    known -= {("ICudaEngine.create_execution_context", 1)} if found["version"].startswith("8.") else set()
+    assert [(name, count) for name, count in known if count not in found["takes"][name]] == []
     return found
 
 

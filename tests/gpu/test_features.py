@@ -13,7 +13,7 @@ from tests import models
 from trtlab.capture.backends import MODULES
 from trtlab.capture.runner import Runner
 from trtlab.cli import main
-from trtlab.core.settings import BuildSettings, MeasureSettings
+from trtlab.core.settings import MeasureSettings
 
 pytestmark = pytest.mark.gpu
 
@@ -47,8 +47,12 @@ def test_shape_tensor_sweep_from_a_model_and_from_its_engine(backend, tmp_path):
     engine = tmp_path / "reshape.engine"
     options = {"backend": backend, "iterations": 10}
     first = trtlab.explore(models.shape_tensor(), models.SHAPE_TENSOR_PROFILE, save_engine=engine, **options)
-    second = trtlab.explore(engine, shapes="input:5x32,shape:5x8x4", **options)
     assert list(first.memory.output_bytes) == [rows * 32 * 4 for rows in (1, 2, 4, 8, 16, 18)]
+    if first.source.startswith("TensorRT 8"):
+        with pytest.raises(trtlab.InputError, match='values the shape tensor "shape" may take'):
+            trtlab.explore(engine)
+        return
+    second = trtlab.explore(engine, shapes="input:5x32,shape:5x8x4", **options)
     assert second.profiles.equals(first.profiles)
     assert list(second.memory.output_bytes) == [5 * 32 * 4]
 
@@ -190,9 +194,8 @@ def test_running_out_of_memory_keeps_the_shapes_already_measured(backend):
 
 
 def test_another_process_on_the_gpu_is_flagged(backend):
-    settings = BuildSettings(optimization_level=0)
-    with Runner(models.relu(), None, settings, backend=backend) as other:
-        other.open()
+    with Runner(models.relu(), backend=backend) as other:
+        other.start()
         study = trtlab.explore(models.relu(), shapes=[{"batch": 1}], backend=backend, optimization_level=0)
     if study.latency.other_processes.isna().all():
         pytest.skip("NVML cannot see processes here")

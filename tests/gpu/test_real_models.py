@@ -21,7 +21,7 @@ def explore_and_compare(model, path, profiles, backend, level, compared):
     path.write_bytes(model.SerializeToString())
     reference = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
     with Runner(path, profiles, BuildSettings("fp16", optimization_level=level), backend=backend) as runner:
-        study = trtlab.Study(run_exploration(runner))
+        study = trtlab.Study(run_exploration(runner, save_engine=path.with_suffix(".engine")))
         for profile, shape in compared:
             feeds = make_feeds(model_inputs(model), shape)
             if "mask" in feeds:
@@ -46,7 +46,9 @@ def check_figures(study, parameters):
     assert timings.order.notna().all(), "every timed layer is in its profile's table"
     for (profile, _), timed in timings.groupby(["profile", "shape"]):
         assert list(timed.name) == list(layers[layers.profile == profile].name)
-    assert memory.weights_bytes[0] == pytest.approx(2 * parameters, rel=0.2)
+    # TensorRT 8.6 keeps some weights in FP32, and a copy of a fused subgraph's for each profile.
+    most = 2.1 if "RTX" in study.source else 4 * study.profiles.profile.nunique()
+    assert 1.9 < memory.weights_bytes[0] / parameters < most
     assert (memory.context_activation_bytes > 0).all()
     assert (memory.activation_bytes <= memory.profile_activation_bytes).all()
     assert study.tensors.dtype.notna().all()

@@ -133,19 +133,18 @@ class Runner(Listener):
             if environment.is_cpu:
                 loaded = self._call("load_model", self._source.path, self.data.profiles, self._scratch)
             else:
-                loaded, environment = self._call("load_engine", self._plan)
-        inputs, profiles = loaded.inputs, loaded.profiles
+                loaded, environment = self._call("load_engine", self._plan, self.data.profiles)
+        inputs = loaded.inputs
         if not self.is_engine:
             # The model has the names of the dims, and the engine the types: TensorRT 8 narrows INT64.
             types = {spec.name: spec.dtype for spec in loaded.inputs}
             inputs = tuple(replace(spec, dtype=types.get(spec.name, spec.dtype)) for spec in self.data.inputs)
-            profiles = self.data.profiles
         self.data = replace(
             self.data,
             environment=environment,
             inputs=inputs,
             outputs=loaded.outputs,
-            profiles=profiles,
+            profiles=loaded.profiles,
             layers=loaded.layers,
             memory=loaded.memory,
         )

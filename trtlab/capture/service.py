@@ -80,11 +80,11 @@ class Service:
             self._api, self._log, self._listener, model, inputs, profiles, settings, timing_cache, target
         )
 
-    def load_engine(self, path: Path) -> tuple[Loaded, Environment]:
+    def load_engine(self, path: Path, profiles: tuple[Profile, ...] = ()) -> tuple[Loaded, Environment]:
         from trtlab.capture.tensorrt.session import TensorRTSession
 
         self._session = session = TensorRTSession(
-            self._api, self._log, self._listener, self._cuda, self._nvml, path
+            self._api, self._log, self._listener, self._cuda, self._nvml, path, profiles
         )
         return session.loaded, replace(self._environment, unsupported_device=session.unsupported_device)
 

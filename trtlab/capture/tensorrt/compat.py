@@ -24,6 +24,7 @@ class Api:
         self.has_sized_memory = hasattr(trt.IExecutionContext, "set_device_memory")
         self.has_engine_stats = hasattr(trt.ICudaEngine, "get_engine_stat")
         self.has_profile_values = hasattr(trt.ICudaEngine, "get_tensor_profile_values")
+        self.has_profile_formats = "profile_index" in trt.ICudaEngine.get_tensor_vectorized_dim.__doc__
         self.has_sharing_switch = hasattr(trt.PreviewFeature, "PROFILE_SHARING_0806")
         self.has_validity_check = hasattr(trt.Runtime, "get_engine_validity")
         #: TensorRT-RTX times no tactics as it builds, and compiles its kernels when the engine runs.
@@ -95,6 +96,12 @@ class Api:
     def weights_bytes(self, engine: Any) -> int | None:
         size = engine.get_engine_stat(self.trt.EngineStat.TOTAL_WEIGHTS_SIZE) if self.has_engine_stats else -1
         return int(size) if size >= 0 else None
+
+    def vectorization(self, engine: Any, name: str, index: int) -> tuple[int, int]:
+        """The axis that an I/O tensor's format pads, or -1, and the multiple that it pads to."""
+        axis, lanes = engine.get_tensor_vectorized_dim, engine.get_tensor_components_per_element
+        where = (name, index) if self.has_profile_formats else (name,)
+        return (axis(*where), lanes(*where)) if axis(*where) >= 0 else (-1, 1)
 
     def profile_values(self, engine: Any, name: str, index: int) -> list[Dims]:
         """A shape tensor's min, opt and max. The index comes first, whatever the docstrings say."""

@@ -68,7 +68,13 @@ def io_specs(api: Api, engine: Any) -> tuple[tuple[TensorSpec, ...], tuple[Tenso
 def engine_profiles(api: Api, engine: Any, inputs: tuple[TensorSpec, ...]) -> tuple[Profile, ...]:
     def ends(spec: TensorSpec, index: int) -> list[Dims]:
         if spec.is_shape_tensor:
-            return api.profile_values(engine, spec.name, index)
+            values = api.profile_values(engine, spec.name, index)
+            if [len(end) for end in values] != [len(spec.slots)] * 3:
+                raise InputError(
+                    f"TensorRT {api.trt.__version__} does not tell Python which values the shape tensor "
+                    f'"{spec.name}" may take in a built engine. Give the ONNX model and its profiles.'
+                )
+            return values
         if None in spec.dims:
             return list(map(tuple, engine.get_tensor_profile_shape(spec.name, index)))
         return [tuple(engine.get_tensor_shape(spec.name))] * 3

@@ -109,10 +109,9 @@ class Execution:
         """A bound tensor's bytes, with the padding of a vectorised format."""
         if spec.name not in self.dims:
             return None
-        dims, engine = list(self.dims[spec.name]), self.engine
-        axis = engine.get_tensor_vectorized_dim(spec.name, self.profile)
+        dims = list(self.dims[spec.name])
+        axis, lanes = self._api.vectorization(self.engine, spec.name, self.profile)
         if axis >= 0:
-            lanes = engine.get_tensor_components_per_element(spec.name, self.profile)
             dims[axis] = -(-dims[axis] // lanes) * lanes
         return size_bytes(dims, spec.dtype)
 

@@ -21,6 +21,7 @@ from trtlab.capture.tensorrt.execution import Execution
 from trtlab.capture.tensorrt.timing import Timer
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import LayerTime, Measurement, Method
+from trtlab.core.profiles import Profile
 from trtlab.core.settings import MeasureSettings
 from trtlab.core.shapes import Dims, Shape, TensorSpec, format_shape
 from trtlab.formats.inspector import parse_inspector
@@ -30,7 +31,17 @@ from trtlab.network.feeds import Feeds
 class TensorRTSession:
     """Holds two contexts: a profiler slows one for good, so the per-layer pass has its own."""
 
-    def __init__(self, api: Api, log: Log, listener: Listener, cuda: Cuda, nvml: Nvml, path: Path) -> None:
+    def __init__(
+        self,
+        api: Api,
+        log: Log,
+        listener: Listener,
+        cuda: Cuda,
+        nvml: Nvml,
+        path: Path,
+        profiles: tuple[Profile, ...],
+    ) -> None:
+        """`profiles` are those that it was built with, or empty to ask the engine."""
         self._api, self._log, self._listener, self._cuda, self._nvml = api, log, listener, cuda, nvml
         logged, plan = log.messages("I"), read_plan(path)
         self._name = path.name
@@ -47,9 +58,9 @@ class TensorRTSession:
         self._reports: list[tuple[str, float]] = []
         self._profiler = profiler(api.trt, self._reports)
         self._last: tuple[int, Shape] | None = None
-        profiles = engine_profiles(api, engine, execution.inputs)
+        profiles = profiles or engine_profiles(api, engine, execution.inputs)
         self.loaded = Loaded(execution.inputs, execution.outputs, profiles, self._layers, memory)
-        if any(engine.get_tensor_vectorized_dim(spec.name) >= 0 for spec in execution.inputs):
+        if any(api.vectorization(engine, spec.name, 0)[0] >= 0 for spec in execution.inputs):
             listener.notice(
                 "This engine takes inputs in a vectorised format; data is not rearranged to suit it."
             )
