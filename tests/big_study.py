@@ -1,0 +1,68 @@
+"""A large study for tests and benchmarks: the recorded encoder, stacked on itself as often as it takes."""
+
+from msgspec.structs import replace
+
+import trtlab
+from trtlab.core.study_data import StudyData
+from trtlab.formats.inspector import layers_from_entries
+
+
+def big_study(layers: int = 5000, shapes: int = 16) -> StudyData:
+    """One profile with real wiring, raw JSON and times. Each copy reads the output of the one before."""
+    source = trtlab.sample_study("encoder")._data
+    block = [layer.raw for layer in source.layers if layer.profile == 0]
+    recorded = [item for item in source.measurements if item.profile == 0]
+    if not 0 <= shapes <= len(recorded):
+        raise ValueError(f"The recording has {len(recorded)} shapes, so {shapes} cannot be given.")
+    places = [divmod(order, len(block)) for order in range(layers)]
+    last = (layers - 1) // len(block)
+    entries = [_entry(block[index], copy, last) for copy, index in places]
+    entries[-1]["Outputs"] = block[-1]["Outputs"]
+    scale = layers / len(block)
+
+    def stacked(item):
+        by_name = {time.name: time for time in item.layer_times}
+        return replace(
+            item,
+            compute_ms=tuple(ms * scale for ms in item.compute_ms),
+            enqueue_ms=tuple(ms * scale for ms in item.enqueue_ms),
+            throughput_qps=item.throughput_qps and item.throughput_qps / scale,
+            first_run_ms=item.first_run_ms and item.first_run_ms * scale,
+            layer_times=tuple(
+                replace(by_name[block[index]["Name"]], name=entry["Name"])
+                for entry, (_, index) in zip(entries, places, strict=True)
+            ),
+            tensor_dims={
+                _tensor(name, copy, last): dims
+                for copy in range(last + 1)
+                for name, dims in item.tensor_dims.items()
+            },
+        )
+
+    return replace(
+        source,
+        name="stacked-encoder.onnx",
+        profiles=source.profiles[:1],
+        layers=layers_from_entries(entries),
+        memory=replace(source.memory, profile_bytes=source.memory.profile_bytes[:1]),
+        measurements=tuple(map(stacked, recorded[len(recorded) - shapes :])),
+    )
+
+
+def _entry(raw, copy, last):
+    name = raw["Name"]
+    entry = {
+        **raw,
+        "Name": f"/stack{copy}{name}" if name.startswith("/") else name.replace("_myl0_", f"_myl{copy}_"),
+        "Metadata": raw.get("Metadata", "").replace("[ONNX Layer: ", f"[ONNX Layer: /stack{copy}"),
+    }
+    for side in ("Inputs", "Outputs", "Constants"):
+        if side in raw:
+            entry[side] = [{**tensor, "Name": _tensor(tensor["Name"], copy, last)} for tensor in raw[side]]
+    return entry
+
+
+def _tensor(name, copy, last):
+    if name == "mask" or (name, copy) in (("ids", 0), ("hidden", last)):
+        return name
+    return f"hidden.{copy - 1}" if name == "ids" else f"{name}.{copy}"
