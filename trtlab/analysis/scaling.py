@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -20,10 +20,14 @@ from trtlab.core.layers import Layer
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
 
+#: A layer's name and its count of earlier namesakes.
+LayerKey = tuple[str, int]
+
+_GROWTH_FIGURES = ("from_ms", "to_ms", "added_ms", "ratio", "exponent", "last_exponent")
 _GROWTH_TYPES = {
     "profile": "Int64", "order": "Int64", "name": "string", "type": "string",
     "dim": "string", "from_size": "Int64", "to_size": "Int64",
-    **dict.fromkeys(("from_ms", "to_ms", "added_ms", "ratio", "exponent", "last_exponent"), "Float64"),
+    **dict.fromkeys(_GROWTH_FIGURES, "Float64"),
 }  # fmt: skip
 #: With more dims than this, a shape is named by how it differs from opt.
 MOST_NAMED_DIMS = 3
@@ -127,7 +131,7 @@ def _shape_label(data: StudyData, dims: Sequence[Dim], item: Measurement) -> str
     return sizes_label(dims, item) or shape_text(item) or "unknown shape"
 
 
-def timed_layers(data: StudyData, measurement: Measurement) -> dict[tuple[str, int], TimedLayer]:
+def timed_layers(data: StudyData, measurement: Measurement) -> dict[LayerKey, TimedLayer]:
     """The layers that have a time, by name and count of earlier namesakes: a key that holds across shapes."""
     layers = [layer for layer in data.layers if layer.profile == measurement.profile]
     times = measurement.layer_times
@@ -176,6 +180,18 @@ def growth_frame(
     ordered = frame.sort_values("added_ms", ascending=False, kind="stable", ignore_index=True)
     ordered.attrs = {**frame.attrs, "held": held, "shapes": [shape_text(item) for item in line]}
     return ordered
+
+
+def fastest_growing(
+    sizes: Sequence[int], tables: Sequence[Mapping[LayerKey, TimedLayer]], top: int
+) -> list[tuple[LayerKey, dict[str, float | None]]]:
+    """The figures of `growth_frame` for the `top` layers that add time, from `timed_layers` at each size."""
+    if len(set(sizes)) < 2:
+        return []
+    added = {key: timed.ms - tables[0][key].ms for key, timed in tables[-1].items() if key in tables[0]}
+    keys = [key for key in sorted(added, key=lambda key: -added[key])[:top] if added[key] > 0]
+    times = {key: [table[key].ms if key in table else None for table in tables] for key in keys}
+    return [(key, dict(zip(_GROWTH_FIGURES, _growth(sizes, times[key]), strict=True))) for key in keys]
 
 
 def _growth_line(

@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import platform
 import re
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
+from typing import Any, TypeVar, cast
 
-from msgspec.structs import replace
+from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from trtlab.core.study_data import StudyData
 
@@ -15,27 +19,57 @@ _PATH = re.compile(
     rf"""(?<=["'`]){_ROOT}[^"'`\n]*(?=["'`])|(?<![\w/\\.…)\]]){_ROOT}[^\s"'`]*[^\s"'`.,;:)\]]"""
 )
 _HOME = re.compile(r"(?i)(?:^|[/\\])(?:home|users)[/\\][^/\\]+[/\\]?$")
+#: ONNX names look like paths too, so within a name only what is plainly somebody's home folder is cut.
+_ANY_HOME = r"(?<![\w.)\]])(?:/home/|/Users/)[^/\s\"']+(?=/)|\b[A-Za-z]:[/\\]+Users[/\\]+[^/\\\"']+"
+
+T = TypeVar("T")
 
 
 def scrubbed(data: StudyData) -> StudyData:
-    """The study with each path in its name and notices cut to its last part, and this host's name removed."""
-    # ONNX names look like paths, and a notice about a layer is of no use without its name.
+    """The study with no home folder and no host name, and the paths in its name and notices cut short."""
+    private = _private_remover()
+    # A notice about a layer is of no use without its name.
     names = {spec.name for spec in data.inputs + data.outputs}
     for layer in data.layers if data.notices else ():
         names.update((layer.name, *layer.onnx_nodes), (item.name for item in layer.inputs + layer.outputs))
-    notices = tuple(_scrub(notice, names) for notice in data.notices)
-    return replace(data, name=_last_part(data.name), notices=notices)
+    notices = tuple(
+        _PATH.sub(lambda path: path[0] if path[0] in names else _without_folders(path[0]), notice)
+        for notice in data.notices
+    )
+    cleaned = _mapped(replace(data, name=_last_part(data.name), notices=notices), private)
+    # A host may well be called "tensorrt" or "rtx".
+    return replace(cleaned, environment=replace(cleaned.environment, backend=data.environment.backend))
 
 
-def _scrub(text: str, names: set[str]) -> str:
+def _private_remover() -> Callable[[str], str]:
     home, host = str(Path("~").expanduser()), platform.node()
-    if len(home) > 1:
-        text = re.sub(rf"(?<![\w/]){re.escape(home)}(?![\w-])", "~", text)
-    text = _PATH.sub(lambda path: path[0] if path[0] in names else _without_folders(path[0]), text)
-    for name in (host, host.partition(".")[0]):
-        if len(name) > 3:
-            text = re.sub(rf"(?<![\w-]){re.escape(name)}(?![\w-])", "this host", text)
-    return text
+    own_home = rf"|(?<![\w.)\]]){re.escape(home)}(?![\w-])" if len(home) > 1 else ""
+    homes = re.compile(_ANY_HOME + own_home)
+    known = [re.escape(name) for name in (host, host.partition(".")[0]) if len(name) > 3]
+    hosts = re.compile(rf"(?<![\w-])(?:{'|'.join(known)})(?![\w-])") if known else None
+
+    @cache
+    def remove(text: str) -> str:
+        text = homes.sub("~", text)
+        return hosts.sub("this host", text) if hosts else text
+
+    return remove
+
+
+def _mapped(value: T, change: Callable[[str], str]) -> T:
+    """The value with every string in it changed, so that names still match wherever they stand."""
+    found: Any = value
+    if isinstance(value, str):
+        found = change(value)
+    elif isinstance(value, tuple) and value and isinstance(value[0], float):
+        pass  # Samples: most of a study, and never text.
+    elif isinstance(value, tuple | list):
+        found = type(value)([_mapped(item, change) for item in value])
+    elif isinstance(value, dict):
+        found = {_mapped(key, change): _mapped(item, change) for key, item in value.items()}
+    elif isinstance(value, Struct):
+        found = type(value)(**{name: _mapped(item, change) for name, item in asdict(value).items()})
+    return cast(T, found)
 
 
 def _without_folders(path: str) -> str:

@@ -1,12 +1,17 @@
-"""The report: one HTML file that needs no network and no JavaScript."""
+"""The report: one HTML file that needs no network, and shows its main figures without JavaScript."""
 
 from __future__ import annotations
 
 import base64
+import gzip
+import hashlib
 import os
+from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
+from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from trtlab.analysis.scaling import growth_frame, moving_dims
@@ -15,9 +20,11 @@ from trtlab.analysis.summary import summarize
 from trtlab.core.study_data import StudyData
 from trtlab.formats.atomic import atomic_write, check_writable
 from trtlab.views import report_tables
+from trtlab.views.assets import viewer_script, viewer_style
 from trtlab.views.canvas import png
 from trtlab.views.names import layer_labels
 from trtlab.views.pages import render
+from trtlab.views.payload import study_payload
 from trtlab.views.plots import Plots
 from trtlab.views.privacy import scrubbed
 from trtlab.views.tables import Summary, profile_lines, warnings_of
@@ -34,6 +41,13 @@ class _Image(NamedTuple):
     height: int
 
 
+class _Inline(NamedTuple):
+    """Our own script or style, and the hash by which the page's security policy allows it and no other."""
+
+    text: Markup
+    hash: str
+
+
 def write_report(data: StudyData, path: str | os.PathLike[str]) -> Path:
     target = check_writable(path)
     page = _page(scrubbed(data)).encode()
@@ -45,24 +59,39 @@ def write_report(data: StudyData, path: str | os.PathLike[str]) -> Path:
 def _page(data: StudyData) -> str:
     summary, plots = summarize(data), Plots(data)
     named = [(row["order"], row["name"], row["onnx_nodes"]) for row in summary["slowest"]]
-    lines = profile_lines(summary)
+    lines, extremes = profile_lines(summary), _extremes(summary)
     return render(
         "report.html",
         summary=summary,
         version=data.trtlab_version,
         caution=warnings_of(summary["headline"]) if summary["headline"] else "",
-        extremes=_extremes(summary),
+        extremes=extremes,
         slowest=list(zip(layer_labels(named, 90), summary["slowest"], strict=True)),
         profiles_table=report_tables.profiles_table(data),
         latency_table=report_tables.latency_table(summary),
         memory_table=report_tables.memory_table(summary),
-        latency_image=_image(plots.latency()),
+        latency_image=_image(plots.latency()) if extremes["slowest"] else None,
         memory_image=_image(plots.memory()),
         profiles=[
             {"ranges": ranges, **_profile(data, profile["index"], is_plotted=place < _PLOTTED_PROFILES)}
             for place, (profile, (_, ranges)) in enumerate(zip(summary["profiles"], lines, strict=True))
         ],
         method=report_tables.method_facts(data, summary),
+        payload=_packed(data),
+        script=_inline(viewer_script(), "report.js"),
+        style=_inline(viewer_style(), "report.css"),
+    )
+
+
+def _packed(data: StudyData) -> str:
+    """The components' data, gzipped since raw JSON repeats itself, and in base64, which holds no markup."""
+    return base64.b64encode(gzip.compress(msgspec.json.encode(study_payload(data)), 6, mtime=0)).decode()
+
+
+def _inline(shared: str, name: str) -> _Inline:
+    text = f"{shared}\n{(files('trtlab.views') / 'templates' / name).read_text(encoding='utf-8')}"
+    return _Inline(
+        Markup(text), f"sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}"
     )
 
 
@@ -78,17 +107,18 @@ def _extremes(summary: Summary) -> dict[str, Any]:
 
 
 def _profile(data: StudyData, index: int, is_plotted: bool) -> dict[str, Any]:
-    plots, figures = Plots(data), []
+    plots, figures, heatmap = Plots(data), [], None
     timed = [item for item in measurements_of(data, index) if item.layer_times]
     if is_plotted and timed:
         figures.append(plots.layer_latency(index, top=15))
     if is_plotted and len(timed) > 1:
-        figures.append(plots.heatmap(index, top=20))
+        heatmap = _image(plots.heatmap(index, top=20))
         names = [dim.columns[0] for dim in moving_dims(data, timed)][:_PLOTTED_DIMS]
         figures += [plots.growth(index, dim, top=10) for dim in names if len(growth_frame(data, index, dim))]
     return {
         "index": index,
         "images": [_image(figure) for figure in figures],
+        "heatmap": heatmap,
         "timings": report_tables.timings_table(data, index),
         "layers": report_tables.layers_table(data, index),
         "tensors": report_tables.tensors_table(data, index),

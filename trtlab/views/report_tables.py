@@ -1,4 +1,4 @@
-"""The report's full tables, and its account of how the figures were measured."""
+"""The report's static tables, and its account of how the figures were measured."""
 
 from __future__ import annotations
 
@@ -17,8 +17,8 @@ from trtlab.views.names import clip, clip_apart, layer_labels
 from trtlab.views.numbers import MISSING, number, size
 from trtlab.views.tables import Column, Summary, Table, figures, shape_columns, table, warnings_of
 
-#: These keep the file small enough to send and quick to open. A table that is cut says so.
-_MOST_ROWS, _MOST_SHAPES, _MOST_CHARACTERS = 5000, 18, 400
+#: These keep the tables that need no JavaScript small and quick to open. One that is cut says so.
+_MOST_ROWS, _MOST_SHAPES, _MOST_CHARACTERS = 1000, 18, 400
 
 
 def profiles_table(data: StudyData) -> Table:

@@ -1,0 +1,105 @@
+// A time against one dim, as lines through the measured shapes. Where no two shapes line up: as bars.
+
+function linearTicks(low, high, count) {
+  const rough = (high - low || 1) / count, power = 10 ** Math.floor(Math.log10(rough));
+  const step = [1, 2, 5, 10].find((factor) => factor * power >= rough) * power;
+  const ticks = Array.from({ length: Math.ceil(high / step) + 1 }, (_, at) => Number((at * step).toPrecision(9)));
+  return ticks.length > 1 ? ticks : [0, step];
+}
+
+// `lines` are {label, colour, picked, points: [{x, y, key, title, hollow, ring, picked, pick}]}.
+function lineChart({ lines, xLabel, yLabel, width, height }) {
+  const points = lines.flatMap((line) => line.points);
+  const xs = [...new Set(points.map((point) => point.x))].sort((a, b) => a - b);
+  const ticks = linearTicks(0, Math.max(...points.map((point) => point.y)), height < 240 ? 3 : 5);
+  const tickText = (tick) => tick.toLocaleString("en-US", { maximumFractionDigits: 9 });
+  const isLog = xs[0] > 0 && xs.at(-1) / xs[0] >= 8, warp = isLog ? Math.log : (value) => value;
+  const left = 14 + 7 * Math.max(...ticks.map((tick) => tickText(tick).length));
+  const [right, top, bottom] = [width - 6, 30, height - 40];
+  const span = warp(xs.at(-1)) - warp(xs[0]);
+  const x = (value) => left + 18 + (right - left - 36) * (span ? (warp(value) - warp(xs[0])) / span : 0.5);
+  const y = (value) => bottom - ((bottom - top) * value) / ticks.at(-1);
+  const text = (atX, atY, anchor, content, name = "tl-tick") =>
+    svg("text", { x: atX, y: atY, "text-anchor": anchor, class: name }, content);
+  let free = -Infinity;
+  const xTick = (value) => {
+    const half = 4 * whole(value).length + 3;
+    if (x(value) - half < free) return null;
+    free = x(value) + half;
+    return text(x(value), bottom + 17, "middle", whole(value));
+  };
+  const mark = (point, colour) => {
+    const centre = { cx: x(point.x), cy: y(point.y) };
+    return svg(
+      "g",
+      { class: "tl-point", onclick: point.pick, "data-shape": point.key },
+      svg("title", {}, point.title),
+      svg("circle", { ...centre, r: 11, fill: "transparent" }),
+      point.ring && svg("circle", { ...centre, r: 7.5, fill: "none", stroke: colour }),
+      svg("circle", { ...centre, r: 3.6, fill: colour, stroke: colour, "stroke-width": 1.6, class: point.hollow && "tl-hollow" }),
+    );
+  };
+  const path = (line) =>
+    svg(
+      "g",
+      { opacity: line.picked ? 1 : 0.7 },
+      svg("polyline", {
+        points: line.points.map((point) => `${x(point.x)},${y(point.y)}`).join(" "),
+        fill: "none", stroke: line.colour, "stroke-width": line.picked ? 2.6 : 1.3, "stroke-linejoin": "round",
+      }),
+      line.points.map((point) => mark(point, line.colour)),
+    );
+  const at = points.find((point) => point.picked);
+  const side = at && (x(at.x) > right - 50 ? "end" : x(at.x) < left + 40 ? "start" : "middle");
+  return svg(
+    "svg",
+    { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": `${yLabel} against ${xLabel}. ${at?.title ?? ""}` },
+    text(0, 11, "start", yLabel),
+    ticks.map((tick) => [
+      svg("line", { x1: left, x2: right, y1: y(tick), y2: y(tick), class: "tl-grid" }),
+      text(left - 8, y(tick) + 4, "end", tickText(tick)),
+    ]),
+    xs.map(xTick),
+    text((left + right) / 2, height - 4, "middle", xLabel + (isLog ? " (log scale)" : "")),
+    at && svg("line", { x1: x(at.x), x2: x(at.x), y1: y(at.y), y2: bottom, class: "tl-guide" }),
+    [...lines].sort((a, b) => a.picked - b.picked).map(path),
+    at && text(x(at.x), y(at.y) - 13, side, `${number(at.y)} ms`, "tl-value"),
+  );
+}
+
+// `draw(msOf, label)` plots msOf(shape) for the picked profile, and again whenever the width changes.
+function createShapeChart(view, { name, height, marks }) {
+  const element = html("div", { class: "tl-chart", "data-chart": name });
+  let last = null, width = 0;
+  const observer = new ResizeObserver(() =>
+    requestAnimationFrame(() => last && element.clientWidth && element.clientWidth !== width && draw(...last)),
+  );
+  observer.observe(element);
+
+  function draw(msOf, label) {
+    last = [msOf, label];
+    width = element.clientWidth || width || 640;
+    const { shapes } = view.measured, { measurement } = view.state, dim = view.dim;
+    const point = (key) => ({
+      key, x: shapes[key].sizes[dim?.place], y: msOf(shapes[key]), picked: key === measurement,
+      title: `${shapes[key].label}: ${number(msOf(shapes[key]))} ms`, pick: () => view.set({ measurement: key }),
+      hollow: marks && shapes[key].noisy, ring: marks && shapes[key].point?.includes("opt"),
+    });
+    const known = (keys) => keys.map(point).filter((each) => isKnown(each.y));
+    const lines = (dim?.lines ?? [])
+      .map((line) => ({ label: line.held, points: known(line.shapes), picked: line.shapes.includes(measurement) }))
+      .filter((line) => line.points.length > (line.picked ? 0 : 1));
+    if (!lines.some((line) => line.points.length > 1)) {
+      const rows = known(view.profile.shapes).map((each) => ({
+        ...each, label: shapes[each.key].label, parts: [{ value: each.y, colour: SERIES[0] }], cells: [number(each.y)],
+      }));
+      return redraw(element, rows.length > 0 && barList(name, [label], rows));
+    }
+    const isCrowded = lines.length > SERIES.length;
+    lines.forEach((line, at) => (line.colour = isCrowded ? (line.picked ? SERIES[0] : GREY) : SERIES[at]));
+    const entries = isCrowded ? [...lines.filter((line) => line.picked), { label: "other sizes", colour: GREY }] : lines;
+    redraw(element, lineChart({ lines, xLabel: dim.label, yLabel: label, width, height }), lines[0].label && legend(entries));
+  }
+
+  return { element, draw, destroy: () => observer.disconnect() };
+}

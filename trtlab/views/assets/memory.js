@@ -1,0 +1,61 @@
+// Memory at each shape of the picked profile, as stacked bars and a table.
+
+const MEMORY_COLUMNS = figureColumns(size, {
+  weights_bytes: "weights", activation_bytes: "activations", input_bytes: "inputs", output_bytes: "outputs",
+  total_bytes: "needed", profile_activation_bytes: "profile reserves", context_activation_bytes: "context reserves",
+});
+const MEMORY_PARTS = [
+  { key: "weights_bytes", label: "Weights", colour: SERIES[0] },
+  { key: "io_bytes", label: "I/O", colour: SERIES[2] },
+  { key: "activation_bytes", label: "Activations", colour: SERIES[1] },
+  { key: "unused_bytes", label: "Reserved", hatched: true },
+];
+
+function memoryNotes(view, shapes, has) {
+  const notes = MEMORY_PARTS.slice(0, 3).map(({ key, label }) => {
+    if (!has(key)) return `${label}${key === "activation_bytes" ? " by shape" : ""}: not known, so not drawn.`;
+    const gaps = shapes.every((shape) => isKnown(shape[key])) ? "" : ", and not known at some shapes";
+    return `${label}: ${view.measured.origin[key] ?? "origin not recorded"}${gaps}.`;
+  });
+  const reserved = has("activation_bytes")
+    ? "Reserved: held by a default context but unused at this shape, and not counted as needed."
+    : "Reserved: activation memory that a default context holds, as reported by TensorRT.";
+  return note(`${view.source}.`, notes, has("unused_bytes") && reserved, !view.measured.is_cpu && "The CUDA context's own memory comes on top.");
+}
+
+function mountMemory(view, root) {
+  const table = createShapeTable(view, "memory", MEMORY_COLUMNS), chart = box("tl-top");
+  root.append(chart, table.element);
+
+  function draw() {
+    const shapes = view.profile.shapes.map((key) => ({ ...view.measured.shapes[key], key }));
+    const has = (key) => shapes.some((shape) => isKnown(shape[key]));
+    const parts = MEMORY_PARTS.filter((part) => has(part.key));
+    const cells = figureColumns(size, { io_bytes: "I/O", activation_bytes: "activations", total_bytes: "needed" })
+      .filter((column) => has(column.key));
+    const bar = (shape) => ({
+      key: shape.key, label: shape.label, picked: shape.key === view.state.measurement,
+      title: parts.map((part) => `${part.label} ${size(shape[part.key])}`).join(", "),
+      parts: parts.map((part) => ({ ...part, value: shape[part.key] })),
+      cells: cells.map((column) => size(shape[column.key])),
+      pick: () => view.set({ measurement: shape.key }),
+    });
+    const { weights_bytes: weights, context_activation_bytes: reserved } = shapes[0] ?? {};
+    const facts = [
+      `Memory of profile ${view.state.profile}`,
+      isKnown(weights) && `weights take ${size(weights)}`,
+      isKnown(reserved) && `a default context reserves ${size(reserved)} for activations`,
+    ];
+    redraw(chart, parts.length ? [
+      heading(present(facts).join("; ")),
+      barList("memory", cells.map((column) => column.heading), shapes.map(bar)),
+      legend(parts),
+      memoryNotes(view, shapes, has),
+      heading("Memory by shape"),
+    ] : absent("No memory figures were captured. trtlab.explore records them by shape."));
+    table.show();
+    table.element.hidden = !parts.length;
+  }
+
+  return { draw };
+}

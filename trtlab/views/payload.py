@@ -1,0 +1,174 @@
+"""A study as JSON-safe data for the browser components in assets/. Every statistic is worked out here."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from trtlab.analysis.columns import reported
+from trtlab.analysis.scaling import (
+    Dim,
+    LayerKey,
+    TimedLayer,
+    dims_of,
+    fastest_growing,
+    lines_along,
+    sizes_label,
+    timed_layers,
+    timing_origin,
+)
+from trtlab.analysis.selection import measurements_of, profile_indices, select
+from trtlab.analysis.structure import layers_by_profile, tensors_frame
+from trtlab.analysis.summary import summarize
+from trtlab.core.dtypes import BITS
+from trtlab.core.layers import Layer, Tensor
+from trtlab.core.measurements import Measurement
+from trtlab.core.study_data import StudyData
+from trtlab.views.graph import graph_payload
+from trtlab.views.names import layer_labels, printable
+from trtlab.views.tables import Summary, profile_lines, warnings_of
+
+Payload = dict[str, Any]
+_LABEL_WIDTH, _GROWING_LAYERS = 72, 8
+
+
+def study_payload(data: StudyData) -> Payload:
+    """What `createViewer` takes: `engine`, which measuring never changes, and `measured`."""
+    layers = layers_by_profile(data)
+    tensors: dict[int, list[Any]] = {index: [] for index in layers}
+    for row in tensors_frame(data).itertuples(index=False):
+        tensors[row[0]].append(row)
+    engine = {
+        "name": printable(data.name),
+        "origin": reported(data),
+        "bits": BITS,
+        "profiles": {
+            str(index): _structure(own, tensors[index]) | {"graph": graph_payload(data, index)}
+            for index, own in layers.items()
+        },
+    }
+    return {"engine": engine, **measurements_payload(data)}
+
+
+def measurements_payload(data: StudyData) -> Payload:
+    """The `measured` part alone, for `viewer.update` as the measurements of the same engine arrive."""
+    summary = summarize(data, top=0)
+    shapes = [
+        _plain(row | {"caution": warnings_of(row), "unused_bytes": _unused(row)}) for row in summary["shapes"]
+    ]
+    ranges = [printable(text) for _, text in profile_lines(summary)]
+    profiles = [
+        {"index": index, "ranges": text, **_measured(data, index, shapes)}
+        for index, text in zip(profile_indices(data), ranges, strict=True)
+    ]
+    return {"measured": {**_origins(data, summary), "profiles": profiles, "shapes": shapes}}
+
+
+def _unused(row: Mapping[str, Any]) -> int | None:
+    """The part of a context's reservation that a shape leaves unused, or all of it if the use is unknown."""
+    reserved = row["context_activation_bytes"]
+    return None if reserved is None else max(reserved - (row["activation_bytes"] or 0), 0)
+
+
+def _origins(data: StudyData, summary: Summary) -> Payload:
+    origins = summary["origin"] | {"layer_ms": timing_origin(data)}
+    return {"source": printable(summary["source"]), "is_cpu": summary["is_cpu"], "origin": _plain(origins)}
+
+
+def _structure(layers: Sequence[Layer], tensors: Sequence[Any]) -> Payload:
+    """Layers name their tensors by index into `views`, since many see the same tensor in the same way."""
+    views: dict[Tensor, int] = {}
+    labels = layer_labels([(None, layer.name, layer.onnx_nodes) for layer in layers], _LABEL_WIDTH)
+    rows = [
+        _plain({"name": layer.name, "type": layer.type, "tactic": layer.tactic}) | {
+            "label": label, "precision": layer.precision, "stream": layer.stream,
+            "weights_bytes": layer.weights_bytes, "onnx_nodes": list(map(printable, layer.onnx_nodes)),
+            "inputs": [views.setdefault(tensor, len(views)) for tensor in layer.inputs],
+            "outputs": [views.setdefault(tensor, len(views)) for tensor in layer.outputs],
+            "raw": layer.raw and printable(json.dumps(layer.raw, ensure_ascii=False, separators=(",", ":"))),
+        }
+        for layer, label in zip(layers, labels, strict=True)
+    ]  # fmt: skip
+    written = {row.name: row for row in tensors}
+    return {
+        "layers": rows,
+        "opaque": any(layer.is_opaque for layer in layers),
+        # Real dims are recorded as a tensor's writer sees it, so they hold only for views that are "own".
+        "views": [
+            _plain({"name": view.name, "dtype": view.dtype, "format": view.format})
+            | {
+                "dims": view.dims,
+                "own": view.dims == written[view.name].dims,
+                "role": written[view.name].role,
+            }
+            for view in views
+        ],
+    }
+
+
+def _measured(data: StudyData, profile: int, shapes: list[Payload]) -> Payload:
+    """A profile's part. Its entries in `shapes` get their sizes, layer times and tensor dims."""
+    places = [place for place, item in enumerate(data.measurements) if item.profile == profile]
+    items = measurements_of(data, profile)
+    dims, tables = dims_of(data, items), [timed_layers(data, item) for item in items]
+    listed = sum(layer.profile == profile for layer in data.layers)
+    # A timed layer that the inspector did not list gets a row after those that it did.
+    orders = {key: timed.order for table in tables for key, timed in table.items()}
+    unlisted = [key for key, order in orders.items() if order is None]
+    rows = {key: order for key, order in orders.items() if order is not None}
+    rows |= {key: listed + place for place, key in enumerate(unlisted)}
+    names = list(dict.fromkeys(name for item in items for name in item.tensor_dims))
+    for place, item, table in zip(places, items, tables, strict=True):
+        times: list[float | None] = [None] * (listed + len(unlisted))
+        for key, timed in table.items():
+            times[rows[key]] = float(f"{timed.ms:.6g}")
+        has_averages = any(
+            time.median_ms is None and time.average_ms is not None for time in item.layer_times
+        )
+        shapes[place] |= {
+            "sizes": [dim.size(item) for dim in dims],
+            "times": times if table else None,
+            "statistic": "average" if has_averages else "median",
+            "tensor_dims": [item.tensor_dims.get(name) for name in names],
+        }
+    found = {id(item): (place, table) for item, place, table in zip(items, places, tables, strict=True)}
+    labels = layer_labels([(None, name, ()) for name, _ in unlisted], _LABEL_WIDTH)
+    return {
+        "shapes": places,
+        "default": found[id(select(data, profile))][0] if items else None,
+        "unlisted": [
+            {"name": printable(name), "label": label}
+            for (name, _), label in zip(unlisted, labels, strict=True)
+        ],
+        "tensor_names": list(map(printable, names)),
+        "dims": [
+            {"label": printable(dim.label), "lines": _lines(dim, dims, items, found, rows)} for dim in dims
+        ],
+    }
+
+
+def _lines(
+    along: Dim,
+    dims: Sequence[Dim],
+    items: Sequence[Measurement],
+    found: Mapping[int, tuple[int, Mapping[LayerKey, TimedLayer]]],
+    rows: Mapping[LayerKey, int],
+) -> list[Payload]:
+    """The runs of shapes in which only this dim changes, each with the layers that add most time along it."""
+    lines = []
+    for line in lines_along(along, dims, items):
+        timed = [item for item in line if found[id(item)][1]]
+        sizes = [along.size(item) or 0 for item in timed]
+        growing = fastest_growing(sizes, [found[id(item)][1] for item in timed], _GROWING_LAYERS)
+        lines.append({
+            "held": printable(sizes_label([dim for dim in dims if dim != along], line[0])),
+            "shapes": [found[id(item)][0] for item in line],
+            "timed_sizes": sizes,
+            "growth": [{"row": rows[key], **figures} for key, figures in growing],
+        })  # fmt: skip
+    return lines
+
+
+def _plain(values: Mapping[str, Any]) -> Payload:
+    return {key: printable(value) if isinstance(value, str) else value for key, value in values.items()}
