@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from trtlab.analysis.graph import edges
 from trtlab.core.layers import Layer, Tensor
-from trtlab.core.shapes import TensorSpec, format_dims
+from trtlab.core.shapes import TensorSpec
 from trtlab.core.study_data import StudyData
 from trtlab.views.canvas import GREY
 from trtlab.views.graph_layout import in_reading_order, lay_out
@@ -112,19 +112,17 @@ def _ends(layers: Sequence[Layer], specs: Sequence[TensorSpec], kind: str) -> li
             users.setdefault(name, []).append(order)
             views.setdefault(name, tensor)
     if specs:
-        details = [f"{format_dims(spec.dims) if spec.dims else ''} {spec.dtype or ''}" for spec in specs]
+        details = [_describe(spec if spec.dims else views.get(spec.name, spec)) for spec in specs]
         return [
-            _End(kind, spec.name, f"Engine {kind}", detail.strip() or _describe(views.get(spec.name)), found)
+            _End(kind, spec.name, kind.capitalize(), detail, users.get(spec.name, []))
             for spec, detail in zip(specs, details, strict=True)
-            for found in [users.get(spec.name, [])]
         ]
     role = "No layer writes it" if kind == "input" else "No layer reads it"
     loose = [name for name in users if name and name not in opposite]
     return [_End(kind, name, role, _describe(views[name]), users[name]) for name in loose]
 
 
-def _describe(tensor: Tensor | None) -> str:
-    if tensor is None:
-        return ""
-    dims = None if tensor.dims is None else format_dims(tensor.dims)
-    return " ".join(filter(None, (dims, tensor.dtype)))
+def _describe(tensor: Tensor | TensorSpec) -> str:
+    """Dims and type. An unnamed dynamic dim is a question mark, since -1 is hard to read among the others."""
+    dims = "×".join("?" if dim in (None, -1) else str(dim) for dim in tensor.dims or ())
+    return f"{dims} {tensor.dtype or ''}".strip()

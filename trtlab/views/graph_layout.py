@@ -82,14 +82,12 @@ def _rows(
 ) -> tuple[list[int], set[int]]:
     """Each box's row, and the boxes that were moved down to sit just above their first reader."""
     rows: list[int] = []
-    is_free: list[bool] = []
     for above in parents:
         rows.append(max((rows[parent] + 1 for parent in above), default=0))
-        is_free.append(all(is_free[parent] and len(children[parent]) == 1 for parent in above))
     lowered = set()
     sources: Counter[int] = Counter()
     for box in reversed(range(len(rows))):
-        if is_free[box] and children[box]:
+        if children[box]:
             reader = min(children[box], key=rows.__getitem__)
             row = rows[reader] - 1
             if not parents[box]:
@@ -132,7 +130,7 @@ def _lanes(
     rows = grid.rows
     bundles: dict[tuple[str, int], list[Link]] = defaultdict(list)
     for start, end in links:
-        if start > end:
+        if rows[end] <= rows[start]:
             bundles["back from", start].append((start, end))
         elif rows[end] - rows[start] > 1:
             is_private = not parents[start] and len(children[start]) == 1
@@ -151,7 +149,7 @@ def _lanes(
 
 
 class _Grid:
-    """The cells taken in each row, as the bits of two integers: from cell 0 rightwards and from -1 leftwards."""
+    """The cells taken in each row, as two integers' bits: from cell 0 rightwards, and from -1 leftwards."""
 
     def __init__(self, widths: Sequence[int], rows: Sequence[int]) -> None:
         self.widths, self.rows = widths, rows

@@ -9,7 +9,7 @@ function createGraph(element, payload, { onSelect } = {}) {
   const chrome = graphChrome(element, payload, model);
   const scene = graphScene(chrome.svg, model);
   const overview = graphOverview(chrome.overview, model);
-  const camera = graphCamera(model.bounds, redraw);
+  const camera = graphCamera(model, redraw);
   const state = { selected: null, hovered: null, hits: new Set() };
   let chosenMode = "time", frame = 0, matches = [], match = -1, toReveal = null, isHidden = true;
 
@@ -176,9 +176,10 @@ function createGraph(element, payload, { onSelect } = {}) {
 
     select(order) {
       const box = model.layers[order] ?? null;
-      if (box === state.selected || (!box && !state.selected?.isLayer)) return;
+      // The host may echo what the user just chose, which must not undo it or close its tooltip.
+      if (!box && !state.selected?.isLayer) return;
+      if (box !== state.selected) hover(null);
       state.selected = box;
-      hover(null);
       reveal(box);
     },
 

@@ -1,7 +1,7 @@
 // The part of the graph that is in view, and the gestures that move it.
 
 /** `x` and `y` are the graph's point at the top left corner. `width` and `height` are 0 while hidden. */
-function graphCamera(bounds, onMove) {
+function graphCamera({ bounds, boxes }, onMove) {
   const MARGIN = 24, MOST = 2.5;
   const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
   const across = () => (camera.width - 2 * MARGIN) / (bounds.right - bounds.left || 1);
@@ -41,9 +41,15 @@ function graphCamera(bounds, onMove) {
     /** Start at the top, at a size that can be read. */
     open() {
       if (whole() >= 0.75) return camera.fit();
-      camera.scale = clamp(across(), 0.85, 1);
-      const middle = across() >= 0.85 ? (bounds.left + bounds.right) / 2 : 0;
-      camera.centre(middle, -Infinity);
+      const first = boxes.filter((box) => box.y < camera.height && box.kind !== "unlinked");
+      if (!first.length) return camera.centre(0, 0);
+      const left = Math.min(...first.map((box) => box.x - box.width / 2));
+      const right = Math.max(...first.map((box) => box.x + box.width / 2));
+      const fitting = (camera.width - 2 * MARGIN) / (right - left);
+      camera.scale = clamp(fitting, 0.8, 1);
+      const highest = first.reduce((best, box) => (box.y < best.y ? box : best));
+      const middle = fitting >= 0.7 ? (left + right) / 2 : highest.x;
+      camera.moveTo(middle - camera.width / 2 / camera.scale, -MARGIN / camera.scale);
     },
 
     /** Bring a box into view at a size that can be read. One that is in view already stays where it is. */

@@ -46,8 +46,10 @@ function graphChrome(element, payload, model) {
   if (!payload.layers) add(stage, "div", "empty", "This study lists no layers for this profile.");
   const footer = add(root, "div", "footer");
   const size = `${payload.layers.toLocaleString("en-US")} layer${payload.layers === 1 ? "" : "s"}`;
-  const isDynamic = payload.words.some((word) => /(^|x)-1\b/.test(word));
-  add(footer, "span", "", [size, payload.origin, isDynamic && "a dim of -1 depends on the shape"].filter(Boolean).join(" · "));
+  const isDynamic = payload.words.some((word) => /(^|×)\?/.test(word));
+  const about = add(footer, "span", "", `${size} · `);
+  add(about, "span", "origin", payload.origin);
+  if (isDynamic) about.append(" · ? is a dim that depends on the shape");
   add(footer, "span", "hint", "Drag, or click and scroll, to pan · Ctrl+scroll zooms · arrow keys select");
   for (const note of payload.notes) add(footer, "span", "note", note);
 

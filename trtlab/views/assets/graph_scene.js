@@ -1,4 +1,4 @@
-// Drawing. Only what is in view is drawn, as a few SVG paths, so a frame costs the same in any graph.
+// Drawing. Only what is in view is drawn, and as a few SVG paths, so that a large graph pans smoothly.
 // The theme's colours come from the style sheet, which also serves a live theme switch and printing.
 
 function graphSvg(parent, tag, name, attributes = {}) {
@@ -9,15 +9,23 @@ function graphSvg(parent, tag, name, attributes = {}) {
   return node;
 }
 
-/** Fill a group with one path for each colour and tint among the `[paint, outline]` pairs. */
-function graphFill(group, shapes) {
+/**
+ * Fill a group with one path for each colour and tint among the `[paint, outline]` pairs. Where they may
+ * overlap, the strongest tint covers the others, so that many fast layers never add up to look slow.
+ */
+function graphFill(group, shapes, mayOverlap) {
   const paths = new Map();
   for (const [{ colour, tint }, outline] of shapes) {
     const key = colour + tint;
     if (!paths.has(key)) paths.set(key, { fill: colour, "fill-opacity": tint, d: "" });
     paths.get(key).d += outline;
   }
-  group.replaceChildren(...[...paths.values()].map((attributes) => graphSvg(null, "path", "", attributes)));
+  group.replaceChildren();
+  const weakestAndCommonestFirst = (a, b) => a["fill-opacity"] - b["fill-opacity"] || b.d.length - a.d.length;
+  for (const attributes of [...paths.values()].sort(weakestAndCommonestFirst)) {
+    if (mayOverlap) graphSvg(group, "path", "cover", { d: attributes.d });
+    graphSvg(group, "path", "", attributes);
+  }
 }
 
 function graphScene(svg, model) {
@@ -111,7 +119,7 @@ function graphScene(svg, model) {
       );
       // From far away a box keeps a size that can be seen.
       const block = (box, least = 1) => {
-        const w = Math.max(box.width, (6 * least) / scale), h = Math.max(box.height, least / scale);
+        const w = Math.max(box.width, (16 + 2 * least) / scale), h = Math.max(box.height, least / scale);
         return `M${box.x - w / 2} ${box.y}h${w}v${h}h${-w}z`;
       };
       const shape = (box, grow) => (isTiny ? block(box, grow ? 4 : 1) : outline(box, grow));
@@ -136,7 +144,8 @@ function graphScene(svg, model) {
       const solid = (paint) => (model.mode === "precision" ? { ...paint, tint: 1 } : paint);
       const fills = painted.map(([paint, box]) => [isReadable ? paint : solid(paint), shape(box)]);
       const hasStripes = isReadable && model.mode === "precision";
-      graphFill(tints, fills.concat(hasStripes ? painted.map(([paint, box]) => [solid(paint), stripe(box)]) : []));
+      const stripes = hasStripes ? painted.map(([paint, box]) => [solid(paint), stripe(box)]) : [];
+      graphFill(tints, fills.concat(stripes), isTiny);
 
       if (isDetailed !== shownDetail) this.forget();
       const next = new Map((isReadable ? boxes : []).map((box) => [box, shown.get(box) ?? caption(box, isDetailed)]));
