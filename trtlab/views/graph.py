@@ -102,7 +102,7 @@ def _ends(layers: Sequence[Layer], specs: Sequence[TensorSpec], kind: str) -> li
     """The engine's inputs or outputs. If the study names none: the tensors that lack a writer or a reader."""
     users: dict[str, list[int]] = {}
     views: dict[str, Tensor] = {}
-    opposite = set()
+    opposite: set[str] = set()
     for order, layer in enumerate(layers):
         near, far = (layer.inputs, layer.outputs) if kind == "input" else (layer.outputs, layer.inputs)
         mark = f" [profile {layer.profile}]"

@@ -51,6 +51,7 @@ function graphChrome(element, payload, model) {
   add(about, "span", "origin", payload.origin);
   if (isDynamic) about.append(" · ? is a dim that depends on the shape");
   add(footer, "span", "hint", "Drag, or click and scroll, to pan · Ctrl+scroll zooms · arrow keys select");
+  add(footer, "span", "printed", "The strip on the right is the whole engine; its frame marks the part shown.");
   for (const note of payload.notes) add(footer, "span", "note", note);
 
   function key(text, paints) {
