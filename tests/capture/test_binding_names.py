@@ -67,7 +67,7 @@ print(json.dumps({"version": trt.__version__, "missing": missing, "takes": takes
 
 
 def name_of(node):
-    """`context.infer_shapes` is `IExecutionContext.infer_shapes`. None if it is not TensorRT's."""
+    """`context.profiler` is `IExecutionContext.profiler`. None if it is not TensorRT's."""
     parts = [part.lstrip("_") for part in ast.unparse(node).split(".")]
     if not isinstance(node, ast.Attribute) or not all(map(str.isidentifier, parts)) or "__" in parts[-1]:
         return None

@@ -130,7 +130,7 @@ def test_damaged_and_foreign_engines_are_refused_by_name(built, backend, tmp_pat
     if backend == "rtx":
         plan = gzip.decompress((Path(__file__).parents[1] / "data" / "relu-rtx1.7.engine.gz").read_bytes())
     else:
-        plan[8 if plan.startswith(b"ptrt") else 24] -= 1  # Where the header has its version.
+        plan[:4] = b"ftrt" if plan.startswith(b"ptrt") else b"ptrt"  # The tag of another generation.
     (tmp_path / "other.engine").write_bytes(plan)
     with pytest.raises(trtlab.InputError, match=r'"other.engine" was built by another version'):
         trtlab.explore(tmp_path / "other.engine")

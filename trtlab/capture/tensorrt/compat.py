@@ -73,6 +73,16 @@ class Api:
             return engine.create_execution_context(self.trt.ExecutionContextAllocationStrategy.USER_MANAGED)
         return engine.create_execution_context_without_device_memory()
 
+    def shares_profiles(self, engine: Any) -> bool:
+        """Whether a second context may use the profile of a first, which must exist and be on profile 0.
+
+        It has to be known beforehand, since 8.6 crashes when it refuses a context a profile.
+        """
+        if self.has_shape_memory:
+            return True
+        context = self.create_context(engine, [])
+        return context is not None and context.active_optimization_profile == 0
+
     def give_memory(self, context: Any, address: int, size: int) -> None:
         if self.has_sized_memory:
             context.set_device_memory(address, size)

@@ -15,7 +15,7 @@ from trtlab.capture.tensorrt.callbacks import Log, output_allocator
 from trtlab.capture.tensorrt.compat import Api
 from trtlab.capture.tensorrt.engine import io_specs
 from trtlab.core.dtypes import size_bytes
-from trtlab.core.errors import RunError, ShapeRefusedError
+from trtlab.core.errors import RunError, ShapeRefusedError, TrtlabError
 from trtlab.core.shapes import Dims, Shape, TensorSpec, format_shape
 from trtlab.network.feeds import Feeds, numpy_dtype
 
@@ -40,6 +40,7 @@ class Execution:
         self.dims: dict[str, Dims] = {}
         self.activation_bytes: int | None = None
         self.profile = 0
+        self._shape: Shape = {}
         self._allocator = output_allocator(api.trt, buffers.device, self.dims)
         self._sizes_each_shape = True
         self._make_context()
@@ -57,15 +58,6 @@ class Execution:
         #: Queues one run. It returns False, and raises nothing, if that fails.
         self.enqueue: Callable[[], bool] = partial(self.context.execute_async_v3, self._cuda.stream)
 
-    def select(self, profile: int) -> bool:
-        """Make a profile the active one. False if another context holds it and the engine cannot share."""
-        self.profile, context = profile, self.context
-        if context.active_optimization_profile == profile:
-            return True
-        selected = bool(context.set_optimization_profile_async(profile, self._cuda.stream))
-        self._cuda.synchronize()
-        return selected
-
     def bind(self, profile: int, shape: Shape, feeds: Feeds | None) -> float:
         """Get ready to run. With no feeds, the inputs keep the data that the buffers hold.
 
@@ -75,14 +67,14 @@ class Execution:
         self.dims.clear()
         self.dims.update({spec.name: spec.dims_at(shape) for spec in self.inputs})
         start = perf_counter()
-        if not self.select(profile):
-            raise RunError(f"TensorRT could not switch to profile {profile}: {self._log.cause()}.")
+        self._select(profile)
         seconds = perf_counter() - start
         for spec in self.inputs:
             self._place(spec, None if feeds is None else feeds[spec.name])
         self._cuda.synchronize()
         start = perf_counter()
-        self._set_shapes(shape)
+        self._shape = shape
+        output_dims = self._set_shapes()
         self.activation_bytes = size = self._api.shape_bytes(self.context) if self._sizes_each_shape else None
         seconds += perf_counter() - start
         reserved = self._api.context_bytes(self.engine)
@@ -91,7 +83,7 @@ class Execution:
             self._sizes_each_shape = False
             self._make_context()
             return self.bind(profile, shape, feeds)
-        self._place_outputs()
+        self._place_outputs(output_dims)
         size = reserved if size is None else size
         self._api.give_memory(self.context, self._buffers.device(None, size), size)
         return seconds * 1000
@@ -102,7 +94,10 @@ class Execution:
             raise self.failure()
         self._cuda.synchronize()
 
-    def failure(self) -> RunError:
+    def failure(self) -> TrtlabError:
+        """Why a run was not queued. Some of a model's conditions on its shapes are checked only then."""
+        if "shapeMachine" in self._log.cause():
+            return self._refusal()
         return RunError(f"TensorRT could not run the engine: {self._log.cause()}.")
 
     def size(self, spec: TensorSpec) -> int | None:
@@ -149,26 +144,35 @@ class Execution:
         if not context.set_tensor_address(spec.name, address):
             raise RunError(f'TensorRT refused the buffer for "{spec.name}": {self._log.cause()}.')
 
-    def _set_shapes(self, shape: Shape) -> None:
-        context = self.context
-        try:
-            accepted = all(
-                context.set_input_shape(spec.name, self.dims[spec.name])
-                for spec in self.inputs
-                if None in spec.dims
-            )
-            accepted = accepted and not context.infer_shapes()
-        except RuntimeError:
-            accepted = False
-        if not accepted:
-            raise ShapeRefusedError(f"The engine cannot run at {format_shape(shape)}: {self._log.cause()}.")
+    def _select(self, profile: int) -> None:
+        self.profile, context = profile, self.context
+        if context.active_optimization_profile != profile:
+            if not context.set_optimization_profile_async(profile, self._cuda.stream):
+                raise RunError(f"TensorRT could not switch to profile {profile}: {self._log.cause()}.")
+            self._cuda.synchronize()
 
-    def _place_outputs(self) -> None:
-        context = self.context
-        for spec in self.outputs:
-            dims = tuple(context.get_tensor_shape(spec.name))
+    def _set_shapes(self) -> list[Dims]:
+        """Gives the outputs' dims. `infer_shapes` is no check to use: its binding crashes on failure."""
+        context, dynamic = self.context, [spec.name for spec in self.inputs if None in spec.dims]
+        self._log.clear()
+        try:
+            if all(context.set_input_shape(name, self.dims[name]) for name in dynamic):
+                output_dims = [tuple(context.get_tensor_shape(spec.name)) for spec in self.outputs]
+                if not self._log.messages("E"):
+                    return output_dims
+        except ValueError:  # Invalid dims have a length of -1.
+            pass
+        raise self._refusal()
+
+    def _refusal(self) -> ShapeRefusedError:
+        return ShapeRefusedError(
+            f"The engine cannot run at {format_shape(self._shape)}: {self._log.cause()}."
+        )
+
+    def _place_outputs(self, output_dims: list[Dims]) -> None:
+        for spec, dims in zip(self.outputs, output_dims, strict=True):
             if min(dims, default=0) < 0:
-                context.set_output_allocator(spec.name, self._allocator)
+                self.context.set_output_allocator(spec.name, self._allocator)
             else:
                 self.dims[spec.name] = dims
                 self._place(spec)

@@ -54,6 +54,7 @@ class TensorRTSession:
         self._buffers, self._options = Buffers(cuda), api.context_options(engine)
         self._timer = Timer(cuda, self._buffers)
         self._execution = execution = Execution(api, log, cuda, self._buffers, engine, self._options)
+        self._shares_profiles = api.shares_profiles(engine)
         self._profiled: Execution | None = None
         self._reports: list[tuple[str, float]] = []
         self._profiler = profiler(api.trt, self._reports)
@@ -154,7 +155,7 @@ class TensorRTSession:
         return graph
 
     def _time_layers(self, profile: int, shape: Shape, count: int) -> tuple[LayerTime, ...]:
-        execution = self._profiled_execution(profile)
+        execution = self._profiled_execution()
         execution.bind(profile, shape, None)
         runs = []
         for _ in range(3 + count):
@@ -165,13 +166,12 @@ class TensorRTSession:
         namesakes = Counter(layer.name for layer in self._layers if layer.profile == profile)
         return sampling.layer_times(runs[3:], namesakes)
 
-    def _profiled_execution(self, profile: int) -> Execution:
-        api, log, shared = self._api, self._log, (self._cuda, self._buffers)
+    def _profiled_execution(self) -> Execution:
         if self._profiled is None:
-            self._profiled = Execution(api, log, *shared, self._engine, self._options, self._profiler)
-        if not self._profiled.select(profile) and self._profiled.engine is self._engine:
-            # A TensorRT 8 engine that was built elsewhere lends a profile to one context at a time.
-            self._profiled = None
-            copy = deserialize(api, log, self._runtime, self._engine.serialize(), self._name)
-            self._profiled = Execution(api, log, *shared, copy, self._options, self._profiler)
+            api, log, engine = self._api, self._log, self._engine
+            if not self._shares_profiles:
+                engine = deserialize(api, log, self._runtime, engine.serialize(), self._name)
+            self._profiled = Execution(
+                api, log, self._cuda, self._buffers, engine, self._options, self._profiler
+            )
         return self._profiled
