@@ -17,10 +17,12 @@ from trtlab.core.version import __version__
 if TYPE_CHECKING:
     from trtlab.api import build, explore, load, sample_model, sample_study
     from trtlab.study import Study
+    from trtlab.widgets.lab import Lab
 
 __all__ = [
     "InputError",
     "Interrupted",
+    "Lab",
     "RunError",
     "SetupError",
     "Study",
@@ -39,7 +41,8 @@ def __getattr__(name: str) -> Any:
     """Import pandas and the rest only when they are first needed."""
     if name not in __all__:
         raise AttributeError(f"module 'trtlab' has no attribute {name!r}")
-    return getattr(importlib.import_module("trtlab.study" if name == "Study" else "trtlab.api"), name)
+    module = {"Lab": "trtlab.widgets.lab", "Study": "trtlab.study"}.get(name, "trtlab.api")
+    return getattr(importlib.import_module(module), name)
 
 
 def __dir__() -> list[str]:

@@ -1,0 +1,1 @@
+"""The notebook lab: state and wiring only. The figures come from `analysis` and `views`."""

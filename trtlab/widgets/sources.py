@@ -1,0 +1,88 @@
+"""What a lab is given: a model or engine to run, or a study to look at."""
+
+from __future__ import annotations
+
+import os
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+from trtlab import api
+from trtlab.capture.source import Source, open_source
+from trtlab.formats.engine_file import HEAD_BYTES, engine_offset
+from trtlab.formats.source import read_head
+from trtlab.study import Study
+
+SAMPLES = ("encoder", "resnet")
+_MODEL_SUFFIXES = (".onnx", ".engine", ".plan", ".trt")
+#: An ONNX file starts with the tag of its IR version.
+_ONNX_START = b"\x08"
+
+
+@dataclass(frozen=True)
+class Model:
+    """An ONNX model or an engine, as a file."""
+
+    source: Source
+    #: The Python expression that gives it to `trtlab.explore`. None if it was in memory and had no name.
+    expression: str | None
+
+    @property
+    def is_engine(self) -> bool:
+        return self.source.engine_backend is not None
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """A study that was made elsewhere."""
+
+    study: Study
+    #: The Python expression that gives it, where there is one.
+    expression: str | None = None
+
+
+def open_anything(given: Any, folder: Path) -> Model | Recorded:
+    """A model in memory is copied under `folder`, so later changes to it do not reach the lab."""
+    if isinstance(given, Model | Recorded):
+        return given
+    if isinstance(given, Study):
+        return Recorded(given, _variable_name(given))
+    if not isinstance(given, str | os.PathLike):
+        source = open_source(given, Path(tempfile.mkdtemp(dir=folder)))
+        return Model(source, _sample_call(given) or _variable_name(given))
+    path = Path(given).expanduser()
+    literal = repr(str(path.absolute()))
+    if _is_model(path):
+        return Model(open_source(path, folder), literal)
+    return Recorded(api.load(path), f"trtlab.load({literal})")
+
+
+def recorded_sample(name: str) -> Recorded:
+    return Recorded(api.sample_study(name), f"trtlab.sample_study({name!r})")
+
+
+def _is_model(path: Path) -> bool:
+    """By content. A damaged file with a model's suffix counts too, for the sake of the better error."""
+    if path.is_dir():
+        return False
+    head = read_head(path, HEAD_BYTES)
+    return (
+        head.startswith(_ONNX_START)
+        or engine_offset(head) is not None
+        or path.suffix.lower() in _MODEL_SUFFIXES
+    )
+
+
+def _sample_call(model: Any) -> str | None:
+    name = model.graph.name if isinstance(model, onnx.ModelProto) else None
+    return f"trtlab.sample_model({name!r})" if name in SAMPLES and model == api.sample_model(name) else None
+
+
+def _variable_name(value: Any) -> str | None:
+    """What the notebook calls a value."""
+    variables = list(vars(sys.modules["__main__"]).items())
+    return next((name for name, held in variables if held is value and not name.startswith("_")), None)

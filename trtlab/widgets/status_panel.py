@@ -1,0 +1,76 @@
+"""What the lab is doing: nested phases, the log, Cancel, and how the last job ended."""
+
+from __future__ import annotations
+
+import ipywidgets as w
+
+from trtlab.capture.events import Progress
+from trtlab.core.errors import RunError
+from trtlab.views.names import clip
+from trtlab.views.numbers import counted
+from trtlab.widgets.activity import Activity
+from trtlab.widgets.controls import button, column, label, mark, row, say, show, styled, text_html
+from trtlab.widgets.workbench import Workbench
+
+_DEEPEST = 4
+_OUTCOMES = {None: "Working on", "done": "Finished", "cancelled": "Cancelled", "failed": "Failed:"}
+
+
+class StatusPanel:
+    def __init__(self, bench: Workbench) -> None:
+        self._bench = bench
+        self._state = label("", "state", "grow")
+        self._phases = styled(w.HTML(), "phases")
+        self._error = label("", "mistake", "error")
+        self._log = label("", "log")
+        self._shows_log = styled(w.ToggleButton(description="Log"), "quiet", "show-log")
+        self._shows_log.observe(lambda _: self.refresh(), "value")
+        self._cancel = button("Cancel", bench.cancel, "cancel")
+        tip = "End the worker process. Measuring another shape loads the engine again, with no rebuild."
+        self._release = button("Free the GPU", bench.release, "quiet", "release", tooltip=tip)
+        head = row([self._state, self._release, self._shows_log, self._cancel])
+        self.widget = column([head, self._phases, self._error, self._log], "status")
+
+    def refresh(self) -> None:
+        activity, warm = self._bench.activity, self._bench.warm
+        show(self.widget, activity is not None)
+        if activity is None:
+            return
+        outcome = activity.outcome
+        running = outcome is None
+        verb = "Cancelling" if running and activity.cancelling else _OUTCOMES[outcome]
+        say(self._state, f"{verb} {clip(activity.title, 70)} · {_duration(activity.seconds)}")
+        mark(self.widget, "running", running)
+        self._phases.value = "".join(map(_bar, activity.phases[:_DEEPEST]))
+        say(self._error, _trouble(activity))
+        show(self._cancel, running)
+        show(self._release, not running and warm is not None)
+        if warm is not None:
+            self._release.description = "Free memory" if warm.data.environment.is_cpu else "Free the GPU"
+        show(self._log, self._shows_log.value)
+        if self._shows_log.value:
+            say(self._log, "\n".join(activity.lines))
+
+
+def _trouble(activity: Activity) -> str:
+    error = activity.error
+    if error is None or activity.outcome != "failed":
+        return ""
+    # The whole log is a click away, but a traceback of the lab's own is only in the error.
+    message = error.args[0] if isinstance(error, RunError) and "Traceback" not in error.log else str(error)
+    kept = 0 if error.study is None else len(error.study._data.measurements)
+    return f"{message}\nThe study keeps the {counted(kept, 'shape')} already measured." if kept else message
+
+
+def _bar(phase: Progress) -> str:
+    amount = f' value="{phase.done}" max="{phase.total}"' if phase.total else ""
+    count = f"{phase.done} / {phase.total}" if phase.total else ""
+    return (
+        f'<div><span style="padding-left: {phase.depth}em">{text_html(phase.phase)}</span>'
+        f"<progress{amount}></progress><span>{count}</span></div>"
+    )
+
+
+def _duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes else f"{rest} s" if rest else "under 1 s"
