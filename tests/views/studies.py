@@ -141,3 +141,16 @@ def awkward():
         "hostile": hostile,
         "myelin": lambda: recorded("trt8.6-encoder"),
     }
+
+
+def from_files():
+    """By name, a maker of each study that one trtexec file alone would give."""
+    averages = (LayerTime("a", average_ms=0.25), LayerTime("b", average_ms=0.75))
+    return {
+        "layers only": lambda: StudyData("layers.json", layers=synthetic().layers),
+        "names only": lambda: StudyData("layers.json", layers=(Layer("a"), Layer("b"))),
+        "averages only": lambda: StudyData("profile.json", measurements=(Measurement(layer_times=averages),)),
+        "samples only": lambda: StudyData("times.json", measurements=(Measurement(compute_ms=(1.0, 2.0)),)),
+        "log only": lambda: StudyData("build.log", memory=synthetic().memory),
+        "shapes with no inputs": lambda: replace(synthetic(), inputs=(), profiles=()),
+    }

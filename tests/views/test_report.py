@@ -1,12 +1,16 @@
+import base64
+import gzip
+import json
 import platform
 import re
-import shutil
 
 import pytest
 from msgspec.structs import replace
 
-from tests.views.studies import awkward, changed, hostile, synthetic
+from tests.views.studies import awkward, changed, from_files, synthetic
 from trtlab.core.errors import InputError
+from trtlab.core.layers import Tensor
+from trtlab.core.study_data import StudyData
 from trtlab.study import Study
 from trtlab.views import report_tables
 from trtlab.views.privacy import scrubbed
@@ -14,7 +18,7 @@ from trtlab.views.privacy import scrubbed
 
 def text_of(data, folder):
     page = Study(data).to_html(folder / "report.html").read_text(encoding="utf-8")
-    return " ".join(re.sub(r"<style>.*?</style>|<[^>]*>", " ", page, flags=re.S).split())
+    return " ".join(re.sub(r"<(style|script).*?</\1>|<[^>]*>", " ", page, flags=re.S).split())
 
 
 def test_the_report_leads_with_the_answer_and_ends_with_the_method(tmp_path):
@@ -46,15 +50,15 @@ def test_a_reservation_is_not_passed_off_as_a_shapes_need(tmp_path):
     assert "Activations reserved 64.0 MiB" in text and "needed" not in text
 
 
-@pytest.mark.parametrize("kind", ["empty", "static", "unknown shape", "myelin"])
+@pytest.mark.parametrize("kind", ["empty", "static", "unknown shape", "myelin", *from_files()])
 def test_sparse_studies_make_a_report(kind, tmp_path):
-    assert not re.search(r"\b(None|nan|NA)\b", text_of(awkward()[kind](), tmp_path))
+    assert not re.search(r"\b(None|nan|NA)\b", text_of((awkward() | from_files())[kind](), tmp_path))
 
 
 def test_a_cut_table_says_so():
-    data = synthetic(shapes=[{"batch": 4}], names=[f"layer{index}" for index in range(5001)])
-    assert report_tables.layers_table(data, 0).note.startswith("The first 5,000 of 5,001 rows")
-    assert report_tables.timings_table(data, 0).note.startswith("5,000 of 5,001 layers")
+    data = synthetic(shapes=[{"batch": 4}], names=[f"layer{index}" for index in range(1001)])
+    assert report_tables.layers_table(data, 0).note.startswith("The first 1,000 of 1,001 rows")
+    assert report_tables.timings_table(data, 0).note.startswith("1,000 of 1,001 layers")
 
 
 def test_a_folder_is_refused(tmp_path):
@@ -80,25 +84,25 @@ def test_paths_and_the_host_are_scrubbed_but_not_layer_names(notice, expected, m
     assert (scrubbed(data).name, scrubbed(data).notices) == ("a.onnx", (expected or notice,))
 
 
-@pytest.mark.browser
-def test_chromium_finds_no_request_no_error_and_no_injected_element(tmp_path):
-    chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if chromium is None:
-        pytest.skip("Chromium is not on PATH")
-    api = pytest.importorskip("playwright.sync_api")
-    address = Study(hostile()).to_html(tmp_path / "report.html").as_uri()
-    requests, problems = [], []
-    with api.sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page(offline=True)
-        page.on("request", lambda request: requests.append(request.url))
-        for event in ("console", "pageerror", "dialog"):
-            page.on(event, lambda problem: problems.append(problem))
-        page.goto(address)
-        page.locator("#profile-0 summary", has_text="Layers").press("Enter")
-        assert page.title().startswith(r"$\bad$<img src=x>.onnx")
-        assert "</script><img src=x onerror=alert(1)>" in page.inner_text("[data-table=layers]")
-        assert page.locator("script, [onerror], img:not(figure > img)").count() == 0
-        assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [1600] * 6
-        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-    assert [url for url in requests if not url.startswith("data:")] == [address]
-    assert problems == []
+def test_no_home_folder_or_host_is_anywhere_in_the_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(platform, "node", lambda: "rack-17.example.org")
+    monkeypatch.setenv("HOME", "/srv/ada")
+    secrets = ["/home/ada/m.onnx", "/Users/ada/m", r"C:\Users\ada b\m", "/srv/ada/m", "on rack-17", "\ud800"]
+    data = synthetic(shapes=[{"batch": 4}], names=[f"{index} {text}" for index, text in enumerate(secrets)])
+    layers = tuple(
+        replace(layer, tactic=text, onnx_nodes=(text,), outputs=(Tensor(text),), raw={text: [{"Path": text}]})
+        for layer, text in zip(data.layers, secrets, strict=True)
+    )
+    page = Study(replace(data, layers=layers)).to_html(tmp_path / "r.html").read_text(encoding="utf-8")
+    packed = re.search(r'id="payload"[^>]*>([^<]*)', page)[1]
+    payload = gzip.decompress(base64.b64decode(packed)).decode()
+    text = re.sub(r"base64,[^\"]*|sha256-[^']*", "", page.replace(packed, payload))
+    assert re.findall(r"\bada\b|rack-17", text) == []
+    assert "0 ~/m.onnx" in payload and None not in json.loads(payload)["measured"]["shapes"][0]["times"]
+
+
+def test_the_policy_allows_only_the_pages_own_script_and_style(tmp_path):
+    page = Study(StudyData("empty.onnx")).to_html(tmp_path / "r.html").read_text(encoding="utf-8")
+    policy = re.search(r'Content-Security-Policy" content="([^"]*)', page)[1]
+    assert policy.startswith("default-src 'none';") and "unsafe" not in policy
+    assert policy.count("'sha256-") == 2

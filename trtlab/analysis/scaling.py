@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import statistics
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -135,7 +135,7 @@ def timed_layers(data: StudyData, measurement: Measurement) -> dict[LayerKey, Ti
     """The layers that have a time, by name and count of earlier namesakes: a key that holds across shapes."""
     layers = [layer for layer in data.layers if layer.profile == measurement.profile]
     times = measurement.layer_times
-    seen: Counter[str] = Counter()
+    seen: dict[str, int] = defaultdict(int)
     found = {}
     for order, time in zip(match_layers(layers, times), times, strict=True):
         if (ms := typical_ms(time)) is not None:

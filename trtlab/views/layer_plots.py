@@ -29,7 +29,7 @@ _PRECISIONS = {"FP32": ORANGE, "FP16": BLUE, "BF16": SKY, "INT8": GREEN, "FP8": 
 #: Above this exponent, growth counts as faster than linear. The margin over 1 allows for noise.
 _STEEP = 1.2
 #: Launch-bound times move by about this ratio with no change of shape.
-_FLAT = 1.1
+FLAT_RATIO = 1.1
 
 
 def plot_layer_latency(
@@ -108,7 +108,7 @@ def plot_growth(
         f"{len(shown)} of {counted(len(known), 'layer')}. "
         f"All together go from {number(before)} to {number(after)} ms."
     )
-    if after < before * _FLAT:
+    if after < before * FLAT_RATIO:
         detail += " That is little or no growth, so this ranking may be mostly noise."
     origin = (
         f"{origin_note(data)} The exponent is computed as the slope of log time against log size "

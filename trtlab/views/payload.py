@@ -26,11 +26,13 @@ from trtlab.core.layers import Layer, Tensor
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
 from trtlab.views.graph import graph_payload
+from trtlab.views.layer_plots import FLAT_RATIO
 from trtlab.views.names import layer_labels, printable
-from trtlab.views.tables import Summary, profile_lines, warnings_of
+from trtlab.views.tables import profile_lines, warnings_of
 
 Payload = dict[str, Any]
 _LABEL_WIDTH, _GROWING_LAYERS = 72, 8
+_SUMMARY_KEYS = ("source", "is_cpu", "weights_bytes", "context_activation_bytes")
 
 
 def study_payload(data: StudyData) -> Payload:
@@ -62,18 +64,15 @@ def measurements_payload(data: StudyData) -> Payload:
         {"index": index, "ranges": text, **_measured(data, index, shapes)}
         for index, text in zip(profile_indices(data), ranges, strict=True)
     ]
-    return {"measured": {**_origins(data, summary), "profiles": profiles, "shapes": shapes}}
+    whole = _plain({key: summary[key] for key in _SUMMARY_KEYS})
+    origin = _plain(summary["origin"] | {"layer_ms": timing_origin(data)})
+    return {"measured": {**whole, "origin": origin, "profiles": profiles, "shapes": shapes}}
 
 
 def _unused(row: Mapping[str, Any]) -> int | None:
     """The part of a context's reservation that a shape leaves unused, or all of it if the use is unknown."""
     reserved = row["context_activation_bytes"]
     return None if reserved is None else max(reserved - (row["activation_bytes"] or 0), 0)
-
-
-def _origins(data: StudyData, summary: Summary) -> Payload:
-    origins = summary["origin"] | {"layer_ms": timing_origin(data)}
-    return {"source": printable(summary["source"]), "is_cpu": summary["is_cpu"], "origin": _plain(origins)}
 
 
 def _structure(layers: Sequence[Layer], tensors: Sequence[Any]) -> Payload:
@@ -161,10 +160,12 @@ def _lines(
         timed = [item for item in line if found[id(item)][1]]
         sizes = [along.size(item) or 0 for item in timed]
         growing = fastest_growing(sizes, [found[id(item)][1] for item in timed], _GROWING_LAYERS)
+        sums = [sum(layer.ms for layer in found[id(item)][1].values()) for item in timed[:1] + timed[-1:]]
         lines.append({
             "held": printable(sizes_label([dim for dim in dims if dim != along], line[0])),
             "shapes": [found[id(item)][0] for item in line],
             "timed_sizes": sizes,
+            "is_flat": bool(sums) and sums[-1] < sums[0] * FLAT_RATIO,
             "growth": [{"row": rows[key], **figures} for key, figures in growing],
         })  # fmt: skip
     return lines

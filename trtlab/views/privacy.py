@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from msgspec import Struct
+from msgspec import Struct, json
 from msgspec.structs import asdict, replace
 
 from trtlab.core.study_data import StudyData
@@ -20,14 +20,14 @@ _PATH = re.compile(
 )
 _HOME = re.compile(r"(?i)(?:^|[/\\])(?:home|users)[/\\][^/\\]+[/\\]?$")
 #: ONNX names look like paths too, so within a name only what is plainly somebody's home folder is cut.
-_ANY_HOME = r"(?<![\w.)\]])(?:/home/|/Users/)[^/\s\"']+(?=/)|\b[A-Za-z]:[/\\]+Users[/\\]+[^/\\\"']+"
+_ANY_HOME = r"""/(?:home|Users)/[^/\s"']+(?=/)|\b[A-Za-z]:\\+Users\\+[^/\\"']+"""
 
 T = TypeVar("T")
 
 
 def scrubbed(data: StudyData) -> StudyData:
     """The study with no home folder and no host name, and the paths in its name and notices cut short."""
-    private = _private_remover()
+    data = _anonymous(data)
     # A notice about a layer is of no use without its name.
     names = {spec.name for spec in data.inputs + data.outputs}
     for layer in data.layers if data.notices else ():
@@ -36,24 +36,40 @@ def scrubbed(data: StudyData) -> StudyData:
         _PATH.sub(lambda path: path[0] if path[0] in names else _without_folders(path[0]), notice)
         for notice in data.notices
     )
-    cleaned = _mapped(replace(data, name=_last_part(data.name), notices=notices), private)
-    # A host may well be called "tensorrt" or "rtx".
-    return replace(cleaned, environment=replace(cleaned.environment, backend=data.environment.backend))
+    return replace(data, name=_last_part(data.name), notices=notices)
 
 
-def _private_remover() -> Callable[[str], str]:
+def _anonymous(data: StudyData) -> StudyData:
     home, host = str(Path("~").expanduser()), platform.node()
-    own_home = rf"|(?<![\w.)\]]){re.escape(home)}(?![\w-])" if len(home) > 1 else ""
-    homes = re.compile(_ANY_HOME + own_home)
-    known = [re.escape(name) for name in (host, host.partition(".")[0]) if len(name) > 3]
-    hosts = re.compile(rf"(?<![\w-])(?:{'|'.join(known)})(?![\w-])") if known else None
+    homes = [home] if len(home) > 1 else []
+    hosts = [name for name in (host, host.partition(".")[0]) if len(name) > 3]
+    if not _may_hold(data, ["/home/", "Users", *homes, *hosts]):
+        return data
+    rules = [
+        *((rf"(?<![\w.)\]]){re.escape(name)}(?![\w-])", "~") for name in homes),
+        (_ANY_HOME, "~"),
+        *((rf"(?<![\w-]){re.escape(name)}(?![\w-])", "this host") for name in hosts),
+    ]
+    compiled = [(re.compile(pattern), stand_in) for pattern, stand_in in rules]
 
     @cache
     def remove(text: str) -> str:
-        text = homes.sub("~", text)
-        return hosts.sub("this host", text) if hosts else text
+        for pattern, stand_in in compiled:
+            text = pattern.sub(stand_in, text)
+        return text
 
-    return remove
+    cleaned = _mapped(data, remove)
+    # A host may well be called "tensorrt".
+    return replace(cleaned, environment=replace(cleaned.environment, backend=data.environment.backend))
+
+
+def _may_hold(data: StudyData, words: list[str]) -> bool:
+    """A quick look that spares most studies the walk through every string."""
+    try:
+        text = json.encode(data)
+        return any(json.encode(word)[1:-1] in text for word in words)
+    except UnicodeEncodeError:
+        return True
 
 
 def _mapped(value: T, change: Callable[[str], str]) -> T:
@@ -77,4 +93,4 @@ def _without_folders(path: str) -> str:
 
 
 def _last_part(path: str) -> str:
-    return re.split(r"/|(?<=[\w:])\\", path.rstrip("/\\"))[-1]
+    return re.split(r"/|(?<=[\w:~])\\", path.rstrip("/\\"))[-1]

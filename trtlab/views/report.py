@@ -14,7 +14,7 @@ import msgspec
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from trtlab.analysis.scaling import growth_frame, moving_dims
+from trtlab.analysis.scaling import dims_of, lines_along
 from trtlab.analysis.selection import measurements_of
 from trtlab.analysis.summary import summarize
 from trtlab.core.study_data import StudyData
@@ -29,8 +29,8 @@ from trtlab.views.plots import Plots
 from trtlab.views.privacy import scrubbed
 from trtlab.views.tables import Summary, profile_lines, warnings_of
 
-#: Each figure takes a few tenths of a second, so only so many profiles and dims get their own.
-_PLOTTED_PROFILES, _PLOTTED_DIMS = 4, 2
+#: Each figure takes a few tenths of a second, so only so many profiles get their own.
+_PLOTTED_PROFILES = 4
 _DPI = 160
 
 
@@ -113,8 +113,9 @@ def _profile(data: StudyData, index: int, is_plotted: bool) -> dict[str, Any]:
         figures.append(plots.layer_latency(index, top=15))
     if is_plotted and len(timed) > 1:
         heatmap = _image(plots.heatmap(index, top=20))
-        names = [dim.columns[0] for dim in moving_dims(data, timed)][:_PLOTTED_DIMS]
-        figures += [plots.growth(index, dim, top=10) for dim in names if len(growth_frame(data, index, dim))]
+        dims = dims_of(data, timed)
+        if any(len(line) > 1 for dim in dims for line in lines_along(dim, dims, timed)):
+            figures.append(plots.growth(index, top=10))
     return {
         "index": index,
         "images": [_image(figure) for figure in figures],

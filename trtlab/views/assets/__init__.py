@@ -22,7 +22,7 @@ def viewer_script() -> str:
 
 @cache
 def viewer_style() -> str:
-    """The components' CSS. A host sets the colours `--tl-bg`, `-fg`, `-muted`, `-line`, `-panel`, `-accent`."""
+    """The components' CSS. Its host sets the colours that viewer.js lists."""
     return _joined(("viewer.css", "graph.css"))
 
 

@@ -1,24 +1,38 @@
 // A time against one dim, as lines through the measured shapes. Where no two shapes line up: as bars.
 
-function linearTicks(low, high, count) {
-  const rough = (high - low || 1) / count, power = 10 ** Math.floor(Math.log10(rough));
-  const step = [1, 2, 5, 10].find((factor) => factor * power >= rough) * power;
-  const ticks = Array.from({ length: Math.ceil(high / step) + 1 }, (_, at) => Number((at * step).toPrecision(9)));
-  return ticks.length > 1 ? ticks : [0, step];
+// An axis is logarithmic once its largest value is this many times its least, as in views/latency_plot.py.
+const LOG_SPAN = 8;
+
+function linearTicks(high, count) {
+  const rough = (high || 1) / count, power = 10 ** Math.floor(Math.log10(rough));
+  const step = [1, 2, 2.5, 5, 10].find((factor) => factor * power >= rough) * power;
+  return Array.from({ length: Math.max(Math.ceil(high / step), 1) + 1 }, (_, at) => at * step);
+}
+
+function logTicks(low, high) {
+  const first = Math.floor(Math.log10(low)), factors = high / low < 300 ? [1, 2, 5] : [1];
+  const decades = Array.from({ length: Math.ceil(Math.log10(high)) - first + 1 }, (_, at) => 10 ** (first + at));
+  const ticks = decades.flatMap((decade) => factors.map((factor) => factor * decade));
+  return ticks.filter((_, at) => !(ticks[at + 1] <= low) && !(ticks[at - 1] >= high));
 }
 
 // `lines` are {label, colour, picked, points: [{x, y, key, title, hollow, ring, picked, pick}]}.
 function lineChart({ lines, xLabel, yLabel, width, height }) {
   const points = lines.flatMap((line) => line.points);
   const xs = [...new Set(points.map((point) => point.x))].sort((a, b) => a - b);
-  const ticks = linearTicks(0, Math.max(...points.map((point) => point.y)), height < 240 ? 3 : 5);
+  const [low, high] = [Math.min, Math.max].map((end) => end(...points.map((point) => point.y)));
+  const spans = (least, most, ratio) => least > 0 && most >= ratio * least;
+  const isLogY = spans(low, high, LOG_SPAN) && spans(xs[0], xs.at(-1), LOG_SPAN);
+  // Log sizes under linear times make steady growth look explosive, so only a very wide range gets them.
+  const isLog = isLogY || spans(xs[0], xs.at(-1), 200);
+  const [warp, warpY] = [isLog, isLogY].map((flag) => (flag ? Math.log : (value) => value));
+  const ticks = isLogY ? logTicks(low, high) : linearTicks(high, height < 240 ? 4 : 6);
   const tickText = (tick) => tick.toLocaleString("en-US", { maximumFractionDigits: 9 });
-  const isLog = xs[0] > 0 && xs.at(-1) / xs[0] >= 8, warp = isLog ? Math.log : (value) => value;
   const left = 14 + 7 * Math.max(...ticks.map((tick) => tickText(tick).length));
-  const [right, top, bottom] = [width - 6, 30, height - 40];
+  const [right, top, bottom] = [width - 6, 38, height - 40];
   const span = warp(xs.at(-1)) - warp(xs[0]);
   const x = (value) => left + 18 + (right - left - 36) * (span ? (warp(value) - warp(xs[0])) / span : 0.5);
-  const y = (value) => bottom - ((bottom - top) * value) / ticks.at(-1);
+  const y = (value) => bottom - ((bottom - top) * (warpY(value) - warpY(ticks[0]))) / (warpY(ticks.at(-1)) - warpY(ticks[0]));
   const text = (atX, atY, anchor, content, name = "tl-tick") =>
     svg("text", { x: atX, y: atY, "text-anchor": anchor, class: name }, content);
   let free = -Infinity;
@@ -54,7 +68,7 @@ function lineChart({ lines, xLabel, yLabel, width, height }) {
   return svg(
     "svg",
     { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": `${yLabel} against ${xLabel}. ${at?.title ?? ""}` },
-    text(0, 11, "start", yLabel),
+    text(0, 11, "start", yLabel + (isLogY ? " (log scale)" : "")),
     ticks.map((tick) => [
       svg("line", { x1: left, x2: right, y1: y(tick), y2: y(tick), class: "tl-grid" }),
       text(left - 8, y(tick) + 4, "end", tickText(tick)),

@@ -48,7 +48,8 @@ function createDetail(view) {
     const pairs = Object.entries(facts).filter(([, text]) => text);
     redraw(
       top,
-      box("tl-detail-title", heading(`${layer.mark}${layer.name}`), button("Close", () => view.set({ layer: null }), { "data-key": "close" })),
+      box("tl-detail-title", heading(layer.mark + layer.label), button("Close", () => view.set({ layer: null }), { "data-key": "close" })),
+      layer.name !== layer.label && box("tl-mono tl-long", layer.name),
       html("dl", {}, pairs.map(([term, text]) => [html("dt", {}, term), html("dd", {}, text)])),
     );
     chart.draw((shape) => shape.times?.[layer.key], `${at?.statistic} ms`);
@@ -60,7 +61,7 @@ function createDetail(view) {
       tensors.length ? note(dimsNote(view, tensors)) : !layer.type && note(NO_TENSORS),
       layer.onnx_nodes?.length > 0 && [
         heading("ONNX nodes"),
-        html("ul", { class: "tl-nodes" }, layer.onnx_nodes.map((node) => html("li", { class: "tl-mono" }, node))),
+        html("ul", { class: "tl-nodes tl-long" }, layer.onnx_nodes.map((node) => html("li", { class: "tl-mono" }, node))),
       ],
     );
     json.textContent = indentJson(layer.raw || "");

@@ -1,6 +1,6 @@
 // The whole engine's latency against shape, the slowest layers at the picked shape, and those that grow most.
 
-const PRECISION_COLOURS = { FP16: SERIES[0], FP32: SERIES[1], INT8: SERIES[2], FP8: SERIES[3], BF16: SERIES[4], INT4: SERIES[5] };
+const PRECISION_COLOURS = { FP16: SERIES[0], FP32: SERIES[1], INT8: SERIES[2], FP8: SERIES[3], BF16: SERIES[4], FP4: SERIES[5] };
 const SLOWEST_LAYERS = 10;
 
 const LATENCY_COLUMNS = [
@@ -14,6 +14,8 @@ const LATENCY_COLUMNS = [
   { key: "layer_sum_ms", csvOnly: true },
   { key: "caution", heading: "caution" },
 ];
+
+const timedShapes = (view) => view.shapes.filter((shape) => isKnown(shape.median_ms));
 
 function layerBar(view, row, parts, cells) {
   const label = row.mark + row.label, picked = row.key === view.state.layer;
@@ -51,29 +53,26 @@ function growingLayers(view) {
       [{ value: item.from_ms, colour: GREY }, { value: item.added_ms, colour: SERIES[5] }],
       [`+${number(item.added_ms)}`, isKnown(item.ratio) ? `${number(item.ratio)}×` : MISSING, item.exponent?.toFixed(2) ?? MISSING],
     );
-  const ends = line.shapes.map((key) => view.measured.shapes[key]).filter((shape) => shape.times);
-  const isLaunchBound = [ends[0], ends.at(-1)].every((shape) => shape.caution.includes("launch-bound"));
   return [
     title,
     barList("growth", ["added ms", "ratio", "exponent"], line.growth.map(bar)),
     legend([{ label: `time at ${whole(from)}`, colour: GREY }, { label: `added by ${whole(to)}`, colour: SERIES[5] }]),
     note(
       "Computed from the layer times. The exponent is the slope of log time against log size: 0 is flat, 1 linear, 2 quadratic.",
-      isLaunchBound && "Both ends are launch-bound, so small differences may be noise.",
+      line.is_flat && "All layers together grow little or not at all, so this ranking may be mostly noise.",
     ),
   ];
 }
 
 function mountLatency(view, root) {
   const chart = createShapeChart(view, { name: "latency", height: 300, marks: true });
-  const table = createShapeTable(view, "latency", LATENCY_COLUMNS);
+  const table = createShapeTable(view, "latency", LATENCY_COLUMNS, () => timedShapes(view).length > 0);
   const along = html("select", { "aria-label": "Plot against", onchange: () => view.set({ dim: along.value }) });
   const [title, axis, notes, layers] = [box("tl-top"), field("Plot against", along), box("tl-notes"), box("tl-rankings")];
   root.append(box("tl-titled", title, axis), chart.element, notes, layers, table.element);
 
   function draw() {
-    const { shapes, origin, is_cpu } = view.measured;
-    const timed = view.profile.shapes.map((key) => shapes[key]).filter((shape) => isKnown(shape.median_ms));
+    const { origin, is_cpu } = view.measured, timed = timedShapes(view);
     setOptions(along, view.movingDims.map((dim) => [dim.label, dim.label]), view.dim?.label);
     axis.hidden = view.movingDims.length < 2;
     redraw(title, view.shape && heading(`${is_cpu ? "CPU latency" : "GPU compute time"} of profile ${view.state.profile}`));
@@ -88,8 +87,7 @@ function mountLatency(view, root) {
       : NOTHING_MEASURED));
     redraw(layers, view.shape && [slowestLayers(view), growingLayers(view), timed.length > 0 && heading("Latency by shape")]);
     table.show();
-    table.element.hidden = !timed.length;
   }
 
-  return { draw, destroy: chart.destroy };
+  return { draw, destroy() { chart.destroy(); table.destroy(); } };
 }

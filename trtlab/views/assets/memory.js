@@ -23,13 +23,21 @@ function memoryNotes(view, shapes, has) {
   return note(`${view.source}.`, notes, has("unused_bytes") && reserved, !view.measured.is_cpu && "The CUDA context's own memory comes on top.");
 }
 
+const engineMemory = ({ measured }) =>
+  present([
+    isKnown(measured.weights_bytes) && `Weights take ${size(measured.weights_bytes)} (${measured.origin.weights_bytes ?? "origin not recorded"}).`,
+    isKnown(measured.context_activation_bytes) &&
+      `A default context reserves ${size(measured.context_activation_bytes)} for activations (reported by TensorRT).`,
+  ]);
+
 function mountMemory(view, root) {
-  const table = createShapeTable(view, "memory", MEMORY_COLUMNS), chart = box("tl-top");
+  const has = (key) => view.shapes.some((shape) => isKnown(shape[key]));
+  const table = createShapeTable(view, "memory", MEMORY_COLUMNS, () => MEMORY_PARTS.some((part) => has(part.key)));
+  const chart = box("tl-top");
   root.append(chart, table.element);
 
   function draw() {
-    const shapes = view.profile.shapes.map((key) => ({ ...view.measured.shapes[key], key }));
-    const has = (key) => shapes.some((shape) => isKnown(shape[key]));
+    const { shapes } = view;
     const parts = MEMORY_PARTS.filter((part) => has(part.key));
     const cells = figureColumns(size, { io_bytes: "I/O", activation_bytes: "activations", total_bytes: "needed" })
       .filter((column) => has(column.key));
@@ -40,7 +48,7 @@ function mountMemory(view, root) {
       cells: cells.map((column) => size(shape[column.key])),
       pick: () => view.set({ measurement: shape.key }),
     });
-    const { weights_bytes: weights, context_activation_bytes: reserved } = shapes[0] ?? {};
+    const { weights_bytes: weights, context_activation_bytes: reserved } = view.measured;
     const facts = [
       `Memory of profile ${view.state.profile}`,
       isKnown(weights) && `weights take ${size(weights)}`,
@@ -52,10 +60,9 @@ function mountMemory(view, root) {
       legend(parts),
       memoryNotes(view, shapes, has),
       heading("Memory by shape"),
-    ] : absent("No memory figures were captured. trtlab.explore records them by shape."));
+    ] : absent(`No memory figures were captured by shape. trtlab.explore records them. ${engineMemory(view).join(" ")}`));
     table.show();
-    table.element.hidden = !parts.length;
   }
 
-  return { draw };
+  return { draw, destroy: table.destroy };
 }

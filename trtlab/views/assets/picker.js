@@ -58,12 +58,15 @@ function mountPicker(view, root) {
     }
     sliders.forEach((slider) => slider.draw());
     const figure = (value, text, what) => isKnown(value) && html("span", {}, html("b", {}, text), ` ${what}`);
+    const layer = view.rows[view.state.layer];
     readout.title = view.source;
+    profile.title = view.profile.ranges ?? "";
     redraw(readout, !at ? NOTHING_MEASURED : [
       figure(at.median_ms, `${number(at.median_ms)} ms`, is_cpu ? "median on the CPU, not TensorRT" : "median GPU compute"),
       figure(at.throughput_qps, number(at.throughput_qps), "runs/s"),
       figure(at.total_bytes, size(at.total_bytes), "needed"),
       at.caution && html("span", { class: "tl-caution" }, at.caution),
+      layer && html("span", { class: "tl-selected", title: layer.name }, `Selected: ${layer.mark}${layer.label}`),
     ]);
   }
 

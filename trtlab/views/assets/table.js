@@ -36,12 +36,12 @@ function createTable(view, { name, noun, pageSize, pick, searchText, tools = [] 
   function setFilters() {
     for (const column of shown.columns.filter((each) => each.filter)) {
       if (!filters.has(column.key)) {
-        const select = html("select", { "aria-label": `Filter by ${column.key}`, onchange: restart });
+        const select = html("select", { "aria-label": `Filter by ${column.heading}`, onchange: restart });
         filters.set(column.key, filterBox.appendChild(select));
       }
       const select = filters.get(column.key);
       const values = [...new Set(shown.rows.map((row) => valueOf(column, row)))].filter(Boolean).sort(byText);
-      const options = [["", `Any ${column.key}`], ...values.map((value) => [value, value])];
+      const options = [["", `Any ${column.heading}`], ...values.map((value) => [value, value])];
       setOptions(select, options, values.includes(select.value) ? select.value : "").hidden = !values.length;
     }
   }
@@ -120,29 +120,35 @@ function createTable(view, { name, noun, pageSize, pick, searchText, tools = [] 
 }
 
 // The table of the latency and memory views: a row per measured shape, of the picked profile or of all.
-function createShapeTable(view, name, figures) {
+function createShapeTable(view, name, figures, isWanted) {
   const all = html("input", { type: "checkbox", onchange: show });
   const toggle = html("label", { class: "tl-field" }, all, "All profiles");
   const table = createTable(view, {
-    name, noun: "shape", pageSize: 20, tools: [toggle],
+    name, noun: "shape", pageSize: 50, tools: [toggle],
     pick: (row) => view.set({ measurement: row.key }),
     searchText: (row) => [row.label, row.shape, row.point, row.caution].join(" "),
   });
 
+  // Paper has no picker, so it gets every profile.
+  const printing = matchMedia("print");
+  printing.addEventListener("change", show);
+
   function show() {
+    const isAll = all.checked || (printing.matches && view.measured.profiles.length > 1);
     toggle.hidden = view.measured.profiles.length < 2;
     const rows = view.measured.shapes.map((shape, key) => ({ ...shape, key }));
     const columns = [
-      { key: "profile", heading: "profile", numeric: true, rising: true, csvOnly: !all.checked },
+      { key: "profile", heading: "profile", numeric: true, rising: true, csvOnly: !isAll },
       { key: "shape", csvOnly: true },
       { key: "label", heading: "shape", picks: true, clipped: true },
       { key: "point", heading: "point", write: (point) => (point === "min,opt,max" ? "opt" : point) },
       ...figures,
     ];
-    table.show(rows.filter((row) => all.checked || row.profile === view.state.profile), columns, view.state.measurement);
+    const kept = rows.filter((row) => isAll || row.profile === view.state.profile);
+    table.show(isWanted() ? kept : [], columns, view.state.measurement);
   }
 
-  return { element: table.element, show };
+  return { element: table.element, show, destroy: () => printing.removeEventListener("change", show) };
 }
 
 const figureColumns = (write, headings) =>

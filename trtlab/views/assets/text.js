@@ -4,7 +4,7 @@ const MISSING = "-";
 const isKnown = (value) => value !== null && value !== undefined;
 const whole = (value) => (isKnown(value) ? value.toLocaleString("en-US") : MISSING);
 const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
-const dimsText = (dims) => (dims ? dims.join("×") || "scalar" : null);
+const dimsText = (dims) => (dims ? dims.join("x") || "scalar" : null);
 const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB"];
 
 // Python rounds an exact tie to the even digit, and the same figure must read the same in both.

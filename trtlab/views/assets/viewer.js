@@ -44,6 +44,7 @@ function createView(payload, state, set) {
     get source() { return view.measured.source; },
     get profile() { return view.measured.profiles.find((item) => item.index === state.profile) ?? NO_PROFILE; },
     get structure() { return view.engine.profiles[state.profile] ?? NO_STRUCTURE; },
+    get shapes() { return view.profile.shapes.map((key) => ({ ...view.measured.shapes[key], key })); },
     get shape() { return view.measured.shapes[state.measurement] ?? null; },
     get where() { return `profile ${state.profile}${view.shape?.shape ? ` at ${view.shape.label}` : ""}`; },
     get rows() { return ofProfile().rows; },
@@ -71,6 +72,7 @@ function createView(payload, state, set) {
 function createViewer(payload) {
   const state = { profile: null, measurement: null, layer: null, dim: null };
   const parts = new Set(), listeners = new Set(), view = createView(payload, state, set);
+  let isPicked = false;
   const findShape = (profile, shape) => profile.shapes.find((key) => view.measured.shapes[key].shape === shape);
 
   function settle(wanted, shape) {
@@ -87,10 +89,13 @@ function createViewer(payload) {
   }
 
   function change(wanted, next) {
-    const before = JSON.stringify(state), shape = view.shape?.shape;
+    const before = JSON.stringify(state), { measurement } = state;
+    // Until somebody picks a shape, the pick follows the default as measurements arrive.
+    const shape = isPicked || !next ? view.shape?.shape : undefined;
     if (next?.engine) Object.assign(state, { layer: null, measurement: null });
     if (next) Object.assign(view, { engine: next.engine ?? view.engine, measured: next.measured });
     settle(wanted, shape);
+    isPicked ||= !next && state.measurement !== measurement;
     const hasMoved = JSON.stringify(state) !== before;
     if (hasMoved || next) parts.forEach((part) => part.draw());
     if (hasMoved) [...listeners].forEach((listener) => listener({ ...state }));

@@ -12,7 +12,9 @@ readPayload().then((payload) => {
   const viewer = createViewer(payload);
   all("[data-mount]").forEach((element) => viewer.mount(element.dataset.mount, element));
   all(".static").forEach((element) => element.remove());
-  all("details.overview").forEach((element) => (element.open = false));
+  const openOverview = (open) => all("details.overview").forEach((element) => (element.open = open));
+  openOverview(false);
+  addEventListener("beforeprint", () => openOverview(true));
 
   const showProfile = ({ profile }) =>
     all("[data-profile]").forEach((element) => (element.hidden = Number(element.dataset.profile) !== profile));

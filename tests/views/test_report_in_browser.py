@@ -1,0 +1,166 @@
+from contextlib import contextmanager
+
+import pytest
+from msgspec.structs import replace
+
+import trtlab
+from tests.views.browser import bars, column, downloaded, launched, watched
+from tests.views.studies import HOSTILE, hostile
+from trtlab.study import Study
+from trtlab.views.numbers import number, percent, size
+
+pytestmark = pytest.mark.browser
+FITS = "document.documentElement.scrollWidth <= innerWidth"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with launched() as found:
+        yield found
+
+
+@pytest.fixture(scope="module")
+def study():
+    return trtlab.sample_study("encoder")
+
+
+@pytest.fixture(scope="module")
+def report(study, tmp_path_factory):
+    return study.to_html(tmp_path_factory.mktemp("report") / "report.html")
+
+
+@contextmanager
+def live(browser, path, **options):
+    with watched(browser, path, **options) as page:
+        page.wait_for_selector("html.live")
+        yield page
+
+
+@pytest.fixture
+def page(browser, report):
+    with live(browser, report) as found:
+        yield found
+
+
+def pick_the_largest_shape(page, study):
+    page.get_by_label("Profile", exact=True).select_option("1")
+    for dim in ("batch", "sequence"):
+        page.get_by_role("slider", name=dim).press("End")
+    return study.latency.query("profile == 1 and point == 'max'").iloc[0]
+
+
+def timings_at(study, at):
+    timings = study.timings
+    return timings[(timings["profile"] == at["profile"]) & (timings["shape"] == at["shape"])]
+
+
+def test_the_pickers_set_every_view_to_the_frames_figures(page, study):
+    at = pick_the_largest_shape(page, study)
+    assert page.text_content("[data-chart=latency] .tl-value") == f"{number(at.median_ms)} ms"
+    assert f"{number(at.throughput_qps)} runs/s" in page.inner_text(".tl-readout")
+    latency, memory = study.latency.query("profile == 1"), study.memory.query("profile == 1")
+    assert column(page, "latency", "p99 ms") == [number(ms) for ms in latency.p99_ms]
+    assert column(page, "memory", "needed") == [size(count) for count in memory.total_bytes]
+    assert [row[2] for row in bars(page, "memory")] == [size(count) for count in memory.activation_bytes]
+    timings = timings_at(study, at)
+    slowest = timings.nlargest(10, "median_ms")
+    assert [row[1:] for row in bars(page, "slowest")] == [
+        [number(row.median_ms), percent(row.share)] for row in slowest.itertuples()
+    ]
+    assert column(page, "layers", "median ms") == [
+        number(ms) for ms in timings.sort_values("order").median_ms[:20]
+    ]
+    assert page.locator("[data-profile]:visible").get_attribute("data-profile") == "1"
+    for dim in ("batch", "sequence"):
+        page.get_by_label("Plot against").select_option(dim)
+        assert [(row[0].split()[0], row[1], row[3]) for row in bars(page, "growth")] == [
+            (f"#{row.order}", f"+{number(row.added_ms)}", f"{row.exponent:.2f}")
+            for row in study.growth(1, dim, shape="max")[:8].itertuples()
+        ]
+
+
+def test_search_filter_sort_and_paging_and_the_csv_of_what_is_left(page, study):
+    at = pick_the_largest_shape(page, study)
+    timings, table = timings_at(study, at).set_index("order"), page.locator("[data-table=layers]")
+    table.get_by_text("Next").click()
+    assert column(page, "layers", "#")[0] == "20"
+    table.get_by_role("button", name="median ms").click()
+    assert column(page, "layers", "#")[0] == str(timings.median_ms.idxmax())
+    table.get_by_role("searchbox").fill("ATTENTION/out matmul")
+    table.get_by_label("Filter by type").select_option("gemm")
+    layers = study.layers.query("profile == 1 and type == 'gemm'")
+    wanted = layers[[any("attention/out" in node for node in nodes) for nodes in layers.onnx_nodes]]
+    expected = timings.loc[wanted.order].sort_values("median_ms", ascending=False, kind="stable")
+    rows = downloaded(page, "layers")
+    assert len(rows) > 1 and [row["name"] for row in rows] == list(expected["name"])
+    assert [float(row["median_ms"]) for row in rows] == pytest.approx(list(expected.median_ms), rel=1e-5)
+    assert {(row["shape"], row["source"]) for row in rows} == {(at["shape"], timings.attrs["source"])}
+    table.get_by_role("searchbox").fill("no such thing")
+    assert table.get_by_role("status").inner_text() == "No layer matches."
+
+
+def test_the_latency_csv_has_every_profile_unrounded(page, study):
+    page.locator("[data-table=latency]").get_by_label("All profiles").check()
+    rows = downloaded(page, "latency")
+    assert [float(row["median_ms"]) for row in rows] == list(study.latency.median_ms)
+    assert {row["h2d_ms"] for row in rows} == {""}
+
+
+def test_the_keyboard_sorts_selects_and_keeps_its_place(page, study):
+    table = page.locator("[data-table=layers]")
+    table.get_by_role("button", name="#", exact=True).press("Enter")
+    page.keyboard.press("Space")
+    last = study.layers.query("profile == 0").iloc[-1]
+    assert column(page, "layers", "#")[0] == str(last.order)
+    for _ in range(table.locator("th").count()):
+        page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    assert page.evaluate("document.activeElement.getAttribute('aria-pressed')") == "true"
+    page.get_by_text("Raw JSON").press("Enter")
+    assert f'"Name": "{last["name"]}"' in page.inner_text(".tl-raw pre")
+
+
+def test_a_layer_or_shape_picked_in_one_view_is_picked_in_all(page, study):
+    page.locator("#answer .slowest a").first.click()
+    mark = bars(page, "slowest")[0][0].split()[0]
+    assert page.inner_text(".tl-detail-title").split()[0] == mark
+    assert page.locator("[data-bars=slowest] [aria-pressed=true]").inner_text().split()[0] == mark
+    assert page.inner_text("[data-table=layers] .tl-picked td") == mark[1:]
+    page.locator("[data-bars=memory] button").last.click()
+    assert page.inner_text("[data-table=latency] .tl-picked td:nth-child(2)") == "max"
+    page.locator("[data-view=graph]").get_by_role("button", name="Slowest").click()
+    assert page.inner_text(".tl-detail-title").split()[0] == bars(page, "slowest")[0][0].split()[0]
+    assert page.text_content("[data-chart=layer] .tl-value") == f"{bars(page, 'slowest')[0][1]} ms"
+
+
+def test_without_javascript_the_figures_and_tables_are_there(browser, report, study):
+    with watched(browser, report, java_script_enabled=False) as page:
+        assert column(page, "latency", "median ms") == [number(ms) for ms in study.latency.median_ms]
+        assert page.locator("figure img:visible").count() == 8
+        page.locator("#layers summary", has_text="Layers").first.press("Enter")
+        assert study.layers["name"][0] in page.locator("[data-table=layers]").first.inner_text()
+        assert page.locator("input, select, button").count() == 0
+
+
+def test_a_phone_needs_no_sideways_scroll_and_paper_gets_every_profile(browser, report, study):
+    with live(browser, report, viewport={"width": 380, "height": 700}) as page:
+        page.locator("#answer .slowest a").first.click()
+        assert page.evaluate(FITS)
+        page.emulate_media(media="print")
+        page.locator("[data-table=latency] tbody tr").nth(len(study.latency) - 1).wait_for()
+        assert not page.locator("#picker").is_visible()
+
+
+def test_hostile_names_stay_text_in_the_page_and_in_the_csv(browser, tmp_path):
+    data, formulas = hostile(), ["=1+1", "+1", "-1", "@SUM(A1)", ' =HYPERLINK("a,b")']
+    layers = [replace(layer, raw=dict.fromkeys(HOSTILE, HOSTILE)) for layer in data.layers]
+    layers += [replace(layers[0], name=name) for name in formulas]
+    with live(browser, Study(replace(data, layers=tuple(layers))).to_html(tmp_path / "r.html")) as page:
+        assert page.title().startswith(r"$\bad$<img src=x>.onnx")
+        page.locator("[data-table=layers] .tl-link", has_text="onerror").click()
+        assert HOSTILE[2] in page.inner_text(".tl-detail-title")
+        assert HOSTILE[2] in page.text_content(".tl-raw pre")
+        assert "\u202e" not in page.text_content("main") and page.evaluate(FITS)
+        assert page.locator("[onerror], img:not(figure > img), main script").count() == 0
+        names = [row["name"] for row in downloaded(page, "layers")]
+        assert names[:3] == list(HOSTILE[:3]) and names[-5:] == [f"'{name}" for name in formulas]

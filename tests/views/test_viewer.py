@@ -1,0 +1,145 @@
+"""The components on a bare page, as the lab uses them."""
+
+import json
+
+import pytest
+from msgspec.structs import replace
+
+from tests.views.browser import bars, column, downloaded, launched, watched
+from tests.views.studies import GRID, awkward, changed, from_files, synthetic
+from trtlab.core.layers import Tensor
+from trtlab.views.assets import viewer_script, viewer_style
+from trtlab.views.numbers import number, percent, size
+from trtlab.views.payload import measurements_payload, study_payload
+
+pytestmark = pytest.mark.browser
+SHOW = """(text) => {
+  const viewer = createViewer(JSON.parse(text));
+  const host = document.body.appendChild(document.createElement("div"));
+  for (const kind of ["picker", "latency", "memory", "layers", "graph", "tensors"]) {
+    viewer.mount(kind, host.appendChild(document.createElement("div")));
+  }
+  (window.viewers ??= []).push((window.viewer = viewer));
+}"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with launched() as found:
+        yield found
+
+
+@pytest.fixture
+def page(browser, tmp_path):
+    path = tmp_path / "page.html"
+    head = f'<!doctype html><meta charset="utf-8"><style>{viewer_style()}</style>'
+    path.write_text(f"{head}<body><script>{viewer_script()}</script>", encoding="utf-8")
+    with watched(browser, path) as found:
+        yield found
+
+
+def show(page, data):
+    page.evaluate(SHOW, json.dumps(study_payload(data), allow_nan=False))
+
+
+def update(page, data):
+    page.evaluate("(text) => viewer.update(JSON.parse(text))", json.dumps(measurements_payload(data)))
+
+
+def picked(page):
+    return page.get_by_label("Shape", exact=True).last.locator("option:checked").text_content()
+
+
+@pytest.mark.parametrize("kind", [*awkward(), *from_files()])
+def test_any_study_is_drawn_at_every_shape_with_no_stray_value(page, kind):
+    data = (awkward() | from_files())[kind]()
+    show(page, data)
+    for place in {0, len(data.measurements) // 2, len(data.measurements) - 1}:
+        page.evaluate("(measurement) => viewer.set({ measurement, layer: 0 })", place)
+        markup = page.locator("body > div").inner_html()
+        assert [word for word in ("undefined", "NaN", "null", "Infinity", "[object") if word in markup] == []
+
+
+def test_a_section_with_no_data_says_what_to_capture(page):
+    show(page, from_files()["layers only"]())
+    assert "trtlab.explore measures" in page.inner_text("[data-view=latency]")
+    assert "trtlab.explore records" in page.inner_text("[data-view=memory]")
+    assert "--exportProfile" in page.inner_text("[data-view=layers]")
+
+
+def test_averages_of_unlisted_layers_are_not_called_medians(page):
+    show(page, from_files()["averages only"]())
+    assert column(page, "layers", "average ms") == ["0.250", "0.750"]
+    assert bars(page, "slowest") == [["b", "0.750", "75.0%"], ["a", "0.250", "25.0%"]]
+    assert "median" not in page.inner_text("body") and "--exportTimes" in page.inner_text("body")
+    assert [(row["order"], row["average_ms"]) for row in downloaded(page, "layers")] == [
+        ("", "0.25"),
+        ("", "0.75"),
+    ]
+
+
+def test_a_slider_on_an_irregular_sweep_moves_the_others_least(page):
+    sizes = [(1, 32), (4, 128), (16, 32), (16, 64), (8, 512)]
+    show(page, synthetic(GRID, shapes=[{"batch": batch, "seq": seq} for batch, seq in sizes]))
+    assert picked(page) == "batch=4, seq=128 (opt)"
+    page.get_by_role("slider", name="batch").press("End")
+    assert picked(page) == "batch=16, seq=64"
+    page.get_by_role("slider", name="seq").press("End")
+    assert picked(page) == "batch=8, seq=512"
+
+
+def test_arriving_measurements_keep_what_the_user_picked(page):
+    data = synthetic()
+    show(page, replace(data, measurements=()))
+    update(page, replace(data, measurements=data.measurements[3:]))
+    update(page, replace(data, measurements=data.measurements[2:]))
+    assert picked(page) == "batch=4 (opt)"
+    page.evaluate("viewer.set({ measurement: 1, layer: 2 })")
+    page.get_by_label("Search layers").fill("square")
+    update(page, data)
+    assert page.evaluate("viewer.state") == {"profile": 0, "measurement": 3, "layer": 2, "dim": None}
+    assert column(page, "layers", "median ms") == ["0.00640"]
+
+
+def test_real_dims_are_given_only_to_the_view_that_they_were_recorded_for(page):
+    data = synthetic(names=("writer", "reader"), shapes=[{"batch": 4}])
+    writer = replace(data.layers[0], outputs=(Tensor("t", (-1, 8), "FP16"),))
+    reader = replace(data.layers[1], inputs=(Tensor("t", (-1, 2), "FP16"),))
+    show(page, changed(replace(data, layers=(writer, reader)), tensor_dims={"t": (4, 8)}))
+    page.evaluate("viewer.set({ layer: 0 })")
+    assert "4x8 FP16 · 64 B" in page.inner_text(".tl-detail")
+    page.evaluate("viewer.set({ layer: 1 })")
+    assert "-1x2 FP16" in page.inner_text(".tl-detail") and "4x8" not in page.inner_text(".tl-detail")
+
+
+def test_viewers_on_one_page_are_apart_and_fit_a_tab_shown_later(page):
+    page.evaluate("document.body.hidden = true")
+    show(page, synthetic())
+    show(page, synthetic())
+    page.evaluate(
+        "window.seen = []; viewers.map((each) => each.subscribe((state) => seen.push(state.layer)))"
+    )
+    page.evaluate("viewer.set({ layer: 1 }); viewer.set({ layer: 1 }); document.body.hidden = false")
+    assert page.evaluate("[seen, viewers.map((each) => each.state.layer)]") == [[1], [None, 1]]
+    page.wait_for_function(
+        """[...document.querySelectorAll("[data-chart=latency]")]
+        .every((chart) => chart.firstChild.viewBox.baseVal.width === chart.clientWidth)"""
+    )
+    page.evaluate("viewers.forEach((each) => each.destroy())")
+    assert page.locator(".tl-view").count() == 0
+
+
+def test_figures_read_the_same_as_in_python(page):
+    values = [0.0, 1.125, 0.03125, 0.9996, 12.25, 102.5, 1234.5, 99_999.9, 1e-7]
+    counts = [0, 1023, 1152, 10_496, 102_912, 2**20, 3 * 2**40]
+    data = synthetic(shapes=[{"batch": 4}], names=[f"layer{index}" for index in range(len(values))])
+    times = [
+        replace(time, median_ms=ms) for time, ms in zip(data.measurements[0].layer_times, values, strict=True)
+    ]
+    layers = tuple(
+        replace(layer, weights_bytes=counts[order % len(counts)]) for order, layer in enumerate(data.layers)
+    )
+    show(page, changed(replace(data, layers=layers), layer_times=tuple(times)))
+    assert column(page, "layers", "median ms") == list(map(number, values))
+    assert column(page, "layers", "share") == [percent(ms / sum(values)) for ms in values]
+    assert column(page, "layers", "weights") == [size(layer.weights_bytes) for layer in layers]
