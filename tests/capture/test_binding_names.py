@@ -122,7 +122,7 @@ def test_the_search_finds_the_calls():
 @pytest.mark.parametrize("release", ["10.0", "10.16", "11.4"])
 def test_names_exist_in_the_bindings(release):
     folder = Path(os.environ.get("TRTLAB_BINDINGS", ".cache/bindings")).absolute() / release
-    if not folder.is_dir():
+    if not (folder / f"{sys.implementation.cache_tag}.done").exists():
         assert "TRTLAB_BINDINGS" not in os.environ, f"{folder} is missing"
         pytest.skip("run scripts/fetch-bindings first")
     paths = {
