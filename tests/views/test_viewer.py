@@ -107,9 +107,9 @@ def test_real_dims_are_given_only_to_the_view_that_they_were_recorded_for(page):
     reader = replace(data.layers[1], inputs=(Tensor("t", (-1, 2), "FP16"),))
     show(page, changed(replace(data, layers=(writer, reader)), tensor_dims={"t": (4, 8)}))
     page.evaluate("viewer.set({ layer: 0 })")
-    assert "4x8 FP16 · 64 B" in page.inner_text(".tl-detail")
+    assert "4×8 FP16 · 64 B" in page.inner_text(".tl-detail")
     page.evaluate("viewer.set({ layer: 1 })")
-    assert "-1x2 FP16" in page.inner_text(".tl-detail") and "4x8" not in page.inner_text(".tl-detail")
+    assert "?×2 FP16" in page.inner_text(".tl-detail") and "4×8" not in page.inner_text(".tl-detail")
 
 
 def test_viewers_on_one_page_are_apart_and_fit_a_tab_shown_later(page):

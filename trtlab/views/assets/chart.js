@@ -2,6 +2,7 @@
 
 // An axis is logarithmic once its largest value is this many times its least, as in views/latency_plot.py.
 const LOG_SPAN = 8;
+const PAPER_WIDTH = 760;
 
 function linearTicks(high, count) {
   const rough = (high || 1) / count, power = 10 ** Math.floor(Math.log10(rough));
@@ -92,7 +93,7 @@ function createShapeChart(view, { name, height, marks }) {
 
   function draw(msOf, label) {
     last = [msOf, label];
-    width = element.clientWidth || width || 640;
+    width = view.printing.matches ? PAPER_WIDTH : element.clientWidth || width || PAPER_WIDTH;
     const { shapes } = view.measured, { measurement } = view.state, dim = view.dim;
     const point = (key) => ({
       key, x: shapes[key].sizes[dim?.place], y: msOf(shapes[key]), picked: key === measurement,

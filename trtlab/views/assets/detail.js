@@ -5,9 +5,9 @@ function tensorList(view, title, indices = []) {
     html(
       "li",
       {},
-      html("b", {}, present([dimsText(tensor.dims), tensor.dtype]).join(" ")),
+      html("b", {}, present([tensor.dims && readableDims(dimsText(tensor.dims)), tensor.dtype]).join(" ")),
       isKnown(tensor.size_bytes) && ` · ${size(tensor.size_bytes)}`,
-      box("tl-mono", tensor.name),
+      box("tl-mono", breakable(tensor.name)),
       tensor.format && box("tl-note", tensor.format),
     );
   return indices.length > 0 && [heading(title), html("ul", {}, indices.map((index) => entry(view.tensor(index))))];
@@ -16,8 +16,8 @@ function tensorList(view, title, indices = []) {
 function dimsNote(view, tensors) {
   const open = tensors.some((tensor) => tensor.dims?.includes(-1));
   return [
-    view.shape?.tensor_dims.some(Boolean) && `Dims are at ${view.shape.label}.`,
-    open && "A dim of -1 depends on the shape, and the runtime did not tell its size.",
+    tensors.some((tensor) => tensor.isBound) && `Dims are at ${view.shape.label}.`,
+    open && "? is a dim that depends on the shape, and whose size was not recorded.",
   ];
 }
 
@@ -39,7 +39,7 @@ function createDetail(view) {
     }
     const ms = view.msOf(layer);
     const facts = {
-      Time: isKnown(ms) && `${number(ms)} ms (${at.statistic}), ${percent(view.shareOf(layer))} of all layers at ${at.label}`,
+      Time: isKnown(ms) && `${number(ms)} ms (${at.statistic}), ${percent(view.shareOf(layer))} of all layers${view.atShape}`,
       Type: present([layer.type, layer.precision]).join(", "),
       Weights: isKnown(layer.weights_bytes) && size(layer.weights_bytes),
       Tactic: layer.tactic,
@@ -49,7 +49,7 @@ function createDetail(view) {
     redraw(
       top,
       box("tl-detail-title", heading(layer.mark + layer.label), button("Close", () => view.set({ layer: null }), { "data-key": "close" })),
-      layer.name !== layer.label && box("tl-mono tl-long", layer.name),
+      layer.name !== layer.label && box("tl-mono tl-long", breakable(layer.name)),
       html("dl", {}, pairs.map(([term, text]) => [html("dt", {}, term), html("dd", {}, text)])),
     );
     chart.draw((shape) => shape.times?.[layer.key], `${at?.statistic} ms`);

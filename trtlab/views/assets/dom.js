@@ -27,6 +27,9 @@ const field = (text, control) => html("label", { class: "tl-field" }, html("span
 const button = (text, onclick, more = {}) =>
   html("button", { type: "button", class: "tl-button", onclick, ...more }, text);
 
+// Lets a long name wrap after its slashes rather than within a word.
+const breakable = (name) => name.split(/(?<=.\/)/).flatMap((part, at) => [at > 0 && html("wbr"), part]);
+
 // Replaces an element's children, and gives the focus back to the one with the same data-key.
 function redraw(element, ...children) {
   const active = element.getRootNode().activeElement;

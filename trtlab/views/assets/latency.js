@@ -4,15 +4,15 @@ const PRECISION_COLOURS = { FP16: SERIES[0], FP32: SERIES[1], INT8: SERIES[2], F
 const SLOWEST_LAYERS = 10;
 
 const LATENCY_COLUMNS = [
+  ...figureColumns(number, { median_ms: "median ms", p90_ms: "p90 ms", p99_ms: "p99 ms", throughput_qps: "runs/s" }),
+  { key: "caution", heading: "caution" },
   ...figureColumns(number, {
-    median_ms: "median ms", p90_ms: "p90 ms", p99_ms: "p99 ms", iqr_ms: "IQR ms", throughput_qps: "runs/s",
-    enqueue_ms: "enqueue ms", h2d_ms: "H2D ms", d2h_ms: "D2H ms", host_latency_ms: "with transfers ms",
-    first_run_ms: "first run ms",
+    iqr_ms: "IQR ms", enqueue_ms: "enqueue ms", h2d_ms: "H2D ms", d2h_ms: "D2H ms",
+    host_latency_ms: "with transfers ms", first_run_ms: "first run ms",
   }),
   { key: "first_run_after", heading: "after" },
   ...figureColumns(whole, { samples: "runs" }),
   { key: "layer_sum_ms", csvOnly: true },
-  { key: "caution", heading: "caution" },
 ];
 
 const timedShapes = (view) => view.shapes.filter((shape) => isKnown(shape.median_ms));
@@ -31,7 +31,7 @@ function slowestLayers(view) {
     layerBar(view, row, [{ value: view.msOf(row), colour: colourOf(row.precision) }], [number(view.msOf(row)), percent(view.shareOf(row))]);
   const precisions = [...new Set(rows.map((row) => row.precision ?? "precision not known"))];
   return [
-    heading(`Slowest layers at ${view.shape.label}`),
+    heading(`Slowest layers${view.atShape}`),
     barList("slowest", [`${view.shape.statistic} ms`, "share"], rows.map(bar)),
     legend(precisions.map((label) => ({ label, colour: colourOf(label) }))),
     note(`All ${counted(timed.length, "timed layer")} sum to ${number(view.shape.layer_sum_ms)} ms.`, timesNote(view), opaqueNote(view)),
@@ -66,7 +66,7 @@ function growingLayers(view) {
 
 function mountLatency(view, root) {
   const chart = createShapeChart(view, { name: "latency", height: 300, marks: true });
-  const table = createShapeTable(view, "latency", LATENCY_COLUMNS, () => timedShapes(view).length > 0);
+  const table = createShapeTable(view, "latency", "Latency by shape", LATENCY_COLUMNS, () => timedShapes(view).length > 0);
   const along = html("select", { "aria-label": "Plot against", onchange: () => view.set({ dim: along.value }) });
   const [title, axis, notes, layers] = [box("tl-top"), field("Plot against", along), box("tl-notes"), box("tl-rankings")];
   root.append(box("tl-titled", title, axis), chart.element, notes, layers, table.element);
@@ -85,9 +85,9 @@ function mountLatency(view, root) {
     ) : absent(view.shape
       ? "The whole engine was not timed. trtlab.explore times it, and so does trtexec with --exportTimes."
       : NOTHING_MEASURED));
-    redraw(layers, view.shape && [slowestLayers(view), growingLayers(view), timed.length > 0 && heading("Latency by shape")]);
+    redraw(layers, view.shape && [slowestLayers(view), growingLayers(view)]);
     table.show();
   }
 
-  return { draw, destroy() { chart.destroy(); table.destroy(); } };
+  return { draw, destroy: chart.destroy };
 }

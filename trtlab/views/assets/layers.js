@@ -1,6 +1,7 @@
 // The views of an engine's structure: the layer table with its detail pane, the tensor table and the graph.
 
 const NO_LAYERS = "No layers are listed. trtlab.explore lists them, and so does trtexec with --exportLayerInfo.";
+const NAMES_ONLY = "Only the names of timed layers are known; trtexec with --exportLayerInfo adds the rest.";
 const NO_TENSORS = "No tensors are listed. An engine built with --profilingVerbosity=detailed lists them.";
 const NO_TIMES =
   "No per-layer times were measured here. trtlab.explore measures them, and so does trtexec with --exportProfile.";
@@ -19,12 +20,12 @@ function layerColumns(view) {
     { key: "profile", csvOnly: true, value: () => view.state.profile },
     { key: "shape", csvOnly: true, value: () => at?.shape },
     { key: "order", heading: "#", numeric: true, rising: true },
-    { key: "name", heading: "layer", wide: true, picks: true, cell: (row) => row.label },
-    { key: "type", heading: "type", filter: true, clipped: true },
-    { key: "precision", heading: "precision", filter: true },
+    { key: "name", heading: "layer", wide: true, picks: true, cell: (row) => breakable(row.label) },
     { key: `${statistic}_ms`, heading: `${statistic} ms`, numeric: true, value: view.msOf, write: number },
     { key: "share", heading: "share", numeric: true, value: view.shareOf, cell: (row) => [meter(row), percent(view.shareOf(row))] },
-    { key: "output_dims", heading: "output", csvOnly: isKnown(view.state.layer),
+    { key: "type", heading: "type", filter: true, clipped: true },
+    { key: "precision", heading: "precision", filter: true },
+    { key: "output_dims", heading: "output", write: readableDims, csvOnly: isKnown(view.state.layer),
       value: (row) => (row.outputs?.length ? dimsText(view.tensor(row.outputs[0]).dims) : null) },
     { key: "weights_bytes", heading: "weights", numeric: true, write: size, csvOnly: isKnown(view.state.layer) },
     { key: "tactic", csvOnly: true },
@@ -53,7 +54,7 @@ function mountLayers(view, root) {
     detail.draw();
     redraw(notes, rows.length > 0 && note(
       `${view.source}.`,
-      view.structure.layers.length ? `Layers ${view.engine.origin}; precision computed from their types.` : NO_LAYERS,
+      view.structure.layers.length ? `Layers ${view.engine.origin}; precision computed from their types.` : NAMES_ONLY,
       shape?.times ? timesNote(view) : NO_TIMES,
       opaqueNote(view),
     ));
@@ -76,12 +77,12 @@ function mountTensors(view, root) {
     table.show(rows, [
       { key: "profile", csvOnly: true, value: () => view.state.profile },
       { key: "shape", csvOnly: true, value: () => view.shape?.shape },
-      { key: "name", heading: "tensor", wide: true },
+      { key: "name", heading: "tensor", wide: true, write: breakable },
       { key: "role", heading: "role", filter: true },
       { key: "dtype", heading: "type", filter: true },
-      { key: "format", heading: "format", clipped: true },
-      { key: "dims", heading: "dims", value: (row) => dimsText(row.dims) },
+      { key: "dims", heading: "dims", value: (row) => dimsText(row.dims), write: readableDims },
       { key: "size_bytes", heading: "size", numeric: true, write: size },
+      { key: "format", heading: "format", clipped: true },
     ]);
     const origin = `${view.source}. Tensors ${view.engine.origin}; sizes computed from the dims and type, without padding.`;
     redraw(notes, rows.length ? note(origin, dimsNote(view, rows)) : absent(NO_TENSORS));
@@ -108,7 +109,7 @@ function mountGraph(view, root) {
     if (times !== drawn.times) graph?.setTimes(times ? times.slice(0, layers.length) : []);
     if (layer !== drawn.layer) graph?.select(layer);
     drawn = { payload, times, layer };
-    redraw(notes, graph ? note(`${view.source}; ${view.where}.`, times ? timesNote(view) : NO_TIMES) : absent(NO_LAYERS));
+    redraw(notes, graph ? note(`The layers of ${view.where}.`, times ? timesNote(view) : NO_TIMES) : absent(NO_LAYERS));
   }
 
   return { draw, destroy: () => graph?.destroy() };

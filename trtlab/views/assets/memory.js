@@ -32,7 +32,8 @@ const engineMemory = ({ measured }) =>
 
 function mountMemory(view, root) {
   const has = (key) => view.shapes.some((shape) => isKnown(shape[key]));
-  const table = createShapeTable(view, "memory", MEMORY_COLUMNS, () => MEMORY_PARTS.some((part) => has(part.key)));
+  const hasAny = () => MEMORY_PARTS.some((part) => has(part.key));
+  const table = createShapeTable(view, "memory", "Memory by shape", MEMORY_COLUMNS, hasAny);
   const chart = box("tl-top");
   root.append(chart, table.element);
 
@@ -59,10 +60,9 @@ function mountMemory(view, root) {
       barList("memory", cells.map((column) => column.heading), shapes.map(bar)),
       legend(parts),
       memoryNotes(view, shapes, has),
-      heading("Memory by shape"),
     ] : absent(`No memory figures were captured by shape. trtlab.explore records them. ${engineMemory(view).join(" ")}`));
     table.show();
   }
 
-  return { draw, destroy: table.destroy };
+  return { draw };
 }

@@ -49,7 +49,7 @@ function mountPicker(view, root) {
     setOptions(profile, profiles.map((item) => [item.index, `${item.index}: ${item.ranges}`]), view.state.profile);
     setOptions(shape, view.profile.shapes.map((key) => [key, named(shapes[key])]), view.state.measurement);
     fields[0].hidden = profiles.length < 2;
-    fields[1].hidden = !at;
+    fields[1].hidden = !at?.shape && view.profile.shapes.length < 2;
     // The sliders stay in the document, so that a drag outlives the redraw that it causes.
     while (sliders.length > dims.length) sliders.pop().element.remove();
     while (sliders.length < dims.length) {

@@ -120,7 +120,7 @@ function createTable(view, { name, noun, pageSize, pick, searchText, tools = [] 
 }
 
 // The table of the latency and memory views: a row per measured shape, of the picked profile or of all.
-function createShapeTable(view, name, figures, isWanted) {
+function createShapeTable(view, name, title, figures, isWanted) {
   const all = html("input", { type: "checkbox", onchange: show });
   const toggle = html("label", { class: "tl-field" }, all, "All profiles");
   const table = createTable(view, {
@@ -128,13 +128,11 @@ function createShapeTable(view, name, figures, isWanted) {
     pick: (row) => view.set({ measurement: row.key }),
     searchText: (row) => [row.label, row.shape, row.point, row.caution].join(" "),
   });
-
-  // Paper has no picker, so it gets every profile.
-  const printing = matchMedia("print");
-  printing.addEventListener("change", show);
+  table.element.prepend(heading(title));
 
   function show() {
-    const isAll = all.checked || (printing.matches && view.measured.profiles.length > 1);
+    // Paper has no picker, so it gets every profile.
+    const isAll = all.checked || (view.printing.matches && view.measured.profiles.length > 1);
     toggle.hidden = view.measured.profiles.length < 2;
     const rows = view.measured.shapes.map((shape, key) => ({ ...shape, key }));
     const columns = [
@@ -148,7 +146,7 @@ function createShapeTable(view, name, figures, isWanted) {
     table.show(isWanted() ? kept : [], columns, view.state.measurement);
   }
 
-  return { element: table.element, show, destroy: () => printing.removeEventListener("change", show) };
+  return { element: table.element, show };
 }
 
 const figureColumns = (write, headings) =>

@@ -4,7 +4,9 @@ const MISSING = "-";
 const isKnown = (value) => value !== null && value !== undefined;
 const whole = (value) => (isKnown(value) ? value.toLocaleString("en-US") : MISSING);
 const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
+// As trtexec spells dims, for files; and for reading, with ? for a dim that depends on the shape.
 const dimsText = (dims) => (dims ? dims.join("x") || "scalar" : null);
+const readableDims = (text) => text?.replaceAll("-1", "?").replaceAll("x", "×") ?? MISSING;
 const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB"];
 
 // Python rounds an exact tie to the even digit, and the same figure must read the same in both.

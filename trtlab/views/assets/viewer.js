@@ -39,14 +39,15 @@ function createView(payload, state, set) {
     return cached;
   };
   const view = {
-    engine: payload.engine, measured: payload.measured, state, set,
+    engine: payload.engine, measured: payload.measured, state, set, printing: matchMedia("print"),
     get name() { return view.engine.name; },
     get source() { return view.measured.source; },
     get profile() { return view.measured.profiles.find((item) => item.index === state.profile) ?? NO_PROFILE; },
     get structure() { return view.engine.profiles[state.profile] ?? NO_STRUCTURE; },
     get shapes() { return view.profile.shapes.map((key) => ({ ...view.measured.shapes[key], key })); },
     get shape() { return view.measured.shapes[state.measurement] ?? null; },
-    get where() { return `profile ${state.profile}${view.shape?.shape ? ` at ${view.shape.label}` : ""}`; },
+    get atShape() { return view.shape?.shape ? ` at ${view.shape.label}` : ""; },
+    get where() { return `profile ${state.profile}${view.atShape}`; },
     get rows() { return ofProfile().rows; },
     get movingDims() {
       const dims = view.profile.dims.map((dim, place) => ({ ...dim, place }));
@@ -61,9 +62,10 @@ function createView(payload, state, set) {
     shareOf: (row) => (isKnown(view.msOf(row)) && view.shape.layer_sum_ms ? view.msOf(row) / view.shape.layer_sum_ms : null),
     tensor(index) {
       const seen = view.structure.views[index], bits = view.engine.bits[seen.dtype];
-      const dims = (seen.own && view.shape?.tensor_dims[ofProfile().places.get(seen.name)]) || seen.dims;
-      const isSized = bits && dims?.every((dim) => dim >= 0);
-      return { ...seen, dims, size_bytes: isSized ? Math.ceil(dims.reduce((all, dim) => all * dim, bits) / 8) : null };
+      const bound = seen.own && view.shape?.tensor_dims[ofProfile().places.get(seen.name)];
+      const dims = bound || seen.dims, isSized = bits && dims?.every((dim) => dim >= 0);
+      const bytes = isSized ? Math.ceil(dims.reduce((all, dim) => all * dim, bits) / 8) : null;
+      return { ...seen, dims, isBound: Boolean(bound), size_bytes: bytes };
     },
   };
   return view;
@@ -72,6 +74,7 @@ function createView(payload, state, set) {
 function createViewer(payload) {
   const state = { profile: null, measurement: null, layer: null, dim: null };
   const parts = new Set(), listeners = new Set(), view = createView(payload, state, set);
+  const drawAll = () => parts.forEach((part) => part.draw());
   let isPicked = false;
   const findShape = (profile, shape) => profile.shapes.find((key) => view.measured.shapes[key].shape === shape);
 
@@ -97,7 +100,7 @@ function createViewer(payload) {
     settle(wanted, shape);
     isPicked ||= !next && state.measurement !== measurement;
     const hasMoved = JSON.stringify(state) !== before;
-    if (hasMoved || next) parts.forEach((part) => part.draw());
+    if (hasMoved || next) drawAll();
     if (hasMoved) [...listeners].forEach((listener) => listener({ ...state }));
   }
 
@@ -118,10 +121,15 @@ function createViewer(payload) {
   }
 
   settle({});
+  view.printing.addEventListener("change", drawAll);
   return {
     state, set, mount,
     update: (next) => change({}, next),
     subscribe(listener) { listeners.add(listener); return () => listeners.delete(listener); },
-    destroy() { parts.forEach((part) => part.destroy()); listeners.clear(); },
+    destroy() {
+      parts.forEach((part) => part.destroy());
+      listeners.clear();
+      view.printing.removeEventListener("change", drawAll);
+    },
   };
 }
