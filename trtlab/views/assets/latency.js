@@ -85,7 +85,7 @@ function mountLatency(view, root) {
     ) : absent(view.shape
       ? "The whole engine was not timed. trtlab.explore times it, and so does trtexec with --exportTimes."
       : NOTHING_MEASURED));
-    redraw(layers, view.shape && [slowestLayers(view), growingLayers(view)]);
+    redraw(layers, view.shape && [slowestLayers, growingLayers].map((ranking) => box("tl-ranking", ranking(view))));
     table.show();
   }
 
