@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from msgspec import Struct
 
+from trtlab.core.memory import DriverMemory
 from trtlab.core.shapes import Dims, Shape
 
 
@@ -37,6 +38,26 @@ class DeviceState(Struct, frozen=True, omit_defaults=True):
     other_processes: int | None = None
 
 
+class PrintedSummary(Struct, frozen=True, omit_defaults=True):
+    """trtexec's performance summary, as printed. It stands in where the samples are not known."""
+
+    #: GPU compute time.
+    median_ms: float | None = None
+    p90_ms: float | None = None
+    p99_ms: float | None = None
+    mean_ms: float | None = None
+    min_ms: float | None = None
+    max_ms: float | None = None
+    #: Medians.
+    host_latency_ms: float | None = None
+    enqueue_ms: float | None = None
+    h2d_ms: float | None = None
+    d2h_ms: float | None = None
+    #: TensorRT 7 prints 0 for these two with an explicit batch.
+    throughput_qps: float | None = None
+    samples: int | None = None
+
+
 class Measurement(Struct, frozen=True, omit_defaults=True):
     """Samples, per-layer times and memory. Whatever was not measured is None or empty."""
 
@@ -50,6 +71,11 @@ class Measurement(Struct, frozen=True, omit_defaults=True):
     enqueue_ms: tuple[float, ...] = ()
     h2d_ms: tuple[float, ...] = ()
     d2h_ms: tuple[float, ...] = ()
+    #: trtexec's own sum of the copies and the compute time.
+    host_latency_ms: tuple[float, ...] = ()
+    #: How many rows of trtexec's timing trace were warm-up, and so are not among the samples.
+    warmup_rows: int | None = None
+    printed: PrintedSummary | None = None
 
     throughput_qps: float | None = None
     #: Wall time to bind this shape and finish one run.
@@ -62,5 +88,6 @@ class Measurement(Struct, frozen=True, omit_defaults=True):
     activation_bytes: int | None = None
     input_bytes: int | None = None
     output_bytes: int | None = None
+    driver: DriverMemory | None = None
     #: The real dims at this shape of the dynamic tensors for which the runtime told them.
     tensor_dims: dict[str, Dims] = {}

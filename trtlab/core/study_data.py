@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from trtlab.core.environment import Environment
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import Measurement
+from trtlab.core.memory import MemorySample
 from trtlab.core.profiles import Profile
 from trtlab.core.settings import BuildSettings
 from trtlab.core.shapes import TensorSpec
@@ -22,6 +23,10 @@ class Build(Struct, frozen=True, omit_defaults=True):
     seconds: float | None = None
     #: The level in force, whether the user set it or not.
     optimization_level: int | None = None
+    #: The most scratch memory that one layer needs, for each profile. It is part of the activations.
+    scratch_bytes: tuple[int, ...] = ()
+    #: The engine came from the cache, and `seconds` is what its build took at the time.
+    cached: bool = False
 
 
 class EngineMemory(Struct, frozen=True, omit_defaults=True):
@@ -35,6 +40,19 @@ class EngineMemory(Struct, frozen=True, omit_defaults=True):
     context_bytes: int | None = None
     #: The same for each profile alone, where the runtime tells it.
     profile_bytes: tuple[int | None, ...] = ()
+
+
+class Imported(Struct, frozen=True, omit_defaults=True):
+    """What only the files of trtexec, or of another program that ran TensorRT, tell."""
+
+    #: The names of the files that were read.
+    files: tuple[str, ...] = ()
+    #: "PASSED" or "FAILED", from trtexec's last line.
+    status: str | None = None
+    #: trtexec's options as it prints them, less those in which the runs differ. A path is cut to its name.
+    options: dict[str, str] = {}
+    build_seconds: float | None = None
+    scratch_bytes: int | None = None
 
 
 class StudyData(Struct, frozen=True, omit_defaults=True):
@@ -55,6 +73,9 @@ class StudyData(Struct, frozen=True, omit_defaults=True):
     memory: EngineMemory = EngineMemory()
     measurements: tuple[Measurement, ...] = ()
     notices: tuple[str, ...] = ()
+    #: None if trtlab took the figures itself.
+    imported: Imported | None = None
+    timeline: tuple[MemorySample, ...] = ()
 
     def with_measurement(self, new: Measurement) -> StudyData:
         """A study that also holds `new`, in place of any earlier one of that profile and shape."""
