@@ -94,7 +94,7 @@ class BuildTab:
             mistake = str(error)
         self._ready = not mistake
         say(self._blocker, mistake)
-        self.refresh()
+        self._bench.on_change()
 
     def _press(self) -> None:
         try:

@@ -37,6 +37,10 @@ def button(text: str, action: Callable[[], object], *names: str, tooltip: str = 
     return widget
 
 
+def on_enter(text: Any, action: Callable[[], object]) -> None:
+    text.on_msg(lambda _, content, __: content.get("event") == "submit" and action())
+
+
 def row(children: Sequence[Any], *names: str) -> Any:
     return styled(w.HBox(children), "row", *names)
 

@@ -10,7 +10,7 @@ from time import monotonic
 from typing import Any
 
 import ipywidgets as w
-from IPython.display import DisplayHandle, display
+from IPython.display import display, update_display
 
 from trtlab.core.errors import InputError
 from trtlab.formats.atomic import check_outputs
@@ -43,7 +43,7 @@ class Lab:
         self._build_tab = BuildTab(self._bench, self.open)
         # A saved notebook keeps a summary below the widgets. It is hidden for as long as they are live.
         self._summary_class = f"trtlab-kept-{secrets.token_hex(6)}"
-        self._summary: DisplayHandle | None = None
+        self._displayed = False
         self._summarised: Study | None = None
         hider = styled(w.HTML(f"<style>.{self._summary_class} {{ display: none; }}</style>"), "hidden")
         panels = [self._toolbar.widget, self._status.widget, self._results, self._build_tab.widget, hider]
@@ -84,8 +84,8 @@ class Lab:
         """Fill in the Build tab and press its button. What is left out stays as the tab has it.
 
         `profiles` and `settings` are as in `trtlab.explore`: precision, workspace, optimization_level, tf32,
-        strongly_typed, backend, device, shapes, iterations, layer_timing, cuda_graph and transfers.
-        It returns the study, or with `wait=False` returns None at once.
+        strongly_typed, cache, backend, device, shapes, iterations, layer_timing, concrete_dims, cuda_graph
+        and transfers. It returns the study, or with `wait=False` returns None at once.
         """
         self._bench.check_idle()
         with self._lock:
@@ -155,8 +155,8 @@ class Lab:
         with self._lock:
             if not self._bench.closed:
                 display(self._widget._repr_mimebundle_() | {"text/plain": "trtlab.Lab"}, raw=True)
-            self._summary = self._summary or DisplayHandle()
-            self._summary.display(self._summary_bundle(), raw=True)
+            display(self._summary_bundle(), raw=True, display_id=self._summary_class)
+            self._displayed = True
 
     def _entry(self) -> Entry:
         if self._bench.current is None:
@@ -174,8 +174,8 @@ class Lab:
 
     def _keep_summary(self) -> None:
         with self._lock:
-            if self._summary is not None:
-                self._summary.update(self._summary_bundle(), raw=True)
+            if self._displayed:
+                update_display(self._summary_bundle(), raw=True, display_id=self._summary_class)
 
     def _summary_bundle(self) -> dict[str, str]:
         study = self._summarised = self.study

@@ -54,8 +54,8 @@ def _ranges(inputs: Sequence[TensorSpec], profile: Profile) -> dict[str, Any]:
 
 
 def _sizes(inputs: Sequence[TensorSpec], shape: Shape) -> dict[str, Any]:
-    """By dim, as the editor shows it, unless a dim has an input's name."""
+    """By dim, as the editor shows it, unless there is a shape tensor or a dim has an input's name."""
     axes = find_axes(inputs)
-    if not axes or any(axis.name in shape for axis in axes):
+    if not axes or any(axis.name in shape for axis in axes) or any(spec.is_shape_tensor for spec in inputs):
         return dict(shape)
     return {axis.name: axis.value(shape) for axis in axes}

@@ -14,7 +14,7 @@ from trtlab import api
 from trtlab.core.errors import TrtlabError
 from trtlab.views.names import printable
 from trtlab.views.numbers import size
-from trtlab.widgets.controls import button, column, label, mark, row, say, show, styled
+from trtlab.widgets.controls import button, column, label, mark, on_enter, row, say, show, styled
 from trtlab.widgets.sources import recorded_sample
 
 _SAMPLES: dict[str, Callable[[], Any]] = {
@@ -31,7 +31,7 @@ class Picker:
         self._on_open = on_open
         hint = "Path of an ONNX model, an engine, a saved study or trtexec's files"
         self.path = styled(w.Text(placeholder=hint), "path", "grow")
-        self.path.on_msg(self._on_enter)
+        on_enter(self.path, self._open_path)
         self._samples = styled(w.Dropdown(options=["Samples…", *_SAMPLES]), "samples")
         self._samples.observe(self._take_sample, "value")
         self._place = label("", "note")
@@ -42,10 +42,6 @@ class Picker:
         show(self._browser, False)
         buttons = [button("Open", self._open_path, "open"), button("Browse", self._toggle, "browse")]
         self.widget = column([row([self.path, *buttons, self._samples]), self._browser, self._note])
-
-    def _on_enter(self, _: object, content: dict[str, Any], __: object) -> None:
-        if content.get("event") == "submit":
-            self._open_path()
 
     def _open_path(self) -> None:
         if typed := self.path.value.strip():

@@ -21,6 +21,8 @@ _BACKEND_NAMES = RUNTIME_NAMES | {"auto": "Automatic", "cpu": "CPU (ONNX Runtime
 _SWITCHES = {
     "tf32": ("Allow TF32", True),
     "strongly_typed": ("Strongly typed", False),
+    "cache": ("Use the engine cache", True),
+    "concrete_dims": ("Find tensor dims", False),
     "layer_timing": ("Time each layer", True),
     "cuda_graph": ("CUDA graph", False),
     "transfers": ("Time transfers", False),

@@ -24,8 +24,8 @@ class StatusPanel:
         self._error = label("", "mistake", "error")
         self._log = label("", "log")
         self._shows_log = styled(w.ToggleButton(description="Log"), "quiet", "show-log")
-        self._shows_log.observe(lambda _: self.refresh(), "value")
-        self._cancel = button("Cancel", bench.cancel, "cancel")
+        self._shows_log.observe(lambda _: bench.on_change(), "value")
+        self._cancel = button("Cancel", bench.cancel, "danger", "cancel")
         tip = "End the worker process. Measuring another shape loads the engine again, with no rebuild."
         self._release = button("Free the GPU", bench.release, "quiet", "release", tooltip=tip)
         head = row([self._state, self._release, self._shows_log, self._cancel])

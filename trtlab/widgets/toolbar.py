@@ -14,7 +14,7 @@ import ipywidgets as w
 from trtlab.core.errors import InputError, TrtlabError
 from trtlab.formats.atomic import atomic_write, check_outputs
 from trtlab.views.numbers import size
-from trtlab.widgets.controls import button, column, label, mark, row, say, show, styled
+from trtlab.widgets.controls import button, column, label, mark, on_enter, row, say, show, styled
 from trtlab.widgets.history import Entry
 from trtlab.widgets.options import python_for
 from trtlab.widgets.workbench import Workbench
@@ -52,14 +52,14 @@ class Toolbar:
             for kind, (title, *_) in _FILES.items()
         }
         self._shows_python = styled(w.ToggleButton(description="Python"), "show-python")
-        self._shows_python.observe(lambda _: self.refresh(), "value")
+        self._shows_python.observe(lambda _: bench.on_change(), "value")
         self._python = label("", "python")
         self._what = label("", "caption")
         self._path = styled(w.Text(), "target", "grow")
         self._path.observe(lambda _: self._tell(""), "value")
-        self._path.on_msg(lambda _, content, __: content.get("event") == "submit" and self._write(False))
+        on_enter(self._path, lambda: self._write(False))
         self._confirm = button("Save", lambda: self._write(False), "primary", "confirm")
-        self._replace = button("Replace", lambda: self._write(True), "cancel", "replace")
+        self._replace = button("Replace", lambda: self._write(True), "danger", "replace")
         dismiss = button("Close", self._dismiss, "quiet")
         self._dialog = row([self._what, self._path, self._confirm, self._replace, dismiss])
         self._note = label("", "saved")

@@ -45,7 +45,7 @@ class Workbench(Listener):
         self.current: Entry | None = None
         self.activity: Activity | None = None
         self.closed = False
-        self._on_change = on_change
+        self.on_change = on_change
         self._lock = threading.RLock()
         self._runner: Runner | None = None
         #: The entry that the runner has loaded, or that the build under way has made.
@@ -75,11 +75,11 @@ class Workbench(Listener):
 
     def add(self, recorded: Recorded) -> None:
         self._append(Entry(0, recorded.study, recorded.expression))
-        self._on_change()
+        self.on_change()
 
     def choose(self, entry: Entry) -> None:
         self.current = entry
-        self._on_change()
+        self.on_change()
 
     def build(self, model: Model, options: dict[str, Any]) -> None:
         """Start to build and measure. `options` are arguments of `trtlab.explore`."""
@@ -98,14 +98,14 @@ class Workbench(Listener):
             if self.activity is not None and self.busy:
                 self.activity.cancelling = True
                 self._stop_worker()
-        self._on_change()
+        self.on_change()
 
     def release(self) -> None:
         """End the worker, unless it is at work."""
         with self._lock:
             if not self.busy:
                 self._stop_worker()
-        self._on_change()
+        self.on_change()
 
     def close(self) -> None:
         self.closed = True
@@ -135,7 +135,7 @@ class Workbench(Listener):
             threading.Thread(
                 target=self._watch, args=(activity, work), name="trtlab lab", daemon=True
             ).start()
-        self._on_change()
+        self.on_change()
 
     def _watch(self, activity: Activity, work: Callable[[], None]) -> None:
         """Redraw at a steady pace, however fast the log runs, and without holding up the work."""
@@ -144,8 +144,8 @@ class Workbench(Listener):
         try:
             while thread.is_alive():
                 thread.join(_REDRAW_SECONDS)
-                self._on_change()
-            self._on_change()
+                self.on_change()
+            self.on_change()
         finally:
             thread.join()
             activity.settled.set()
@@ -180,6 +180,7 @@ class Workbench(Listener):
             building(options),
             backend=options.get("backend", "auto"),
             device=options.get("device", 0),
+            cache=options.get("cache", True),
         )
         runner.data = replace(runner.data, name=model.source.name)
 
@@ -194,7 +195,8 @@ class Workbench(Listener):
 
         ending: str | None = "failed"
         try:
-            run_exploration(runner, options.get("shapes"), measuring(options), on_update=update)
+            shapes, dims = options.get("shapes"), options.get("concrete_dims", False)
+            run_exploration(runner, shapes, measuring(options), on_update=update, concrete_dims=dims)
             ending = None
         finally:
             if (entry := self._loaded) is not None:
@@ -211,6 +213,8 @@ class Workbench(Listener):
         runner = self._runner if self.warm is entry and self._runner else self._reload(entry)
         self.progress(Progress(f"Measuring {format_shape(shape)}"))
         data = runner.measure(shape, profile, measuring(entry.options))
+        if entry.options.get("concrete_dims") and _RELOADED not in data.notices:
+            data = runner.find_dims()
         # A worker that has loaded the engine anew knows less than the study of the profiles it has not run.
         ran = {item.profile for item in data.measurements if item not in before.measurements}
         layers = [layer for layer in before.layers if layer.profile not in ran]
@@ -220,6 +224,8 @@ class Workbench(Listener):
         runner.data = replace(
             data,
             layers=tuple(sorted(layers, key=lambda layer: layer.profile)),
+            # The timeline is of one process, and a later one has a clock of its own.
+            timeline=before.timeline if _RELOADED in data.notices else data.timeline,
             notices=(*kept, *notices.about_measurements(data.measurements)),
         )
         entry.extended = True

@@ -1,0 +1,29 @@
+"""Finding a lab's widgets, by the classes that lab.css knows them by."""
+
+import html
+
+QUICK = {"backend": "cpu", "iterations": 2}
+
+
+def find_all(lab, name):
+    def walk(widget):
+        yield widget
+        for child in getattr(widget, "children", ()):
+            yield from walk(child)
+
+    return [widget for widget in walk(lab._widget) if f"lab-{name}" in widget._dom_classes]
+
+
+def find(lab, name):
+    return find_all(lab, name)[0]
+
+
+def text(lab, name):
+    return html.unescape(find(lab, name).value)
+
+
+def shown_python(lab, **variables):
+    """Run what the Python button shows, and give its study."""
+    find(lab, "show-python").value = True
+    exec(text(lab, "python"), variables)
+    return variables["study"]

@@ -1,0 +1,99 @@
+"""One sitting at the lab, in a real kernel. The same steps run on the CPU and on a GPU."""
+
+import json
+
+import psutil
+
+import trtlab
+from tests.widgets.frontend import kernel
+
+RUNTIMES = {"cpu": "CPU (ONNX Runtime)", "rtx": "TensorRT-RTX", "tensorrt": "TensorRT"}
+
+
+def workers(pid=None):
+    """The live worker processes that a process has started."""
+    found = []
+    for child in psutil.Process(pid).children():
+        try:
+            if "trtlab.capture.worker" in " ".join(child.cmdline()):
+                found.append(child)
+        except psutil.Error:
+            continue
+    return found
+
+
+def drive_lab(folder, backend, level=None):
+    """Build in FP16, cancel, build again, add shapes, save and close. Gives the study that was saved."""
+    on_gpu = backend != "cpu"
+    with kernel(folder) as front:
+
+        def finish(title):
+            front.until(
+                lambda: title in front.text("state") and not front.text("state").startswith("Working")
+            )
+            assert front.text("state").startswith("Finished"), (front.text("error"), front.text("log"))
+
+        def measure(batch):
+            number = json.loads(front.state("results")["measured"])["entry"]
+            front.request("results", {"entry": number, "profile": 0, "sizes": [batch]})
+            finish(f"image:{batch}x3x64x64")
+
+        def save(kind, name):
+            front.click(f"save-{kind}")
+            front.set("target", value=name)
+            front.click("confirm")
+            assert front.text("saved").startswith("Saved"), front.text("saved")
+            return folder / name
+
+        front.run("import os, trtlab\nlab = trtlab.Lab()\nlab")
+        pid = front.value("os.getpid()")
+        front.choose("samples", "Model: small ResNet")
+        for name, value in (("opt", "2"), ("max", "8"), ("iterations", "1000000")):
+            front.set(name, value=value)
+        front.choose("precision", "FP16")
+        front.choose("backend", RUNTIMES[backend])
+        front.choose("optimization_level", "Default" if level is None else str(level))
+
+        # A million runs of each shape cannot end before Cancel.
+        front.click("build")
+        front.set("show-log", value=True)
+        front.until(lambda: "<progress" in front.text("phases") or front.text("error"))
+        assert not front.text("error")
+        assert front.run("print(6 * 7)") == "42" and len(workers(pid)) == 1
+        front.click("cancel")
+        front.until(lambda: front.text("state").startswith("Cancelled"))
+        assert workers(pid) == []
+
+        front.set("iterations", value="20")
+        front.set("shapes", value="image:1x3x64x64; image:8x3x64x64")
+        front.click("build")
+        finish("resnet")
+        assert ("Building resnet" if on_gpu else "Loading resnet") in front.text("log")
+        warm = workers(pid)
+        measure(3)
+        assert workers(pid) == warm and len(warm) == 1
+
+        front.click("release")
+        assert workers(pid) == []
+        measure(5)
+        assert "Building" not in front.text("log")
+        assert front.value("lab.study.latency.batch.tolist()") == [1, 3, 5, 8]
+        study = trtlab.load(save("study", "kept.trtlab"))
+        assert "batch=5" in next(iter(front.displays.values()))["text/html"]
+
+        assert front.state("save-engine")["disabled"] is not on_gpu
+        if on_gpu:
+            front.click("release")
+            assert save("engine", "kept.engine").stat().st_size == study._data.memory.engine_bytes
+        if backend == "rtx":  # TensorRT has used up the time in building.
+            front.set("path", value="kept.engine")
+            front.click("open")
+            front.click("build")
+            finish("kept.engine")
+            assert front.value("len(lab.study.latency)") == 2
+
+        front.run("lab.close()")
+        assert workers(pid) == [] and front.widgets == {} and front.problems == []
+        assert front.value("lab.study.source") == study.source
+    assert (study.latency.median_ms > 0).all() and study.timings["shape"].nunique() == 4
+    return study
