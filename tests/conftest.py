@@ -19,6 +19,16 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.skip(reason="needs an NVIDIA GPU and TensorRT"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _no_real_cache(tmp_path_factory):
+    os.environ["TRTLAB_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True)
+def _cache_of_its_own(_no_real_cache, tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("TRTLAB_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+
+
 @pytest.fixture(scope="session")
 def corpus():
     folder = os.environ.get("TRTLAB_CORPUS")

@@ -55,6 +55,25 @@ def branch():
     )
 
 
+def loop():
+    """`before` is made once and read at each turn, and `late` is made after its last read in a turn."""
+    return parse(
+        """loop (float[batch, 64] x, float[64, 64] w) => (float[batch, 64] y) <int64 turns = {3}, bool yes = {1}> {
+            before = MatMul(x, w)
+            start = MatMul(before, w)
+            last = Loop(turns, yes, start) <body = turn (int64 i, bool go, float[batch, 64] state)
+                => (bool again, float[batch, 64] next) {
+                again = Identity(go)
+                mixed = Add(state, before)
+                late = MatMul(mixed, w)
+                later = MatMul(late, w)
+                next = MatMul(later, w)
+            }>
+            y = MatMul(last, w)
+        }"""
+    )
+
+
 def cosine(first, second):
     first, second = (np.asarray(array, np.float64).ravel() for array in (first, second))
     return first @ second / np.linalg.norm(first) / np.linalg.norm(second)

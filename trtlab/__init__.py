@@ -16,6 +16,7 @@ from trtlab.core.version import __version__
 
 if TYPE_CHECKING:
     from trtlab.api import build, explore, load, sample_model, sample_study
+    from trtlab.core.monitor import MemoryMonitor, memory_monitor
     from trtlab.study import Study
     from trtlab.widgets.lab import Lab
 
@@ -23,6 +24,7 @@ __all__ = [
     "InputError",
     "Interrupted",
     "Lab",
+    "MemoryMonitor",
     "RunError",
     "SetupError",
     "Study",
@@ -32,17 +34,23 @@ __all__ = [
     "build",
     "explore",
     "load",
+    "memory_monitor",
     "sample_model",
     "sample_study",
 ]
+_HOMES = {
+    "Lab": "widgets.lab",
+    "Study": "study",
+    "MemoryMonitor": "core.monitor",
+    "memory_monitor": "core.monitor",
+}
 
 
 def __getattr__(name: str) -> Any:
     """Import pandas and the rest only when they are first needed."""
     if name not in __all__:
         raise AttributeError(f"module 'trtlab' has no attribute {name!r}")
-    module = {"Lab": "trtlab.widgets.lab", "Study": "trtlab.study"}.get(name, "trtlab.api")
-    return getattr(importlib.import_module(module), name)
+    return getattr(importlib.import_module(f"trtlab.{_HOMES.get(name, 'api')}"), name)
 
 
 def __dir__() -> list[str]:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from trtlab.core.errors import InputError, Interrupted, TrtlabError
 from trtlab.core.settings import MeasureSettings, build_settings, one_of, whole_number
 from trtlab.formats.atomic import check_outputs
-from trtlab.formats.study_file import read_study
+from trtlab.formats.loading import load_study
 from trtlab.study import Study
 
 if TYPE_CHECKING:
@@ -38,11 +38,13 @@ def explore(
     tf32: bool = True,
     strongly_typed: bool = False,
     timing_cache: _Path | None = None,
+    cache: bool = True,
     save_engine: _Path | None = None,
     transfers: bool = False,
     cuda_graph: bool = False,
     iterations: int | None = None,
     layer_timing: bool = True,
+    concrete_dims: bool = False,
     progress: bool = True,
     verbose: bool = False,
 ) -> Study:
@@ -65,11 +67,14 @@ def explore(
         tf32: Whether FP32 layers may use TF32.
         strongly_typed: On TensorRT 10, convert the model to the precision in place of setting a flag.
         timing_cache: A file that speeds up later builds. It is read if it exists, and then written.
+        cache: Whether to take the engine from the cache on disk if it is there, and else to put it there.
         save_engine: Where to write the engine that is measured.
         transfers: Also time the copies to and from the GPU.
         cuda_graph: Time the engine as a CUDA graph.
         iterations: An exact number of timed runs, in place of sampling until the median is stable.
         layer_timing: Whether to make the per-layer pass.
+        concrete_dims: Where the inspector leaves tensors' dims at -1, find them with a second build.
+            Liveness needs them.
         progress: Whether to show progress.
         verbose: Print the runtime's log, and the inspector's view after the build and at each shape.
 
@@ -94,10 +99,13 @@ def explore(
         backend=backend,
         device=device,
         timing_cache=timing_cache,
+        cache=cache,
         listener=console,
     ) as runner:
         try:
-            return Study(run_exploration(runner, shapes, measuring, inputs, save_engine))
+            return Study(
+                run_exploration(runner, shapes, measuring, inputs, save_engine, concrete_dims=concrete_dims)
+            )
         except TrtlabError as error:
             error.study = _so_far(runner)
             raise
@@ -122,6 +130,7 @@ def build(
     tf32: bool = True,
     strongly_typed: bool = False,
     timing_cache: _Path | None = None,
+    cache: bool = True,
     progress: bool = True,
     verbose: bool = False,
 ) -> Path:
@@ -136,7 +145,14 @@ def build(
     check_outputs([output, timing_cache], [model])
     console = Console(progress, verbose)
     with Runner(
-        model, profiles, building, backend=backend, device=device, timing_cache=timing_cache, listener=console
+        model,
+        profiles,
+        building,
+        backend=backend,
+        device=device,
+        timing_cache=timing_cache,
+        cache=cache,
+        listener=console,
     ) as runner:
         if runner.is_engine:
             raise InputError(f'"{runner.data.name}" is already an engine. Give the ONNX model to build one.')
@@ -145,9 +161,21 @@ def build(
         return runner.save_engine(output)
 
 
-def load(path: _Path) -> Study:
-    """Open a saved study. This needs neither TensorRT nor a GPU."""
-    return Study(read_study(path))
+def load(*paths: _Path | Iterable[_Path]) -> Study:
+    """Open a saved study, or make one from trtexec's files. This needs neither TensorRT nor a GPU.
+
+    Give one or more paths, or a list of them: logs, the JSON of `--exportLayerInfo`, `--exportProfile` and
+    `--exportTimes`, TREx's metadata, or folders of these. Their content tells which is which. Runs of one
+    engine at several shapes become one sweep.
+    """
+    listed: list[Any] = []
+    for item in paths:
+        listed += item if isinstance(item, Iterable) and not isinstance(item, str | bytes) else [item]
+    for path in listed or [None]:
+        if not isinstance(path, str | os.PathLike) or not os.fspath(path) or "\0" in str(path):
+            given = f"{path!r:.60}" if listed else "nothing"
+            raise InputError(f"load takes the paths of files or folders, but was given {given}.")
+    return Study(load_study(listed))
 
 
 def sample_model(name: str = "encoder") -> onnx.ModelProto:

@@ -6,13 +6,18 @@ import os
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from trtlab.analysis.exports import with_source, workbook_sheets
 from trtlab.analysis.latency import latency_frame, timings_frame
+from trtlab.analysis.ledger import ledger_frame, timeline_frame
+from trtlab.analysis.liveness import lifetimes_frame, liveness_frame
 from trtlab.analysis.memory import memory_frame
 from trtlab.analysis.scaling import growth_frame
 from trtlab.analysis.selection import select
-from trtlab.analysis.structure import layers_frame, profiles_frame, tensors_frame
+from trtlab.analysis.structure import layer_entry, layers_frame, profiles_frame, tensors_frame
 from trtlab.analysis.summary import summarize
+from trtlab.core.settings import one_of
 from trtlab.core.study_data import StudyData
+from trtlab.formats.spreadsheets import write_csv, write_workbook
 from trtlab.formats.study_file import write_study
 
 if TYPE_CHECKING:
@@ -21,6 +26,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from trtlab.views.plots import Plots
+
+_TABLES = ("layers", "latency", "timings", "memory", "tensors", "profiles")
 
 
 class Study:
@@ -58,6 +65,10 @@ class Study:
         """A row per profile and layer."""
         return self._layers.copy()
 
+    def layer_info(self, name: str, profile: int | None = None) -> dict[str, Any]:
+        """The inspector's whole entry for a layer, with the fields that have no column, such as `Kernel`."""
+        return layer_entry(self._data, name, profile)
+
     @property
     def tensors(self) -> pd.DataFrame:
         """A row per profile and tensor. A dim that depends on the shape is -1; see `tensors_at`."""
@@ -82,6 +93,26 @@ class Study:
         """A row per profile and shape: weights, activations and I/O."""
         return memory_frame(self._data)
 
+    def ledger(self, contexts: int = 1) -> pd.DataFrame:
+        """A row per profile and shape: each part of the GPU's memory, beside what the driver says is in use.
+
+        It also has what a smaller max shape would save, and what `contexts` execution contexts would take.
+        """
+        return ledger_frame(self._data, contexts)
+
+    def liveness(self, profile: int | None = None, shape: Any = None) -> pd.DataFrame:
+        """A row per layer, with the bytes that are alive while it runs. `attrs` hold the peak."""
+        return liveness_frame(self._data, profile, shape)
+
+    def lifetimes(self, profile: int | None = None, shape: Any = None) -> pd.DataFrame:
+        """A row per block of memory: its size, its first and last layer, and whether it is at the peak."""
+        return lifetimes_frame(self._data, profile, shape)
+
+    @property
+    def memory_timeline(self) -> pd.DataFrame:
+        """A row per moment of the build, the load and the run, with GPU and host memory."""
+        return timeline_frame(self._data)
+
     def growth(
         self, profile: int | None = None, dim: str | None = None, *, shape: Any = None
     ) -> pd.DataFrame:
@@ -103,6 +134,14 @@ class Study:
         from trtlab.views.report import write_report
 
         return write_report(self._data, path)
+
+    def to_excel(self, path: str | os.PathLike[str]) -> None:
+        """Write a workbook with a sheet for each table, and one that says where the figures come from."""
+        write_workbook(workbook_sheets(self._data, {name: getattr(self, name) for name in _TABLES}), path)
+
+    def to_csv(self, path: str | os.PathLike[str], table: str = "layers") -> None:
+        """Write one table, such as "layers" or "timings", so that a spreadsheet runs no name as a formula."""
+        write_csv(with_source(getattr(self, one_of("table", table, _TABLES))), path)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a `.trtlab` file that `trtlab.load` opens as an equal study."""

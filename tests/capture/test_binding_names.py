@@ -47,6 +47,11 @@ CALLED_WHEN = {
     "Runtime.engine_header_size": "has_validity_check",
     "EngineInvalidityDiagnostics": "has_validity_check",
     "ICudaEngine.create_runtime_config": "compiles_at_run_time",
+    "INetworkDefinition.mark_unfused_tensors_as_debug_tensors": "has_debug_tensors",
+    "IExecutionContext.set_debug_listener": "has_debug_tensors",
+    "IExecutionContext.unfused_tensors_debug_state": "has_debug_tensors",
+    "IDebugListener": "has_debug_tensors",
+    "IGpuAsyncAllocator": "has_async_allocator",
     "IRuntimeConfig": "compiles_at_run_time",
     "DynamicShapesKernelSpecializationStrategy": "compiles_at_run_time",
 }

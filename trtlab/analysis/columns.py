@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from trtlab.core.axes import Axis, find_axes
@@ -15,7 +16,7 @@ from trtlab.core.study_data import StudyData
 #: Columns that stand beside the dims' own. A symbolic dim of such a name becomes `dim_NAME`.
 _RESERVED = frozenset(
     {"profile", "shape", "point", "order", "name", "type", "precision", "share", "samples", "noisy",
-     "throttled", "other_processes", "cuda_graph", "first_run_after"}
+     "throttled", "known_share", "other_processes", "cuda_graph", "first_run_after"}
 )  # fmt: skip
 _UNITS = ("_ms", "_bytes", "_qps", "_mhz")
 
@@ -50,11 +51,15 @@ def make_frame(
 ) -> pd.DataFrame:
     """A frame with nullable columns, whose `attrs` say where its figures come from."""
     columns = zip(*rows, strict=True) if rows else [()] * len(types)
+    return frame_of_columns(data, types, columns, origin)
+
+
+def frame_of_columns(
+    data: StudyData, types: Mapping[str, str], columns: Iterable[Sequence[Any]], origin: Mapping[str, str]
+) -> pd.DataFrame:
+    """As `make_frame`, from the values of each column."""
     frame = pd.DataFrame(
-        {
-            name: pd.Series(list(values), dtype=dtype)
-            for (name, dtype), values in zip(types.items(), columns, strict=True)
-        }
+        {name: _column(values, dtype) for (name, dtype), values in zip(types.items(), columns, strict=True)}
     )
     environment = data.environment
     frame.attrs = {
@@ -65,6 +70,20 @@ def make_frame(
         "origin": dict(origin),
     }
     return frame
+
+
+def _column(values: Sequence[Any], dtype: str) -> pd.Series[Any]:
+    cells = np.fromiter(values, object, len(values))
+    if dtype != "Int64":
+        return pd.Series(cells, dtype=dtype, copy=False)
+    missing = pd.isna(cells)
+    cells[missing] = 0
+    try:
+        numbers = cells.astype(np.int64)
+    except OverflowError:  # Only a damaged file has such a size.
+        missing |= abs(cells) >= 2**63
+        numbers = np.where(missing, 0, cells).astype(np.int64)
+    return pd.Series(pd.arrays.IntegerArray(numbers, missing), copy=False)
 
 
 def reported(data: StudyData) -> str:

@@ -19,12 +19,12 @@ def memory_frame(data: StudyData) -> pd.DataFrame:
     for_profile = dict(enumerate(memory.profile_bytes))
     rows = []
     for item in data.measurements:
-        io_bytes = _sum(item.input_bytes, item.output_bytes)
+        io_bytes = sum_bytes(item.input_bytes, item.output_bytes)
         rows.append((
             *key_values(dims, item),
             memory.weights_bytes, item.activation_bytes, for_profile.get(item.profile), memory.context_bytes,
             item.input_bytes, item.output_bytes, io_bytes,
-            _sum(memory.weights_bytes, item.activation_bytes, io_bytes),
+            sum_bytes(memory.weights_bytes, item.activation_bytes, io_bytes),
         ))  # fmt: skip
     origin = dict.fromkeys(("input_bytes", "output_bytes", "io_bytes"), "computed from the dims and types")
     if memory.weights_origin:
@@ -35,5 +35,6 @@ def memory_frame(data: StudyData) -> pd.DataFrame:
     return make_frame(data, key_types(dims) | dict.fromkeys(_COLUMNS, "Int64"), rows, origin)
 
 
-def _sum(*parts: int | None) -> int | None:
+def sum_bytes(*parts: int | None) -> int | None:
+    """Missing if one of the parts is."""
     return None if None in parts else sum(filter(None, parts))

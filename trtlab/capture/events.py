@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from msgspec import Struct
 
 from trtlab.core.layers import Layer, Tensor
 from trtlab.core.measurements import Measurement
+from trtlab.core.memory import MemorySample
 from trtlab.core.profiles import Profile
+from trtlab.core.settings import BuildSettings
 from trtlab.core.shapes import Dims, TensorSpec, format_dims
 from trtlab.core.study_data import EngineMemory
 
@@ -40,6 +43,27 @@ class Listener:
 
     def detail(self, text: str) -> None:
         """The inspector's view of the engine."""
+
+    def allocated(self, change: int) -> None:
+        """The worker took this many bytes on its GPU, or gave them back if it is negative."""
+
+    def memory(self, sample: MemorySample) -> None:
+        """The worker's memory now. `seconds` is the wall clock's time."""
+
+
+class BuildRequest(Struct, frozen=True):
+    name: str
+    #: The ONNX file, and then its external data.
+    files: tuple[Path, ...]
+    inputs: tuple[TensorSpec, ...]
+    profiles: tuple[Profile, ...]
+    settings: BuildSettings
+    #: Where the plan goes. Its folder also takes a converted model.
+    target: Path
+    timing_cache: Path | None = None
+    cache: bool = True
+    #: Build the engine that tells its tensors' dims, and not the one to measure.
+    traced: bool = False
 
 
 class Loaded(Struct, frozen=True):

@@ -26,6 +26,7 @@ def run_exploration(
     inputs: Any = None,
     save_engine: Any = None,
     on_update: Callable[[StudyData], None] = lambda data: None,
+    concrete_dims: bool = False,
 ) -> StudyData:
     """`on_update` gets the study once the engine is inspected, and again after each shape."""
     settings = settings or MeasureSettings()
@@ -60,7 +61,7 @@ def run_exploration(
     if refusals:
         skipped = "; ".join(format_shape(shape) for shape, _ in refusals[:5]) + "; …" * (len(refusals) > 5)
         runner.notice(f"{len(refusals)} of the chosen shapes were skipped ({skipped}). {refusals[0][1]}")
-    return runner.data
+    return runner.find_dims(inputs) if concrete_dims else runner.data
 
 
 def _plan(data: StudyData, shapes: Any, inputs: Any) -> list[tuple[int, Shape]]:

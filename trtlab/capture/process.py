@@ -18,6 +18,7 @@ from typing import Any
 
 from trtlab.capture.events import Listener
 from trtlab.core.errors import CancelledError, RunError, SetupError
+from trtlab.core.monitor import MemoryMonitor
 
 #: A plain subprocess, unlike multiprocessing, starts from a notebook, an unguarded script or a daemon.
 _BOOTSTRAP = (
@@ -31,18 +32,15 @@ _LOG_LINES = 30
 class WorkerProcess:
     """Runs one call at a time. The listener hears of its progress on the calling thread."""
 
-    def __init__(self, listener: Listener) -> None:
-        self._listener = listener
+    def __init__(self, listener: Listener, monitor: MemoryMonitor) -> None:
+        self._listener, self._monitor = listener, monitor
+        self._held_bytes, self._held_lock = 0, threading.Lock()
         self._messages: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
         self._tail: deque[str] = deque(maxlen=_LOG_LINES)
         self._stopped = False
         started: Future[subprocess.Popen[bytes]] = Future()
         threading.Thread(target=self._own, args=(started,), name="trtlab worker", daemon=True).start()
         self._process = started.result()
-
-    @property
-    def pid(self) -> int:
-        return self._process.pid
 
     @property
     def alive(self) -> bool:
@@ -80,6 +78,17 @@ class WorkerProcess:
         self._messages.put(("exit", None))
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(timeout=1.2)
+        self._count(None)
+
+    def _count(self, change: int | None) -> None:
+        """Mirror the worker's allocations in this process's monitor. None is its end, which frees all."""
+        with self._held_lock:
+            change = -self._held_bytes if change is None or self._stopped else change
+            self._held_bytes += change
+            if change > 0:
+                self._monitor.add(change)
+            else:
+                self._monitor.subtract(min(-change, self._monitor.current_bytes))
 
     def _wait(self) -> tuple[str, Any]:
         while True:
@@ -119,12 +128,17 @@ class WorkerProcess:
         try:
             with process.stdout, suppress(EOFError, pickle.UnpicklingError):
                 while True:
-                    self._messages.put(pickle.load(process.stdout))
+                    kind, value = pickle.load(process.stdout)
+                    if kind == "allocated":
+                        self._count(value)
+                    else:
+                        self._messages.put((kind, value))
             with suppress(subprocess.TimeoutExpired):
                 process.wait(timeout=5)
         finally:
             process.kill()
             code = process.wait()
+            self._count(None)
             log_reader.join(timeout=1)
             with suppress(OSError):
                 process.stdin.close()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shutil
 import tempfile
+import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,11 +17,14 @@ from msgspec.structs import replace
 from trtlab.capture import notices
 from trtlab.capture.backends import Job
 from trtlab.capture.cuda.interface import is_installed
-from trtlab.capture.events import Listener, Loaded, Progress, describe_layers
+from trtlab.capture.events import BuildRequest, Listener, Loaded, Progress, describe_layers
 from trtlab.capture.process import WorkerProcess
 from trtlab.capture.source import open_source
+from trtlab.capture.traced_dims import lacks_dims, with_traced_dims
 from trtlab.core.default_profile import covering_profile, default_profile
 from trtlab.core.errors import CancelledError, InputError, SetupError, TrtlabWarning
+from trtlab.core.memory import MemorySample
+from trtlab.core.monitor import memory_monitor
 from trtlab.core.profiles import profiles_holding, resolve_profiles, resolve_shape, resolve_shapes
 from trtlab.core.settings import BACKENDS, BuildSettings, MeasureSettings, one_of, whole_number
 from trtlab.core.shapes import Shape
@@ -28,6 +32,19 @@ from trtlab.core.study_data import StudyData
 from trtlab.core.version import __version__
 from trtlab.formats.atomic import atomic_write, check_writable
 from trtlab.network.feeds import Feeds, check_feeds
+
+
+class _Untimed(Listener):
+    """Passes on a second worker's progress and log, and keeps its memory out of the study's timeline."""
+
+    def __init__(self, listener: Listener) -> None:
+        self._listener = listener
+
+    def progress(self, progress: Progress) -> None:
+        self._listener.progress(progress)
+
+    def log(self, line: str) -> None:
+        self._listener.log(line)
 
 
 class Runner(Listener):
@@ -47,6 +64,7 @@ class Runner(Listener):
         backend: str = "auto",
         device: int = 0,
         timing_cache: Any = None,
+        cache: bool = True,
         listener: Listener | None = None,
     ) -> None:
         self._listener = listener or Listener()
@@ -56,7 +74,8 @@ class Runner(Listener):
         self._device = whole_number("device", device, 0, 1023)
         self._timing_cache = None if timing_cache is None else check_writable(timing_cache).absolute()
         self._worker: WorkerProcess | None = None
-        self._closed = False
+        self._tracer: WorkerProcess | None = None
+        self._closed, self._cache, self._began = False, cache, time.time()
         self._folder = tempfile.TemporaryDirectory(prefix="trtlab-", ignore_cleanup_errors=True)
         self._scratch = Path(self._folder.name)
         self._plan: Path | None = None
@@ -92,11 +111,9 @@ class Runner(Listener):
 
     def start(self, build_only: bool = False) -> None:
         """Start the worker and choose the runtime."""
-        self._worker = WorkerProcess(self)
-        if self._closed:
-            self._worker.stop()
-        job = Job(self._backend, self._device, build_only, self._source.engine_backend)
-        choice, environment = self._call("start", job)
+        self._job = Job(self._backend, self._device, build_only, self._source.engine_backend)
+        self._worker = self._new_worker()
+        choice, environment = self._call("start", self._job)
         created = datetime.now(timezone.utc).isoformat(timespec="seconds")
         self.data = replace(self.data, environment=environment, created=created)
         if choice.reason:
@@ -119,11 +136,16 @@ class Runner(Listener):
         if self.is_engine:
             self._plan = self._source.path
         elif not self.data.environment.is_cpu:
-            data, target = self.data, self._scratch / "model.engine"
-            with self._phase(f"Building {data.name} with {data.environment.runtime}"):
-                arguments = (data.inputs, data.profiles, self._settings, self._timing_cache, target)
-                build = self._call("build", self._source.path, *arguments)
-            self.data, self._plan = replace(self.data, build=build), target
+            request = self._request()
+            with self._phase(f"Building {request.name} with {self.data.environment.runtime}"):
+                build = self._call("build", request)
+            self.data, self._plan = replace(self.data, build=build), request.target
+            for converted in self._scratch.glob("measured.onnx*"):
+                converted.unlink()
+            if build.cached:
+                self.notice(
+                    "The engine came from the cache, so nothing was built. Turn the cache off to build anew."
+                )
 
     def load(self) -> StudyData:
         """Load and inspect the engine, or on the CPU the model."""
@@ -133,6 +155,8 @@ class Runner(Listener):
             if environment.is_cpu:
                 loaded = self._call("load_model", self._source.path, self.data.profiles, self._scratch)
             else:
+                if self.data.build is not None and not self.data.build.cached:
+                    self._restart()
                 loaded, environment = self._call("load_engine", self._plan, self.data.profiles)
         inputs = loaded.inputs
         if not self.is_engine:
@@ -184,6 +208,33 @@ class Runner(Listener):
         outputs: Feeds = self._call("infer", self.data.inputs, *self._prepare(shape, profile, inputs))
         return outputs
 
+    def find_dims(self, inputs: Any = None) -> StudyData:
+        """Add the real dims that the inspector left at -1, from a second build that runs at each shape."""
+        lacking = [item for item in self.data.measurements if lacks_dims(self.data, item)]
+        if not lacking or self.data.environment.is_cpu:
+            return self.data
+        if self.is_engine or not self._call("can_trace"):
+            need = "the ONNX model" if self.is_engine else "a later TensorRT, with unfused debug tensors"
+            self.notice(f"Some tensors' dims stay unknown: finding them takes a second build, and so {need}.")
+            return self.data
+        request = replace(self._request(), traced=True, target=self._scratch / "traced.engine")
+        self._tracer = tracer = self._new_worker(_Untimed(self))
+        try:
+            with self._phase("Finding the tensors' dims with a second build"):
+                if self._closed:
+                    tracer.stop()
+                tracer.call("start", self._job)
+                tracer.call("build", request)
+                layers = tracer.call("load_tracer", request.target)
+                for item in lacking:
+                    seen = tracer.call(
+                        "trace", self.data.inputs, *self._prepare(item.shape, item.profile, inputs)
+                    )
+                    self.data = with_traced_dims(self.data, item, layers, seen)
+        finally:
+            tracer.stop()
+        return self.data
+
     def check_settings(self, settings: MeasureSettings) -> None:
         """Refuse, or give notice of, what the chosen runtime cannot measure."""
         if self.data.environment.is_cpu:
@@ -196,8 +247,8 @@ class Runner(Listener):
 
     def close(self) -> None:
         self._closed = True
-        if self._worker is not None:
-            self._worker.stop()
+        for worker in filter(None, (self._worker, self._tracer)):
+            worker.stop()
         self._folder.cleanup()
 
     def progress(self, progress: Progress) -> None:
@@ -213,6 +264,36 @@ class Runner(Listener):
 
     def detail(self, text: str) -> None:
         self._listener.detail(text)
+
+    def memory(self, sample: MemorySample) -> None:
+        sample = replace(sample, seconds=round(sample.seconds - self._began, 3))
+        self.data = replace(self.data, timeline=(*self.data.timeline, sample))
+
+    def _new_worker(self, listener: Listener | None = None) -> WorkerProcess:
+        if self._closed:
+            raise CancelledError("The work was cancelled.")
+        return WorkerProcess(listener or self, memory_monitor(self._device))
+
+    def _restart(self) -> None:
+        """Leave the builder's process behind, and with it the parsed weights and its libraries' memory."""
+        assert self._worker is not None
+        self._worker.stop()
+        self._worker = self._new_worker()
+        self._call("start", self._job)
+
+    def _request(self) -> BuildRequest:
+        data, source = self.data, self._source
+        files, target = (source.path, *source.external_data), self._scratch / "measured.engine"
+        return BuildRequest(
+            data.name,
+            files,
+            source.inputs,
+            data.profiles,
+            self._settings,
+            target,
+            self._timing_cache,
+            self._cache,
+        )
 
     def _take_profiles(self, profiles: Any, shapes: Any) -> None:
         inputs = self._source.inputs
@@ -242,6 +323,8 @@ class Runner(Listener):
 
     def _call(self, method: str, *arguments: Any) -> Any:
         assert self._worker is not None, "start comes first"
+        if self._closed:  # It may have been closed just before this worker began.
+            self._worker.stop()
         return self._worker.call(method, *arguments)
 
     def _tell(self, texts: list[str]) -> None:

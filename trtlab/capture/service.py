@@ -13,14 +13,16 @@ from trtlab.capture.backends import INSTALL, MODULES, Choice, Job, choose, insta
 from trtlab.capture.cuda.driver import Driver, probe
 from trtlab.capture.cuda.interface import BINDINGS, Cuda, choose_binding, is_installed
 from trtlab.capture.cuda.nvml import Nvml
-from trtlab.capture.events import Listener, Loaded, Measured
+from trtlab.capture.events import BuildRequest, Listener, Loaded, Measured
+from trtlab.capture.meter import GpuMeter, Timeline
 from trtlab.capture.tensorrt.callbacks import Log
 from trtlab.capture.tensorrt.compat import Api
 from trtlab.core.environment import RUNTIME_NAMES, Environment
 from trtlab.core.errors import SetupError
+from trtlab.core.layers import Layer
 from trtlab.core.profiles import Profile
-from trtlab.core.settings import BuildSettings, MeasureSettings
-from trtlab.core.shapes import Shape, TensorSpec
+from trtlab.core.settings import MeasureSettings
+from trtlab.core.shapes import Dims, Shape, TensorSpec
 from trtlab.core.study_data import Build
 from trtlab.network.feeds import Feeds, make_feeds
 
@@ -30,12 +32,12 @@ if TYPE_CHECKING:
 
 
 class Service:
-    """Call `start`, then `build` and `load_engine` or else `load_model`, then `measure` or `infer`."""
+    """After `start`: `build`; or `load_engine` or `load_model` and then `measure`; or `load_tracer`."""
 
     _session: CpuSession | TensorRTSession
 
     def __init__(self, listener: Listener) -> None:
-        self._listener = listener
+        self._listener, self._timeline = listener, Timeline(listener)
 
     def start(self, job: Job) -> tuple[Choice, Environment]:
         driver = Driver() if job.backend == "cpu" else probe()
@@ -52,7 +54,12 @@ class Service:
         )
         if driver.gpus:
             gpu = driver.gpus[job.device]
-            self._cuda, self._nvml = _open_cuda(job.device), Nvml(gpu.pci_bus_id)
+            self._nvml = Nvml(
+                gpu.pci_bus_id
+            )  # It must see the GPU's processes before this one is among them.
+            self._cuda = _open_cuda(job.device)
+            self._meter = GpuMeter(self._cuda, self._nvml, self._listener)
+            self._timeline = Timeline(self._listener, self._meter)
             self._environment = replace(
                 self._environment,
                 device=gpu.name,
@@ -65,33 +72,26 @@ class Service:
             )
         return choice, self._environment
 
-    def build(
-        self,
-        model: Path,
-        inputs: tuple[TensorSpec, ...],
-        profiles: tuple[Profile, ...],
-        settings: BuildSettings,
-        timing_cache: Path | None,
-        target: Path,
-    ) -> Build:
-        from trtlab.capture.tensorrt.builder import build_engine
+    def build(self, request: BuildRequest) -> Build:
+        from trtlab.capture.tensorrt.cached_build import cached_build
 
-        return build_engine(
-            self._api, self._log, self._listener, model, inputs, profiles, settings, timing_cache, target
-        )
+        with self._timeline.following("build"):
+            return cached_build(self._api, self._log, self._listener, self._environment, request)
 
     def load_engine(self, path: Path, profiles: tuple[Profile, ...] = ()) -> tuple[Loaded, Environment]:
         from trtlab.capture.tensorrt.session import TensorRTSession
 
-        self._session = session = TensorRTSession(
-            self._api, self._log, self._listener, self._cuda, self._nvml, path, profiles
-        )
+        with self._timeline.following("load"):
+            self._session = session = TensorRTSession(
+                self._api, self._log, self._listener, self._cuda, self._nvml, self._meter, path, profiles
+            )
         return session.loaded, replace(self._environment, unsupported_device=session.unsupported_device)
 
     def load_model(self, path: Path, profiles: tuple[Profile, ...], scratch: Path) -> Loaded:
         from trtlab.capture.cpu.session import CpuSession
 
-        self._session = CpuSession(self._listener, path, profiles, scratch)
+        with self._timeline.following("load"):
+            self._session = CpuSession(self._listener, path, profiles, scratch)
         return self._session.loaded
 
     def measure(
@@ -102,10 +102,26 @@ class Service:
         given: Feeds,
         settings: MeasureSettings,
     ) -> Measured:
-        return self._session.measure(profile, shape, make_feeds(inputs, shape, given), settings)
+        measured = self._session.measure(profile, shape, make_feeds(inputs, shape, given), settings)
+        self._timeline.mark("run")
+        return measured
 
     def infer(self, inputs: tuple[TensorSpec, ...], profile: int, shape: Shape, given: Feeds) -> Feeds:
         return self._session.infer(profile, shape, make_feeds(inputs, shape, given))
+
+    def can_trace(self) -> bool:
+        return self._api.has_debug_tensors
+
+    def load_tracer(self, path: Path) -> tuple[Layer, ...]:
+        from trtlab.capture.tensorrt.tracer import Tracer
+
+        self._tracer = Tracer(self._api, self._log, self._cuda, self._meter, path)
+        return self._tracer.layers
+
+    def trace(
+        self, inputs: tuple[TensorSpec, ...], profile: int, shape: Shape, given: Feeds
+    ) -> dict[str, Dims]:
+        return self._tracer.trace(profile, shape, make_feeds(inputs, shape, given))
 
 
 def _import_runtime(backend: str) -> Any:

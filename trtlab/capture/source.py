@@ -13,7 +13,7 @@ from trtlab.core.errors import InputError
 from trtlab.core.shapes import TensorSpec
 from trtlab.formats.engine_file import HEAD_BYTES, engine_backend, engine_offset
 from trtlab.formats.source import read_head
-from trtlab.network.model_file import read_model, write_model
+from trtlab.network.model_file import external_sizes, read_model, write_model
 from trtlab.network.signature import model_inputs
 
 
@@ -24,6 +24,7 @@ class Source(Struct, frozen=True):
     inputs: tuple[TensorSpec, ...] = ()
     #: The backend that built the engine, or None for an ONNX model.
     engine_backend: str | None = None
+    external_data: tuple[Path, ...] = ()
 
 
 def open_source(model: Any, scratch: Path) -> Source:
@@ -53,4 +54,6 @@ def _from_file(path: Path, name: str) -> Source:
     name = name.encode(errors="replace").decode()
     if offset is not None:
         return Source(name, path.absolute(), engine_backend=engine_backend(head[offset:]))
-    return Source(name, path.absolute(), model_inputs(read_model(path)))
+    model = read_model(path)
+    external = tuple(path.absolute().parent / location for location in external_sizes(model))
+    return Source(name, path.absolute(), model_inputs(model), external_data=external)

@@ -18,6 +18,7 @@ from typing import Any, BinaryIO, NoReturn
 
 from trtlab.capture.events import Listener, Progress
 from trtlab.core.errors import RunError, TrtlabError
+from trtlab.core.memory import MemorySample
 
 _PR_SET_PDEATHSIG = 1
 
@@ -41,6 +42,12 @@ class _Channel(Listener):
 
     def detail(self, text: str) -> None:
         self.send("detail", text)
+
+    def allocated(self, change: int) -> None:
+        self.send("allocated", change)
+
+    def memory(self, sample: MemorySample) -> None:
+        self.send("memory", sample)
 
 
 def main(answers: int, verbose: bool) -> NoReturn:

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from trtlab.cli import capturing, doctor
+from trtlab.cli import cache, capturing, doctor, reading
 from trtlab.core.errors import RunError, TrtlabError, printable
 from trtlab.core.version import __version__
 
@@ -23,6 +23,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"trtlab {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     capturing.add_commands(commands)
+    cache.add_commands(commands)
+    reading.add_commands(commands)
     doctor.add_commands(commands)
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -17,9 +17,17 @@ from trtlab.formats.source import read_head
 
 _BUILD_OPTIONS = (
     "precision", "backend", "device", "workspace", "optimization_level", "tf32", "strongly_typed",
-    "timing_cache", "progress", "verbose",
+    "timing_cache", "cache", "progress", "verbose",
 )  # fmt: skip
-_MEASURE_OPTIONS = ("shapes", "save_engine", "transfers", "cuda_graph", "iterations", "layer_timing")
+_MEASURE_OPTIONS = (
+    "shapes",
+    "save_engine",
+    "transfers",
+    "cuda_graph",
+    "iterations",
+    "layer_timing",
+    "concrete_dims",
+)
 _DEMO_PROFILES = [{"batch": (1, 4, 8), "sequence": (16, 64, 128)}]
 
 
@@ -54,6 +62,9 @@ def add_commands(commands: Any) -> None:
         "--iterations", type=int, metavar="N", help="time exactly N runs; default: until the median is stable"
     )
     add("--no-layer-timing", dest="layer_timing", action="store_false", help="skip the per-layer pass")
+    add(
+        "--concrete-dims", action="store_true", help="find every tensor's dims, with a second build if needed"
+    )
 
     build = command("build", _build, "only build an engine, which TensorRT-RTX can do with no GPU")
     build.add_argument("model", metavar="MODEL", help="an ONNX model")
@@ -75,6 +86,7 @@ def _add_build_options(parser: argparse.ArgumentParser) -> None:
     add("--no-tf32", "--noTF32", dest="tf32", action="store_false", help="keep FP32 layers from using TF32")
     add("--strongly-typed", "--stronglyTyped", action="store_true", help="on TensorRT 10, convert the model")
     add("--timing-cache", "--timingCacheFile", metavar="FILE", help="read and update a timing cache")
+    add("--no-cache", dest="cache", action="store_false", help="build anew, and leave the engine cache alone")
 
 
 def _explore(arguments: argparse.Namespace) -> None:
@@ -110,7 +122,7 @@ def _demo(arguments: argparse.Namespace) -> None:
         driver = probe()
         if not driver.gpus or not installed_runtimes():
             raise trtlab.SetupError(driver.absence or "TensorRT is not installed")
-        study = trtlab.explore(model, _DEMO_PROFILES, precision="fp16")
+        study = trtlab.explore(model, _DEMO_PROFILES, precision="fp16", concrete_dims=True)
     except TrtlabError as error:
         reason = str(error).splitlines()[0].rstrip(".")
         print(f"Notice: The demo runs on the CPU: {reason}. See `trtlab doctor`.", file=sys.stderr)

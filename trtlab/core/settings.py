@@ -52,7 +52,7 @@ def build_settings(
     level = optimization_level
     return BuildSettings(
         precision=one_of("precision", precision, BUILD_PRECISIONS),
-        workspace_bytes=None if workspace is None else _workspace_bytes(workspace),
+        workspace_bytes=None if workspace is None else size_in_bytes("workspace", workspace),
         optimization_level=None if level is None else whole_number("optimization_level", level, 0, 5),
         tf32=bool(tf32),
         strongly_typed=bool(strongly_typed),
@@ -74,13 +74,14 @@ def whole_number(option: str, value: Any, low: int, high: int) -> int:
     return int(value)
 
 
-def _workspace_bytes(value: Any) -> int:
+def size_in_bytes(option: str, value: Any) -> int:
+    """Check a number of bytes, or a text with a unit."""
     if not isinstance(value, str):
-        return whole_number("workspace, in bytes,", value, 0, 2**62)
+        return whole_number(f"{option}, in bytes,", value, 0, 2**62)
     size = re.fullmatch(r"\s*(\d{1,15}(?:\.\d+)?)\s*(?:([KMG])(?:i?B)?|B)\s*", value, re.I)
     if size is None:
         raise InputError(
-            f'Cannot read the workspace size "{value}". Give a number with a unit, such as 512MiB or 2GiB.'
+            f'Cannot read the {option} size "{value}". Give a number with a unit, such as 512MiB or 2GiB.'
         )
     scale = 1 << (10 * " KMG".index((size[2] or " ").upper()))
-    return whole_number("workspace, in bytes,", int(float(size[1]) * scale), 0, 2**62)
+    return whole_number(f"{option}, in bytes,", int(float(size[1]) * scale), 0, 2**62)

@@ -87,12 +87,17 @@ def _place(tensor: onnx.TensorProto) -> tuple[str, int, int]:
         ) from None
 
 
-def _check_external_data(model: onnx.ModelProto, path: Path) -> None:
+def external_sizes(model: onnx.ModelProto) -> dict[str, int]:
+    """The bytes that the model needs of each of its external data files, by location."""
     needed: dict[str, int] = {}
     for tensor in filter(_is_unloaded, all_tensors(model.graph)):
         location, offset, length = _place(tensor)
         needed[location] = max(needed.get(location, 0), offset + length)
-    for location, size in needed.items():
+    return needed
+
+
+def _check_external_data(model: onnx.ModelProto, path: Path) -> None:
+    for location, size in external_sizes(model).items():
         if Path(location).is_absolute() or ".." in Path(location).parts:
             raise InputError(
                 f'"{path}" points at external data outside its folder ("{location}"), which ONNX forbids. '

@@ -125,3 +125,29 @@ def encoder(layers: int = 2, width: int = 128, heads: int = 2, vocabulary: int =
         for name in ("ids", "mask")
     ]
     return g.model("encoder", inputs, "hidden", ["batch", "sequence", width])
+
+
+def unet(levels: int = 2, width: int = 8) -> onnx.ModelProto:
+    """A U-Net with a dynamic batch, height and width. Its sides must be multiples of 2 ** `levels`."""
+    g = _Graph()
+
+    def block(scope: str, x: str, ins: int, outs: int) -> str:
+        x = g.op(f"{scope}/first", "Relu", g.conv(f"{scope}/first", x, ins, outs, 3))
+        return g.op(f"{scope}/second", "Relu", g.conv(f"{scope}/second", x, outs, outs, 3))
+
+    x, skips, double = block("down0", "image", 3, width), [], g.constant("double", [1, 1, 2, 2])
+    for level in range(1, levels + 1):
+        skips.append(x)
+        x = g.op(f"down{level}", "MaxPool", x, kernel_shape=[2, 2], strides=[2, 2])
+        x = block(f"down{level}", x, width << (level - 1), width << level)
+    for level in reversed(range(levels)):
+        x = g.op(f"up{level}", "Resize", x, "", double, mode="nearest")
+        x = block(
+            f"up{level}",
+            g.op(f"up{level}", "Concat", x, skips[level], axis=1),
+            3 * width << level,
+            width << level,
+        )
+    g.conv("head", x, width, 2, 1)
+    image = helper.make_tensor_value_info("image", TensorProto.FLOAT, ["batch", 3, "height", "width"])
+    return g.model("unet", [image], "mask", ["batch", 2, "height", "width"])

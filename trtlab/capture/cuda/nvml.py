@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import warnings
 from typing import Any
 
@@ -18,6 +19,19 @@ class Nvml:
     def __init__(self, pci_bus_id: str | None) -> None:
         self._ask("nvmlInit")
         self._device = self._ask("nvmlDeviceGetHandleByPciBusId", pci_bus_id.encode()) if pci_bus_id else None
+        self._earlier = set(self._processes())
+        self._pid: int | None = None
+
+    def own_bytes(self) -> int | None:
+        """This process's GPU memory, or None if NVML does not show which process is this one.
+
+        In a container NVML gives the host's process ids, so ours is the one that came since this was made.
+        """
+        processes = self._processes()
+        if self._pid is None:
+            new = set(processes) - self._earlier
+            self._pid = os.getpid() if os.getpid() in new else new.pop() if len(new) == 1 else -1
+        return processes.get(self._pid) or None
 
     def driver_version(self) -> str | None:
         version = self._ask("nvmlSystemGetDriverVersion")
@@ -40,6 +54,10 @@ class Nvml:
             throttled=tuple(reason for reason, bits in _THROTTLE_BITS.items() if reasons & bits),
             other_processes=len(processes) - 1 if processes else None,
         )
+
+    def _processes(self) -> dict[int, int | None]:
+        found = self._ask_device("nvmlDeviceGetComputeRunningProcesses") or ()
+        return {process.pid: process.usedGpuMemory for process in found}
 
     def _ask_device(self, function: str, *arguments: Any) -> Any:
         return None if self._device is None else self._ask(function, self._device, *arguments)

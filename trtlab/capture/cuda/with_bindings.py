@@ -41,6 +41,10 @@ class CudaBindings:
     def free(self, address: int) -> None:
         _checked(driver.cuMemFree(address))
 
+    def used_bytes(self) -> int:
+        result = driver.cuMemGetInfo()
+        return int(result[2] - _checked(result))
+
     def pinned(self, size: int) -> NDArray[np.uint8]:
         address = int(_checked(driver.cuMemHostAlloc(size, 0)))
         memory = (ctypes.c_uint8 * size).from_address(address)

@@ -33,6 +33,10 @@ class PyCuda:
     def free(self, address: int) -> None:
         self._allocations.pop(address).free()
 
+    def used_bytes(self) -> int:
+        free, total = driver.mem_get_info()
+        return int(total - free)
+
     def pinned(self, size: int) -> NDArray[np.uint8]:
         array: NDArray[np.uint8] = driver.pagelocked_empty(size, np.uint8)
         return array

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-from trtlab.capture.events import Listener
+from trtlab.capture.events import BuildRequest, Listener
 from trtlab.capture.tensorrt.callbacks import OUT_OF_MEMORY, Log, progress_monitor
 from trtlab.capture.tensorrt.compat import Api
 from trtlab.core.errors import InputError, RunError, SetupError, TrtlabError
@@ -19,6 +20,8 @@ from trtlab.formats.atomic import atomic_write
 from trtlab.network.graph import describe_node
 from trtlab.network.model_file import read_model
 from trtlab.network.precision import convert_to_fp16
+
+_SCRATCH = re.compile(r"^(?:Max|Total) Scratch Memory: (\d+)", re.M)
 
 
 def precision_route(api: Api, settings: BuildSettings) -> str:
@@ -32,21 +35,16 @@ def precision_route(api: Api, settings: BuildSettings) -> str:
     return "builder_flag" if api.has_precision_flags and not settings.strongly_typed else "converted"
 
 
-def build_engine(
-    api: Api,
-    log: Log,
-    listener: Listener,
-    model: Path,
-    inputs: Sequence[TensorSpec],
-    profiles: Sequence[Profile],
-    settings: BuildSettings,
-    timing_cache: Path | None,
-    target: Path,
-) -> Build:
-    """Build, and write the plan to `target`, whose folder also takes a converted model."""
+def build_engine(api: Api, log: Log, listener: Listener, request: BuildRequest) -> Build:
+    model, settings, target, timing_cache = (
+        request.files[0],
+        request.settings,
+        request.target,
+        request.timing_cache,
+    )
     trt, route = api.trt, precision_route(api, settings)
     if route == "converted":
-        model, original = target.with_name("fp16.onnx"), model
+        model, original = target.with_suffix(".onnx"), model
         convert_to_fp16(original, model)
     start = perf_counter()
     log.clear()
@@ -57,9 +55,11 @@ def build_engine(
     parser = trt.OnnxParser(network, log.logger)  # It owns the weights, so it must outlive the build.
     if not parser.parse_from_file(str(model)):
         raise _parse_error(parser, log, model)
+    if request.traced and not network.mark_unfused_tensors_as_debug_tensors():
+        raise RunError(f"TensorRT could not mark the tensors to trace: {log.cause()}.")
     config = builder.create_builder_config()
     _configure(api, config, settings, route)
-    _add_profiles(builder, network, config, inputs, profiles)
+    _add_profiles(builder, network, config, request.inputs, request.profiles)
     if api.has_progress_monitor:
         config.progress_monitor = monitor = progress_monitor(trt, listener)  # noqa: F841 (kept alive)
     cache = _use_timing_cache(api, log, listener, config, timing_cache)
@@ -68,11 +68,15 @@ def build_engine(
     if plan is None:
         raise _build_error(log)
     seconds = perf_counter() - start
+    scratch = tuple(map(int, _SCRATCH.findall("\n".join(log.messages("I")))))
     target.write_bytes(memoryview(plan))
     if cache is not None and timing_cache is not None:
         with atomic_write(timing_cache) as file:
             file.write(memoryview(config.get_timing_cache().serialize()))
-    return Build(settings, route, round(seconds, 3), int(config.builder_optimization_level))
+    level = int(config.builder_optimization_level)
+    return Build(
+        settings, route, round(seconds, 3), level, scratch if len(scratch) == len(request.profiles) else ()
+    )
 
 
 def _configure(api: Api, config: Any, settings: BuildSettings, route: str) -> None:

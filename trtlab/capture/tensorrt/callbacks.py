@@ -83,6 +83,19 @@ def profiler(trt: Any, reports: list[tuple[str, float]]) -> Any:
     return Profiler()
 
 
+def debug_listener(trt: Any, reports: list[tuple[str, Dims]]) -> Any:
+    """Appends each debug tensor's (name, dims) to `reports`."""
+
+    class DebugListener(trt.IDebugListener):
+        def process_debug_tensor(
+            self, address: int, location: Any, dtype: Any, shape: Any, name: str, stream: int
+        ) -> bool:
+            reports.append((name, tuple(shape)))
+            return True
+
+    return DebugListener()
+
+
 def output_allocator(trt: Any, reserve: Callable[[str, int], int], dims: dict[str, Dims]) -> Any:
     """For outputs whose shape depends on the data: takes memory from `reserve`, and fills in `dims`."""
 

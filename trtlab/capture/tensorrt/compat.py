@@ -26,6 +26,8 @@ class Api:
         self.has_profile_values = hasattr(trt.ICudaEngine, "get_tensor_profile_values")
         self.has_profile_formats = "profile_index" in trt.ICudaEngine.get_tensor_vectorized_dim.__doc__
         self.has_sharing_switch = hasattr(trt.PreviewFeature, "PROFILE_SHARING_0806")
+        self.has_debug_tensors = hasattr(trt.INetworkDefinition, "mark_unfused_tensors_as_debug_tensors")
+        self.has_async_allocator = hasattr(trt, "IGpuAsyncAllocator")
         self.has_validity_check = hasattr(trt.Runtime, "get_engine_validity")
         #: TensorRT-RTX times no tactics as it builds, and compiles its kernels when the engine runs.
         self.compiles_at_run_time = hasattr(trt, "DynamicShapesKernelSpecializationStrategy")
@@ -49,7 +51,10 @@ class Api:
             if not config.get_preview_feature(feature):
                 config.set_preview_feature(feature, True)
 
-    def context_options(self, engine: Any) -> list[Any]:
+    def allocator_base(self) -> Any:
+        return self.trt.IGpuAsyncAllocator if self.has_async_allocator else self.trt.IGpuAllocator
+
+    def context_options(self, engine: Any, timed: bool = True) -> list[Any]:
         """What `create_context` needs. It must outlive the contexts, which share its compiled kernels."""
         trt = self.trt
         if not self.compiles_at_run_time:
@@ -58,9 +63,10 @@ class Api:
         runtime_config.set_execution_context_allocation_strategy(
             trt.ExecutionContextAllocationStrategy.USER_MANAGED
         )
-        # By default a new shape runs on fallback kernels while better ones compile, and would be timed so.
-        eager = trt.DynamicShapesKernelSpecializationStrategy.EAGER
-        runtime_config.dynamic_shapes_kernel_specialization_strategy = eager
+        if timed:
+            # By default a new shape runs on fallback kernels while better ones compile.
+            eager = trt.DynamicShapesKernelSpecializationStrategy.EAGER
+            runtime_config.dynamic_shapes_kernel_specialization_strategy = eager
         cache = runtime_config.create_runtime_cache()
         runtime_config.set_runtime_cache(cache)
         return [runtime_config, cache]

@@ -15,9 +15,6 @@ from trtlab.core.shapes import Dims, TensorSpec
 from trtlab.core.study_data import EngineMemory
 from trtlab.formats.engine_file import engine_offset
 
-_WEIGHTS_AT_BUILD = re.compile(r"Total Weights Memory: (\d+)")
-_WEIGHTS_AT_LOAD = re.compile(r"allocation in engine deserialization: CPU \+\d+, GPU \+(\d+)")
-
 
 def read_plan(path: Path) -> memoryview:
     content = path.read_bytes()
@@ -49,6 +46,14 @@ def load_error(name: str, version: str, errors: list[str]) -> TrtlabError:
     else:
         cause = "is truncated or damaged. Copy or build it again"
     return InputError(f'The engine "{name}" {cause}. {said}')
+
+
+def inspect(api: Api, engine: Any, context: Any = None) -> str:
+    """The inspector's JSON, with a context's profile and shape bound if one is given."""
+    inspector = engine.create_engine_inspector()
+    if context is not None:
+        inspector.execution_context = context
+    return str(inspector.get_engine_information(api.trt.LayerInformationFormat.JSON))
 
 
 def io_specs(api: Api, engine: Any) -> tuple[tuple[TensorSpec, ...], tuple[TensorSpec, ...]]:
@@ -86,21 +91,15 @@ def engine_profiles(api: Api, engine: Any, inputs: tuple[TensorSpec, ...]) -> tu
     return tuple(profiles)
 
 
-def engine_memory(api: Api, engine: Any, plan_bytes: int, logged: list[str]) -> EngineMemory:
-    """`logged` holds TensorRT's messages from the build and the load, for releases with no call to ask."""
+def engine_memory(api: Api, engine: Any, plan_bytes: int, allocated_bytes: int) -> EngineMemory:
+    """`allocated_bytes` is what loading took, which stands for the weights where TensorRT does not say."""
     weights, origin = api.weights_bytes(engine), "reported by TensorRT"
     if weights is None:
-        text = "\n".join(logged)
-        exact, rounded = _WEIGHTS_AT_BUILD.findall(text), _WEIGHTS_AT_LOAD.findall(text)
-        if exact:
-            weights = int(exact[-1])
-        elif rounded and int(rounded[-1]):
-            weights = int(rounded[-1]) << 20
-            origin = "reported by TensorRT, in whole MiB, as what loading the engine took on the GPU"
+        weights, origin = allocated_bytes, "measured: what TensorRT allocated on the GPU to load the engine"
     return EngineMemory(
         engine_bytes=plan_bytes,
         weights_bytes=weights,
-        weights_origin=None if weights is None else origin,
+        weights_origin=origin,
         context_bytes=api.context_bytes(engine),
         profile_bytes=tuple(
             api.profile_bytes(engine, index) for index in range(engine.num_optimization_profiles)

@@ -31,10 +31,10 @@ class Execution:
         buffers: Buffers,
         engine: Any,
         options: list[Any],
-        profiler: Any = None,
+        attach: Callable[[Any], None] = lambda context: None,
     ) -> None:
         self._api, self._log, self._cuda, self._buffers, self.engine = api, log, cuda, buffers, engine
-        self._options, self._profiler = options, profiler
+        self._options, self._attach = options, attach
         self.inputs, self.outputs = io_specs(api, engine)
         #: The dims of the inputs and outputs. Those that depend on the data come with the first run.
         self.dims: dict[str, Dims] = {}
@@ -53,8 +53,7 @@ class Execution:
                 f"TensorRT could not make an execution context: {self._log.cause()}. If memory is not "
                 "short, build again at optimisation level 2 or lower."
             )
-        if self._profiler is not None:
-            self.context.profiler = self._profiler
+        self._attach(self.context)
         #: Queues one run. It returns False, and raises nothing, if that fails.
         self.enqueue: Callable[[], bool] = partial(self.context.execute_async_v3, self._cuda.stream)
 
@@ -160,7 +159,7 @@ class Execution:
                 output_dims = [tuple(context.get_tensor_shape(spec.name)) for spec in self.outputs]
                 if not self._log.messages("E"):
                     return output_dims
-        except ValueError:  # Invalid dims have a length of -1.
+        except (RuntimeError, ValueError):  # In 8.6 it is the latter: invalid dims have a length of -1.
             pass
         raise self._refusal()
 

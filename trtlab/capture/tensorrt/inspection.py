@@ -6,6 +6,7 @@ for the others. So everything here looks at the active profile alone.
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -44,7 +45,11 @@ def with_formats(layers: Sequence[Layer], profile: int, bound: Sequence[Layer]) 
 
 
 def bound_dims(layers: Sequence[Layer], profile: int, bound: Sequence[Layer]) -> dict[str, Dims]:
-    """Real dims of the profile's dynamic tensors, as their first writer, or else reader, sees them."""
+    """Real dims of the profile's dynamic tensors.
+
+    Of several views the largest counts, since layers can each write a slice of one tensor. Among equals it is
+    that of the first writer.
+    """
     views = _views(layers, profile, bound)
     pairs = [
         pair
@@ -52,12 +57,12 @@ def bound_dims(layers: Sequence[Layer], profile: int, bound: Sequence[Layer]) ->
         for index, view in views.items()
         for pair in zip(getattr(layers[index], side), getattr(view, side), strict=True)
     ]
-    first = {own.name: (own.dims, seen.dims) for own, seen in reversed(pairs)}
-    return {
-        name: real
-        for name, (declared, real) in reversed(first.items())
-        if declared and real and min(declared) < 0 <= min(real)
-    }
+    found: dict[str, Dims] = {}
+    for own, seen in pairs:
+        is_resolved = own.dims and seen.dims and min(own.dims) < 0 <= min(seen.dims)
+        if is_resolved and math.prod(seen.dims) > math.prod(found.get(own.name, (-1,))):
+            found[own.name] = seen.dims
+    return found
 
 
 def _views(layers: Sequence[Layer], profile: int, bound: Sequence[Layer]) -> dict[int, Layer]:

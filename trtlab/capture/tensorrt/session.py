@@ -7,20 +7,24 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from time import perf_counter
+from typing import Any
 
 from trtlab.capture import sampling
 from trtlab.capture.cuda.interface import Cuda
 from trtlab.capture.cuda.nvml import Nvml
 from trtlab.capture.events import Listener, Loaded, Measured, describe_layers
+from trtlab.capture.meter import GpuMeter
 from trtlab.capture.tensorrt import inspection
+from trtlab.capture.tensorrt.allocator import Allocator
 from trtlab.capture.tensorrt.buffers import Buffers
 from trtlab.capture.tensorrt.callbacks import Log, profiler
 from trtlab.capture.tensorrt.compat import Api
-from trtlab.capture.tensorrt.engine import deserialize, engine_memory, engine_profiles, read_plan
+from trtlab.capture.tensorrt.engine import deserialize, engine_memory, engine_profiles, inspect, read_plan
 from trtlab.capture.tensorrt.execution import Execution
 from trtlab.capture.tensorrt.timing import Timer
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import LayerTime, Measurement, Method
+from trtlab.core.memory import DriverMemory
 from trtlab.core.profiles import Profile
 from trtlab.core.settings import MeasureSettings
 from trtlab.core.shapes import Dims, Shape, TensorSpec, format_shape
@@ -38,24 +42,30 @@ class TensorRTSession:
         listener: Listener,
         cuda: Cuda,
         nvml: Nvml,
+        meter: GpuMeter,
         path: Path,
         profiles: tuple[Profile, ...],
     ) -> None:
         """`profiles` are those that it was built with, or empty to ask the engine."""
         self._api, self._log, self._listener, self._cuda, self._nvml = api, log, listener, cuda, nvml
-        logged, plan = log.messages("I"), read_plan(path)
-        self._name = path.name
-        self._runtime = api.trt.Runtime(log.logger)
-        self._engine = engine = deserialize(api, log, self._runtime, plan, path.name)
-        memory = engine_memory(api, engine, len(plan), logged + log.messages("I"))
-        self.unsupported_device = api.disowns_device(self._runtime, plan)
-        self._unbound_text = self._inspect(None)
+        self._meter, self._name = meter, path.name
+        self._allocator = allocator = Allocator(api.allocator_base(), meter)
+        self._buffers, self._timer = (buffers := Buffers(cuda, meter)), Timer(cuda, buffers)
+        plan = read_plan(path)
+        with meter.step("runtime"):
+            self._runtime = runtime = api.trt.Runtime(log.logger)
+            runtime.gpu_allocator = allocator.callbacks
+            self._engine = engine = deserialize(api, log, runtime, plan, path.name)
+            self._engine_bytes = allocator.loaded()
+            self._options = api.context_options(engine)
+            self._execution = execution = Execution(api, log, cuda, buffers, engine, self._options)
+            self._shares_profiles = api.shares_profiles(engine)
+        memory = engine_memory(api, engine, len(plan), self._engine_bytes)
+        self.unsupported_device = api.disowns_device(runtime, plan)
+        self._unbound_text = inspect(api, engine)
         self._layers = parse_inspector(self._unbound_text)
-        self._buffers, self._options = Buffers(cuda), api.context_options(engine)
-        self._timer = Timer(cuda, self._buffers)
-        self._execution = execution = Execution(api, log, cuda, self._buffers, engine, self._options)
-        self._shares_profiles = api.shares_profiles(engine)
         self._profiled: Execution | None = None
+        self._second_context_bytes: int | None = None
         self._reports: list[tuple[str, float]] = []
         self._profiler = profiler(api.trt, self._reports)
         self._last: tuple[int, Shape] | None = None
@@ -73,7 +83,7 @@ class TensorRTSession:
     def measure(self, profile: int, shape: Shape, feeds: Feeds, settings: MeasureSettings) -> Measured:
         execution, before = self._execution, self._layers
         first_run_ms, first_run_after = self._first_run(profile, shape, feeds)
-        text = self._inspect(execution)
+        text = inspect(self._api, self._engine, execution.context)
         bound = () if text == self._unbound_text else parse_inspector(text)
         if self._listener.verbose:
             active = [
@@ -86,14 +96,21 @@ class TensorRTSession:
         enqueue = graph or execution.enqueue
         run = (self._timer.with_transfers if settings.transfers else self._timer.plain)(execution, enqueue)
         warmup_runs = sampling.warm_up(run, sampling.GPU)
+        requests = self._allocator.requests
         compute, enqueue_ms, *copies = sampling.sample(run, sampling.GPU, settings.iterations)
         state = self._nvml.state()
+        if self._allocator.requests > requests:
+            self._listener.notice(
+                "This engine allocates memory at every run, as data-dependent shapes do. trtlab's allocator "
+                "serves it from Python, which adds some microseconds to each request."
+            )
         median = statistics.median(compute)
         throughput = self._timer.throughput_qps(execution, enqueue, median)
 
         times: tuple[LayerTime, ...] = ()
         if settings.layer_timing:
-            times = self._time_layers(profile, shape, sampling.layer_runs(settings.iterations, median))
+            with self._meter.step("profiler"):
+                times = self._time_layers(profile, shape, sampling.layer_runs(settings.iterations, median))
         self._layers = inspection.with_formats(self._layers, profile, bound)
         measurement = Measurement(
             profile=profile,
@@ -111,6 +128,7 @@ class TensorRTSession:
             activation_bytes=execution.activation_bytes,
             input_bytes=self._bytes(execution.inputs),
             output_bytes=self._bytes(execution.outputs),
+            driver=self._driver_memory(),
             tensor_dims=self._dims(profile, bound),
         )
         return Measured(measurement, None if self._layers == before else self._layers)
@@ -118,19 +136,29 @@ class TensorRTSession:
     def _first_run(self, profile: int, shape: Shape, feeds: Feeds) -> tuple[float | None, str | None]:
         """Bind and run once. Gives the time that took and what changed, if anything did."""
         last, self._last = self._last, (profile, shape)
-        bind_ms = self._execution.bind(profile, shape, feeds)
-        start = perf_counter()
-        self._execution.run()
-        ms = round(bind_ms + (perf_counter() - start) * 1000, 6)
+        self._buffers.release()
+        with self._meter.step("runtime"):
+            self._allocator.trim()
+            bind_ms = self._execution.bind(profile, shape, feeds)
+            start = perf_counter()
+            self._execution.run()
+            ms = round(bind_ms + (perf_counter() - start) * 1000, 6)
         if last == self._last:
             return None, None
         return ms, "load" if last is None else "profile" if last[0] != profile else "shape"
 
-    def _inspect(self, execution: Execution | None) -> str:
-        inspector = self._engine.create_engine_inspector()
-        if execution is not None:
-            inspector.execution_context = execution.context
-        return str(inspector.get_engine_information(self._api.trt.LayerInformationFormat.JSON))
+    def _driver_memory(self) -> DriverMemory:
+        meter = self._meter
+        return DriverMemory(
+            in_use_bytes=meter.driver_bytes(),
+            scope=meter.scope,
+            cuda_context_bytes=meter.cuda_context_bytes,
+            engine_bytes=self._engine_bytes,
+            runtime_bytes=meter.growth["runtime"],
+            activation_bytes=self._buffers.activation_bytes,
+            profiler_bytes=meter.growth["profiler"],
+            second_context_bytes=self._second_context_bytes,
+        )
 
     def _dims(self, profile: int, bound: Sequence[Layer]) -> dict[str, Dims]:
         marked = {
@@ -145,7 +173,8 @@ class TensorRTSession:
     def _capture_graph(self) -> Callable[[], bool] | None:
         from trtlab.capture.cuda.with_bindings import capture_graph
 
-        graph = capture_graph(self._cuda.stream, self._execution.enqueue)
+        with self._meter.step("runtime"):
+            graph = capture_graph(self._cuda.stream, self._execution.enqueue)
         if graph is None:
             self._listener.notice(
                 "This engine cannot be captured in a CUDA graph, as with loops, branches and data-dependent "
@@ -171,7 +200,12 @@ class TensorRTSession:
             api, log, engine = self._api, self._log, self._engine
             if not self._shares_profiles:
                 engine = deserialize(api, log, self._runtime, engine.serialize(), self._name)
+            before = self._meter.driver_bytes()
             self._profiled = Execution(
-                api, log, self._cuda, self._buffers, engine, self._options, self._profiler
+                api, log, self._cuda, self._buffers, engine, self._options, self._profile
             )
+            self._second_context_bytes = max(self._meter.driver_bytes() - before, 0)
         return self._profiled
+
+    def _profile(self, context: Any) -> None:
+        context.profiler = self._profiler

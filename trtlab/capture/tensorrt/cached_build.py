@@ -1,0 +1,46 @@
+"""A build that the engine cache may answer."""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from trtlab.capture.cache import EngineCache, cache_key
+from trtlab.capture.events import BuildRequest, Listener
+from trtlab.capture.tensorrt.builder import build_engine
+from trtlab.capture.tensorrt.callbacks import Log
+from trtlab.capture.tensorrt.compat import Api
+from trtlab.core.environment import Environment
+from trtlab.core.errors import InputError
+from trtlab.core.study_data import Build
+from trtlab.core.version import __version__
+
+
+def cached_build(
+    api: Api, log: Log, listener: Listener, environment: Environment, request: BuildRequest
+) -> Build:
+    if not request.cache:
+        return build_engine(api, log, listener, request)
+    cache, written = EngineCache(), _write_times(request)
+    facts = (environment.runtime, environment.platform, environment.device, environment.compute_capability)
+    key = cache_key(request.files, __version__, facts, request.settings, request.profiles, request.traced)
+    # A timing cache that does not exist yet is wanted as a result, and only a build makes one.
+    if request.timing_cache is None or request.timing_cache.exists() or api.compiles_at_run_time:
+        found = cache.fetch(key, request.target)
+        if found is not None:
+            return replace(found, cached=True)
+    build = build_engine(api, log, listener, request)
+    source = environment.runtime + (f" on {environment.device}" if environment.device else "")
+    try:
+        if written == _write_times(
+            request
+        ):  # Else the model was exported again meanwhile, and the key is stale.
+            cache.store(key, request.target, request.name + " (traced)" * request.traced, source, build)
+    except (InputError, OSError):
+        listener.notice(
+            "The engine cache cannot be written, so the next run builds again. See `trtlab cache`."
+        )
+    return build
+
+
+def _write_times(request: BuildRequest) -> list[int]:
+    return [path.stat().st_mtime_ns for path in request.files]
