@@ -203,6 +203,22 @@ def test_another_process_on_the_gpu_is_flagged(backend):
     assert any("Another process" in notice for notice in study.notices)
 
 
+def test_a_cache_hit_builds_nothing_and_closing_gives_all_memory_back(backend, level):
+    monitor, options = trtlab.memory_monitor(), {"backend": backend, "optimization_level": level}
+    before = monitor.current_bytes
+    monitor.reset_peak()
+    first, second = (
+        trtlab.explore(models.relu(), {"batch": 4096}, iterations=10, **options) for _ in range(2)
+    )
+    assert [any("from the cache" in notice for notice in study.notices) for study in (first, second)] == [
+        False,
+        True,
+    ]
+    assert second.layers.equals(first.layers)
+    assert monitor.current_bytes == before
+    assert monitor.peak_bytes - before >= 2 * 4096 * 8 * 4
+
+
 def test_a_device_that_does_not_exist(backend):
     with pytest.raises(trtlab.InputError, match=r"no device 99. The devices are: 0 \("):
         trtlab.explore(models.relu(), backend=backend, device=99)

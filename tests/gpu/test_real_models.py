@@ -21,7 +21,9 @@ def explore_and_compare(model, path, profiles, backend, level, compared):
     path.write_bytes(model.SerializeToString())
     reference = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
     with Runner(path, profiles, BuildSettings("fp16", optimization_level=level), backend=backend) as runner:
-        study = trtlab.Study(run_exploration(runner, save_engine=path.with_suffix(".engine")))
+        study = trtlab.Study(
+            run_exploration(runner, save_engine=path.with_suffix(".engine"), concrete_dims=True)
+        )
         for profile, shape in compared:
             feeds = make_feeds(model_inputs(model), shape)
             if "mask" in feeds:
@@ -52,6 +54,12 @@ def check_figures(study, parameters):
     assert (memory.context_activation_bytes > 0).all()
     assert (memory.activation_bytes <= memory.profile_activation_bytes).all()
     assert study.tensors.dtype.notna().all()
+    ledger = study.ledger()
+    assert (ledger.known_share >= 0.99).all()
+    assert (ledger.live_peak_bytes <= ledger.held_activation_bytes).all()
+    assert list(study.memory_timeline.phase.unique()) == ["build", "load", "run"]
+    if "RTX" in study.source and "whole GPU" not in ledger.attrs["origin"]["driver_bytes"]:
+        assert (ledger.unexplained_bytes.abs() < 0.02 * ledger.driver_bytes).all()
 
 
 def parameter_count(model):

@@ -1,0 +1,152 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+import trtlab
+from tests import models
+from trtlab.capture.cache import EngineCache
+from trtlab.capture.events import Listener
+from trtlab.capture.runner import Runner
+from trtlab.cli import main
+from trtlab.core.settings import BuildSettings
+from trtlab.core.study_data import Build
+from trtlab.network.model_file import write_model
+
+BUILD = Build(BuildSettings("fp16"), "converted", 1.5)
+
+
+def put(tmp_path, letter, content):
+    (tmp_path / "plan").write_bytes(content)
+    return EngineCache().store(letter * 32, tmp_path / "plan", f"{letter}.onnx", "TensorRT 10.3", BUILD)
+
+
+def get(tmp_path, letter):
+    found = EngineCache().fetch(letter * 32, tmp_path / "copy")
+    return None if found is None else (tmp_path / "copy").read_bytes()
+
+
+class Builds(Listener):
+    """Tells whether TensorRT's builder ran."""
+
+    def __call__(self, model, profiles=None, settings=None, **options):
+        self.ran = False
+        with Runner(
+            model, profiles or {"batch": 1}, settings, backend="rtx", listener=self, **options
+        ) as runner:
+            runner.start(build_only=True)
+            runner.build()
+        assert runner.data.build.cached != self.ran
+        return self.ran
+
+    def progress(self, progress):
+        self.ran |= progress.depth > 0
+
+
+@pytest.fixture
+def builds():
+    pytest.importorskip("tensorrt_rtx")
+    return Builds()
+
+
+def test_the_key_is_the_content_the_external_weights_the_profiles_and_the_settings(builds, tmp_path):
+    path = tmp_path / "model.onnx"
+    write_model(trtlab.sample_model("resnet"), path)
+    assert builds(path)
+    assert not builds(path.rename(tmp_path / "renamed.onnx"))
+    path = tmp_path / "renamed.onnx"
+    assert builds(path, cache=False)
+    assert builds(path, {"batch": 2})
+    assert builds(path, settings=BuildSettings(tf32=False))
+    with (tmp_path / "model.onnx.data").open("r+b") as weights:
+        weights.write(b"\0\0\0\0")
+    assert builds(path)
+
+
+def test_a_damaged_entry_is_built_again(builds):
+    assert builds(models.relu())
+    (entry,) = EngineCache().entries()
+    with entry.path.open("r+b") as file:
+        file.seek(5000)
+        file.write(b"rot!")
+    assert builds(models.relu())
+    assert not builds(models.relu())
+
+
+def test_a_cache_that_cannot_be_written_costs_only_a_notice(builds, tmp_path, monkeypatch, capsys):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("TRTLAB_CACHE_DIR", str(tmp_path / "file"))
+    assert trtlab.build(models.relu(), tmp_path / "x.engine", {"batch": 1}, backend="rtx").stat().st_size
+    assert "cache cannot be written" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("kept", [0, 5, 500, -3])
+def test_a_cut_entry_is_a_miss(tmp_path, kept):
+    put(tmp_path, "a", b"x" * 1000)
+    (entry,) = EngineCache().entries()
+    entry.path.write_bytes(entry.path.read_bytes()[:kept])
+    assert get(tmp_path, "a") is None
+    assert EngineCache().entries()[0].record is None
+
+
+def test_the_least_recently_used_go_first(tmp_path, monkeypatch):
+    monkeypatch.setenv("TRTLAB_CACHE_SIZE", "25KiB")
+    for time, letter in enumerate("ab"):
+        put(tmp_path, letter, b"x" * 10_000)
+        os.utime(EngineCache().folder / f"{letter * 32}.entry", (time, time))
+    assert get(tmp_path, "a")
+    put(tmp_path, "c", b"x" * 10_000)
+    assert not put(tmp_path, "d", b"x" * 30_000)
+    assert [letter for letter in "abcd" if get(tmp_path, letter)] == ["a", "c"]
+
+
+def test_the_command_lists_and_clears_only_its_own_files(tmp_path, capsys):
+    put(tmp_path, "a", b"x" * 2048)
+    (EngineCache().folder / "notes.txt").touch()
+    assert main(["cache"]) == 0
+    assert "a.onnx  fp16  TensorRT 10.3\n1 engine, " in capsys.readouterr().out
+    assert main(["cache", "clear"]) == 0
+    assert capsys.readouterr().out.startswith("Removed 1 engine")
+    assert [path.name for path in EngineCache().folder.iterdir()] == ["notes.txt"]
+
+
+WRITER = """
+import os, signal, sys
+from pathlib import Path
+import trtlab
+from trtlab.capture.cache import EngineCache
+from trtlab.core.settings import BuildSettings
+from trtlab.core.study_data import Build
+def store():
+    EngineCache().store("a" * 32, Path(sys.argv[1]), "a", "", Build(BuildSettings(), "as_is"))
+"""
+
+
+def test_kill_9_during_a_cache_write_or_a_save_loses_nothing(tmp_path):
+    put(tmp_path, "a", b"earlier")
+    (tmp_path / "plan").write_bytes(b"later" * 100_000)
+    (tmp_path / "x.trtlab").write_bytes(b"earlier")
+    for job in ("store()", "trtlab.sample_study().save(sys.argv[2])"):
+        code = f"{WRITER}os.fsync = lambda _: os.kill(os.getpid(), signal.SIGKILL)\n{job}"
+        command = [sys.executable, "-c", code, tmp_path / "plan", tmp_path / "x.trtlab"]
+        assert subprocess.run(command, check=False).returncode == -9
+    assert get(tmp_path, "a") == (tmp_path / "x.trtlab").read_bytes() == b"earlier"
+    (left,) = EngineCache().folder.glob(".*.partial")
+    os.utime(left, (0, 0))
+    put(tmp_path, "b", b"next")
+    assert not left.exists()
+
+
+def test_a_reader_sees_only_whole_entries_while_processes_write(tmp_path):
+    plans = [bytes([index]) * (300_000 + index) for index in range(2)]
+    put(tmp_path, "a", plans[0])
+    for index, plan in enumerate(plans):
+        (tmp_path / f"plan{index}").write_bytes(plan)
+    code = f"{WRITER}for _ in range(30): store()"
+    writers = [
+        subprocess.Popen([sys.executable, "-c", code, tmp_path / f"plan{index}"]) for index in range(2)
+    ]
+    while any(writer.poll() is None for writer in writers):
+        assert get(tmp_path, "a") in plans
+    assert [writer.returncode for writer in writers] == [0, 0]
