@@ -6,6 +6,7 @@ import os
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from trtlab.analysis.accuracy import accuracy_frame
 from trtlab.analysis.exports import with_source, workbook_sheets
 from trtlab.analysis.latency import latency_frame, timings_frame
 from trtlab.analysis.ledger import ledger_frame, timeline_frame
@@ -92,6 +93,11 @@ class Study:
     def memory(self) -> pd.DataFrame:
         """A row per profile and shape: weights, activations and I/O."""
         return memory_frame(self._data)
+
+    @property
+    def accuracy(self) -> pd.DataFrame:
+        """A row per profile, shape and output: its error against ONNX Runtime. See `explore(accuracy=)`."""
+        return accuracy_frame(self._data)
 
     def ledger(self, contexts: int = 1) -> pd.DataFrame:
         """A row per profile and shape: each part of the GPU's memory, beside what the driver says is in use.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from msgspec import Struct
 
+from trtlab.core.accuracy import OutputError
 from trtlab.core.memory import DriverMemory
 from trtlab.core.shapes import Dims, Shape
 
@@ -89,5 +90,6 @@ class Measurement(Struct, frozen=True, omit_defaults=True):
     input_bytes: int | None = None
     output_bytes: int | None = None
     driver: DriverMemory | None = None
+    accuracy: tuple[OutputError, ...] = ()
     #: The real dims at this shape of the dynamic tensors for which the runtime told them.
     tensor_dims: dict[str, Dims] = {}
