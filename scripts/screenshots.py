@@ -55,7 +55,10 @@ def open_lab(browser: Any, server: Any, sample: str) -> Notebook:
     notebook.lab.locator(".lab-profile").nth(1).get_by_placeholder("opt").first.fill("1")
     notebook.lab.locator(".lab-profile").nth(1).get_by_placeholder("max").first.fill("4")
     notebook.lab.locator(".lab-precision select").select_option(label="FP16")
-    notebook.tab("Latency").locator("[data-bars=slowest] button").first.click()
+    latency = notebook.tab("Latency")
+    if sample == "encoder":  # Its first profile is narrow, and bound by launches throughout.
+        notebook.lab.get_by_label("Profile", exact=True).select_option(index=1)
+    latency.locator("[data-bars=slowest] button").first.click()
     return notebook
 
 

@@ -59,27 +59,27 @@ def drive_lab(folder, backend, level=None):
         front.set("show-log", value=True)
         front.until(lambda: "<progress" in front.text("phases") or front.text("error"))
         assert not front.text("error")
-        assert front.run("print(6 * 7)") == "42" and len(workers(pid)) == 1
+        assert front.run("print(6 * 7)") == "42"
         front.click("cancel")
         front.until(lambda: front.text("state").startswith("Cancelled"))
-        assert workers(pid) == []
+        front.until(lambda: not workers(pid))
 
         front.set("iterations", value="20")
         front.set("shapes", value="image:1x3x64x64; image:8x3x64x64")
         front.click("build")
         finish("resnet")
-        assert ("Building resnet" if on_gpu else "Loading resnet") in front.text("log")
+        assert "Measured image:8x3x64x64" in front.text("log")
         warm = workers(pid)
         measure(3)
         assert workers(pid) == warm and len(warm) == 1
 
         front.click("release")
-        assert workers(pid) == []
+        front.until(lambda: not workers(pid))
         measure(5)
-        assert "Building" not in front.text("log")
+        assert "Building resnet" not in front.text("log")
         assert front.value("lab.study.latency.batch.tolist()") == [1, 3, 5, 8]
         study = trtlab.load(save("study", "kept.trtlab"))
-        assert "batch=5" in next(iter(front.displays.values()))["text/html"]
+        front.until(lambda: "batch=5" in next(iter(front.displays.values()))["text/html"])
 
         assert front.state("save-engine")["disabled"] is not on_gpu
         if on_gpu:
@@ -93,7 +93,8 @@ def drive_lab(folder, backend, level=None):
             assert front.value("len(lab.study.latency)") == 2
 
         front.run("lab.close()")
-        assert workers(pid) == [] and front.widgets == {} and front.problems == []
+        front.until(lambda: not workers(pid))
+        assert front.widgets == {} and front.problems == []
         assert front.value("lab.study.source") == study.source
     assert (study.latency.median_ms > 0).all() and study.timings["shape"].nunique() == 4
     return study

@@ -35,7 +35,8 @@ def stuck(lab, monkeypatch):
     monkeypatch.setattr(Runner, "measure", slow_third)
     lab.open(models.relu())
     lab.build(wait=False, **QUICK)
-    until(lambda: Runner.measure is measure)
+    until(lambda: Runner.measure is measure or not lab._bench.busy)
+    assert text(lab, "error") == ""
     return lab
 
 
