@@ -68,7 +68,7 @@ def drive_lab(folder, backend, level=None):
         front.set("shapes", value="image:1x3x64x64; image:8x3x64x64")
         front.click("build")
         finish("resnet")
-        assert "Measured image:8x3x64x64" in front.text("log")
+        front.until(lambda: "Measured image:8x3x64x64" in front.text("log"))
         warm = workers(pid)
         measure(3)
         assert workers(pid) == warm and len(warm) == 1
