@@ -14,6 +14,7 @@ dependencies:
   - pandas
   - matplotlib-base
   - ipywidgets
+  - anywidget
   - jupyterlab
   - pip
   - pip:

@@ -58,7 +58,8 @@ def branch():
 def loop():
     """`before` is made once and read at each turn, and `late` is made after its last read in a turn."""
     return parse(
-        """loop (float[batch, 64] x, float[64, 64] w) => (float[batch, 64] y) <int64 turns = {3}, bool yes = {1}> {
+        """loop (float[batch, 64] x, float[64, 64] w) => (float[batch, 64] y)
+        <int64 turns = {3}, bool yes = {1}> {
             before = MatMul(x, w)
             start = MatMul(before, w)
             last = Loop(turns, yes, start) <body = turn (int64 i, bool go, float[batch, 64] state)
@@ -72,6 +73,24 @@ def loop():
             y = MatMul(last, w)
         }"""
     )
+
+
+def fp8_product():
+    """x times a matrix of halves, both through FP8 Q/DQ."""
+    model = parse(
+        """fp8 (float[16, 32] x) => (float[16, 32] y) <float one = {1}> {
+            qx = QuantizeLinear(x, one, zero)
+            dx = DequantizeLinear(qx, one, zero)
+            qw = QuantizeLinear(w, one, zero)
+            dw = DequantizeLinear(qw, one, zero)
+            y = MatMul(dx, dw)
+        }""",
+        '"" : 19',
+    )
+    model.ir_version = 9
+    model.graph.initializer.add(name="zero", data_type=onnx.TensorProto.FLOAT8E4M3FN, raw_data=b"\0")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.full((32, 32), 0.5, np.float32), "w"))
+    return model
 
 
 def cosine(first, second):

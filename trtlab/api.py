@@ -30,13 +30,16 @@ def explore(
     *,
     precision: str = "fp32",
     shapes: Iterable[str | Mapping[str, Any]] | str | None = None,
-    inputs: _Arrays | Callable[[dict[str, tuple[int, ...]]], _Arrays] | None = None,
+    inputs: _Path | _Arrays | Callable[[dict[str, tuple[int, ...]]], _Arrays] | None = None,
     backend: str = "auto",
     device: int = 0,
     workspace: int | str | None = None,
     optimization_level: int | None = None,
     tf32: bool = True,
     strongly_typed: bool = False,
+    sparsity: bool | str | None = None,
+    calibration: _Path | _Arrays | Iterable[_Arrays] | None = None,
+    plugins: _Path | Iterable[_Path] | None = None,
     timing_cache: _Path | None = None,
     cache: bool = True,
     save_engine: _Path | None = None,
@@ -45,6 +48,7 @@ def explore(
     iterations: int | None = None,
     layer_timing: bool = True,
     concrete_dims: bool = False,
+    accuracy: bool | _Path = False,
     progress: bool = True,
     verbose: bool = False,
 ) -> Study:
@@ -55,17 +59,21 @@ def explore(
         profiles: One dict for each profile, of (min, opt, max) by symbolic dim, `{"batch": (1, 8, 32)}`,
             or by input, `{"ids": ((1, 8), (8, 64), (32, 512))}`. For a shape tensor they are its values.
             Left out, one is chosen, to cover `shapes` if they are given, and the study says so.
-        precision: "fp32" or "fp16".
+        precision: "fp32", "fp16", "bf16", "int8", "int8+fp16", or "fp8" for a model with FP8 Q/DQ nodes.
         shapes: The shapes to measure, each like `"ids:8x64"` or `{"batch": 8}`, in every profile that holds
             it. Left out: each profile's min, opt and max, and a spread between them.
         inputs: Arrays by input name, which are cut or repeated to fit each shape, or a function from a
-            shape to such arrays. Valid data is generated for the other inputs.
+            shape to such arrays. An .npz file may hold them. Other inputs get valid generated data.
         backend: "auto", "tensorrt", "rtx" or "cpu".
         device: The GPU's CUDA index.
         workspace: The builder's workspace limit, in bytes or like "2GiB".
         optimization_level: The builder's effort, from 0 to 5.
         tf32: Whether FP32 layers may use TF32.
         strongly_typed: On TensorRT 10, convert the model to the precision in place of setting a flag.
+        sparsity: True uses sparse kernels where the weights are 2:4, and "force" first prunes them so.
+        calibration: The data for INT8: a dict of arrays with the samples along the first axis, or a list
+            of dicts, a batch each, or an .npz file. Left out, data is generated and the study says so.
+        plugins: Shared libraries or Python files that register TensorRT plugins. The worker runs them.
         timing_cache: A file that speeds up later builds. It is read if it exists, and then written.
         cache: Whether to take the engine from the cache on disk if it is there, and else to put it there.
         save_engine: Where to write the engine that is measured.
@@ -75,6 +83,8 @@ def explore(
         layer_timing: Whether to make the per-layer pass.
         concrete_dims: Where the inspector leaves tensors' dims at -1, find them with a second build.
             Liveness needs them.
+        accuracy: Check each output at each shape against ONNX Runtime in FP32. For an engine, give the
+            path of its ONNX model.
         progress: Whether to show progress.
         verbose: Print the runtime's log, and the inspector's view after the build and at each shape.
 
@@ -84,7 +94,7 @@ def explore(
     from trtlab.capture.exploration import run_exploration
     from trtlab.capture.runner import Runner
 
-    building = build_settings(precision, workspace, optimization_level, tf32, strongly_typed)
+    building = build_settings(precision, workspace, optimization_level, tf32, strongly_typed, sparsity)
     count = None if iterations is None else whole_number("iterations", iterations, 1, 1_000_000)
     measuring = MeasureSettings(bool(transfers), bool(cuda_graph), count, bool(layer_timing))
     check_outputs([save_engine, timing_cache], [model])
@@ -100,11 +110,21 @@ def explore(
         device=device,
         timing_cache=timing_cache,
         cache=cache,
+        calibration=calibration,
+        plugins=plugins,
         listener=console,
     ) as runner:
         try:
             return Study(
-                run_exploration(runner, shapes, measuring, inputs, save_engine, concrete_dims=concrete_dims)
+                run_exploration(
+                    runner,
+                    shapes,
+                    measuring,
+                    inputs,
+                    save_engine,
+                    concrete_dims=concrete_dims,
+                    accuracy=accuracy,
+                )
             )
         except TrtlabError as error:
             error.study = _so_far(runner)
@@ -129,6 +149,9 @@ def build(
     optimization_level: int | None = None,
     tf32: bool = True,
     strongly_typed: bool = False,
+    sparsity: bool | str | None = None,
+    calibration: _Path | _Arrays | Iterable[_Arrays] | None = None,
+    plugins: _Path | Iterable[_Path] | None = None,
     timing_cache: _Path | None = None,
     cache: bool = True,
     progress: bool = True,
@@ -141,7 +164,7 @@ def build(
     from trtlab.capture.console import Console
     from trtlab.capture.runner import Runner
 
-    building = build_settings(precision, workspace, optimization_level, tf32, strongly_typed)
+    building = build_settings(precision, workspace, optimization_level, tf32, strongly_typed, sparsity)
     check_outputs([output, timing_cache], [model])
     console = Console(progress, verbose)
     with Runner(
@@ -152,6 +175,8 @@ def build(
         device=device,
         timing_cache=timing_cache,
         cache=cache,
+        calibration=calibration,
+        plugins=plugins,
         listener=console,
     ) as runner:
         if runner.is_engine:

@@ -24,7 +24,6 @@ CLASSES = {
 }  # fmt: skip
 #: A name may be absent only where the features of `Api` keep it from being called.
 CALLED_WHEN = {
-    "BuilderFlag.FP16": "has_precision_flags",
     "NetworkDefinitionCreationFlag.STRONGLY_TYPED": "has_strong_types",
     "NetworkDefinitionCreationFlag.EXPLICIT_BATCH": "not has_strong_types",
     "PreviewFeature.PROFILE_SHARING_0806": "has_sharing_switch",

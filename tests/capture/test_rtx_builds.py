@@ -1,11 +1,14 @@
 """Real TensorRT-RTX builds, which need no GPU."""
 
+import os
 import re
+import shutil
+import subprocess
 
 import pytest
 
 import trtlab
-from tests import models
+from tests import models, reference_cases
 from trtlab.capture.cuda.driver import probe
 from trtlab.capture.events import Listener
 from trtlab.capture.runner import Runner
@@ -82,3 +85,53 @@ def test_auto_warns_when_tensorrt_is_installed_and_there_is_no_gpu():
     with pytest.warns(trtlab.TrtlabWarning, match="the CPU's, although TensorRT is installed"):
         study = trtlab.explore(models.relu(), {"batch": 1}, iterations=3)
     assert any("on the CPU with ONNX Runtime, because" in notice for notice in study.notices)
+
+
+@pytest.mark.parametrize(
+    ("precision", "route"), [("bf16", "converted"), ("int8", "quantized"), ("int8+fp16", "quantized")]
+)
+def test_each_precision_of_the_encoder_builds(encoder_path, precision, route):
+    build, recorder = built(
+        encoder_path, {"batch": 2, "sequence": 16}, BuildSettings(precision, sparsity="force")
+    )
+    assert build.route == route
+    assert recorder.figures("Total Weights Memory")[0] < 0.75 * encoder_path.stat().st_size
+
+
+def test_a_quantized_model_is_built_as_it_is_and_generated_calibration_is_told(
+    encoder_path, tmp_path, capsys
+):
+    options = {"precision": "int8", "backend": "rtx"}
+    trtlab.build(reference_cases.group_norm(), tmp_path / "x.engine", **options)
+    assert "already quantized" in capsys.readouterr().err
+    for calibration, is_told in ((None, True), ({"ids": [[1, 2, 3]]}, False)):
+        trtlab.build(encoder_path, tmp_path / "x.engine", {"ids": "1x8"}, calibration=calibration, **options)
+        said = capsys.readouterr().err
+        assert ("calibrated on generated data" in said, "from the cache" in said) == (is_told, False)
+
+
+def test_plugin_files_run_in_the_worker_and_a_bad_one_is_named(tmp_path):
+    if not shutil.which("cc"):
+        pytest.skip("needs a C compiler")
+    (tmp_path / "mine.py").write_text(
+        "import os, sys\nprint('Python plugin in:', os.getpid(), file=sys.stderr)\n"
+    )
+    source = (
+        '#include <stdio.h>\n__attribute__((constructor)) void start(void) { fputs("C plugin\\n", stderr); }'
+    )
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "mine.so"],
+        input=source,
+        text=True,
+        check=True,
+    )
+    recorder, plugins = Recorder(), [tmp_path / "mine.py", tmp_path / "mine.so"]
+    with Runner(models.relu(), backend="rtx", plugins=plugins, listener=recorder) as runner:
+        runner.start(build_only=True)
+        runner.build()
+    assert "C plugin" in recorder.lines
+    assert recorder.figures("Python plugin in") != [os.getpid()]
+    assert any(line.startswith("Python plugin") for line in recorder.lines)
+    (tmp_path / "bad.so").write_text("not a library")
+    with pytest.raises(trtlab.InputError, match=r'bad.so" does not load'):
+        trtlab.build(models.relu(), tmp_path / "x.engine", backend="rtx", plugins=tmp_path / "bad.so")

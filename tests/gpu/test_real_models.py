@@ -43,7 +43,8 @@ def check_figures(study, parameters):
     assert (latency.median_ms <= latency.p90_ms).all()
     assert (latency.p90_ms <= latency.p99_ms).all()
     assert latency[["enqueue_ms", "first_run_ms", "throughput_qps", "sm_clock_mhz"]].notna().all(axis=None)
-    assert (latency.throughput_qps * latency.median_ms / 1000).median() == pytest.approx(1, rel=0.2)
+    alone = latency[latency.other_processes.fillna(0) == 0]  # A shared GPU splits a burst's time.
+    assert (alone.throughput_qps * alone.median_ms / 1000).between(0.8, 1.3).all()
     assert 0.9 < (latency.layer_sum_ms / latency.median_ms).median() < 3
     assert timings.order.notna().all(), "every timed layer is in its profile's table"
     for (profile, _), timed in timings.groupby(["profile", "shape"]):

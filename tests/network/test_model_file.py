@@ -7,7 +7,7 @@ import trtlab
 from tests.models import cosine, parse
 from trtlab.network.feeds import make_feeds
 from trtlab.network.model_file import read_model, write_model
-from trtlab.network.precision import convert_to_fp16
+from trtlab.network.precision import convert_to_half
 from trtlab.network.signature import model_inputs
 
 POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 90387606\n"
@@ -69,7 +69,7 @@ def run(path, feeds):
 
 
 def test_fp16_conversion_keeps_the_io_types_and_the_answer(external, tmp_path):
-    convert_to_fp16(external, tmp_path / "half.onnx")
+    convert_to_half(external, tmp_path / "half.onnx")
     onnx.checker.check_model(tmp_path / "half.onnx", full_check=True)
     half = read_model(tmp_path / "half.onnx")
     assert onnx.TensorProto.FLOAT not in {tensor.data_type for tensor in half.graph.initializer}
@@ -86,6 +86,6 @@ def test_fp16_conversion_of_unnamed_nodes_and_of_one_that_stays_fp32(tmp_path):
     for node in model.graph.node:
         node.name = ""
     onnx.save(model, tmp_path / "full.onnx")
-    convert_to_fp16(tmp_path / "full.onnx", tmp_path / "half.onnx")
+    convert_to_half(tmp_path / "full.onnx", tmp_path / "half.onnx")
     onnx.checker.check_model(tmp_path / "half.onnx", full_check=True)
     assert list(run(tmp_path / "half.onnx", {"x": np.array([-2, 3], np.float32)})) == [4, 0]

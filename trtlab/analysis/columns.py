@@ -16,7 +16,8 @@ from trtlab.core.study_data import StudyData
 #: Columns that stand beside the dims' own. A symbolic dim of such a name becomes `dim_NAME`.
 _RESERVED = frozenset(
     {"profile", "shape", "point", "order", "name", "type", "precision", "share", "samples", "noisy",
-     "throttled", "known_share", "output", "cosine", "same_dims", "other_processes", "cuda_graph", "first_run_after"}
+     "throttled", "known_share", "output", "cosine", "same_dims",
+     "other_processes", "cuda_graph", "first_run_after"}
 )  # fmt: skip
 _UNITS = ("_ms", "_bytes", "_qps", "_mhz", "_error", "_count")
 

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import copy
 from collections import defaultdict
+from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
 import pandas as pd
 
-from trtlab.analysis.columns import make_frame, reported
+from trtlab.analysis.columns import frame_of_columns, make_frame, reported
 from trtlab.core.dtypes import size_bytes
+from trtlab.core.errors import InputError, did_you_mean
 from trtlab.core.layers import Layer, Tensor
 from trtlab.core.measurements import Measurement
 from trtlab.core.shapes import format_dims
@@ -19,7 +23,7 @@ _LAYER_TYPES = {
     "tactic": "string", "inputs": "object", "outputs": "object",
     "input_type": "string", "output_type": "string", "input_format": "string", "output_format": "string",
     "input_dims": "object", "output_dims": "object",
-    "weights_bytes": "Int64", "onnx_nodes": "object", "stream": "Int64",
+    "weights_bytes": "Int64", "onnx_nodes": "object", "stream": "Int64", "plugin": "string",
 }  # fmt: skip
 _TENSOR_TYPES = {
     "profile": "Int64", "name": "string", "role": "string", "dtype": "string", "format": "string",
@@ -52,24 +56,30 @@ def profiles_frame(data: StudyData) -> pd.DataFrame:
 
 def layers_frame(data: StudyData) -> pd.DataFrame:
     """A row per profile and layer. Types, formats and dims are those of the first input and output."""
-    rows = []
-    for profile, layers in layers_by_profile(data).items():
-        for order, layer in enumerate(layers):
-            source = layer.inputs[0] if layer.inputs else _NO_TENSOR
-            result = layer.outputs[0] if layer.outputs else _NO_TENSOR
-            rows.append((
-                profile, order, layer.name, layer.type, layer.precision, layer.tactic,
-                tuple([tensor.name for tensor in layer.inputs]),
-                tuple([tensor.name for tensor in layer.outputs]),
-                source.dtype, result.dtype, source.format, result.format, source.dims, result.dims,
-                layer.weights_bytes, layer.onnx_nodes, layer.stream,
-            ))  # fmt: skip
+    groups = layers_by_profile(data).values()
+    layers = [layer for group in groups for layer in group]
+    sources = [layer.inputs[0] if layer.inputs else _NO_TENSOR for layer in layers]
+    results = [layer.outputs[0] if layer.outputs else _NO_TENSOR for layer in layers]
+    name_of = attrgetter("name")
+
+    def each(items: Sequence[Any], field: str) -> list[Any]:
+        return list(map(attrgetter(field), items))
+
+    columns = (
+        each(layers, "profile"),
+        [order for group in groups for order in range(len(group))],
+        *(each(layers, field) for field in ("name", "type", "precision", "tactic")),
+        [tuple(map(name_of, layer.inputs)) for layer in layers],
+        [tuple(map(name_of, layer.outputs)) for layer in layers],
+        *(each(side, field) for field in ("dtype", "format", "dims") for side in (sources, results)),
+        *(each(layers, field) for field in ("weights_bytes", "onnx_nodes", "stream", "plugin")),
+    )
     origin = dict.fromkeys(list(_LAYER_TYPES)[2:], reported(data))
     origin["precision"] = "computed from the types of the layer's weights and tensors"
     origin["weights_bytes"] = "computed from the weights' counts and types"
     if data.environment.is_cpu:
         origin["onnx_nodes"] = "computed by comparing the model with ONNX Runtime's optimised graph"
-    return make_frame(data, _LAYER_TYPES, rows, origin)
+    return frame_of_columns(data, _LAYER_TYPES, columns, origin)
 
 
 def tensors_frame(data: StudyData, at: Measurement | None = None) -> pd.DataFrame:
@@ -105,3 +115,13 @@ def tensors_frame(data: StudyData, at: Measurement | None = None) -> pd.DataFram
     origin = dict.fromkeys(("dtype", "format", "dims"), reported(data))
     origin["size_bytes"] = "computed from the dims and type, without a format's padding"
     return make_frame(data, _TENSOR_TYPES, rows, origin)
+
+
+def layer_entry(data: StudyData, name: str, profile: int | None) -> dict[str, Any]:
+    """A copy of all that the inspector says of the first layer of that name."""
+    layers = [layer for layer in data.layers if profile is None or layer.profile == profile]
+    for layer in layers:
+        if layer.name == name:
+            return copy.deepcopy(layer.raw) if layer.raw else {"Name": name}
+    hint = did_you_mean(name, [layer.name for layer in layers[:5000]])
+    raise InputError(f'There is no layer "{name}".{hint} study.layers has their names.')

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -26,6 +27,7 @@ class Job(Struct, frozen=True):
     build_only: bool = False
     #: For a serialized engine, the backend that built it.
     engine_backend: str | None = None
+    plugins: tuple[Path, ...] = ()
 
 
 class Choice(Struct, frozen=True):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
 
@@ -64,6 +65,12 @@ class BuildRequest(Struct, frozen=True):
     cache: bool = True
     #: Build the engine that tells its tensors' dims, and not the one to measure.
     traced: bool = False
+    #: The types of the model's own Q/DQ nodes.
+    quantized: tuple[str, ...] = ()
+    #: If there are any, the model is quantized to INT8 on these batches.
+    calibration: tuple[dict[str, Any], ...] = ()
+    #: The files of the plugins that the worker has loaded.
+    plugins: tuple[Path, ...] = ()
 
 
 class Loaded(Struct, frozen=True):

@@ -14,6 +14,7 @@ from trtlab.core.settings import MeasureSettings
 from trtlab.core.shapes import Shape, format_shape
 from trtlab.core.study_data import StudyData
 from trtlab.core.sweep import spread
+from trtlab.formats.arrays import read_if_path
 from trtlab.network.feeds import check_feeds, numpy_dtype
 
 _PHASE = "Measuring shapes"
@@ -27,11 +28,15 @@ def run_exploration(
     save_engine: Any = None,
     on_update: Callable[[StudyData], None] = lambda data: None,
     concrete_dims: bool = False,
+    accuracy: Any = False,
 ) -> StudyData:
     """`on_update` gets the study once the engine is inspected, and again after each shape."""
-    settings = settings or MeasureSettings()
+    settings, inputs = settings or MeasureSettings(), read_if_path(inputs)
     if not runner.is_engine:
         _plan(runner.data, shapes, inputs)
+    reference = None if isinstance(accuracy, bool) else accuracy
+    if accuracy:
+        runner.reference_source(reference)
     runner.start()
     runner.check_settings(settings)
     runner.build()
@@ -61,6 +66,8 @@ def run_exploration(
     if refusals:
         skipped = "; ".join(format_shape(shape) for shape, _ in refusals[:5]) + "; …" * (len(refusals) > 5)
         runner.notice(f"{len(refusals)} of the chosen shapes were skipped ({skipped}). {refusals[0][1]}")
+    if accuracy:
+        on_update(runner.check_accuracy(inputs, reference))
     return runner.find_dims(inputs) if concrete_dims else runner.data
 
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
+from trtlab.capture.events import BuildRequest
 from trtlab.core.errors import quoted
 from trtlab.core.measurements import Measurement
 from trtlab.core.noise import is_noisy
@@ -24,11 +26,30 @@ def ignored(names: Sequence[str], why: str) -> list[str]:
     return [f"{why}, so these settings were ignored: {', '.join(names)}."] if names else []
 
 
+def about_calibration(request: BuildRequest, given: bool) -> list[str]:
+    if request.calibration and not given:
+        return ["INT8 was calibrated on generated data, so it shows speed but not accuracy. Give your own."]
+    if request.quantized and "int8" in request.settings.precision:
+        return ["The model is already quantized, so it was built as it is, with no calibration."]
+    return ignored(
+        ["calibration"] * (given and not request.calibration), "Nothing is quantized in this build"
+    )
+
+
 def about_engine(data: StudyData) -> list[str]:
     found = layer_notices(data.layers)
     lower = sorted({layer.precision or "FP32" for layer in data.layers} - {"FP32", "FP64"})
-    if data.build is not None and data.build.route == "as_is" and lower:
+    if data.build is not None and data.build.settings.precision == "fp32" and lower:
         found.append(f"fp32 leaves the model's own types alone, and some layers run in {', '.join(lower)}.")
+    if data.build is not None and data.build.settings.sparsity == "force":
+        found.append(
+            "The weights were pruned to 2:4 with no retraining: this engine shows speed, not accuracy."
+        )
+    if data.build is not None and data.build.settings.sparsity and any(layer.tactic for layer in data.layers):
+        sparse = sum(bool(re.search("spars|spmma", layer.tactic or "", re.I)) for layer in data.layers)
+        found.append(
+            f"Going by their tactics' names, {sparse} of {len(data.layers)} layers use a sparse kernel."
+        )
     return found
 
 

@@ -135,6 +135,11 @@ class WorkerProcess:
                         self._messages.put((kind, value))
             with suppress(subprocess.TimeoutExpired):
                 process.wait(timeout=5)
+        except Exception as error:  # noqa: BLE001 (unpickling can raise anything)
+            advice = "If trtlab was upgraded meanwhile, restart Python."
+            self._messages.put(
+                ("error", RunError(f"The worker's answer cannot be read ({error!r}). {advice}"))
+            )
         finally:
             process.kill()
             code = process.wait()

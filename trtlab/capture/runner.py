@@ -14,13 +14,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from trtlab.capture import notices
+from trtlab.capture import followups, notices
 from trtlab.capture.backends import Job
 from trtlab.capture.cuda.interface import is_installed
 from trtlab.capture.events import BuildRequest, Listener, Loaded, Progress, describe_layers
 from trtlab.capture.process import WorkerProcess
-from trtlab.capture.source import open_source
-from trtlab.capture.traced_dims import lacks_dims, with_traced_dims
+from trtlab.capture.source import Source, open_source, plugin_files
 from trtlab.core.default_profile import covering_profile, default_profile
 from trtlab.core.errors import CancelledError, InputError, SetupError, TrtlabWarning
 from trtlab.core.memory import MemorySample
@@ -30,8 +29,10 @@ from trtlab.core.settings import BACKENDS, BuildSettings, MeasureSettings, one_o
 from trtlab.core.shapes import Shape
 from trtlab.core.study_data import StudyData
 from trtlab.core.version import __version__
+from trtlab.formats.arrays import read_if_path
 from trtlab.formats.atomic import atomic_write, check_writable
 from trtlab.network.feeds import Feeds, check_feeds
+from trtlab.network.quantization import calibration_batches
 
 
 class _Untimed(Listener):
@@ -65,6 +66,8 @@ class Runner(Listener):
         device: int = 0,
         timing_cache: Any = None,
         cache: bool = True,
+        calibration: Any = None,
+        plugins: Any = None,
         listener: Listener | None = None,
     ) -> None:
         self._listener = listener or Listener()
@@ -73,8 +76,9 @@ class Runner(Listener):
         self._backend = one_of("backend", backend, BACKENDS)
         self._device = whole_number("device", device, 0, 1023)
         self._timing_cache = None if timing_cache is None else check_writable(timing_cache).absolute()
+        self._plugins = plugin_files(plugins)
         self._worker: WorkerProcess | None = None
-        self._tracer: WorkerProcess | None = None
+        self._second: WorkerProcess | None = None
         self._closed, self._cache, self._began = False, cache, time.time()
         self._folder = tempfile.TemporaryDirectory(prefix="trtlab-", ignore_cleanup_errors=True)
         self._scratch = Path(self._folder.name)
@@ -84,6 +88,10 @@ class Runner(Listener):
             self._source = open_source(model, self._scratch)
             self.data = StudyData(self._source.name, inputs=self._source.inputs, trtlab_version=__version__)
             self._take_profiles(profiles, shapes)
+            self._calibration, self._given_calibration = (
+                self._take_calibration(calibration),
+                calibration is not None,
+            )
         except BaseException:
             self.close()
             raise
@@ -111,9 +119,9 @@ class Runner(Listener):
 
     def start(self, build_only: bool = False) -> None:
         """Start the worker and choose the runtime."""
-        self._job = Job(self._backend, self._device, build_only, self._source.engine_backend)
+        self._job = Job(self._backend, self._device, build_only, self._source.engine_backend, self._plugins)
         self._worker = self._new_worker()
-        choice, environment = self._call("start", self._job)
+        choice, environment = self.call("start", self._job)
         created = datetime.now(timezone.utc).isoformat(timespec="seconds")
         self.data = replace(self.data, environment=environment, created=created)
         if choice.reason:
@@ -126,8 +134,10 @@ class Runner(Listener):
                 stacklevel=3,
             )
         unused = self._settings.changed() + ["timing_cache"] * (self._timing_cache is not None)
+        unused += ["calibration"] * self._given_calibration
         if environment.is_cpu:
-            self._tell(notices.ignored(unused + ["device"] * bool(self._device), "The CPU builds no engine"))
+            unused += ["device"] * bool(self._device) + ["plugins"] * bool(self._plugins)
+            self._tell(notices.ignored(unused, "The CPU builds no engine"))
         elif self.is_engine:
             self._tell(notices.ignored(unused, "The engine is already built"))
 
@@ -136,11 +146,12 @@ class Runner(Listener):
         if self.is_engine:
             self._plan = self._source.path
         elif not self.data.environment.is_cpu:
-            request = self._request()
+            request = self.build_request()
+            self._tell(notices.about_calibration(request, self._given_calibration))
             with self._phase(f"Building {request.name} with {self.data.environment.runtime}"):
-                build = self._call("build", request)
+                build = self.call("build", request)
             self.data, self._plan = replace(self.data, build=build), request.target
-            for converted in self._scratch.glob("measured.onnx*"):
+            for converted in self._scratch.glob("measured.*.onnx*"):
                 converted.unlink()
             if build.cached:
                 self.notice(
@@ -153,11 +164,11 @@ class Runner(Listener):
         environment = self.data.environment
         with self._phase(f"Loading {self.data.name}"):
             if environment.is_cpu:
-                loaded = self._call("load_model", self._source.path, self.data.profiles, self._scratch)
+                loaded = self.call("load_model", self._source.path, self.data.profiles, self._scratch)
             else:
                 if self.data.build is not None and not self.data.build.cached:
                     self._restart()
-                loaded, environment = self._call("load_engine", self._plan, self.data.profiles)
+                loaded, environment = self.call("load_engine", self._plan, self.data.profiles)
         inputs = loaded.inputs
         if not self.is_engine:
             # The model has the names of the dims, and the engine the types: TensorRT 8 narrows INT64.
@@ -198,42 +209,47 @@ class Runner(Listener):
         """Measure a shape, in the first profile that holds it unless one is named."""
         settings = settings or MeasureSettings()
         self.check_settings(settings)
-        measured = self._call("measure", self.data.inputs, *self._prepare(shape, profile, inputs), settings)
+        measured = self.call("measure", self.data.inputs, *self.prepare(shape, profile, inputs), settings)
         data = self.data.with_measurement(measured.measurement)
         self.data = data if measured.layers is None else replace(data, layers=measured.layers)
         return self.data
 
     def infer(self, shape: Any, profile: int | None = None, inputs: Any = None) -> Feeds:
         """The outputs of one run."""
-        outputs: Feeds = self._call("infer", self.data.inputs, *self._prepare(shape, profile, inputs))
+        outputs: Feeds = self.call("infer", self.data.inputs, *self.prepare(shape, profile, inputs))
         return outputs
 
     def find_dims(self, inputs: Any = None) -> StudyData:
-        """Add the real dims that the inspector left at -1, from a second build that runs at each shape."""
-        lacking = [item for item in self.data.measurements if lacks_dims(self.data, item)]
-        if not lacking or self.data.environment.is_cpu:
-            return self.data
-        if self.is_engine or not self._call("can_trace"):
-            need = "the ONNX model" if self.is_engine else "a later TensorRT, with unfused debug tensors"
-            self.notice(f"Some tensors' dims stay unknown: finding them takes a second build, and so {need}.")
-            return self.data
-        request = replace(self._request(), traced=True, target=self._scratch / "traced.engine")
-        self._tracer = tracer = self._new_worker(_Untimed(self))
-        try:
-            with self._phase("Finding the tensors' dims with a second build"):
-                if self._closed:
-                    tracer.stop()
-                tracer.call("start", self._job)
-                tracer.call("build", request)
-                layers = tracer.call("load_tracer", request.target)
-                for item in lacking:
-                    seen = tracer.call(
-                        "trace", self.data.inputs, *self._prepare(item.shape, item.profile, inputs)
-                    )
-                    self.data = with_traced_dims(self.data, item, layers, seen)
-        finally:
-            tracer.stop()
+        """Add the dims that the inspector left at -1, at the shapes measured so far."""
+        followups.find_dims(self, inputs)
         return self.data
+
+    def check_accuracy(self, inputs: Any = None, reference: Any = None) -> StudyData:
+        """Add the outputs' errors at the shapes measured so far, against this model or a `reference` one."""
+        followups.check_accuracy(self, self.reference_source(reference), inputs)
+        return self.data
+
+    def reference_source(self, reference: Any) -> Source:
+        (folder := self._scratch / "reference").mkdir(exist_ok=True)
+        source = self._source if reference is None else open_source(reference, folder)
+        if source.engine_backend is not None:
+            raise InputError(
+                f'"{source.name}" is an engine. To check accuracy, give the path of its ONNX model.'
+            )
+        return source
+
+    @contextmanager
+    def second_worker(self, phase: str, on_cpu: bool = False) -> Iterator[WorkerProcess]:
+        """A started worker beside the first, which `close` ends too."""
+        self._second = worker = self._new_worker(_Untimed(self))
+        try:
+            with self._phase(phase):
+                if self._closed:
+                    worker.stop()
+                worker.call("start", Job("cpu") if on_cpu else self._job)
+                yield worker
+        finally:
+            worker.stop()
 
     def check_settings(self, settings: MeasureSettings) -> None:
         """Refuse, or give notice of, what the chosen runtime cannot measure."""
@@ -247,7 +263,7 @@ class Runner(Listener):
 
     def close(self) -> None:
         self._closed = True
-        for worker in filter(None, (self._worker, self._tracer)):
+        for worker in filter(None, (self._worker, self._second)):
             worker.stop()
         self._folder.cleanup()
 
@@ -279,21 +295,35 @@ class Runner(Listener):
         assert self._worker is not None
         self._worker.stop()
         self._worker = self._new_worker()
-        self._call("start", self._job)
+        self.call("start", self._job)
 
-    def _request(self) -> BuildRequest:
-        data, source = self.data, self._source
-        files, target = (source.path, *source.external_data), self._scratch / "measured.engine"
+    def build_request(self) -> BuildRequest:
+        source = self._source
         return BuildRequest(
-            data.name,
-            files,
-            source.inputs,
-            data.profiles,
-            self._settings,
-            target,
-            self._timing_cache,
-            self._cache,
+            name=self.data.name,
+            files=(source.path, *source.external_data),
+            inputs=source.inputs,
+            profiles=self.data.profiles,
+            settings=self._settings,
+            target=self._scratch / "measured.engine",
+            timing_cache=self._timing_cache,
+            cache=self._cache,
+            quantized=source.quantized,
+            calibration=self._calibration,
+            plugins=self._plugins,
         )
+
+    def _take_calibration(self, given: Any) -> tuple[Feeds, ...]:
+        precision, source = self._settings.precision, self._source
+        if self.is_engine:
+            return ()
+        if precision == "fp8" and "FP8" not in source.quantized:
+            raise InputError(
+                f'fp8 needs a model with FP8 Q/DQ nodes, and "{source.name}" has none. Quantize it first.'
+            )
+        if "int8" not in precision or source.quantized:
+            return ()
+        return calibration_batches(source.inputs, self.data.profiles[0].opt, read_if_path(given))
 
     def _take_profiles(self, profiles: Any, shapes: Any) -> None:
         inputs = self._source.inputs
@@ -312,7 +342,8 @@ class Runner(Listener):
             self.chose_profile = any(not isinstance(dim, int) for spec in inputs for dim in spec.slots)
             self._tell(notices.chosen_profile(profile) * self.chose_profile)
 
-    def _prepare(self, given: Any, profile: int | None, inputs: Any) -> tuple[int, Shape, Feeds]:
+    def prepare(self, given: Any, profile: int | None, inputs: Any) -> tuple[int, Shape, Feeds]:
+        """The profile, the shape and the user's data for it, all checked."""
         shape = resolve_shape(self.data.inputs, given)
         holding = profiles_holding(self.data.profiles, shape)
         if profile is not None and profile not in holding:
@@ -321,7 +352,7 @@ class Runner(Listener):
         index = holding[0] if profile is None else profile
         return index, shape, {} if feeds is None else check_feeds(self.data.inputs, feeds)
 
-    def _call(self, method: str, *arguments: Any) -> Any:
+    def call(self, method: str, *arguments: Any) -> Any:
         assert self._worker is not None, "start comes first"
         if self._closed:  # It may have been closed just before this worker began.
             self._worker.stop()

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from trtlab.capture.backends import INSTALL, MODULES, Choice, Job, choose, installed_runtimes
+from trtlab.capture.cpu.reference import reference_outputs
 from trtlab.capture.cuda.driver import Driver, probe
 from trtlab.capture.cuda.interface import BINDINGS, Cuda, choose_binding, is_installed
 from trtlab.capture.cuda.nvml import Nvml
@@ -17,6 +18,7 @@ from trtlab.capture.events import BuildRequest, Listener, Loaded, Measured
 from trtlab.capture.meter import GpuMeter, Timeline
 from trtlab.capture.tensorrt.callbacks import Log
 from trtlab.capture.tensorrt.compat import Api
+from trtlab.capture.tensorrt.plugins import load_plugin
 from trtlab.core.environment import RUNTIME_NAMES, Environment
 from trtlab.core.errors import SetupError
 from trtlab.core.layers import Layer
@@ -38,6 +40,7 @@ class Service:
 
     def __init__(self, listener: Listener) -> None:
         self._listener, self._timeline = listener, Timeline(listener)
+        self._references: dict[Path, Any] = {}
 
     def start(self, job: Job) -> tuple[Choice, Environment]:
         driver = Driver() if job.backend == "cpu" else probe()
@@ -70,6 +73,7 @@ class Service:
                 cuda=driver.cuda,
                 cuda_binding=self._cuda.name,
             )
+        self._plugins = [load_plugin(trt, path) for path in job.plugins]
         return choice, self._environment
 
     def build(self, request: BuildRequest) -> Build:
@@ -108,6 +112,9 @@ class Service:
 
     def infer(self, inputs: tuple[TensorSpec, ...], profile: int, shape: Shape, given: Feeds) -> Feeds:
         return self._session.infer(profile, shape, make_feeds(inputs, shape, given))
+
+    def reference(self, path: Path, inputs: tuple[TensorSpec, ...], shape: Shape, given: Feeds) -> Feeds:
+        return reference_outputs(path, make_feeds(inputs, shape, given), self._references)
 
     def can_trace(self) -> bool:
         return self._api.has_debug_tensors

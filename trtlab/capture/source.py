@@ -14,6 +14,7 @@ from trtlab.core.shapes import TensorSpec
 from trtlab.formats.engine_file import HEAD_BYTES, engine_backend, engine_offset
 from trtlab.formats.source import read_head
 from trtlab.network.model_file import external_sizes, read_model, write_model
+from trtlab.network.quantization import quantized_types
 from trtlab.network.signature import model_inputs
 
 
@@ -25,6 +26,8 @@ class Source(Struct, frozen=True):
     #: The backend that built the engine, or None for an ONNX model.
     engine_backend: str | None = None
     external_data: tuple[Path, ...] = ()
+    #: The types of its own Q/DQ nodes.
+    quantized: tuple[str, ...] = ()
 
 
 def open_source(model: Any, scratch: Path) -> Source:
@@ -48,6 +51,16 @@ def open_source(model: Any, scratch: Path) -> Source:
     return _from_file(scratch / "model", "model")
 
 
+def plugin_files(plugins: Any) -> tuple[Path, ...]:
+    """Check one plugin's path, or a list of them."""
+    paths = [plugins] if isinstance(plugins, str | os.PathLike) else list(plugins or ())
+    for path in paths:
+        if not isinstance(path, str | os.PathLike):
+            raise InputError(f"A plugin is the path of a shared library or a Python file, not {path!r}.")
+        read_head(path)
+    return tuple(Path(path).expanduser().absolute() for path in paths)
+
+
 def _from_file(path: Path, name: str) -> Source:
     head = read_head(path, HEAD_BYTES)
     offset = engine_offset(head)
@@ -56,4 +69,6 @@ def _from_file(path: Path, name: str) -> Source:
         return Source(name, path.absolute(), engine_backend=engine_backend(head[offset:]))
     model = read_model(path)
     external = tuple(path.absolute().parent / location for location in external_sizes(model))
-    return Source(name, path.absolute(), model_inputs(model), external_data=external)
+    return Source(
+        name, path.absolute(), model_inputs(model), external_data=external, quantized=quantized_types(model)
+    )

@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import argparse
 import sys
-import zipfile
 from pathlib import Path
 from typing import Any
 
 import trtlab
 from trtlab.cli.shape_flags import add_shape_flags, profiles_from_flags
 from trtlab.core.errors import InputError, Interrupted, TrtlabError, printable
-from trtlab.core.settings import BACKENDS, BUILD_PRECISIONS
+from trtlab.core.settings import BACKENDS, BUILD_PRECISIONS, SPARSITIES
 from trtlab.formats.atomic import atomic_write, check_outputs
-from trtlab.formats.source import read_head
 
 _BUILD_OPTIONS = (
     "precision", "backend", "device", "workspace", "optimization_level", "tf32", "strongly_typed",
+    "sparsity", "calibration", "plugins",
     "timing_cache", "cache", "progress", "verbose",
 )  # fmt: skip
 _MEASURE_OPTIONS = (
@@ -27,6 +26,7 @@ _MEASURE_OPTIONS = (
     "iterations",
     "layer_timing",
     "concrete_dims",
+    "accuracy",
 )
 _DEMO_PROFILES = [{"batch": (1, 4, 8), "sequence": (16, 64, 128)}]
 
@@ -61,6 +61,14 @@ def add_commands(commands: Any) -> None:
     add(
         "--iterations", type=int, metavar="N", help="time exactly N runs; default: until the median is stable"
     )
+    add("--accuracy", action="store_true", help="check the outputs against ONNX Runtime in FP32")
+    add(
+        "--reference",
+        dest="accuracy",
+        default=False,
+        metavar="X.onnx",
+        help="the same for an engine, against this model",
+    )
     add("--no-layer-timing", dest="layer_timing", action="store_false", help="skip the per-layer pass")
     add(
         "--concrete-dims", action="store_true", help="find every tensor's dims, with a second build if needed"
@@ -81,6 +89,16 @@ def _add_build_options(parser: argparse.ArgumentParser) -> None:
     add("--device", type=int, default=0, metavar="N", help="the GPU's CUDA index")
     add("--precision", default="fp32", metavar="|".join(BUILD_PRECISIONS))
     add("--fp16", dest="precision", action="store_const", const="fp16", help="the same as --precision fp16")
+    add("--sparsity", metavar="|".join(SPARSITIES), help="use 2:4 sparse kernels; force prunes the weights")
+    add("--calibration", metavar="X.npz", help="for int8: arrays by input name, samples along the first axis")
+    add(
+        "--plugins",
+        "--staticPlugins",
+        "--dynamicPlugins",
+        action="append",
+        metavar="FILE",
+        help="a plugin library or Python file to load; repeat for more",
+    )
     add("--workspace", metavar="SIZE", help="the workspace limit, with a unit, such as 2GiB")
     add("--optimization-level", "--builderOptimizationLevel", type=int, metavar="0-5")
     add("--no-tf32", "--noTF32", dest="tf32", action="store_false", help="keep FP32 layers from using TF32")
@@ -91,11 +109,11 @@ def _add_build_options(parser: argparse.ArgumentParser) -> None:
 
 def _explore(arguments: argparse.Namespace) -> None:
     outputs = [arguments.output, arguments.report, arguments.save_engine, arguments.timing_cache]
-    check_outputs(outputs, [arguments.model, arguments.inputs])
+    check_outputs(outputs, [arguments.model, arguments.inputs, arguments.calibration, arguments.accuracy])
     options = {name: getattr(arguments, name) for name in _BUILD_OPTIONS + _MEASURE_OPTIONS}
     profiles = profiles_from_flags(arguments.shape_flags)
     try:
-        study = trtlab.explore(arguments.model, profiles, inputs=_read_arrays(arguments.inputs), **options)
+        study = trtlab.explore(arguments.model, profiles, inputs=arguments.inputs, **options)
     except (TrtlabError, Interrupted) as error:
         _keep_partial(error.study, arguments)
         raise
@@ -151,18 +169,3 @@ def _keep_partial(study: trtlab.Study | None, arguments: argparse.Namespace) -> 
         print(f"The {len(study.latency)} shapes already measured are in {path}", file=sys.stderr)
     except InputError as error:
         print(f"The shapes already measured could not be kept. {error}", file=sys.stderr)
-
-
-def _read_arrays(path: str | None) -> dict[str, Any] | None:
-    if path is None:
-        return None
-    import numpy as np
-
-    advice = "Write it with numpy.savez(path, NAME=array, ...), one numeric array for each input."
-    if not read_head(path).startswith(b"PK"):
-        raise InputError(f'"{path}" is not an .npz file. {advice}')
-    try:
-        with np.load(Path(path).expanduser(), allow_pickle=False) as archive:
-            return dict(archive)
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(f'Cannot read the arrays in "{path}" ({error}). {advice}') from None

@@ -42,6 +42,14 @@ class Layer(Struct, frozen=True, omit_defaults=True, gc=False):
         return self.type == "Myelin"
 
     @property
+    def plugin(self) -> str | None:
+        """The plugin that the layer runs, with its version, such as `EfficientNMS_TRT v1`."""
+        if self.raw is None or "PluginType" not in self.raw:
+            return None
+        version = self.raw.get("PluginVersion")
+        return f"{self.raw['PluginType']} v{version}" if version else str(self.raw["PluginType"])
+
+    @property
     def precision(self) -> str | None:
         """The inspector states none, so: its weights' type, or else that of its first numeric tensor."""
         if self.is_opaque:

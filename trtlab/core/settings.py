@@ -12,7 +12,8 @@ from msgspec import Struct
 from trtlab.core.errors import InputError, did_you_mean, quoted
 
 BACKENDS = ("auto", "tensorrt", "rtx", "cpu")
-BUILD_PRECISIONS = ("fp32", "fp16")
+BUILD_PRECISIONS = ("fp32", "fp16", "bf16", "int8", "int8+fp16", "fp8")
+SPARSITIES = ("enable", "force")
 
 
 class BuildSettings(Struct, frozen=True, omit_defaults=True):
@@ -23,6 +24,8 @@ class BuildSettings(Struct, frozen=True, omit_defaults=True):
     optimization_level: int | None = None
     tf32: bool = True
     strongly_typed: bool = False
+    #: "enable" uses sparse kernels where the weights are 2:4, and "force" first prunes them so.
+    sparsity: str | None = None
 
     def changed(self) -> list[str]:
         """The names, as the user writes them, of the settings that are not at their default."""
@@ -47,6 +50,7 @@ def build_settings(
     optimization_level: Any = None,
     tf32: bool = True,
     strongly_typed: bool = False,
+    sparsity: Any = None,
 ) -> BuildSettings:
     """Check a user's builder options."""
     level = optimization_level
@@ -56,6 +60,9 @@ def build_settings(
         optimization_level=None if level is None else whole_number("optimization_level", level, 0, 5),
         tf32=bool(tf32),
         strongly_typed=bool(strongly_typed),
+        sparsity=one_of("sparsity", "enable" if sparsity is True else sparsity, SPARSITIES)
+        if sparsity
+        else None,
     )
 
 

@@ -18,7 +18,8 @@ class Build(Struct, frozen=True, omit_defaults=True):
     """The TensorRT build that made the engine."""
 
     settings: BuildSettings
-    #: How the precision was reached: the model's own types ("as_is"), a "builder_flag", or "converted".
+    #: How the precision was reached: the model's own types ("as_is"), a "builder_flag", or a model that
+    #: trtlab "converted" or "quantized".
     route: str
     seconds: float | None = None
     #: The level in force, whether the user set it or not.

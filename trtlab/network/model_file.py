@@ -41,6 +41,13 @@ def read_model(path: Path) -> onnx.ModelProto:
     return model
 
 
+def read_whole_model(path: Path) -> onnx.ModelProto:
+    """The model with all of its weights in memory."""
+    model = read_model(path)
+    load_external_data(model, path)
+    return model
+
+
 def load_external_data(model: onnx.ModelProto, path: Path) -> None:
     """Bring the external data into a model that `read_model` read from `path`.
 

@@ -2,26 +2,79 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterator
 from pathlib import Path
 
+import ml_dtypes
+import numpy as np
 import onnx
+from onnx import TensorProto, numpy_helper
 
+from trtlab.core.errors import InputError
 from trtlab.network.graph import all_graphs, all_nodes, name_nodes, subgraphs, with_inferred_types
 from trtlab.network.model_file import load_external_data, read_model, write_model
 
 
-def convert_to_fp16(source: Path, target: Path) -> None:
-    """Write an FP16 copy of a model of any size. Its inputs and outputs keep their types."""
+def convert_to_half(source: Path, target: Path, precision: str = "fp16") -> None:
+    """Write an "fp16" or "bf16" copy of a model of any size. Its inputs and outputs keep their types."""
     from onnxruntime.transformers.float16 import convert_float_to_float16
 
     model = read_model(source)
     name_nodes(model.graph)
     model = with_inferred_types(model)
     load_external_data(model, source)
+    bf16_values = _bf16_values(model.graph) if precision == "bf16" else None
     model = convert_float_to_float16(model, keep_io_types=True, disable_shape_infer=True)
+    if bf16_values is not None:
+        _fp16_to_bf16(model.graph, bf16_values)
     for graph in all_graphs(model.graph):
         _sort_nodes(graph)
     write_model(model, target)
+
+
+def _stored(graph: onnx.GraphProto) -> Iterator[tuple[tuple[str, str], onnx.TensorProto]]:
+    """Each stored tensor, under a key that outlasts the conversion."""
+    for each in all_graphs(graph):
+        yield from ((("", tensor.name), tensor) for tensor in each.initializer)
+        for node in each.node:
+            yield from (((node.name, item.name), item.t) for item in node.attribute if item.t.data_type)
+
+
+def _values(graph: onnx.GraphProto) -> Iterator[onnx.ValueInfoProto]:
+    for each in all_graphs(graph):
+        yield from (*each.input, *each.output, *each.value_info)
+
+
+def _bf16_values(graph: onnx.GraphProto) -> dict[tuple[str, str], bytes]:
+    """The FP32 tensors rounded to BF16, before the way through FP16 can cut their range."""
+    types = {value.type.tensor_type.elem_type for value in _values(graph)}
+    if TensorProto.FLOAT16 in types | {tensor.data_type for _, tensor in _stored(graph)}:
+        raise InputError("The model is already in FP16, so it cannot become BF16. Give its FP32 export.")
+    largest = 2.0**128 - 2.0**120
+    found = {}
+    for key, tensor in _stored(graph):
+        if tensor.data_type == TensorProto.FLOAT:
+            array = numpy_helper.to_array(tensor)
+            # A mask's lowest float must not round to infinity, where 0 times it is NaN.
+            array = np.where(np.isinf(array), array, np.clip(array, -largest, largest))
+            found[key] = array.astype(ml_dtypes.bfloat16).tobytes()
+    return found
+
+
+def _fp16_to_bf16(graph: onnx.GraphProto, values: dict[tuple[str, str], bytes]) -> None:
+    """Keep the FP16 converter's choice of what to narrow, with the other type."""
+    for key, tensor in _stored(graph):
+        if tensor.data_type == TensorProto.FLOAT16:
+            tensor.data_type = TensorProto.BFLOAT16
+            tensor.raw_data = values.get(key, bytes(2 * math.prod(tensor.dims)))
+            tensor.ClearField("int32_data")
+    for value in _values(graph):
+        if value.type.tensor_type.elem_type == TensorProto.FLOAT16:
+            value.type.tensor_type.elem_type = TensorProto.BFLOAT16
+    for attribute in (attribute for node in all_nodes(graph) for attribute in node.attribute):
+        if attribute.name in ("to", "dtype") and attribute.i == TensorProto.FLOAT16:
+            attribute.i = TensorProto.BFLOAT16
 
 
 def _sort_nodes(graph: onnx.GraphProto) -> None:

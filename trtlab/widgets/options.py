@@ -11,7 +11,7 @@ from trtlab.core.settings import BuildSettings, MeasureSettings, build_settings
 from trtlab.core.shapes import Shape, TensorSpec
 from trtlab.widgets.history import Entry
 
-BUILDER_OPTIONS = ("precision", "workspace", "optimization_level", "tf32", "strongly_typed")
+BUILDER_OPTIONS = ("precision", "workspace", "optimization_level", "tf32", "strongly_typed", "sparsity")
 _MEASURE_OPTIONS = ("transfers", "cuda_graph", "iterations", "layer_timing")
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -9,10 +10,12 @@ from typing import Any
 import ipywidgets as w
 
 from trtlab.capture.cuda.driver import Driver
+from trtlab.capture.source import plugin_files
 from trtlab.core.environment import RUNTIME_NAMES
 from trtlab.core.errors import InputError, did_you_mean, quoted
 from trtlab.core.settings import BACKENDS, BUILD_PRECISIONS, build_settings, one_of, whole_number
 from trtlab.core.shapes import parse_shape
+from trtlab.formats.source import read_head
 from trtlab.views.numbers import size
 from trtlab.widgets.controls import column, field, label, mark, row, say, styled
 from trtlab.widgets.options import BUILDER_OPTIONS, building
@@ -23,6 +26,7 @@ _SWITCHES = {
     "strongly_typed": ("Strongly typed", False),
     "cache": ("Use the engine cache", True),
     "concrete_dims": ("Find tensor dims", False),
+    "accuracy": ("Check accuracy", False),
     "layer_timing": ("Time each layer", True),
     "cuda_graph": ("CUDA graph", False),
     "transfers": ("Time transfers", False),
@@ -33,6 +37,9 @@ _TITLES = {
     "optimization_level": "Optimisation level",
     "backend": "Runtime",
     "device": "Device",
+    "sparsity": "2:4 sparsity",
+    "calibration": "INT8 calibration data",
+    "plugins": "Plugins",
     "iterations": "Timed runs",
     "shapes": "Shapes to measure",
 }
@@ -48,6 +55,11 @@ class SettingsForm:
             "optimization_level": w.Dropdown(options=[("Default", ""), *((str(n), n) for n in range(6))]),
             "backend": w.Dropdown(options=[(_BACKEND_NAMES[name], name) for name in BACKENDS]),
             "device": w.Dropdown(options=[("GPU 0", 0)]),
+            "sparsity": w.Dropdown(
+                options=[("Off", ""), ("Where weights are 2:4", "enable"), ("Prune", "force")]
+            ),
+            "calibration": w.Text(placeholder="generated, or data.npz"),
+            "plugins": w.Text(placeholder="libmine.so; mine.py"),
             "iterations": w.Text(placeholder="until stable"),
             "shapes": w.Text(placeholder="a spread from min to max, or a list such as ids:1x32; ids:8x64"),
         }
@@ -88,6 +100,14 @@ class SettingsForm:
         values = {name: bool(value) if name in _SWITCHES else value for name, value in options.items()}
         if "precision" in options:
             values["precision"] = checked.precision
+        if "sparsity" in options:
+            values["sparsity"] = checked.sparsity
+        if "plugins" in options:
+            values["plugins"] = "; ".join(map(str, plugin_files(options["plugins"])))
+        if (calibration := options.get("calibration")) is not None:
+            if not isinstance(calibration, str | os.PathLike):
+                raise InputError("The lab takes calibration data as an .npz file. Write it with numpy.savez.")
+            values["calibration"] = str(calibration)
         if "backend" in options:
             values["backend"] = one_of("backend", options["backend"], BACKENDS)
         if (workspace := options.get("workspace")) is not None:
@@ -113,6 +133,11 @@ class SettingsForm:
         if name == "workspace":
             build_settings(workspace=value)
             return value.strip()
+        if name == "calibration":
+            read_head(value.strip())
+            return value.strip()
+        if name == "plugins":
+            return list(map(str, plugin_files(filter(None, map(str.strip, value.split(";"))))))
         if name == "iterations":
             count = int(value) if re.fullmatch(r"\s*[0-9]{1,9}\s*", value) else value
             return whole_number("Timed runs", count, 1, 1_000_000)

@@ -11,7 +11,8 @@ from typing import Any
 from trtlab.capture.events import BuildRequest, Listener
 from trtlab.capture.tensorrt.callbacks import OUT_OF_MEMORY, Log, progress_monitor
 from trtlab.capture.tensorrt.compat import Api
-from trtlab.core.errors import InputError, RunError, SetupError, TrtlabError
+from trtlab.capture.tensorrt.preparation import prepare_model
+from trtlab.core.errors import InputError, RunError, TrtlabError
 from trtlab.core.profiles import Profile
 from trtlab.core.settings import BuildSettings
 from trtlab.core.shapes import TensorSpec
@@ -19,33 +20,14 @@ from trtlab.core.study_data import Build
 from trtlab.formats.atomic import atomic_write
 from trtlab.network.graph import describe_node
 from trtlab.network.model_file import read_model
-from trtlab.network.precision import convert_to_fp16
 
 _SCRATCH = re.compile(r"^(?:Max|Total) Scratch Memory: (\d+)", re.M)
 
 
-def precision_route(api: Api, settings: BuildSettings) -> str:
-    """How the wanted precision is reached on this runtime. See `Build.route`."""
-    if settings.strongly_typed and not api.has_strong_types:
-        raise SetupError(
-            "This TensorRT has no strongly typed networks. Leave that option off, or use 10 or later."
-        )
-    if settings.precision == "fp32":
-        return "as_is"
-    return "builder_flag" if api.has_precision_flags and not settings.strongly_typed else "converted"
-
-
 def build_engine(api: Api, log: Log, listener: Listener, request: BuildRequest) -> Build:
-    model, settings, target, timing_cache = (
-        request.files[0],
-        request.settings,
-        request.target,
-        request.timing_cache,
-    )
-    trt, route = api.trt, precision_route(api, settings)
-    if route == "converted":
-        model, original = target.with_suffix(".onnx"), model
-        convert_to_fp16(original, model)
+    settings, target, timing_cache = request.settings, request.target, request.timing_cache
+    trt, prepared = api.trt, prepare_model(api, request)
+    model = prepared.model
     start = perf_counter()
     log.clear()
     builder = trt.Builder(log.logger)
@@ -58,7 +40,7 @@ def build_engine(api: Api, log: Log, listener: Listener, request: BuildRequest) 
     if request.traced and not network.mark_unfused_tensors_as_debug_tensors():
         raise RunError(f"TensorRT could not mark the tensors to trace: {log.cause()}.")
     config = builder.create_builder_config()
-    _configure(api, config, settings, route)
+    _configure(api, config, settings, prepared.flags)
     _add_profiles(builder, network, config, request.inputs, request.profiles)
     if api.has_progress_monitor:
         config.progress_monitor = monitor = progress_monitor(trt, listener)  # noqa: F841 (kept alive)
@@ -75,16 +57,22 @@ def build_engine(api: Api, log: Log, listener: Listener, request: BuildRequest) 
             file.write(memoryview(config.get_timing_cache().serialize()))
     level = int(config.builder_optimization_level)
     return Build(
-        settings, route, round(seconds, 3), level, scratch if len(scratch) == len(request.profiles) else ()
+        settings,
+        prepared.route,
+        round(seconds, 3),
+        level,
+        scratch if len(scratch) == len(request.profiles) else (),
     )
 
 
-def _configure(api: Api, config: Any, settings: BuildSettings, route: str) -> None:
+def _configure(api: Api, config: Any, settings: BuildSettings, flags: Sequence[str]) -> None:
     trt = api.trt
     config.profiling_verbosity = trt.ProfilingVerbosity.DETAILED
     api.share_profiles(config)
-    if route == "builder_flag":
-        api.allow_fp16(config)
+    for flag in flags:
+        config.set_flag(getattr(trt.BuilderFlag, flag))
+    if settings.sparsity:
+        config.set_flag(trt.BuilderFlag.SPARSE_WEIGHTS)
     if not settings.tf32:
         config.clear_flag(trt.BuilderFlag.TF32)
     if settings.workspace_bytes is not None:
@@ -145,7 +133,7 @@ def _parse_error(parser: Any, log: Log, model: Path) -> InputError:
     more = f"; and {len(listed) - 5} more" if len(listed) > 5 else ""
     return InputError(
         f"TensorRT cannot import {'; '.join(listed[:5])}{more}. "
-        "Export the model without that operator or with another opset, or use a newer TensorRT."
+        "Give its plugin, export the model without it or with another opset, or use a newer TensorRT."
     )
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+
 from msgspec.structs import replace
 
 from trtlab.capture.cache import EngineCache, cache_key
@@ -22,7 +24,8 @@ def cached_build(
         return build_engine(api, log, listener, request)
     cache, written = EngineCache(), _write_times(request)
     facts = (environment.runtime, environment.platform, environment.device, environment.compute_capability)
-    key = cache_key(request.files, __version__, facts, request.settings, request.profiles, request.traced)
+    wanted = (request.settings, request.profiles, request.traced, _digests(request))
+    key = cache_key(request.files + request.plugins, __version__, facts, wanted)
     # A timing cache that does not exist yet is wanted as a result, and only a build makes one.
     if request.timing_cache is None or request.timing_cache.exists() or api.compiles_at_run_time:
         found = cache.fetch(key, request.target)
@@ -44,3 +47,9 @@ def cached_build(
 
 def _write_times(request: BuildRequest) -> list[int]:
     return [path.stat().st_mtime_ns for path in request.files]
+
+
+def _digests(request: BuildRequest) -> list[tuple[str, tuple[int, ...], str]]:
+    """The calibration data, in short."""
+    arrays = [item for batch in request.calibration for item in batch.items()]
+    return [(name, array.shape, hashlib.sha256(array.tobytes()).hexdigest()) for name, array in arrays]

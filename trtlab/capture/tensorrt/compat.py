@@ -38,9 +38,6 @@ class Api:
             return 1 << int(trt.NetworkDefinitionCreationFlag.EXPLICIT_BATCH)
         return 1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED) if strongly_typed else 0
 
-    def allow_fp16(self, config: Any) -> None:
-        config.set_flag(self.trt.BuilderFlag.FP16)
-
     def share_profiles(self, config: Any) -> None:
         """Let several contexts use one profile, as they always can from TensorRT 10.
 

@@ -35,7 +35,7 @@ def load_error(name: str, version: str, errors: list[str]) -> TrtlabError:
     if OUT_OF_MEMORY.search(text):
         return RunError(f'The GPU ran out of memory while loading "{name}". Stop other work on it. {said}')
     if "plugin" in text:
-        cause = "needs a plugin that is not one of TensorRT's own"
+        cause = "needs a plugin that is not loaded. Give its library with the plugins option"
     elif re.search("incompatible device|compute (capability|[0-9])|platform", text):
         cause = "was built for another GPU or platform. Build it again here from its ONNX model"
     elif re.search("version|magic", text):

@@ -1,0 +1,28 @@
+"""Arrays by name in an .npz file."""
+
+from __future__ import annotations
+
+import os
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from trtlab.core.errors import InputError
+from trtlab.formats.source import read_head
+
+_ADVICE = "Write it with numpy.savez(path, NAME=array, ...), one numeric array for each input."
+
+
+def read_if_path(given: Any) -> Any:
+    """The arrays of a file, if `given` is a path. Anything else is returned as it is."""
+    if not isinstance(given, str | os.PathLike):
+        return given
+    if not read_head(given).startswith(b"PK"):
+        raise InputError(f'"{given}" is not an .npz file. {_ADVICE}')
+    try:
+        with np.load(Path(given).expanduser(), allow_pickle=False) as archive:
+            return dict(archive)
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f'Cannot read the arrays in "{given}" ({error}). {_ADVICE}') from None
