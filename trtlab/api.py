@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from trtlab.core.errors import InputError, Interrupted, TrtlabError
 from trtlab.core.settings import MeasureSettings, build_settings, one_of, whole_number
+from trtlab.formats.arrays import read_if_path
 from trtlab.formats.atomic import check_outputs
 from trtlab.formats.loading import load_study
 from trtlab.study import Study
@@ -98,6 +99,7 @@ def explore(
     count = None if iterations is None else whole_number("iterations", iterations, 1, 1_000_000)
     measuring = MeasureSettings(bool(transfers), bool(cuda_graph), count, bool(layer_timing))
     check_outputs([save_engine, timing_cache], [model])
+    inputs = read_if_path(inputs)
     if isinstance(shapes, Iterable) and not isinstance(shapes, str | Mapping):
         shapes = list(shapes)
     console = Console(progress, verbose)

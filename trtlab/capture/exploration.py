@@ -14,7 +14,6 @@ from trtlab.core.settings import MeasureSettings
 from trtlab.core.shapes import Shape, format_shape
 from trtlab.core.study_data import StudyData
 from trtlab.core.sweep import spread
-from trtlab.formats.arrays import read_if_path
 from trtlab.network.feeds import check_feeds, numpy_dtype
 
 _PHASE = "Measuring shapes"
@@ -31,7 +30,7 @@ def run_exploration(
     accuracy: Any = False,
 ) -> StudyData:
     """`on_update` gets the study once the engine is inspected, and again after each shape."""
-    settings, inputs = settings or MeasureSettings(), read_if_path(inputs)
+    settings = settings or MeasureSettings()
     if not runner.is_engine:
         _plan(runner.data, shapes, inputs)
     reference = None if isinstance(accuracy, bool) else accuracy
