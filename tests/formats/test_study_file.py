@@ -7,7 +7,7 @@ import pytest
 
 import trtlab
 from tests.recorded import DATA
-from trtlab.formats import study_file
+from trtlab.core.study_data import StudyData
 from trtlab.formats.atomic import atomic_write
 
 FRAMES = ("profiles", "layers", "tensors", "latency", "timings", "memory")
@@ -69,10 +69,18 @@ def test_a_cut_file(tmp_path, kept):
         trtlab.load(tmp_path / "cut.trtlab")
 
 
-def test_a_file_that_unzips_past_the_limit(monkeypatch):
-    monkeypatch.setattr(study_file, "MAX_UNZIPPED_BYTES", 1000)
+def test_a_file_that_unzips_past_the_limit(tmp_path):
+    with zipfile.ZipFile(VERSION_1) as old, zipfile.ZipFile(tmp_path / "x", "w", zipfile.ZIP_DEFLATED) as new:
+        new.writestr("manifest.json", old.read("manifest.json"))
+        new.writestr("study.json", b" " * (65 << 20) + old.read("study.json"))
     with pytest.raises(trtlab.InputError, match="unzips to more than the limit"):
-        trtlab.load(VERSION_1)
+        trtlab.load(tmp_path / "x")
+
+
+def test_a_study_as_repetitive_as_a_zip_bomb_still_opens(tmp_path):
+    study = trtlab.Study(StudyData("x" * (65 << 20)))
+    study.save(tmp_path / "x")
+    assert trtlab.load(tmp_path / "x").name == study.name
 
 
 def test_a_failed_write_leaves_the_earlier_file(tmp_path):

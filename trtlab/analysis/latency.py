@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from msgspec.structs import asdict
 
 from trtlab.analysis.columns import dim_columns, key_types, key_values, make_frame
 from trtlab.analysis.selection import points
@@ -37,18 +38,32 @@ def latency_frame(data: StudyData) -> pd.DataFrame:
     dims = dim_columns(data)
     rows = []
     for measurement in data.measurements:
-        figures = _figures(measurement) | {"point": ",".join(points(data, measurement)) or None}
+        figures = latency_figures(measurement) | {"point": ",".join(points(data, measurement)) or None}
         rows.append((*key_values(dims, measurement), *map(figures.get, _LATENCY_TYPES)))
+    return make_frame(data, key_types(dims) | _LATENCY_TYPES, rows, _latency_origins(data))
+
+
+def _latency_origins(data: StudyData) -> dict[str, str]:
     on_cpu = data.environment.is_cpu
     timer = "measured on the CPU by the wall clock" if on_cpu else "measured with CUDA events"
+    if data.imported is not None:
+        timer = "measured by trtexec"
     origin = dict.fromkeys((*_TIMES, "throughput_qps"), timer)
+    if data.imported is not None:
+        origin |= dict.fromkeys(("enqueue_ms", "h2d_ms", "d2h_ms", "host_latency_ms"), timer)
+        methods = [item.method for item in data.measurements if item.compute_ms or item.printed]
+        if methods and all(method and not method.transfers for method in methods):
+            origin["host_latency_ms"] += " with transfers off, so it is the compute time"
+        timed = [row for item in data.measurements for row in item.layer_times]
+        kind = "medians" if all(row.median_ms is not None for row in timed) else "medians, or else averages,"
+        return origin | {"layer_sum_ms": f"computed: the sum of the layers' {kind} in trtexec's profile"}
     origin["first_run_ms"] = timer if on_cpu else "measured by the wall clock"
     origin["layer_sum_ms"] = "computed: the sum of the layers' medians in the per-layer pass"
     if not on_cpu:
         origin |= dict.fromkeys(("h2d_ms", "d2h_ms", "host_latency_ms"), timer)
         origin |= dict.fromkeys(("sm_clock_mhz", "memory_clock_mhz", "other_processes"), "reported by NVML")
         origin["enqueue_ms"] = "measured by the wall clock"
-    return make_frame(data, key_types(dims) | _LATENCY_TYPES, rows, origin)
+    return origin
 
 
 def timings_frame(data: StudyData) -> pd.DataFrame:
@@ -56,21 +71,32 @@ def timings_frame(data: StudyData) -> pd.DataFrame:
     dims, layers = dim_columns(data), layers_by_profile(data)
     rows = []
     for measurement in data.measurements:
-        key, total = key_values(dims, measurement), _layer_sum(measurement)
+        key, times = key_values(dims, measurement), measurement.layer_times
         own = layers.get(measurement.profile, [])
-        for order, time in zip(
-            match_layers(own, measurement.layer_times), measurement.layer_times, strict=True
+        for order, time, share in zip(
+            match_layers(own, times), times, timing_shares(measurement), strict=True
         ):
             layer = Layer(time.name) if order is None else own[order]
-            typical = typical_ms(time)
-            share = typical / total if total and typical is not None else None
             rows.append(
                 (*key, order, time.name, layer.type, layer.precision, time.median_ms, time.average_ms, share)
             )
+    return make_frame(data, key_types(dims) | _TIMING_TYPES, rows, timing_origins(data))
+
+
+def timing_origins(data: StudyData) -> dict[str, str]:
+    """Where the per-layer figures come from."""
     profiler = "on the CPU by ONNX Runtime's" if data.environment.is_cpu else "by TensorRT's"
-    origin = dict.fromkeys(("median_ms", "average_ms"), f"measured {profiler} profiler, in a pass of its own")
-    origin["share"] = "computed: the layer's part of the sum of all layers at that shape"
-    return make_frame(data, key_types(dims) | _TIMING_TYPES, rows, origin)
+    where = "in a pass of its own" if data.imported is None else "run by trtexec"
+    origin = dict.fromkeys(("median_ms", "average_ms"), f"measured {profiler} profiler, {where}")
+    return origin | {"share": "computed: the layer's part of the sum of all layers at that shape"}
+
+
+def timing_shares(measurement: Measurement) -> list[float | None]:
+    """Each timed layer's part of the sum of all."""
+    total = _layer_sum(measurement)
+    return [
+        ms / total if total and ms is not None else None for ms in map(typical_ms, measurement.layer_times)
+    ]
 
 
 def match_layers(layers: Sequence[Layer], times: Sequence[LayerTime]) -> list[int | None]:
@@ -86,6 +112,11 @@ def typical_ms(time: LayerTime) -> float | None:
     return time.average_ms if time.median_ms is None else time.median_ms
 
 
+def is_launch_bound(enqueue_ms: float | None, median_ms: float | None) -> bool:
+    """Once enqueueing takes nine tenths of a run, the host's speed sets the time more than the GPU's does."""
+    return bool(enqueue_ms and median_ms and enqueue_ms >= 0.9 * median_ms)
+
+
 def _layer_sum(measurement: Measurement) -> float | None:
     known = [ms for ms in map(typical_ms, measurement.layer_times) if ms is not None]
     return sum(known) if known else None
@@ -95,7 +126,8 @@ def _median(samples: Sequence[float]) -> float | None:
     return float(np.median(samples)) if len(samples) else None
 
 
-def _figures(measurement: Measurement) -> dict[str, Any]:
+def latency_figures(measurement: Measurement) -> dict[str, Any]:
+    """One row of `latency`. Samples come before trtexec's printed summary, which fills what they leave."""
     state, samples = measurement.state, measurement.compute_ms
     figures: dict[str, Any] = {
         "throughput_qps": measurement.throughput_qps,
@@ -122,4 +154,13 @@ def _figures(measurement: Measurement) -> dict[str, Any]:
         if len(measurement.h2d_ms) == len(measurement.d2h_ms) == len(samples):
             whole = list(map(sum, zip(measurement.h2d_ms, samples, measurement.d2h_ms, strict=True)))
             figures["host_latency_ms"] = _median(whole)
+    if measurement.host_latency_ms:
+        figures["host_latency_ms"] = _median(measurement.host_latency_ms)
+    if measurement.printed is not None:
+        # TensorRT 7 prints a count and a throughput of 0. A trace has the enqueue time to fewer digits.
+        printed = asdict(measurement.printed) | {"throughput_qps": None}
+        printed["samples"] = printed["samples"] or None
+        for key, value in printed.items():
+            if value is not None and (figures.get(key) is None or key == "enqueue_ms"):
+                figures[key] = value
     return figures

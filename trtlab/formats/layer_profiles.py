@@ -9,41 +9,46 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
-_MARK = re.compile(r"\[profile (\d{1,4})\]")
-_SUBGRAPH = re.compile(r"_myl(\d+)_\d+$")
+from msgspec.structs import replace
+
+from trtlab.core.layers import Layer
+
+MARK = re.compile(r" ?\[profile (\d{1,4})\]")
+KERNEL = re.compile(r"_myl(\d+)_\d+$")
 
 
-def assign_profiles(entries: Sequence[Any]) -> list[int]:
-    """The profile of each item of the inspector's `Layers`."""
-    marks = [_mark(entry) for entry in entries]
-    if not any(marks):
-        return [0] * len(entries)
+def assign_profiles(layers: Sequence[Layer]) -> tuple[Layer, ...]:
+    """The inspector's layers, each in its profile."""
+    names = [layer.name for layer in layers]
+    names += [tensor.name for layer in layers for tensor in layer.inputs + layer.outputs]
+    if "[profile " not in "\n".join(names):
+        return tuple(layers)
+    marks = list(map(_mark, layers))
     # A subgraph's number can recur in a later profile, so only neighbouring kernels share a mark.
     start = 0
-    subgraphs = [_subgraph(entry) for entry in entries]
-    for end in range(1, len(entries) + 1):
-        if end == len(entries) or subgraphs[end] is None or subgraphs[end] != subgraphs[start]:
+    subgraphs = list(map(_subgraph, layers))
+    for end in range(1, len(layers) + 1):
+        if end == len(layers) or subgraphs[end] is None or subgraphs[end] != subgraphs[start]:
             marks[start] = marks[start] or next(filter(None, marks[start:end]), 0)
             start = end
-    profiles, current = [], 0
-    for mark in marks:
+    placed, current = [], 0
+    for layer, mark in zip(layers, marks, strict=True):
         current = mark or current
-        profiles.append(current)
-    return profiles
+        placed.append(replace(layer, profile=current) if current else layer)
+    return tuple(placed)
 
 
-def _subgraph(entry: Any) -> str | None:
-    found = _SUBGRAPH.search(entry if isinstance(entry, str) else entry["Name"])
+def marked_profile(text: str) -> int:
+    """The profile that the first mark in some names gives, or 0."""
+    found = MARK.search(text, max(text.find("[profile ") - 1, 0)) if "[profile " in text else None
+    return int(found[1]) if found else 0
+
+
+def _subgraph(layer: Layer) -> str | None:
+    found = KERNEL.search(layer.name)
     return found[1] if found else None
 
 
-def _mark(entry: Any) -> int:
-    if isinstance(entry, str):
-        names = [entry]
-    else:
-        names = [entry["Name"]]
-        names += [tensor.get("Name", "") for side in ("Inputs", "Outputs") for tensor in entry.get(side, ())]
-    found = _MARK.search("\n".join(names))
-    return int(found[1]) if found else 0
+def _mark(layer: Layer) -> int:
+    return marked_profile("\n".join([layer.name, *[tensor.name for tensor in layer.inputs + layer.outputs]]))

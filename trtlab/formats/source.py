@@ -3,28 +3,49 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from trtlab.core.errors import InputError, did_you_mean
+
+MAX_BYTES = 1 << 30
+#: Real files unzip to some 10 to 50 times their size. A small one may do better, and does no harm.
+MAX_UNZIP_RATIO = 300
+_HARMLESS_BYTES = 64 << 20
+
+
+def unzip_limit(zipped_bytes: int) -> int:
+    """The most that a compressed file of this size may unzip to."""
+    return min(MAX_BYTES, max(_HARMLESS_BYTES, MAX_UNZIP_RATIO * zipped_bytes))
 
 
 def read_head(path: str | os.PathLike[str], size: int = 4096) -> bytes:
     """The start of a file, once it is known to be there, to be readable and to hold real content."""
+    with opened(path, size) as (head, _):
+        return head
+
+
+@contextmanager
+def opened(path: str | os.PathLike[str], size: int) -> Iterator[tuple[bytes, BinaryIO]]:
+    """As `read_head`, with the stream of the rest, since a pipe can be opened only once."""
     file = Path(path).expanduser()
-    if file.is_dir():
-        raise InputError(f'"{path}" is a folder. Give a file in it.')
     try:
+        if file.is_dir():
+            raise InputError(f'"{path}" is a folder. Give a file in it.')
         with file.open("rb") as stream:
             head = stream.read(size)
+            if not head:
+                raise InputError(f'"{path}" is empty. Export or copy it again.')
+            if head.startswith(b"version https://git-lfs."):
+                raise InputError(
+                    f'"{path}" is a Git LFS pointer, not the file itself. '
+                    "Run `git lfs pull` in its repository."
+                )
+            yield head, stream
     except FileNotFoundError:
         beside = [item.name for item in file.parent.glob("*")]
         raise InputError(f'There is no file "{path}".{did_you_mean(file.name, beside)}') from None
     except OSError as error:
         raise InputError(f'Cannot read "{path}": {error.strerror or error}.') from None
-    if not head:
-        raise InputError(f'"{path}" is empty. Export or copy it again.')
-    if head.startswith(b"version https://git-lfs."):
-        raise InputError(
-            f'"{path}" is a Git LFS pointer, not the file itself. Run `git lfs pull` in its repository.'
-        )
-    return head

@@ -13,10 +13,10 @@ from trtlab.core.errors import InputError
 from trtlab.core.study_data import StudyData
 from trtlab.core.version import __version__
 from trtlab.formats.atomic import atomic_write
-from trtlab.formats.source import read_head
+from trtlab.formats.lenient_json import MAX_DEPTH, check_depth
+from trtlab.formats.source import MAX_BYTES, MAX_UNZIP_RATIO, read_head, unzip_limit
 
 FORMAT_VERSION = 1
-MAX_UNZIPPED_BYTES = 1 << 30
 
 
 class _Manifest(msgspec.Struct):
@@ -33,7 +33,7 @@ def write_study(data: StudyData, path: str | os.PathLike[str]) -> None:
         ),
         "study.json": msgspec.json.encode(data),
     }
-    if len(members["study.json"]) > MAX_UNZIPPED_BYTES:
+    if len(members["study.json"]) > MAX_BYTES:
         raise InputError(
             "This study is over the file format's limit of 1 GiB. Measure fewer shapes in one study."
         )
@@ -41,7 +41,14 @@ def write_study(data: StudyData, path: str | os.PathLike[str]) -> None:
         for name, content in members.items():
             member = zipfile.ZipInfo(name)
             member.external_attr = 0o644 << 16
-            archive.writestr(member, content, zipfile.ZIP_DEFLATED)
+            archive.writestr(member, content, _compression(content))
+
+
+def _compression(content: bytes) -> int:
+    """A study so repetitive that `read_study` would take it for a zip bomb is stored as it is."""
+    if len(content) > unzip_limit(0) and len(content) > unzip_limit(len(zlib.compress(content)) - 64):
+        return zipfile.ZIP_STORED
+    return zipfile.ZIP_DEFLATED
 
 
 def read_study(path: str | os.PathLike[str]) -> StudyData:
@@ -56,7 +63,10 @@ def read_study(path: str | os.PathLike[str]) -> StudyData:
                     f'"{path}" has format version {manifest.version}, from {manifest.written_by}, and this '
                     f"trtlab reads up to {FORMAT_VERSION}. Upgrade trtlab."
                 )
-            return msgspec.json.decode(_member(archive, "study.json", path), type=StudyData)
+            content = _member(archive, "study.json", path)
+            # A layer's own entry lies deeper here than in the inspector's file.
+            check_depth(content, str(path), MAX_DEPTH + 4)
+            return msgspec.json.decode(content, type=StudyData)
     except InputError:
         raise
     except msgspec.MsgspecError as error:
@@ -69,8 +79,11 @@ def _member(archive: zipfile.ZipFile, name: str, path: str | os.PathLike[str]) -
     if name not in archive.namelist():
         raise InputError(f'"{path}" is a zip file with no {name}, so not a trtlab study. Unzip it first.')
     member = archive.getinfo(name)
-    if member.file_size > MAX_UNZIPPED_BYTES:
-        raise InputError(f'"{path}" unzips to more than the limit of 1 GiB, so trtlab did not write it.')
+    if member.file_size > unzip_limit(Path(path).expanduser().stat().st_size):
+        raise InputError(
+            f'"{path}" unzips to more than the limit of 1 GiB, or of {MAX_UNZIP_RATIO} times its size, '
+            "so trtlab did not write it."
+        )
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise InputError(f'"{path}" is compressed in a way that trtlab does not use. Save it again.')
     with archive.open(member) as stream:

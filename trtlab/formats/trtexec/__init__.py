@@ -1,0 +1,1 @@
+"""What trtexec, and other programs that run TensorRT, write: read file by file, then put together."""
