@@ -16,6 +16,7 @@ from trtlab.core.shapes import TensorSpec
 from trtlab.core.study_data import Build, EngineMemory, StudyData
 from trtlab.core.sweep import spread
 from trtlab.formats.inspector import layer_notices, parse_inspector
+from trtlab.formats.study_file import read_study
 
 RECORDED = Path(__file__).parents[1] / "data" / "recorded"
 MIB = 2**20
@@ -123,6 +124,17 @@ def recorded(folder):
     return data
 
 
+def traced(name):
+    """A study from a GPU, with its dims, ledger and timeline."""
+    return read_study(RECORDED.parent / "studies" / f"rtx-traced-{name}.trtlab")
+
+
+def half_traced(name):
+    data = traced(name)
+    halved = [replace(item, tensor_dims=dict([*item.tensor_dims.items()][::2])) for item in data.measurements]
+    return replace(data, measurements=tuple(halved))
+
+
 def awkward():
     """By name, a maker of each kind of study that is hard to show."""
     long_names = [f"/block/{'very_long/' * 14}unit{i}/{'name_' * 30}Conv + /relu/Relu" for i in range(500)]
@@ -139,6 +151,8 @@ def awkward():
         "50 inputs": lambda: synthetic({f"input{i}_0": (1, 2, 4 + i % 5) for i in range(50)}, inputs=many),
         "cpu": lambda: on_cpu(synthetic()),
         "hostile": hostile,
+        "loop": lambda: traced("loop"),
+        "half traced": lambda: half_traced("branch"),
         "myelin": lambda: recorded("trt8.6-encoder"),
     }
 

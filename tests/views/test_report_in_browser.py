@@ -136,7 +136,8 @@ def test_a_layer_or_shape_picked_in_one_view_is_picked_in_all(page, study):
 def test_without_javascript_the_figures_and_tables_are_there(browser, report, study):
     with watched(browser, report, java_script_enabled=False) as page:
         assert column(page, "latency", "median ms") == [number(ms) for ms in study.latency.median_ms]
-        assert page.locator("figure img:visible").count() == 8
+        assert page.locator("#latency img:visible, #layers img:visible").count() == 7
+        assert page.locator("#memory img").first.is_visible()
         page.locator("#layers summary", has_text="Layers").first.press("Enter")
         assert study.layers["name"][0] in page.locator("[data-table=layers]").first.inner_text()
         assert page.locator("input, select, button").count() == 0

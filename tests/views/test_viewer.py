@@ -6,9 +6,12 @@ import pytest
 from msgspec.structs import replace
 
 from tests.views.browser import bars, column, downloaded, launched, watched
-from tests.views.studies import GRID, awkward, changed, from_files, synthetic
-from trtlab.core.layers import Tensor
+from tests.views.studies import GRID, HOSTILE, awkward, changed, from_files, half_traced, synthetic, traced
+from trtlab.core.layers import Layer, Tensor
+from trtlab.core.study_data import StudyData
+from trtlab.study import Study
 from trtlab.views.assets import viewer_script, viewer_style
+from trtlab.views.memory_account import LEDGER_PARTS
 from trtlab.views.numbers import number, percent, size
 from trtlab.views.payload import measurements_payload, study_payload
 
@@ -143,3 +146,74 @@ def test_figures_read_the_same_as_in_python(page):
     assert column(page, "layers", "median ms") == list(map(number, values))
     assert column(page, "layers", "share") == [percent(ms / sum(values)) for ms in values]
     assert column(page, "layers", "weights") == [size(layer.weights_bytes) for layer in layers]
+
+
+def account(page, name):
+    rows = page.locator(f"[data-account={name}] tr").all()
+    return dict(row.locator("th, .tl-number").all_text_contents() for row in rows)
+
+
+def test_the_account_is_the_ledger_at_the_picked_shape(page):
+    study = Study(traced("bert"))
+    show(page, study._data)
+    page.get_by_label("Execution contexts").fill("7")
+    for place, row in study.ledger(contexts=7).iterrows():
+        page.evaluate("(measurement) => viewer.set({ measurement })", place)
+        parts = [*LEDGER_PARTS, "unexplained_bytes", "driver_bytes"]
+        assert list(account(page, "ledger").values()) == [size(row[key]) for key in parts]
+        keys = (
+            "live_peak",
+            "beyond_live",
+            "activation",
+            "profile_activation",
+            "scratch",
+            "context_activation",
+        )
+        assert list(account(page, "activations").values()) == [size(row[f"{key}_bytes"]) for key in keys]
+        assert page.inner_text("[data-figure=deployed]") == size(row.deployed_bytes)
+        assert f"Saves about {size(row.smaller_max_saving_bytes)}" in page.inner_text(".tl-cards")
+        at_peak = study.lifetimes(row.profile, row["shape"]).query("at_peak")
+        found = {tensor["name"]: int(tensor["size_bytes"]) for tensor in downloaded(page, "peak")}
+        assert found == dict(zip(at_peak["name"], at_peak.size_bytes, strict=True))
+    assert page.locator("[data-chart=timeline] rect").count() == 3
+
+
+def test_contexts_that_cannot_be_sized_get_no_figure(page):
+    data = traced("unet")
+    driver = data.measurements[0].driver
+    data = changed(
+        data, driver=replace(driver, second_context_bytes=None, in_use_bytes=driver.in_use_bytes // 2)
+    )
+    show(page, data)
+    assert account(page, "ledger")["Unexplained"] == size(Study(data).ledger().unexplained_bytes[0])
+    for typed, expected in (("2", "Not known"), ("0", "-"), ("1.5", "-"), ("", "-")):
+        page.get_by_label("Execution contexts").fill(typed)
+        assert page.inner_text("[data-figure=deployed]") == expected
+
+
+def test_the_liveness_chart_selects_a_layer_by_pointer_and_keyboard(page):
+    frame = Study(traced("unet")).liveness()
+    show(page, traced("unet"))
+    chart = page.get_by_role("slider", name="Layer, by live memory")
+    page.locator(".tl-jump").click()
+    assert page.evaluate("viewer.state.layer") == frame.attrs["peak_order"]
+    chart.press("Home")
+    page.keyboard.press("ArrowRight")
+    assert chart.get_attribute("aria-valuetext").endswith(f": {size(frame.activation_bytes[1])} live")
+    chart.locator("circle").click()
+    assert page.inner_text(".tl-detail-title").split()[0] == f"#{frame.attrs['peak_order']}"
+
+
+def test_unknown_sizes_give_a_lower_bound_and_no_rest(page):
+    show(page, half_traced("unet"))
+    rows, text = account(page, "activations"), page.inner_text("[data-view=memory]")
+    assert "Live tensors, at least" in rows and "The rest" not in rows
+    assert "lower bound" in text and "concrete_dims=True" in text and "Keeping every" not in text
+
+
+def test_a_lone_inspector_file_has_liveness_and_its_names_stay_text(page):
+    tensors = [Tensor(name, (256,), "FP32") for name in HOSTILE[:4]]
+    layers = tuple(Layer(HOSTILE[2], 0, "gemm", (tensors[at],), (tensors[at + 1],)) for at in range(3))
+    show(page, StudyData("layers.json", layers=layers))
+    assert page.text_content("[data-chart=liveness] .tl-value") == "Peak 2.00 KiB"
+    assert HOSTILE[2] in column(page, "peak", "tensor") and page.locator("img").count() == 0

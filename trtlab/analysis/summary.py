@@ -5,16 +5,18 @@ from __future__ import annotations
 from typing import Any
 
 import pandas as pd
+from msgspec.structs import replace
 
 from trtlab.analysis.columns import dim_columns
 from trtlab.analysis.latency import latency_frame
+from trtlab.analysis.ledger import ledger_frame
 from trtlab.analysis.memory import memory_frame
 from trtlab.analysis.scaling import shape_labels, timed_layers
 from trtlab.analysis.selection import profile_indices, select
 from trtlab.core.dtypes import format_bytes
 from trtlab.core.measurements import Measurement
 from trtlab.core.shapes import format_dims
-from trtlab.core.study_data import StudyData
+from trtlab.core.study_data import Imported, StudyData
 
 _ROUTES = {
     "as_is": "the model's own types are kept",
@@ -28,6 +30,7 @@ def summarize(data: StudyData, top: int = 5) -> dict[str, Any]:
 
     `shapes` has an entry for each measurement, with the columns of `latency` and `memory` but for the dims.
     `headline` is the entry that `select` picks, and `slowest` holds the `top` layers at that shape.
+    `ledger` is that shape's entry of `ledger_records`, if the driver's figure was recorded.
     """
     latency, memory = latency_frame(data), memory_frame(data)
     dims = list(dim_columns(data))
@@ -35,10 +38,14 @@ def summarize(data: StudyData, top: int = 5) -> dict[str, Any]:
     labels = shape_labels(data, data.measurements)
     shapes = [times | sizes | {"label": label} for times, sizes, label in zip(*parts, labels, strict=True)]
     chosen = select(data) if data.measurements else None
+    ledger = ledger_records(replace(data, measurements=(chosen,)))[0][0] if chosen and chosen.driver else None
     return {
         "name": data.name,
         "source": data.environment.label,
         "is_cpu": data.environment.is_cpu,
+        "is_imported": data.imported is not None,
+        "status": data.imported and data.imported.status,
+        "scratch_bytes": data.imported and data.imported.scratch_bytes,
         "created": data.created,
         "build": _build(data),
         "profiles": [_profile(data, index) for index in profile_indices(data)],
@@ -50,9 +57,24 @@ def summarize(data: StudyData, top: int = 5) -> dict[str, Any]:
             (row for row, item in zip(shapes, data.measurements, strict=True) if item is chosen), None
         ),
         "slowest": [] if chosen is None else _slowest(data, chosen, top),
+        "ledger": ledger,
         "origin": latency.attrs["origin"] | memory.attrs["origin"],
         "notices": list(data.notices),
     }
+
+
+def ledger_records(data: StudyData) -> tuple[list[dict[str, Any]], dict[str, str]]:
+    """The ledger's rows, with `further_context_bytes` and the driver's `scope`, and their origins.
+
+    The columns that need liveness are left out, since that is slow on a large engine.
+    """
+    data = replace(data, layers=())
+    one, two = ledger_frame(data), ledger_frame(data, 2)
+    origin = one.attrs["origin"]
+    one = one.drop(columns=[*dim_columns(data), "live_peak_bytes", "beyond_live_bytes", "known_share"])
+    one["further_context_bytes"] = two["deployed_bytes"] - one["deployed_bytes"]
+    one["scope"] = [item.driver.scope if item.driver else None for item in data.measurements]
+    return _records(one), origin
 
 
 def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:
@@ -61,9 +83,9 @@ def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:
 
 
 def _build(data: StudyData) -> list[str]:
-    """The build's settings as phrases, or none if trtlab built no engine."""
+    """The build's settings as phrases, or none if they are not known."""
     if data.build is None:
-        return []
+        return [] if data.imported is None else _printed_build(data.imported)
     build, settings = data.build, data.build.settings
     level = settings.optimization_level if build.optimization_level is None else build.optimization_level
     route = _ROUTES.get(build.route, build.route)
@@ -73,9 +95,21 @@ def _build(data: StudyData) -> list[str]:
         "TF32 allowed" if settings.tf32 else "TF32 off",
         None if level is None else f"optimisation level {level}",
         None if settings.workspace_bytes is None else f"workspace {format_bytes(settings.workspace_bytes)}",
-        None if build.seconds is None else f"built in {build.seconds:.1f} s",
+        "from the engine cache" if build.cached else None,
+        None if build.seconds is None else f"{'first ' * build.cached}built in {build.seconds:.1f} s",
     ]
     return [phrase for phrase in phrases if phrase]
+
+
+def _printed_build(imported: Imported) -> list[str]:
+    """The options of trtexec that shape an engine, where they are not at their defaults."""
+    words = {
+        "Precision": "precision", "Sparsity": "sparsity", "BuilderOptimizationLevel": "optimisation level",
+        "Workspace": "workspace", "DLACore": "DLA core",
+    }  # fmt: skip
+    options = {key: value for key, value in imported.options.items() if value not in ("Disabled", "-1")}
+    phrases = [f"{word} {options[key]}" for key, word in words.items() if key in options]
+    return phrases + ([f"built in {imported.build_seconds:.1f} s"] if imported.build_seconds else [])
 
 
 def _profile(data: StudyData, index: int) -> dict[str, Any]:

@@ -24,6 +24,8 @@ from trtlab.views.names import clip
 BLUE, ORANGE, GREEN, PURPLE, SKY, RED = "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00"
 GREY = "#8A929C"
 COLOURS = (BLUE, ORANGE, GREEN, PURPLE, SKY, RED, GREY)
+PRECISION_COLOURS = {"FP32": ORANGE, "FP16": BLUE, "BF16": SKY, "INT8": GREEN, "FP8": PURPLE, "FP4": RED}
+HATCHED: dict[str, Any] = {"facecolor": "#FBEED0", "edgecolor": ORANGE, "hatch": "////", "linewidth": 0}
 
 #: With more rows than this, a plot grows no taller and labels only some.
 MOST_ROWS = 64
@@ -81,6 +83,12 @@ class Canvas:
         axis.set_label_text(drawable(label), **self.text(9))
         axis.grid(True, color=GREY, alpha=0.25, linewidth=0.6)
 
+    def bytes_scale(self, axis: Axis, high: int) -> int:
+        """Label an axis of memory in a unit that suits `high` bytes, and give that unit's bytes."""
+        power = min(max(high.bit_length() - 2, 0) // 10, 3)
+        self.scale(axis, f"Memory ({('bytes', 'KiB', 'MiB', 'GiB')[power]})")
+        return 1 << 10 * power
+
     def rows(self, labels: Sequence[str]) -> None:
         """Name the rows at 0, 1, 2 and so on, from the top down."""
         shown = range(0, len(labels), math.ceil(len(labels) / MOST_ROWS))
@@ -101,13 +109,13 @@ class Canvas:
             style = self.text(8, va="center_baseline", **place)
             self.ax.annotate(cell, (1, row), xycoords=("axes fraction", "data"), **style)
 
-    def legend(self, entries: Sequence[tuple[Artist, str]], beside: bool = False) -> None:
-        """A legend above the plot, or beside it."""
+    def legend(self, entries: Sequence[tuple[Artist, str]], beside: bool = False, wide: bool = False) -> None:
+        """A legend above the plot, or beside it. A `wide` plot has no row labels to share its width with."""
         if not entries:
             return
         place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.02, 1)}
         if not beside:
-            fitting = int(self._inches * 8 // (max(len(label) for _, label in entries) + 5))
+            fitting = int(self._inches * (14 if wide else 8) // (max(len(label) for _, label in entries) + 5))
             place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": max(fitting, 1)}
         # Labels are set afterwards, since matplotlib drops an entry that starts with an underscore.
         legend = self.ax.legend(

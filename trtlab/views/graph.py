@@ -9,9 +9,8 @@ from trtlab.analysis.graph import edges
 from trtlab.core.layers import Layer, Tensor
 from trtlab.core.shapes import TensorSpec
 from trtlab.core.study_data import StudyData
-from trtlab.views.canvas import GREY
+from trtlab.views.canvas import GREY, PRECISION_COLOURS
 from trtlab.views.graph_layout import in_reading_order, lay_out
-from trtlab.views.layer_plots import _PRECISIONS
 from trtlab.views.names import clip, layer_labels, printable
 
 #: The files in assets/ that, joined in this order, define `createGraph`.
@@ -91,7 +90,7 @@ def graph_payload(data: StudyData, profile: int) -> dict[str, Any]:
         "boxes": boxes,
         "edges": [[*link, *lanes.get(link, ())] for link in sorted(links)],
         "words": list(words),
-        "colours": {precision: _PRECISIONS.get(precision, GREY) for precision in precisions},
+        "colours": {precision: PRECISION_COLOURS.get(precision, GREY) for precision in precisions},
         "widths": {kind: width * _CELL for kind, width in _WIDTHS.items()},
         "box_height": _BOX_HEIGHT,
         "row_height": _ROW,

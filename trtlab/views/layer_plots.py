@@ -19,13 +19,12 @@ from trtlab.analysis.selection import measurements_of, select
 from trtlab.analysis.structure import layers_by_profile
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
-from trtlab.views.canvas import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, Canvas
+from trtlab.views.canvas import BLUE, GREY, PRECISION_COLOURS, RED, Canvas
 from trtlab.views.fonts import drawable
 from trtlab.views.layer_rows import NO_TIMES, checked_top, opaque_note, origin_note, row_labels
 from trtlab.views.names import clip, layer_labels
 from trtlab.views.numbers import MISSING, counted, number, percent
 
-_PRECISIONS = {"FP32": ORANGE, "FP16": BLUE, "BF16": SKY, "INT8": GREEN, "FP8": PURPLE, "FP4": RED}
 #: Above this exponent, growth counts as faster than linear. The margin over 1 allows for noise.
 _STEEP = 1.2
 #: Launch-bound times move by about this ratio with no change of shape.
@@ -42,8 +41,8 @@ def plot_layer_latency(
     if not timed:
         return canvas.nothing(title, NO_TIMES)
     shown, total = timed[:top], sum(layer.ms for layer in timed)
-    kinds = [layer.precision if layer.precision in _PRECISIONS else None for _, layer, _ in shown]
-    colours = {kind: _PRECISIONS.get(kind or "", GREY) for kind in kinds}
+    kinds = [layer.precision if layer.precision in PRECISION_COLOURS else None for _, layer, _ in shown]
+    colours = {kind: PRECISION_COLOURS.get(kind or "", GREY) for kind in kinds}
     canvas.ax.barh(range(len(shown)), [ms for _, _, ms in shown], 0.72, color=[colours[k] for k in kinds])
     canvas.rows(row_labels(canvas, shown))
     canvas.scale(canvas.ax.xaxis, "Time in the layer (ms)")
@@ -59,7 +58,7 @@ def plot_layer_latency(
         part = f"{len(shown)} of {part}"
         part += f", with {percent(sum(ms for _, _, ms in shown) / total)} of the time" if total else ""
     sums = f" All layers sum to {number(total)} ms there"
-    if item.compute_ms:
+    if item.compute_ms and data.imported is None:
         sums += f"; a whole run without the profiler takes {number(statistics.median(item.compute_ms))} ms"
     origin = f"{origin_note(data)}{sums}.{opaque_note(shown)}"
     return canvas.finish(title, f"{where}: {part}", origin)

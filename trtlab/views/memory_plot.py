@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -12,8 +13,9 @@ from matplotlib.figure import Figure
 from trtlab.analysis.memory import memory_frame
 from trtlab.analysis.scaling import shape_labels
 from trtlab.analysis.selection import measurements_of
+from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
-from trtlab.views.canvas import BLUE, GREEN, ORANGE, Canvas
+from trtlab.views.canvas import BLUE, GREEN, HATCHED, ORANGE, Canvas
 from trtlab.views.fonts import drawable
 from trtlab.views.names import clip_apart
 from trtlab.views.numbers import counted, size
@@ -22,7 +24,7 @@ _PARTS: dict[str, tuple[str, dict[str, Any]]] = {
     "weights_bytes": ("Weights", {"color": BLUE}),
     "io_bytes": ("I/O", {"color": GREEN}),
     "activation_bytes": ("Activations", {"color": ORANGE}),
-    "reserved": ("Reserved", {"facecolor": "#FBEED0", "edgecolor": ORANGE, "hatch": "////", "linewidth": 0}),
+    "reserved": ("Reserved", HATCHED),
 }
 
 
@@ -38,21 +40,17 @@ def plot_memory(data: StudyData, profile: int | None, ax: Axes | None) -> Figure
             "Memory", "No memory figures were captured. trtlab.explore records them by shape."
         )
 
-    power = min(max(int(parts.sum(axis="columns").max()).bit_length() - 2, 0) // 10, 3)
+    unit = canvas.bytes_scale(canvas.ax.xaxis, int(parts.sum(axis="columns").max()))
     ends = [0.0] * len(items)
     legend: list[tuple[Artist, str]] = []
     for column in parts.columns:
         label, style = _PARTS[column]
-        known = {row: count / 1024**power for row, count in enumerate(parts[column]) if not pd.isna(count)}
+        known = {row: count / unit for row, count in enumerate(parts[column]) if not pd.isna(count)}
         starts = [ends[row] for row in known]
         bars = canvas.ax.barh(list(known), list(known.values()), 0.72, left=starts, label=label, **style)
         legend.append((bars[0], label))
         ends = [end + known.get(row, 0) for row, end in enumerate(ends)]
-    labels, profiles = shape_labels(data, items), {item.profile for item in items}
-    if len(profiles) > 1:
-        labels = [f"profile {item.profile}, {label}" for item, label in zip(items, labels, strict=True)]
-    canvas.rows(clip_apart([drawable(label) for label in labels], canvas.label_width))
-    canvas.scale(canvas.ax.xaxis, f"Memory ({('bytes', 'KiB', 'MiB', 'GiB')[power]})")
+    shape_rows(canvas, data, items)
     canvas.ax.set_xlim(0, max(ends) * 1.02 or 1)
     canvas.legend(legend)
     for heading, column in (
@@ -63,12 +61,24 @@ def plot_memory(data: StudyData, profile: int | None, ax: Axes | None) -> Figure
         if frame[column].notna().any():
             canvas.column(heading, [size(None if pd.isna(count) else count) for count in frame[column]])
 
-    detail = [f"Profile {items[0].profile}" if len(profiles) == 1 else counted(len(profiles), "profile")]
+    detail = [profiles_named(items)]
     if data.memory.weights_bytes is not None:
         detail.append(f"weights take {size(data.memory.weights_bytes)}")
     if data.memory.context_bytes is not None:
         detail.append(f"a default context reserves {size(data.memory.context_bytes)} for activations")
     return canvas.finish("Memory", "; ".join(detail), " ".join(_notes(data, parts, origins)))
+
+
+def shape_rows(canvas: Canvas, data: StudyData, items: Sequence[Measurement]) -> None:
+    labels = shape_labels(data, items)
+    if len({item.profile for item in items}) > 1:
+        labels = [f"profile {item.profile}, {label}" for item, label in zip(items, labels, strict=True)]
+    canvas.rows(clip_apart([drawable(label) for label in labels], canvas.label_width))
+
+
+def profiles_named(items: Sequence[Measurement]) -> str:
+    count = len({item.profile for item in items})
+    return f"Profile {items[0].profile}" if count == 1 else counted(count, "profile")
 
 
 def _notes(data: StudyData, parts: pd.DataFrame, origins: dict[str, str]) -> list[str]:

@@ -27,15 +27,17 @@ from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
 from trtlab.views.graph import graph_payload
 from trtlab.views.layer_plots import FLAT_RATIO
+from trtlab.views.memory_account import Account, every_account
 from trtlab.views.names import layer_labels, printable
 from trtlab.views.tables import profile_lines, warnings_of
+from trtlab.views.timeline_plot import timeline_series
 
 Payload = dict[str, Any]
 _LABEL_WIDTH, _GROWING_LAYERS = 72, 8
 _SUMMARY_KEYS = ("source", "is_cpu", "weights_bytes", "context_activation_bytes")
 
 
-def study_payload(data: StudyData) -> Payload:
+def study_payload(data: StudyData, accounts: Sequence[Account] | None = None) -> Payload:
     """What `createViewer` takes: `engine`, which measuring never changes, and `measured`."""
     layers = layers_by_profile(data)
     tensors: dict[int, list[Any]] = {index: [] for index in layers}
@@ -50,23 +52,30 @@ def study_payload(data: StudyData) -> Payload:
             for index, own in layers.items()
         },
     }
-    return {"engine": engine, **measurements_payload(data)}
+    return {"engine": engine, **measurements_payload(data, accounts)}
 
 
-def measurements_payload(data: StudyData) -> Payload:
-    """The `measured` part alone, for `viewer.update` as the measurements of the same engine arrive."""
-    summary = summarize(data, top=0)
+def measurements_payload(data: StudyData, accounts: Sequence[Account] | None = None) -> Payload:
+    """The `measured` part alone, for `viewer.update` as the measurements of the same engine arrive.
+
+    `accounts` are `every_account(data)`, from a caller that has them already.
+    """
+    summary, accounts = summarize(data, top=0), accounts or every_account(data)
     shapes = [
         _plain(row | {"caution": warnings_of(row), "unused_bytes": _unused(row)}) for row in summary["shapes"]
     ]
+    for shape, account in zip(shapes, accounts, strict=False):
+        shape["account"] = account
+    unmeasured = {account["profile"]: account for account in accounts[len(shapes) :]}
     ranges = [printable(text) for _, text in profile_lines(summary)]
     profiles = [
-        {"index": index, "ranges": text, **_measured(data, index, shapes)}
+        {"index": index, "ranges": text, "account": unmeasured.get(index), **_measured(data, index, shapes)}
         for index, text in zip(profile_indices(data), ranges, strict=True)
     ]
     whole = _plain({key: summary[key] for key in _SUMMARY_KEYS})
     origin = _plain(summary["origin"] | {"layer_ms": timing_origin(data)})
-    return {"measured": {**whole, "origin": origin, "profiles": profiles, "shapes": shapes}}
+    parts = {"origin": origin, "profiles": profiles, "shapes": shapes, "timeline": timeline_series(data)}
+    return {"measured": whole | parts}
 
 
 def _unused(row: Mapping[str, Any]) -> int | None:

@@ -11,7 +11,10 @@ from trtlab.core.study_data import StudyData
 from trtlab.views.heatmap_plot import plot_heatmap
 from trtlab.views.latency_plot import plot_latency
 from trtlab.views.layer_plots import plot_growth, plot_layer_latency
+from trtlab.views.ledger_plot import plot_ledger
+from trtlab.views.liveness_plot import plot_liveness
 from trtlab.views.memory_plot import plot_memory
+from trtlab.views.timeline_plot import plot_memory_timeline
 
 
 class Plots:
@@ -65,5 +68,20 @@ class Plots:
         """Weights, I/O and activations at each shape, for all profiles or one."""
         return plot_memory(self._data, profile, ax)
 
+    def ledger(self, profile: int | None = None, *, ax: Axes | None = None) -> Figure:
+        """Each part of the GPU's memory at each shape, against the driver's figure: all profiles or one."""
+        return plot_ledger(self._data, profile, ax)
+
+    def liveness(self, profile: int | None = None, shape: Any = None, *, ax: Axes | None = None) -> Figure:
+        """The bytes alive at each layer at one shape, with the peak and TensorRT's own figure."""
+        return plot_liveness(self._data, profile, shape, ax)
+
+    def memory_timeline(self, *, ax: Axes | None = None) -> Figure:
+        """GPU and host memory through the build, the load and the run."""
+        return plot_memory_timeline(self._data, ax)
+
     def __repr__(self) -> str:
-        return "Call one of .latency(), .layer_latency(), .heatmap(), .growth() and .memory()"
+        return (
+            "Call one of .latency(), .layer_latency(), .heatmap(), .growth(), .memory(), .ledger(), "
+            ".liveness() and .memory_timeline()"
+        )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import gzip
 import hashlib
+import io
 import os
 from importlib.resources import files
 from pathlib import Path
@@ -12,21 +13,25 @@ from typing import Any, NamedTuple
 
 import msgspec
 from markupsafe import Markup
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from trtlab.analysis.scaling import dims_of, lines_along
-from trtlab.analysis.selection import measurements_of
+from trtlab.analysis.scaling import dims_of, lines_along, shape_labels
+from trtlab.analysis.selection import measurements_of, select
 from trtlab.analysis.summary import summarize
+from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
 from trtlab.formats.atomic import atomic_write, check_writable
 from trtlab.views import report_tables
 from trtlab.views.assets import viewer_script, viewer_style
-from trtlab.views.canvas import png
+from trtlab.views.liveness_plot import draw_liveness
+from trtlab.views.memory_account import Account, every_account
 from trtlab.views.names import layer_labels
 from trtlab.views.pages import render
-from trtlab.views.payload import study_payload
+from trtlab.views.payload import Payload, study_payload
 from trtlab.views.plots import Plots
 from trtlab.views.privacy import scrubbed
+from trtlab.views.report_memory import static_account
 from trtlab.views.tables import Summary, profile_lines, warnings_of
 
 #: Each figure takes a few tenths of a second, so only so many profiles get their own.
@@ -60,6 +65,7 @@ def _page(data: StudyData) -> str:
     summary, plots = summarize(data), Plots(data)
     named = [(row["order"], row["name"], row["onnx_nodes"]) for row in summary["slowest"]]
     lines, extremes = profile_lines(summary), _extremes(summary)
+    accounts, has_ledger = every_account(data), any(item.driver for item in data.measurements)
     return render(
         "report.html",
         summary=summary,
@@ -71,21 +77,26 @@ def _page(data: StudyData) -> str:
         latency_table=report_tables.latency_table(summary),
         memory_table=report_tables.memory_table(summary),
         latency_image=_image(plots.latency()) if extremes["slowest"] else None,
-        memory_image=_image(plots.memory()),
+        memory_image=_image(plots.ledger() if has_ledger else plots.memory()),
+        timeline_image=_image(plots.memory_timeline()) if data.timeline else None,
+        accounts=[
+            _account(data, profile["index"], accounts, is_plotted=place < _PLOTTED_PROFILES)
+            for place, profile in enumerate(summary["profiles"])
+        ],
         profiles=[
             {"ranges": ranges, **_profile(data, profile["index"], is_plotted=place < _PLOTTED_PROFILES)}
             for place, (profile, (_, ranges)) in enumerate(zip(summary["profiles"], lines, strict=True))
         ],
         method=report_tables.method_facts(data, summary),
-        payload=_packed(data),
+        payload=_packed(study_payload(data, accounts)),
         script=_inline(viewer_script(), "report.js"),
         style=_inline(viewer_style(), "report.css"),
     )
 
 
-def _packed(data: StudyData) -> str:
+def _packed(payload: Payload) -> str:
     """The components' data, gzipped since raw JSON repeats itself, and in base64, which holds no markup."""
-    return base64.b64encode(gzip.compress(msgspec.json.encode(study_payload(data)), 6, mtime=0)).decode()
+    return base64.b64encode(gzip.compress(msgspec.json.encode(payload), 6, mtime=0)).decode()
 
 
 def _inline(shared: str, name: str) -> _Inline:
@@ -126,7 +137,26 @@ def _profile(data: StudyData, index: int, is_plotted: bool) -> dict[str, Any]:
     }
 
 
+def _account(data: StudyData, index: int, accounts: list[Account], is_plotted: bool) -> dict[str, Any]:
+    """A profile's memory at its default shape."""
+    if measurements_of(data, index):
+        item = select(data, index)
+        account = accounts[data.measurements.index(item)]
+    else:
+        item, account = Measurement(index), next(each for each in accounts if each["profile"] == index)
+    is_drawn = is_plotted and account["live"]["curve"]
+    return static_account(account) | {
+        "index": index,
+        "label": None if item.shape is None else shape_labels(data, [item])[0],
+        "image": _image(draw_liveness(data, item, account)) if is_drawn else None,
+    }
+
+
 def _image(figure: Figure) -> _Image:
     width, height = (round(inches * _DPI) for inches in figure.get_size_inches())
     alt = ". ".join(text.get_text().replace("\n", " ") for text in figure.texts[:2])
-    return _Image(alt, base64.b64encode(png(figure, _DPI)).decode(), width, height)
+    # savefig would draw it twice, to lay it out and then to paint it.
+    buffer = io.BytesIO()
+    figure.set_dpi(_DPI)
+    FigureCanvasAgg(figure).print_png(buffer, metadata={"Software": None})
+    return _Image(alt, base64.b64encode(buffer.getvalue()).decode(), width, height)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from trtlab.views.names import clip_apart, layer_labels, printable
+from trtlab.views.names import clip, clip_apart, layer_labels, printable
 from trtlab.views.numbers import MISSING, counted, number, percent, size
 
 Summary = Mapping[str, Any]
@@ -65,9 +65,11 @@ def overview_table(summary: Summary, most: int = 16) -> Table:
     """Latency and memory at each shape. Of a long list it keeps each profile's min, opt and max."""
     every = summary["shapes"]
     rows = every if len(every) <= most else [row for row in every if row["point"]] or every[:most]
+    with_copies = [row if row["h2d_ms"] is not None else {"host_latency_ms": None} for row in rows]
     columns = [
         *shape_columns(rows, 40),
         *figures(rows, number, {"median_ms": "median ms", "p99_ms": "p99 ms", "throughput_qps": "runs/s"}),
+        *figures(with_copies, number, {"host_latency_ms": "with copies ms"}),
         *figures(rows, size, {"activation_bytes": "activations", "io_bytes": "I/O"}),
         Column("", [warnings_of(row) for row in rows]),
     ]
@@ -107,15 +109,37 @@ def profile_lines(summary: Summary, most: int = 6) -> list[tuple[str, str]]:
 
 
 def fact_lines(summary: Summary) -> list[tuple[str, str]]:
-    """The build, the profiles and the memory that does not depend on the shape."""
+    """The build, the profiles, and the memory: of the engine, and in all at the headline's shape."""
     sizes = {
         "weights": summary["weights_bytes"],
         "engine file": summary["engine_bytes"],
         "activations reserved by a context": summary["context_activation_bytes"],
+        "scratch": summary["scratch_bytes"],
     }
     memory = ", ".join(f"{what} {size(count)}" for what, count in sizes.items() if count is not None)
     lines = [("Build", ", ".join(summary["build"])), *profile_lines(summary), ("Memory", memory)]
-    return [(label, text) for label, text in lines if text]
+    lines += _ledger_lines(summary)
+    return [(label, text) for label, text in [("trtexec", summary["status"]), *lines] if text]
+
+
+def _ledger_lines(summary: Summary) -> list[tuple[str, str]]:
+    if (row := summary["ledger"]) is None:
+        return []
+    parts = {
+        "CUDA context": "cuda_context_bytes",
+        "weights": "weights_bytes",
+        "activations": "held_activation_bytes",
+    }
+    other = row["driver_bytes"] - sum(row[key] for key in parts.values())
+    in_use = (
+        f"{size(row['driver_bytes'])} at {clip(summary['headline']['label'], 60)}, by the driver"
+        f"{' for the whole GPU' if row['scope'] == 'device' else ''}: "
+        f"{', '.join(f'{what} {size(row[key])}' for what, key in parts.items())}, other {size(other)}"
+    )
+    deployed, further = row["deployed_bytes"], row["further_context_bytes"]
+    more = "" if further is None else f", and {size(further)} for each further one"
+    computed = f"{size(deployed)} with one default context{more} (computed; see study.ledger())"
+    return [("In use", in_use), ("Deployed", "" if deployed is None else computed)]
 
 
 def _point(row: Mapping[str, Any]) -> str:

@@ -8,7 +8,7 @@ from importlib.resources import files
 
 _SCRIPTS = (
     "text.js", "dom.js", "table.js", "chart.js", "picker.js", "detail.js", "layers.js", "latency.js",
-    "memory.js", "viewer.js",
+    "memory_charts.js", "account.js", "memory.js", "viewer.js",
 )  # fmt: skip
 
 

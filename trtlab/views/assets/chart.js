@@ -82,8 +82,8 @@ function lineChart({ lines, xLabel, yLabel, width, height }) {
   );
 }
 
-// `draw(msOf, label)` plots msOf(shape) for the picked profile, and again whenever the width changes.
-function createShapeChart(view, { name, height, marks }) {
+// `draw(...what)` shows what `paint(width, ...what)` gives, and does so again whenever the width changes.
+function createWideChart(view, name, paint) {
   const element = html("div", { class: "tl-chart", "data-chart": name });
   let last = null, width = 0;
   const observer = new ResizeObserver(() =>
@@ -91,9 +91,18 @@ function createShapeChart(view, { name, height, marks }) {
   );
   observer.observe(element);
 
-  function draw(msOf, label) {
-    last = [msOf, label];
+  function draw(...what) {
+    last = what;
     width = view.printing.matches ? PAPER_WIDTH : element.clientWidth || width || PAPER_WIDTH;
+    redraw(element, paint(width, ...what));
+  }
+
+  return { element, draw, destroy: () => observer.disconnect() };
+}
+
+// `draw(msOf, label)` plots msOf(shape) for the picked profile.
+function createShapeChart(view, { name, height, marks }) {
+  return createWideChart(view, name, (width, msOf, label) => {
     const { shapes } = view.measured, { measurement } = view.state, dim = view.dim;
     const point = (key) => ({
       key, x: shapes[key].sizes[dim?.place], y: msOf(shapes[key]), picked: key === measurement,
@@ -108,13 +117,11 @@ function createShapeChart(view, { name, height, marks }) {
       const rows = known(view.profile.shapes).map((each) => ({
         ...each, label: shapes[each.key].label, parts: [{ value: each.y, colour: SERIES[0] }], cells: [number(each.y)],
       }));
-      return redraw(element, rows.length > 0 && barList(name, [label], rows));
+      return rows.length > 0 && barList(name, [label], rows);
     }
     const isCrowded = lines.length > SERIES.length;
     lines.forEach((line, at) => (line.colour = isCrowded ? (line.picked ? SERIES[0] : GREY) : SERIES[at]));
     const entries = isCrowded ? [...lines.filter((line) => line.picked), { label: "other sizes", colour: GREY }] : lines;
-    redraw(element, lineChart({ lines, xLabel: dim.label, yLabel: label, width, height }), lines[0].label && legend(entries));
-  }
-
-  return { element, draw, destroy: () => observer.disconnect() };
+    return [lineChart({ lines, xLabel: dim.label, yLabel: label, width, height }), lines[0].label && legend(entries)];
+  });
 }

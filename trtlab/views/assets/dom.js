@@ -48,11 +48,9 @@ function setOptions(select, options, value) {
   return select;
 }
 
-function legend(entries) {
-  const swatch = ({ colour, hatched }) =>
-    html("span", { class: hatched ? "tl-swatch tl-hatched" : "tl-swatch", style: { backgroundColor: colour } });
-  return box("tl-legend", entries.map((entry) => html("span", {}, swatch(entry), entry.label)));
-}
+const swatch = ({ colour, hatched, dashed }) =>
+  html("span", { class: `tl-swatch${hatched ? " tl-hatched" : dashed ? " tl-dashed" : ""}`, style: { backgroundColor: colour } });
+const legend = (entries) => box("tl-legend", entries.map((entry) => html("span", {}, swatch(entry), entry.label)));
 
 // Rows of {key, label, title, parts: [{value, colour, hatched}], cells, picked, pick}, as bars from zero.
 function barList(name, headings, rows) {

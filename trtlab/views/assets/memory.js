@@ -1,4 +1,4 @@
-// Memory at each shape of the picked profile, as stacked bars and a table.
+// Memory: the account at the picked shape, then each shape of its profile, and then the timeline.
 
 const MEMORY_COLUMNS = figureColumns(size, {
   weights_bytes: "weights", activation_bytes: "activations", input_bytes: "inputs", output_bytes: "outputs",
@@ -34,8 +34,10 @@ function mountMemory(view, root) {
   const has = (key) => view.shapes.some((shape) => isKnown(shape[key]));
   const hasAny = () => MEMORY_PARTS.some((part) => has(part.key));
   const table = createShapeTable(view, "memory", "Memory by shape", MEMORY_COLUMNS, hasAny);
-  const chart = box("tl-top");
-  root.append(chart, table.element);
+  const account = createAccount(view), [chart, timeTop, timeNotes] = [box("tl-shapes"), box("tl-time"), box("tl-notes")];
+  const isFollowed = () => view.measured.timeline.series.length > 0;
+  const timeline = createWideChart(view, "timeline", (width) => isFollowed() && timelineChart(view.measured.timeline, width));
+  root.append(account.element, chart, table.element, timeTop, timeline.element, timeNotes);
 
   function draw() {
     const { shapes } = view;
@@ -51,7 +53,7 @@ function mountMemory(view, root) {
     });
     const { weights_bytes: weights, context_activation_bytes: reserved } = view.measured;
     const facts = [
-      `Memory of profile ${view.state.profile}`,
+      `Every shape of profile ${view.state.profile}`,
       isKnown(weights) && `weights take ${size(weights)}`,
       isKnown(reserved) && `a default context reserves ${size(reserved)} for activations`,
     ];
@@ -62,7 +64,11 @@ function mountMemory(view, root) {
       memoryNotes(view, shapes, has),
     ] : absent(`No memory figures were captured by shape. trtlab.explore records them. ${engineMemory(view).join(" ")}`));
     table.show();
+    account.draw();
+    redraw(timeTop, heading("Memory over time"));
+    timeline.draw();
+    redraw(timeNotes, (isFollowed() ? note : absent)(view.measured.timeline.note));
   }
 
-  return { draw };
+  return { draw, destroy: () => [account, timeline].forEach((part) => part.destroy()) };
 }

@@ -26,9 +26,9 @@ function number(value) {
 
 function size(count) {
   if (!isKnown(count)) return MISSING;
-  const power = [1, 2, 3, 4].filter((step) => count >= 1024 ** step).length;
+  const power = [1, 2, 3, 4].filter((step) => Math.abs(count) >= 1024 ** step).length;
   const value = count / 1024 ** power;
-  return `${fixed(value, power === 0 || value >= 100 ? 0 : value >= 10 ? 1 : 2)} ${BYTE_UNITS[power]}`;
+  return `${fixed(value, power === 0 || Math.abs(value) >= 100 ? 0 : Math.abs(value) >= 10 ? 1 : 2)} ${BYTE_UNITS[power]}`;
 }
 
 function percent(share) {

@@ -1,0 +1,62 @@
+"""The parts of the GPU's memory at each shape, against what the driver says is in use."""
+
+from __future__ import annotations
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from trtlab.analysis.selection import measurements_of
+from trtlab.analysis.summary import ledger_records
+from trtlab.core.study_data import StudyData
+from trtlab.views.canvas import Canvas
+from trtlab.views.memory_account import LEDGER_PARTS, NO_LEDGER
+from trtlab.views.memory_plot import profiles_named, shape_rows
+from trtlab.views.numbers import size
+
+_TITLE = "Memory ledger"
+_COLUMNS = {
+    "in use": "driver_bytes",
+    "unexplained": "unexplained_bytes",
+    "with a default\ncontext": "deployed_bytes",
+}
+
+
+def plot_ledger(data: StudyData, profile: int | None, ax: Axes | None) -> Figure:
+    items, (records, origin) = measurements_of(data, profile), ledger_records(data)
+    records = [record for record in records if profile in (None, record["profile"])]
+    in_use = {row: record["driver_bytes"] for row, record in enumerate(records) if record["driver_bytes"]}
+    canvas = Canvas(data, ax)
+    if not in_use:
+        return canvas.nothing(_TITLE, f"{NO_LEDGER} study.plot.memory() draws the parts that are known.")
+    high = max(*in_use.values(), *(record["accounted_bytes"] or 0 for record in records))
+    unit, ends = canvas.bytes_scale(canvas.ax.xaxis, high), [0.0] * len(records)
+    legend: list[tuple[Artist, str]] = []
+    for key, (label, colour) in LEDGER_PARTS.items():
+        # Growth can be negative, as when the driver gives pages back. Such a part has no bar.
+        widths = [max(record[key] or 0, 0) / unit for record in records]
+        if any(widths):
+            bars = canvas.ax.barh(range(len(records)), widths, 0.66, left=ends, color=colour, label=label)
+            legend.append((bars[0], label))
+            ends = [end + width for end, width in zip(ends, widths, strict=True)]
+    (marks,) = canvas.ax.plot(
+        [count / unit for count in in_use.values()], list(in_use), "|", color=canvas.ink, markersize=14,
+        markeredgewidth=1.8, label="Driver",
+    )  # fmt: skip
+    shape_rows(canvas, data, items)
+    canvas.height += 0.3
+    canvas.ax.set_xlim(0, 1.03 * high / unit)
+    canvas.legend([*legend, (marks, "Driver's figure")])
+    for heading, key in _COLUMNS.items():
+        if any(record[key] is not None for record in records):
+            canvas.column(heading, [size(record[key]) for record in records])
+    detail = f"{profiles_named(items)}: what was in use while each shape was measured"
+    if data.memory.context_bytes is not None:
+        detail += (
+            f"; a default context reserves {size(data.memory.context_bytes)} of activations at any shape"
+        )
+    notes = (
+        f"In use: {origin['driver_bytes']}. I/O is computed from the dims and types, and each other part is "
+        "measured on its own. With a default context: computed, for a deployment that has one."
+    )
+    return canvas.finish(_TITLE, detail, notes)
