@@ -6,11 +6,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
 from trtlab.study import Study
 from trtlab.views.names import clip, printable
 from trtlab.views.numbers import counted
 from trtlab.widgets.sources import Model
+
+
+def newly_measured(before: StudyData, after: StudyData) -> dict[int, Measurement]:
+    """By their place in `after`. They are told by their samples, which finding dims leaves as they were."""
+    known = {id(item.compute_ms) for item in before.measurements}
+    return {place: item for place, item in enumerate(after.measurements) if id(item.compute_ms) not in known}
 
 
 @dataclass(eq=False)
@@ -34,6 +41,14 @@ class Entry:
     @property
     def data(self) -> StudyData:
         return self.study._data
+
+    @property
+    def why_no_second_build(self) -> str | None:
+        if self.data.environment.is_cpu:
+            return "The CPU backend builds no engine."
+        if self.model is None or self.model.is_engine:
+            return "That takes a second build: open the ONNX model, and build it in this lab."
+        return None
 
     @property
     def label(self) -> str:

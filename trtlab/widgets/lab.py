@@ -98,6 +98,11 @@ class Lab:
         self._bench.measure(self._entry(), shape, profile)
         return self.wait()
 
+    def find_dims(self, *, wait: bool = True) -> Study | None:
+        """Add the tensor dims that TensorRT left open to the study on show, by a second build."""
+        self._bench.find_dims(self._entry())
+        return self.wait() if wait else None
+
     def wait(self, timeout: float | None = None) -> Study | None:
         """Wait for the last build or measurement, and return its study or raise its error.
 

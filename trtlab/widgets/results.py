@@ -17,7 +17,7 @@ from trtlab.core.study_data import StudyData
 from trtlab.views.assets import viewer_script, viewer_style
 from trtlab.views.names import printable
 from trtlab.views.payload import measurements_payload, study_payload
-from trtlab.widgets.history import Entry
+from trtlab.widgets.history import Entry, newly_measured
 from trtlab.widgets.workbench import Workbench
 
 _STATIC = files("trtlab.widgets") / "static"
@@ -51,6 +51,10 @@ class Results(anywidget.AnyWidget):
     def show_build_tab(self) -> None:
         self.wants_build_tab = True
         self.send({"tab": "build"})
+
+    def close(self) -> None:
+        super().close()
+        self.engine, self.measured, self._shown = b"", b"", None
 
     def refresh(self) -> None:
         entry, busy = self._bench.current, self._bench.busy
@@ -93,7 +97,7 @@ def _about(entry: Entry, data: StudyData, before: StudyData | None) -> dict[str,
     def sizes(shape: Shape | None) -> list[int]:
         return [(shape or {})[name][index] for name, index in (axis.places[0] for axis in axes)]
 
-    known = set(map(id, before.measurements if before is not None and entry.extended else data.measurements))
+    added = newly_measured(before, data) if before is not None and entry.extended else {}
     return {
         "entry": entry.number,
         "source": printable(data.environment.label),
@@ -102,5 +106,5 @@ def _about(entry: Entry, data: StudyData, before: StudyData | None) -> dict[str,
         "axes": [printable(axis.name) for axis in axes],
         "ranges": [[sizes(end) for end in (each.min, each.opt, each.max)] for each in data.profiles],
         "sizes": [sizes(item.shape) for item in data.measurements],
-        "added": next((index for index, item in enumerate(data.measurements) if id(item) not in known), None),
+        "added": next(iter(added), None),
     }

@@ -5,11 +5,14 @@ from __future__ import annotations
 import ipywidgets as w
 
 from trtlab.capture.events import Progress
+from trtlab.capture.traced_dims import lacks_dims
 from trtlab.core.errors import RunError
+from trtlab.core.monitor import memory_monitor
 from trtlab.views.names import clip
-from trtlab.views.numbers import counted
+from trtlab.views.numbers import counted, size
 from trtlab.widgets.activity import Activity
 from trtlab.widgets.controls import button, column, label, mark, row, say, show, styled, text_html
+from trtlab.widgets.history import Entry
 from trtlab.widgets.workbench import Workbench
 
 _DEEPEST = 4
@@ -28,7 +31,13 @@ class StatusPanel:
         self._cancel = button("Cancel", bench.cancel, "danger", "cancel")
         tip = "End the worker process. Measuring another shape loads the engine again, with no rebuild."
         self._release = button("Free the GPU", bench.release, "quiet", "release", tooltip=tip)
-        head = row([self._state, self._release, self._shows_log, self._cancel])
+        tip = "Build a second engine, only to learn the dims that TensorRT left open. Live memory needs them."
+        self._find_dims = button("Find tensor dims", self._press_find_dims, "quiet", "find-dims", tooltip=tip)
+        self._monitor = label("", "note", "monitor")
+        self._monitor.tooltip = "Engines and buffers of this kernel's workers. The CUDA context comes on top."
+        head = row(
+            [self._state, self._monitor, self._find_dims, self._release, self._shows_log, self._cancel]
+        )
         self.widget = column([head, self._phases, self._error, self._log], "status")
 
     def refresh(self) -> None:
@@ -43,6 +52,8 @@ class StatusPanel:
         mark(self.widget, "running", running)
         self._phases.value = "".join(map(_bar, activity.phases[:_DEEPEST]))
         say(self._error, _trouble(activity))
+        say(self._monitor, _held(self._bench.current))
+        show(self._find_dims, not running and _can_find_dims(self._bench.current))
         show(self._cancel, running)
         show(self._release, not running and warm is not None)
         if warm is not None:
@@ -50,6 +61,25 @@ class StatusPanel:
         show(self._log, self._shows_log.value)
         if self._shows_log.value:
             say(self._log, "\n".join(activity.lines))
+
+    def _press_find_dims(self) -> None:
+        if not self._bench.busy and (entry := self._bench.current) is not None and _can_find_dims(entry):
+            self._bench.find_dims(entry)
+
+
+def _can_find_dims(entry: Entry | None) -> bool:
+    if entry is None or entry.why_no_second_build:
+        return False
+    return any(lacks_dims(entry.data, item) for item in entry.data.measurements)
+
+
+def _held(entry: Entry | None) -> str:
+    """What the monitor counts on the entry's GPU, once it has counted anything."""
+    if entry is None or entry.data.environment.is_cpu:
+        return ""
+    monitor = memory_monitor(entry.options.get("device", 0))
+    use = f"{size(monitor.current_bytes)} now, peak {size(monitor.peak_bytes)}"
+    return f"Engine and buffers on GPU {monitor.device}: {use}" if monitor.peak_bytes else ""
 
 
 def _trouble(activity: Activity) -> str:

@@ -24,7 +24,7 @@ from trtlab.core.study_data import StudyData
 from trtlab.study import Study
 from trtlab.views.numbers import counted
 from trtlab.widgets.activity import Activity
-from trtlab.widgets.history import Entry
+from trtlab.widgets.history import Entry, newly_measured
 from trtlab.widgets.options import building, measuring
 from trtlab.widgets.sources import Model, Recorded
 
@@ -92,6 +92,14 @@ class Workbench(Listener):
         shape = resolve_shape(entry.data.inputs, given)
         profiles_holding(entry.data.profiles, shape)
         self._start(Activity(format_shape(shape), entry.study), lambda: self._extend(entry, shape, profile))
+
+    def find_dims(self, entry: Entry) -> None:
+        """Start the second build that finds the dims which the inspector left open."""
+        if reason := entry.why_no_second_build:
+            raise InputError(f"The tensors' dims cannot be found here. {reason}")
+        self._start(
+            Activity(f"the tensor dims of {entry.data.name}", entry.study), lambda: self._trace(entry)
+        )
 
     def cancel(self) -> None:
         with self._lock:
@@ -174,14 +182,7 @@ class Workbench(Listener):
         # The lab itself says when figures are the CPU's. A warning would land in whichever cell ran last.
         warnings.filterwarnings("ignore", category=TrtlabWarning, module=__name__)
         stamp = _stamp(model.source.path)
-        runner = self._new_runner(
-            model.source.path,
-            options.get("profiles"),
-            building(options),
-            backend=options.get("backend", "auto"),
-            device=options.get("device", 0),
-            cache=options.get("cache", True),
-        )
+        runner = self._model_runner(model, options, options.get("profiles"), options.get("backend", "auto"))
         runner.data = replace(runner.data, name=model.source.name)
 
         def update(data: StudyData) -> None:
@@ -195,8 +196,8 @@ class Workbench(Listener):
 
         ending: str | None = "failed"
         try:
-            shapes, dims = options.get("shapes"), options.get("concrete_dims", False)
-            run_exploration(runner, shapes, measuring(options), on_update=update, concrete_dims=dims)
+            checks = {name: options.get(name, False) for name in ("concrete_dims", "accuracy")}
+            run_exploration(runner, options.get("shapes"), measuring(options), on_update=update, **checks)
             ending = None
         finally:
             if (entry := self._loaded) is not None:
@@ -215,6 +216,9 @@ class Workbench(Listener):
         data = runner.measure(shape, profile, measuring(entry.options))
         if entry.options.get("concrete_dims") and _RELOADED not in data.notices:
             data = runner.find_dims()
+        if entry.options.get("accuracy") and entry.model is not None:
+            _check_unchanged(entry, entry.model.source.path)
+            data = runner.check_accuracy(reference=entry.model.source.path)
         # A worker that has loaded the engine anew knows less than the study of the profiles it has not run.
         ran = {item.profile for item in data.measurements if item not in before.measurements}
         layers = [layer for layer in before.layers if layer.profile not in ran]
@@ -231,21 +235,46 @@ class Workbench(Listener):
         entry.extended = True
         self._take(entry, runner.data)
 
+    def _trace(self, entry: Entry) -> None:
+        assert entry.model is not None
+        _check_unchanged(entry, entry.model.source.path)
+        runner, data = self._runner, entry.data
+        if runner is None or self.warm is not entry or runner.is_engine:
+            # This needs the model and not the measured engine, which is neither built nor loaded.
+            runner = self._model_runner(entry.model, entry.options, data.profiles, data.environment.backend)
+            runner.start()
+            runner.data = data
+        try:
+            runner.find_dims()
+            entry.options = entry.options | {"concrete_dims": True}
+        finally:
+            runner.data = replace(runner.data, timeline=data.timeline)
+            self._take(entry, runner.data)
+        if self._loaded is None:
+            self._stop_worker()
+
     def _reload(self, entry: Entry) -> Runner:
         assert entry.model is not None
         data, path = entry.data, entry.model.source.path
-        if entry.engine is None and _stamp(path) != entry.stamp:
-            raise InputError(f'"{path}" has changed since this study was made. Build it again.')
+        if entry.engine is None:
+            _check_unchanged(entry, path)
         runner = self._new_runner(
             entry.engine or path,
             data.profiles if entry.engine is None else None,
             backend=data.environment.backend,
             device=entry.options.get("device", 0),
+            plugins=entry.options.get("plugins"),
         )
         runner.open()
         runner.data = data.with_notice(_RELOADED) if data.measurements else data
         self._loaded = entry
         return runner
+
+    def _model_runner(self, model: Model, options: dict[str, Any], profiles: Any, backend: str) -> Runner:
+        given = {
+            name: options[name] for name in ("device", "cache", "calibration", "plugins") if name in options
+        }
+        return self._new_runner(model.source.path, profiles, building(options), backend=backend, **given)
 
     def _new_runner(self, *arguments: Any, **keywords: Any) -> Runner:
         self._stop_worker()
@@ -270,13 +299,16 @@ class Workbench(Listener):
             self.current = entry
 
     def _take(self, entry: Entry, data: StudyData) -> None:
-        known = set(map(id, entry.data.measurements))
-        for item in data.measurements:
-            if id(item) not in known:
-                self.log(f"Measured {format_shape(item.shape or {})} in profile {item.profile}")
+        for item in newly_measured(entry.data, data).values():
+            self.log(f"Measured {format_shape(item.shape or {})} in profile {item.profile}")
         entry.study = Study(data)
         if self.activity is not None:
             self.activity.study = entry.study
+
+
+def _check_unchanged(entry: Entry, path: Path) -> None:
+    if _stamp(path) != entry.stamp:
+        raise InputError(f'"{path}" has changed since this study was made. Build it again.')
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

@@ -1,0 +1,95 @@
+"""Finding dims on demand, and the monitor. A CPU worker stands in for the GPU's, under a recorded study."""
+
+import threading
+
+import pytest
+from msgspec.structs import replace
+
+import trtlab
+from tests import models
+from tests.views.studies import changed, traced
+from tests.widgets.panels import QUICK, find, text
+from tests.widgets.session import workers
+from tests.widgets.test_workbench import until
+from trtlab.capture.runner import Runner
+from trtlab.core.errors import CancelledError
+from trtlab.study import Study
+
+
+def is_offered(lab):
+    return find(lab, "find-dims").layout.display != "none"
+
+
+@pytest.fixture
+def untraced(lab):
+    lab.open(trtlab.sample_model("encoder"))
+    lab.build({"batch": 1, "sequence": 16}, **QUICK)
+    lab._bench.current.study = Study(changed(traced("bert"), tensor_dims={}))
+    lab._bench.on_change()
+    return lab
+
+
+def test_the_cpu_and_opened_studies_say_why_they_cannot_find_dims(lab):
+    lab.open(models.relu())
+    lab.build({"batch": 1}, **QUICK)
+    with pytest.raises(trtlab.InputError, match="CPU backend"):
+        lab.find_dims()
+    assert not is_offered(lab) and text(lab, "monitor") == ""
+    lab.open(Study(changed(traced("unet"), tensor_dims={})))
+    with pytest.raises(trtlab.InputError, match="open the ONNX model"):
+        lab.find_dims()
+    assert not is_offered(lab)
+
+
+@pytest.mark.parametrize("is_warm", [True, False])
+def test_found_dims_reach_the_study_and_change_no_timing(untraced, monkeypatch, is_warm):
+    before, start, bench = untraced.study, Runner.start, untraced._bench
+
+    def find_dims(runner):
+        for old, new in zip(before._data.measurements, traced("bert").measurements, strict=True):
+            runner.data = runner.data.with_measurement(replace(old, tensor_dims=new.tensor_dims))
+
+    def start_on_the_cpu(runner):
+        runner._backend = "cpu"
+        start(runner)
+
+    monkeypatch.setattr(Runner, "find_dims", find_dims)
+    monkeypatch.setattr(Runner, "start", start_on_the_cpu)
+    bench._runner.data = before._data
+    if not is_warm:
+        bench.release()
+    assert is_offered(untraced)
+    find(untraced, "find-dims").click()
+    after = untraced.wait()
+    assert after.liveness().attrs["known_share"] == 1 and after.latency.equals(before.latency)
+    assert not is_offered(untraced) and len(workers()) == is_warm
+    assert not any("Measured" in line for line in bench.activity.lines)
+    find(untraced, "show-python").value = True
+    assert "concrete_dims=True" in text(untraced, "python")
+
+
+def test_finding_dims_can_be_cancelled_and_loses_nothing(untraced, monkeypatch):
+    before, began = untraced.study, threading.Event()
+
+    def never_ends(runner):
+        began.set()
+        until(lambda: not runner.alive)
+        raise CancelledError("The work was cancelled.")
+
+    monkeypatch.setattr(Runner, "find_dims", never_ends)
+    untraced._bench._runner.data = before._data
+    assert untraced.find_dims(wait=False) is None
+    until(began.is_set)
+    untraced.cancel()
+    assert workers() == [] and untraced.study == before and is_offered(untraced)
+
+
+def test_the_status_line_follows_the_monitor_and_closing_drops_the_payload(untraced):
+    untraced._bench.current.options["device"] = 901
+    monitor = trtlab.memory_monitor(901)
+    monitor.add(3 * 2**20)
+    monitor.subtract(2**20)
+    untraced._bench.on_change()
+    assert text(untraced, "monitor") == "Engine and buffers on GPU 901: 2.00 MiB now, peak 3.00 MiB"
+    untraced.close()
+    assert workers() == [] and untraced._results.engine == untraced._results.measured == b""
