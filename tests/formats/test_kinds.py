@@ -56,6 +56,7 @@ def test_a_build_log(load):
         9000,
     ]
     assert key_figures(study._data, profile=0)["activation_bytes"] == study._data.memory.context_bytes == 4096
+    assert key_figures(study._data, profile=0)["scratch_bytes"] == 64
     assert (study.name, figures["options"]["Model"]) == ("net.onnx", "net.onnx")
     assert "ada" not in json.dumps(figures)
 

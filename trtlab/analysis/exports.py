@@ -30,7 +30,7 @@ def key_figures(data: StudyData, profile: int | None = None, shape: Any = None) 
     activations = (
         memory.profile_bytes[-1:] if profile is None else memory.profile_bytes[profile : profile + 1]
     )
-    scratches = data.build.scratch_bytes if data.build else ()
+    scratches = data.build.scratch_bytes if data.build else imported.profile_scratch_bytes
     scratch = scratches[-1:] if profile is None else scratches[profile : profile + 1]
     is_whole = data.imported is None or not activations
     figures = {
@@ -51,7 +51,7 @@ def key_figures(data: StudyData, profile: int | None = None, shape: Any = None) 
         if is_whole and profile is None
         else next(iter(activations), None),
         "weights_bytes": memory.weights_bytes,
-        "scratch_bytes": next(iter(scratch), imported.scratch_bytes),
+        "scratch_bytes": next(iter(scratch), imported.scratch_bytes if profile is None else None),
         "engine_bytes": memory.engine_bytes,
         **({} if chosen is None else _measured(data, chosen, by_profile.get(chosen.profile, []))),
         "shapes": [{"profile": item.profile, "shape": shape_text(item)} for item in data.measurements]

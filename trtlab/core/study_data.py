@@ -53,7 +53,9 @@ class Imported(Struct, frozen=True, omit_defaults=True):
     #: trtexec's options as it prints them, less those in which the runs differ. A path is cut to its name.
     options: dict[str, str] = {}
     build_seconds: float | None = None
+    #: The build log's last figure, and each profile's where the log tells them apart.
     scratch_bytes: int | None = None
+    profile_scratch_bytes: tuple[int, ...] = ()
 
 
 class StudyData(Struct, frozen=True, omit_defaults=True):

@@ -46,14 +46,14 @@ def assemble(records: Sequence[Record], name: str) -> StudyData:
     profiles = profiles_of(ranges, inputs)
     notices = [*(notice for record in records for notice in record.notices), *notices, *measured_notices]
     notices += listing_notices(listing, records)
-    builds = [
-        record for record in records if record.memory != EngineMemory() or record.scratch_bytes is not None
-    ]
+    builds = [record for record in records if record.memory != EngineMemory() or record.scratch_bytes]
     if len({record.path for record in builds if record.build_seconds}) > 1:
         notices.append(
             "The engine was built more than once, with the same settings. Builds can choose different "
             "tactics, so build once with --saveEngine and time it with --loadEngine."
         )
+    count = max(len(profiles), layers[-1].profile + 1 if layers else 0)
+    scratch = builds[-1].scratch_bytes[-count:] if builds else ()
     named = [record.model for record in records] + [record.engine for record in records]
     return StudyData(
         name=path_parts(next(filter(None, named), name))[-1],
@@ -63,7 +63,7 @@ def assemble(records: Sequence[Record], name: str) -> StudyData:
         outputs=outputs,
         profiles=profiles,
         layers=layers,
-        memory=_memory(builds, max(len(profiles), layers[-1].profile + 1 if layers else 0)),
+        memory=_memory(builds, count),
         measurements=measurements,
         notices=tuple(dict.fromkeys(notices)),
         imported=Imported(
@@ -71,7 +71,8 @@ def assemble(records: Sequence[Record], name: str) -> StudyData:
             status=_status(records),
             options=_options(records),
             build_seconds=next(filter(None, (record.build_seconds for record in reversed(records))), None),
-            scratch_bytes=builds[-1].scratch_bytes if builds else None,
+            scratch_bytes=scratch[-1] if scratch else None,
+            profile_scratch_bytes=scratch if len(scratch) >= count else (),
         ),
     )
 

@@ -79,6 +79,10 @@ def read_log(path: PurePath, line: int | None, text: str, tagged: str) -> Record
     read_printed_layers(record, text[last_build:], is_cut)
     read_profile_table(record, text)
     read_summary(record, text)
+    if "The e2e network timing is not reported" in text:
+        record.notices.append(
+            f"{record.label} has no latency, since the profiler was on. Add --separateProfileRun to get both."
+        )
     if is_cut:
         record.notices.append(
             f"{record.label} is cut off before trtexec's last line: the run crashed or was stopped, or only "
@@ -144,6 +148,7 @@ def _read_memory(record: Record, text: str, is_trtexec: bool) -> int:
     activation figure before the scratch line, which does not count.
     """
     activations: list[int] = []
+    scratch: list[int] = []
     last: dict[str, int] = {}
     start, builds, is_finished, follows_scratch = 0, 1, False, False
     for found in _MEMORY.finditer(text):
@@ -151,11 +156,13 @@ def _read_memory(record: Record, text: str, is_trtexec: bool) -> int:
             is_finished = bool(last)
             continue
         if is_finished and found[1] != "Weights":
-            activations, last, start, builds, is_finished = [], {}, found.start(), builds + 1, False
+            activations, scratch, last = [], [], {}
+            start, builds, is_finished = found.start(), builds + 1, False
         last[found[1]] = int(found[2])
         if found[1] == "Activation" and follows_scratch:
             activations.append(int(found[2]))
-        follows_scratch = found[1] == "Scratch"
+        if follows_scratch := found[1] == "Scratch":
+            scratch.append(int(found[2]))
     if not activations and "Activation" in last and (record.status == "PASSED" or not is_trtexec):
         activations = [last["Activation"]]
     if builds > 1 and not is_trtexec:
@@ -168,6 +175,6 @@ def _read_memory(record: Record, text: str, is_trtexec: bool) -> int:
         context_bytes=max(activations, default=None),
         profile_bytes=tuple(activations),
     )
-    record.scratch_bytes = last.get("Scratch")
+    record.scratch_bytes = tuple(scratch)
     record.build_seconds = amount(seconds[-1]) if seconds and not record.loaded_engine else None
     return start

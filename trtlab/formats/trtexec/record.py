@@ -79,7 +79,7 @@ class Record:
     shape_tensors: set[str] = field(default_factory=set)
 
     memory: EngineMemory = field(default_factory=EngineMemory)
-    scratch_bytes: int | None = None
+    scratch_bytes: tuple[int, ...] = ()
     build_seconds: float | None = None
 
     @property
