@@ -90,7 +90,8 @@ def plot_latency(
         f"{len(measured) - len(items)} more without this figure" if len(items) < len(measured) else "",
     ]
     origin = latency_frame(data).attrs["origin"]["throughput_qps" if throughput else "median_ms"]
-    spread = "" if throughput else " Whiskers span the 10th to the 90th percentile of the runs."
+    has_spread = not throughput and any(item.compute_ms for item in items)
+    spread = " Whiskers span the 10th to the 90th percentile of the runs." if has_spread else ""
     return canvas.finish(
         title, ", ".join(filter(None, detail)), f"{title} {origin}.{spread}{_caveats(items)}"
     )
@@ -104,6 +105,8 @@ def _point(data: StudyData, item: Measurement, throughput: bool, per: Dim | None
         low = value = high = item.throughput_qps * factor
     elif item.compute_ms:
         low, value, high = map(float, np.percentile(item.compute_ms, (10, 50, 90)))
+    elif item.printed and item.printed.median_ms is not None:
+        low = value = high = item.printed.median_ms
     else:
         return None
     noisy = bool(item.compute_ms) and is_noisy(item.compute_ms)

@@ -112,7 +112,8 @@ def _activations(
     rows += _row("Scratch, within that", record["scratch_bytes"], scratch)
     reserved = record["context_activation_bytes"]
     rows += _row("A default context reserves", reserved, f"{reported}, for all profiles, at any shape")
-    logged = data.imported.scratch_bytes if data.imported and record["scratch_bytes"] is None else None
+    printed = data.imported.profile_scratch_bytes if data.imported and record["scratch_bytes"] is None else ()
+    logged = dict(enumerate(printed)).get(record["profile"])
     return rows + _row("Scratch", logged, f"{reported}: part of the activations, not added to them")
 
 

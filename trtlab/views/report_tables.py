@@ -129,7 +129,7 @@ def method_facts(data: StudyData, summary: Summary) -> list[tuple[str, str]]:
         _span("memory {} MHz", (item.state.memory_clock_mhz for item in items)),
         _span("at {} °C", (item.state.temperature_c for item in items)),
     )
-    runs = _span("{} timed runs a shape", (len(item.compute_ms) or None for item in items))
+    runs = _span("{} timed runs a shape", (row["samples"] for row in summary["shapes"]))
     warmup = _span("after {} to warm up", (method.warmup_runs for method in methods))
     noisy = (
         f"a median uncertain by more than {MEDIAN_ERROR_LIMIT:.0%} or from too few runs, a drift above "
@@ -142,18 +142,21 @@ def method_facts(data: StudyData, summary: Summary) -> list[tuple[str, str]]:
         "Driver": _joined(driver),
         "Clocks": _joined(clocks),
         "Build": _joined(summary["build"]) or ("none: no engine" if environment.is_cpu else "not recorded"),
-        "Latency": runs and _joined((summary["origin"]["median_ms"], runs, warmup)),
+        "Latency": _joined((summary["origin"]["median_ms"], runs, warmup))
+        if any(row["median_ms"] is not None for row in summary["shapes"])
+        else "",
         "Transfers": _switch([method.transfers for method in gpu_methods], "measured apart", "not included"),
         "CUDA graphs": _switch([method.cuda_graph for method in gpu_methods], "on", "off"),
         "First run": "wall time to bind a shape and finish one run, after a load or a new profile or shape"
         if any(item.first_run_ms is not None for item in items)
         else "",
-        "Noisy means": runs and noisy,
+        "Noisy means": noisy if any(item.compute_ms for item in items) else "",
         "Launch-bound": "enqueueing takes about as long as the run, so the host's speed sets the time"
         if any("launch-bound" in warnings_of(row) for row in summary["shapes"])
         else "",
         "Layer times": timing_origin(data) if any(item.layer_times for item in items) else "",
         "Weights": data.memory.weights_origin,
+        "Files": data.imported and ", ".join(data.imported.files),
     }
     return [(label, text) for label, text in facts.items() if text]
 
