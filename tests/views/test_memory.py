@@ -90,6 +90,13 @@ def test_a_saving_says_when_another_profile_keeps_the_reservation():
     assert "still reserve" not in wide["text"] and "estimate" in wide["text"]
 
 
+def test_no_smaller_max_is_suggested_at_the_max_or_with_no_shape():
+    data = changed(synthetic(), activation_bytes=None)
+    least, *_, most = every_account(data)
+    assert least["changes"][0]["value"] == "Saving not known" and most["changes"] == []
+    assert every_account(replace(data, measurements=()))[0]["changes"] == []
+
+
 def test_the_cpu_gets_no_advice_about_a_gpu():
     account = every_account(on_cpu(synthetic()))[0]
     assert (account["changes"], account["contexts"], account["activations"]) == ([], None, [])

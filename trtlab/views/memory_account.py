@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from trtlab.analysis.buffers import find_buffers
 from trtlab.analysis.liveness import measure_liveness
-from trtlab.analysis.selection import measurements_of, profile_indices
+from trtlab.analysis.selection import measurements_of, points, profile_indices
 from trtlab.analysis.structure import layers_by_profile
 from trtlab.analysis.summary import ledger_records
 from trtlab.core.measurements import Measurement
@@ -56,7 +56,7 @@ def accounts_at(data: StudyData, items: Sequence[Measurement]) -> list[Account]:
             "ledger": _ledger(record, origin),
             "ledger_note": _ledger_note(data, record),
             "activations": _activations(data, record, origin, live),
-            "changes": _changes(data, record),
+            "changes": _changes(data, item, record),
             "contexts": _contexts(record),
             "live": live | {"reference": _reference(record, live)},
         })  # fmt: skip
@@ -117,14 +117,15 @@ def _activations(
     return rows + _row("Scratch", logged, f"{reported}: part of the activations, not added to them")
 
 
-def _changes(data: StudyData, record: Record) -> list[dict[str, str]]:
+def _changes(data: StudyData, item: Measurement, record: Record) -> list[dict[str, str]]:
     """What would save memory. Both act on the same activations, so their savings overlap."""
     needed, saving = record["activation_bytes"], record["smaller_max_saving_bytes"]
     profile, context = record["profile_activation_bytes"], record["context_activation_bytes"]
     title = "Make this shape the profile's max"
     if saving is None:
         why = "TensorRT did not report this shape's need. Build with the smaller max, and compare."
-        return [] if context is None else [{"title": title, "value": "Saving not known", "text": why}]
+        is_moot = context is None or item.shape is None or "max" in points(data, item)
+        return [] if is_moot else [{"title": title, "value": "Saving not known", "text": why}]
     if saving > 0:
         value = f"Saves about {size(saving)}"
         text = f"Activations go from {size(profile)} to about {size(needed)}."

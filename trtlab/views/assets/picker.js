@@ -64,7 +64,7 @@ function mountPicker(view, root) {
     redraw(readout, !at ? NOTHING_MEASURED : [
       figure(at.median_ms, `${number(at.median_ms)} ms`, is_cpu ? "median on the CPU, not TensorRT" : "median GPU compute"),
       figure(at.throughput_qps, number(at.throughput_qps), "runs/s"),
-      figure(at.total_bytes, size(at.total_bytes), "needed"),
+      figure(at.total_bytes, size(at.total_bytes), "of weights, activations and I/O"),
       at.caution && html("span", { class: "tl-caution" }, at.caution),
       layer && html("span", { class: "tl-selected", title: layer.name }, `Selected: ${layer.mark}${layer.label}`),
     ]);
