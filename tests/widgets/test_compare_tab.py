@@ -1,0 +1,32 @@
+import pytest
+
+import trtlab
+from tests.analysis.compare.studies import recorded, slowed
+from tests.widgets.panels import find, text
+
+
+@pytest.mark.filterwarnings("ignore::trtlab.TrtlabWarning")
+def test_builds_of_the_history_are_compared(lab, tmp_path):
+    data = recorded("rtx-traced-bert")
+    lab.open(trtlab.Study(data))
+    assert text(lab, "comparison") == ""
+    for factor in (2, 0.5):
+        lab.open(trtlab.Study(slowed(data, factor)))
+    assert "-50.0%" in text(lab, "comparison") and "Slower at" not in text(lab, "comparison")
+
+    find(lab, "compare-candidate").value = 0
+    assert all(words in text(lab, "comparison") for words in ("Slower at", "Faster at"))
+    find(lab, "compare-baseline").value = 2
+    assert "-75.0%" in text(lab, "comparison")
+    shown = eval(text(lab, "compare-python"), {"trtlab": trtlab, "lab": lab})
+    assert set(shown.latency.change.round(6)) == {-0.5, -0.75}
+
+    shape = find(lab, "compare-shape")
+    shape.value = next(value for _, value in shape.options if value != shape.value)
+    assert f"Layers at {shape.value}" in text(lab, "comparison")
+
+    (tmp_path / "comparison.html").write_text("mine")
+    find(lab, "compare-export").click()
+    assert "exists" in text(lab, "compare-note") and (tmp_path / "comparison.html").read_text() == "mine"
+    find(lab, "compare-replace").click()
+    assert "-75.0%" in (tmp_path / "comparison.html").read_text()
