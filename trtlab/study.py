@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from trtlab.analysis.accuracy import accuracy_frame
 from trtlab.analysis.exports import with_source, workbook_sheets
+from trtlab.analysis.findings import findings_frame
 from trtlab.analysis.latency import latency_frame, timings_frame
 from trtlab.analysis.ledger import ledger_frame, timeline_frame
 from trtlab.analysis.liveness import lifetimes_frame, liveness_frame
@@ -98,6 +99,11 @@ class Study:
     def accuracy(self) -> pd.DataFrame:
         """A row per profile, shape and output: its error against ONNX Runtime. See `explore(accuracy=)`."""
         return accuracy_frame(self._data)
+
+    @property
+    def findings(self) -> pd.DataFrame:
+        """A row per thing worth changing, the most important first: its cost, evidence and what to try."""
+        return findings_frame(self._data)
 
     def ledger(self, contexts: int = 1) -> pd.DataFrame:
         """A row per profile and shape: each part of the GPU's memory, beside what the driver says is in use.

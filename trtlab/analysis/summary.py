@@ -8,6 +8,7 @@ import pandas as pd
 from msgspec.structs import replace
 
 from trtlab.analysis.columns import dim_columns
+from trtlab.analysis.findings import findings_summary
 from trtlab.analysis.latency import latency_frame
 from trtlab.analysis.ledger import ledger_frame
 from trtlab.analysis.memory import memory_frame
@@ -45,7 +46,7 @@ def summarize(data: StudyData, top: int = 5) -> dict[str, Any]:
         "is_cpu": data.environment.is_cpu,
         "is_imported": data.imported is not None,
         "status": data.imported and data.imported.status,
-        "scratch_bytes": data.imported and data.imported.scratch_bytes,
+        "scratch_bytes": data.imported and max(data.imported.profile_scratch_bytes, default=None),
         "created": data.created,
         "build": _build(data),
         "profiles": [_profile(data, index) for index in profile_indices(data)],
@@ -60,6 +61,7 @@ def summarize(data: StudyData, top: int = 5) -> dict[str, Any]:
         "ledger": ledger,
         "origin": latency.attrs["origin"] | memory.attrs["origin"],
         "notices": list(data.notices),
+        **findings_summary(data),
     }
 
 

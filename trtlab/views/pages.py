@@ -9,6 +9,7 @@ import jinja2
 from markupsafe import Markup
 
 from trtlab.views import numbers
+from trtlab.views.findings import accuracy_table, findings_table
 from trtlab.views.names import clip, printable
 from trtlab.views.tables import Summary, fact_lines, overview_table, slowest_table
 
@@ -20,6 +21,7 @@ def render(template: str, **values: Any) -> str:
 
 def summary_html(summary: Summary) -> str:
     tables = {"overview": overview_table(summary), "slowest": slowest_table(summary, 80)}
+    tables |= {"accuracy": accuracy_table(summary), "findings": findings_table(summary)}
     return render("summary.html", summary=summary, facts=fact_lines(summary), **tables)
 
 

@@ -25,6 +25,7 @@ from trtlab.core.dtypes import BITS
 from trtlab.core.layers import Layer, Tensor
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
+from trtlab.views.findings import findings_payload
 from trtlab.views.graph import graph_payload
 from trtlab.views.layer_plots import FLAT_RATIO
 from trtlab.views.memory_account import Account, every_account
@@ -75,7 +76,7 @@ def measurements_payload(data: StudyData, accounts: Sequence[Account] | None = N
     whole = _plain({key: summary[key] for key in _SUMMARY_KEYS})
     origin = _plain(summary["origin"] | {"layer_ms": timing_origin(data)})
     parts = {"origin": origin, "profiles": profiles, "shapes": shapes, "timeline": timeline_series(data)}
-    return {"measured": whole | parts}
+    return {"measured": whole | parts | findings_payload(summary)}
 
 
 def _unused(row: Mapping[str, Any]) -> int | None:

@@ -26,6 +26,7 @@ from trtlab.views import report_tables
 from trtlab.views.assets import viewer_script, viewer_style
 from trtlab.views.liveness_plot import draw_liveness
 from trtlab.views.memory_account import Account, every_account
+from trtlab.views.findings import accuracy_table, worded
 from trtlab.views.names import layer_labels
 from trtlab.views.pages import render
 from trtlab.views.payload import Payload, study_payload
@@ -72,13 +73,15 @@ def _page(data: StudyData) -> str:
         version=data.trtlab_version,
         caution=warnings_of(summary["headline"]) if summary["headline"] else "",
         extremes=extremes,
+        findings=worded(summary, 4),
+        accuracy_table=accuracy_table(summary),
         slowest=list(zip(layer_labels(named, 90), summary["slowest"], strict=True)),
         profiles_table=report_tables.profiles_table(data),
         latency_table=report_tables.latency_table(summary),
         memory_table=report_tables.memory_table(summary),
-        latency_image=_image(plots.latency()) if extremes["slowest"] else None,
-        memory_image=_image(plots.ledger() if has_ledger else plots.memory()),
-        timeline_image=_image(plots.memory_timeline()) if data.timeline else None,
+        latency_image=image_of(plots.latency()) if extremes["slowest"] else None,
+        memory_image=image_of(plots.ledger() if has_ledger else plots.memory()),
+        timeline_image=image_of(plots.memory_timeline()) if data.timeline else None,
         accounts=[
             _account(data, profile["index"], accounts, is_plotted=place < _PLOTTED_PROFILES)
             for place, profile in enumerate(summary["profiles"])
@@ -89,8 +92,8 @@ def _page(data: StudyData) -> str:
         ],
         method=report_tables.method_facts(data, summary),
         payload=_packed(study_payload(data, accounts)),
-        script=_inline(viewer_script(), "report.js"),
-        style=_inline(viewer_style(), "report.css"),
+        script=inlined(viewer_script(), "report.js"),
+        style=inlined(viewer_style(), "report.css"),
     )
 
 
@@ -99,7 +102,7 @@ def _packed(payload: Payload) -> str:
     return base64.b64encode(gzip.compress(msgspec.json.encode(payload), 6, mtime=0)).decode()
 
 
-def _inline(shared: str, name: str) -> _Inline:
+def inlined(shared: str, name: str) -> _Inline:
     text = f"{shared}\n{(files('trtlab.views') / 'templates' / name).read_text(encoding='utf-8')}"
     return _Inline(
         Markup(text), f"sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}"
@@ -123,13 +126,13 @@ def _profile(data: StudyData, index: int, is_plotted: bool) -> dict[str, Any]:
     if is_plotted and timed:
         figures.append(plots.layer_latency(index, top=15))
     if is_plotted and len(timed) > 1:
-        heatmap = _image(plots.heatmap(index, top=20))
+        heatmap = image_of(plots.heatmap(index, top=20))
         dims = dims_of(data, timed)
         if any(len(line) > 1 for dim in dims for line in lines_along(dim, dims, timed)):
             figures.append(plots.growth(index, top=10))
     return {
         "index": index,
-        "images": [_image(figure) for figure in figures],
+        "images": [image_of(figure) for figure in figures],
         "heatmap": heatmap,
         "timings": report_tables.timings_table(data, index),
         "layers": report_tables.layers_table(data, index),
@@ -148,11 +151,11 @@ def _account(data: StudyData, index: int, accounts: list[Account], is_plotted: b
     return static_account(account) | {
         "index": index,
         "label": None if item.shape is None else shape_labels(data, [item])[0],
-        "image": _image(draw_liveness(data, item, account)) if is_drawn else None,
+        "image": image_of(draw_liveness(data, item, account)) if is_drawn else None,
     }
 
 
-def _image(figure: Figure) -> _Image:
+def image_of(figure: Figure) -> _Image:
     width, height = (round(inches * _DPI) for inches in figure.get_size_inches())
     alt = ". ".join(text.get_text().replace("\n", " ") for text in figure.texts[:2])
     # savefig would draw it twice, to lay it out and then to paint it.

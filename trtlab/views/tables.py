@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from trtlab.analysis.latency import is_launch_bound
 from trtlab.views.names import clip, clip_apart, layer_labels, printable
 from trtlab.views.numbers import MISSING, counted, number, percent, size
 
 Summary = Mapping[str, Any]
-#: Once enqueueing takes this part of a run, the host's speed sets the time more than the GPU's does.
-_LAUNCH_BOUND = 0.9
 
 
 class Column(NamedTuple):
@@ -54,7 +53,7 @@ def warnings_of(row: Mapping[str, Any]) -> str:
     enqueue, median = row["enqueue_ms"], row["median_ms"]
     found = {
         "noisy": row["noisy"],
-        "launch-bound": enqueue and median and enqueue >= _LAUNCH_BOUND * median,
+        "launch-bound": is_launch_bound(enqueue, median),
         "GPU shared": row["other_processes"],
         f"throttled ({row['throttled']})": row["throttled"],
     }
@@ -65,11 +64,13 @@ def overview_table(summary: Summary, most: int = 16) -> Table:
     """Latency and memory at each shape. Of a long list it keeps each profile's min, opt and max."""
     every = summary["shapes"]
     rows = every if len(every) <= most else [row for row in every if row["point"]] or every[:most]
-    with_copies = [row if row["h2d_ms"] is not None else {"host_latency_ms": None} for row in rows]
+    host = [
+        {"ms": None if row["host_latency_ms"] == row["median_ms"] else row["host_latency_ms"]} for row in rows
+    ]
     columns = [
         *shape_columns(rows, 40),
         *figures(rows, number, {"median_ms": "median ms", "p99_ms": "p99 ms", "throughput_qps": "runs/s"}),
-        *figures(with_copies, number, {"host_latency_ms": "with copies ms"}),
+        *figures(host, number, {"ms": "with transfers ms"}),
         *figures(rows, size, {"activation_bytes": "activations", "io_bytes": "I/O"}),
         Column("", [warnings_of(row) for row in rows]),
     ]

@@ -8,7 +8,7 @@ from importlib.resources import files
 
 _SCRIPTS = (
     "text.js", "dom.js", "table.js", "chart.js", "picker.js", "detail.js", "layers.js", "latency.js",
-    "memory_charts.js", "account.js", "memory.js", "viewer.js",
+    "memory_charts.js", "account.js", "memory.js", "findings.js", "viewer.js",
 )  # fmt: skip
 
 
@@ -23,7 +23,7 @@ def viewer_script() -> str:
 @cache
 def viewer_style() -> str:
     """The components' CSS. Its host sets the colours that viewer.js lists."""
-    return _joined(("viewer.css", "graph.css"))
+    return _joined(("viewer.css", "findings.css", "graph.css"))
 
 
 def _scoped(name: str, scripts: Iterable[str]) -> str:

@@ -1,7 +1,7 @@
 // The store behind a study's components, which the report and the lab share.
 //
 //   const viewer = createViewer(payload);   // payload: views.payload.study_payload(data)
-//   const part = viewer.mount(kind, element); // "picker", "layers", "tensors", "latency", "memory", "graph"
+//   const part = viewer.mount(kind, element); // "picker", "layers", "tensors", "latency", "memory", "graph", "findings"
 //   part.destroy();                         // or viewer.destroy() for all
 //
 //   viewer.state       {profile, measurement, layer, dim}; null where nothing is picked
@@ -20,7 +20,7 @@
 
 const MOUNTS = {
   picker: mountPicker, layers: mountLayers, tensors: mountTensors, latency: mountLatency, memory: mountMemory,
-  graph: mountGraph,
+  graph: mountGraph, findings: mountFindings,
 };
 const NO_PROFILE = { index: null, shapes: [], default: null, dims: [], unlisted: [], tensor_names: [] };
 const NO_STRUCTURE = { layers: [], views: [], opaque: false };

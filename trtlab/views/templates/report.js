@@ -25,6 +25,7 @@ readPayload().then((payload) => {
     const { measurement, order } = link.dataset;
     link.addEventListener("click", () => viewer.set({ measurement: Number(measurement), layer: Number(order) }));
   }
+  addEventListener("tl-reveal", () => document.querySelector("#layers").scrollIntoView());
   // Links and the keyboard's focus must not scroll anything to beneath the sticky picker.
   const picker = document.getElementById("picker"), root = document.documentElement;
   new ResizeObserver(() => root.style.setProperty("--picker", `${picker.offsetHeight}px`)).observe(picker);
