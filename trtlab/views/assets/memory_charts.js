@@ -29,7 +29,11 @@ function livenessChart(view, live, width) {
   const high = Math.max(curve[peak] + io, reference?.fits ? reference.bytes : 0);
   const frame = bytesFrame({ width, height, high, first: -0.5, last: curve.length - 0.5, xLabel: "layer, in running order" });
   const { x, y, text, left, right, top, bottom } = frame;
-  const steps = (extra) => curve.map((count, at) => `V${y(count + extra).toFixed(1)}H${x(at + 0.5).toFixed(1)}`).join("");
+  // Layers thinner than a pixel share a step, as high as the highest of them.
+  const stride = Math.ceil(curve.length / width);
+  const groups = Array.from({ length: Math.ceil(curve.length / stride) }, (_, at) => curve.slice(at * stride, (at + 1) * stride));
+  const steps = (extra) =>
+    groups.map((group, at) => `V${y(Math.max(...group) + extra).toFixed(1)}H${x(at * stride + group.length - 0.5).toFixed(1)}`).join("");
   const area = (extra, style) => svg("path", { d: `M${left},${bottom}${steps(extra)}V${bottom}Z`, ...style });
   const picked = view.state.layer < curve.length ? view.state.layer : null;
   const within = (order) => Math.min(Math.max(order, 0), curve.length - 1);
