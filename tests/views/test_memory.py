@@ -27,8 +27,9 @@ def test_liveness_is_the_frame_beside_tensorrts_figure():
         frame.activation_bytes
     )
     assert drawn["TensorRT"].get_ydata()[0] * MIB == study.ledger().activation_bytes[1]
-    assert f"Peak {size(frame.attrs['peak_activation_bytes'])} at #{frame.attrs['peak_order']} " in words(
-        figure
+    assert (
+        f"Peak {size(frame.attrs['peak_activation_bytes'])} plus I/O at #{frame.attrs['peak_order']} "
+        in words(figure)
     )
     assert f"saves {size(frame.attrs['saving_bytes'])}" in words(figure)
 

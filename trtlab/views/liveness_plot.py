@@ -58,8 +58,8 @@ def draw_liveness(data: StudyData, item: Measurement, account: Account, ax: Axes
     canvas.legend(legend, wide=True)
 
     layer = layers_by_profile(data)[item.profile][top]
-    name = layer_labels([(top, layer.name, layer.onnx_nodes)], canvas.label_width - 8, drawable)[0]
-    peak = f"{'Peak' if live['is_exact'] else 'At least'} {size(curve[top])}"
+    name = layer_labels([(top, layer.name, layer.onnx_nodes)], canvas.label_width - 16, drawable)[0]
+    peak = f"{'Peak' if live['is_exact'] else 'At least'} {size(curve[top])}{' plus I/O' * bool(io_bytes)}"
     canvas.ax.plot(top, heights[top], "o", color=canvas.ink, markersize=4.5, clip_on=False)
     # The label slides with the point, so that it stays inside the axes.
     canvas.ax.annotate(

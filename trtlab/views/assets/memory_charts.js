@@ -53,7 +53,7 @@ function livenessChart(view, live, width) {
     event.preventDefault();
     view.set({ layer: within(order) });
   }
-  const side = x(peak) > right - 70 ? "end" : x(peak) < left + 70 ? "start" : "middle";
+  const side = x(peak) > right - 100 ? "end" : x(peak) < left + 100 ? "start" : "middle";
   const chart = svg(
     "svg",
     { viewBox: `0 0 ${width} ${height}`, class: "tl-point", role: "slider", tabindex: 0, "data-key": "liveness",
@@ -66,7 +66,7 @@ function livenessChart(view, live, width) {
     reference?.fits && svg("line", { x1: left, x2: right, y1: y(reference.bytes), y2: y(reference.bytes), class: "tl-guide" }),
     isKnown(picked) && svg("line", { x1: x(picked), x2: x(picked), y1: top, y2: bottom, class: "tl-cursor" }),
     svg("circle", { cx: x(peak), cy: y(curve[peak]), r: 4, fill: "currentColor" }),
-    text(x(peak), y(curve[peak] + io) - 9, side, `${live.is_exact ? "Peak" : "At least"} ${size(curve[peak])}`, "tl-value"),
+    text(x(peak), y(curve[peak] + io) - 9, side, `${live.is_exact ? "Peak" : "At least"} ${size(curve[peak])}${io ? " plus I/O" : ""}`, "tl-value"),
   );
   return [
     chart,
