@@ -60,7 +60,7 @@ def explore(
         profiles: One dict for each profile, of (min, opt, max) by symbolic dim, `{"batch": (1, 8, 32)}`,
             or by input, `{"ids": ((1, 8), (8, 64), (32, 512))}`. For a shape tensor they are its values.
             Left out, one is chosen, to cover `shapes` if they are given, and the study says so.
-        precision: "fp32", "fp16", "bf16", "int8", "int8+fp16", or "fp8" for a model with FP8 Q/DQ nodes.
+        precision: "fp32", "fp16", "bf16", "int8", or "fp8" for a model with FP8 Q/DQ nodes.
         shapes: The shapes to measure, each like `"ids:8x64"` or `{"batch": 8}`, in every profile that holds
             it. Left out: each profile's min, opt and max, and a spread between them.
         inputs: Arrays by input name, which are cut or repeated to fit each shape, or a function from a

@@ -29,7 +29,7 @@ def ignored(names: Sequence[str], why: str) -> list[str]:
 def about_calibration(request: BuildRequest, given: bool) -> list[str]:
     if request.calibration and not given:
         return ["INT8 was calibrated on generated data, so it shows speed but not accuracy. Give your own."]
-    if request.quantized and "int8" in request.settings.precision:
+    if request.quantized and request.settings.precision == "int8":
         return ["The model is already quantized, so it was built as it is, with no calibration."]
     return ignored(
         ["calibration"] * (given and not request.calibration), "Nothing is quantized in this build"

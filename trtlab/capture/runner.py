@@ -321,7 +321,7 @@ class Runner(Listener):
             raise InputError(
                 f'fp8 needs a model with FP8 Q/DQ nodes, and "{source.name}" has none. Quantize it first.'
             )
-        if "int8" not in precision or source.quantized:
+        if precision != "int8" or source.quantized:
             return ()
         return calibration_batches(source.inputs, self.data.profiles[0].opt, read_if_path(given))
 

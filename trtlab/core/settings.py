@@ -12,7 +12,7 @@ from msgspec import Struct
 from trtlab.core.errors import InputError, did_you_mean, quoted
 
 BACKENDS = ("auto", "tensorrt", "rtx", "cpu")
-BUILD_PRECISIONS = ("fp32", "fp16", "bf16", "int8", "int8+fp16", "fp8")
+BUILD_PRECISIONS = ("fp32", "fp16", "bf16", "int8", "fp8")
 SPARSITIES = ("enable", "force")
 
 

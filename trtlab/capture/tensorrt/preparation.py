@@ -29,7 +29,7 @@ def prepare_model(api: Api, request: BuildRequest) -> Prepared:
         raise SetupError(
             "This TensorRT has no strongly typed networks. Leave that option off, or use 10 or later."
         )
-    half = next((name for name in ("fp16", "bf16") if name in settings.precision), None)
+    half = settings.precision if settings.precision in ("fp16", "bf16") else None
     by_flags = api.has_precision_flags and not settings.strongly_typed
     quantized = ("INT8",) if request.calibration else request.quantized
     flags = (*([half.upper()] if half else []), *quantized) if by_flags else ()
@@ -44,7 +44,6 @@ def prepare_model(api: Api, request: BuildRequest) -> Prepared:
         model, plain, route = request.target.with_suffix(".int8.onnx"), model, "quantized"
         quantize_to_int8(plain, model, request.calibration)
     if half and not by_flags:
-        model, wide = request.target.with_suffix(".half.onnx"), model
-        route = "quantized" if request.calibration else "converted"
+        model, wide, route = request.target.with_suffix(".half.onnx"), model, "converted"
         convert_to_half(wide, model, half)
     return Prepared(model, route, flags)
