@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from operator import attrgetter
 
 from trtlab.core.dtypes import PRECISIONS
 from trtlab.core.layers import Layer, Tensor
@@ -22,14 +24,17 @@ def is_convolution(layer: Layer) -> bool:
 
 def is_math(layer: Layer) -> bool:
     """Whether it is a convolution or a matrix product, which is what tensor cores run."""
-    kind = (layer.type or "").lower()
-    return is_convolution(layer) or any(word in kind for word in ("gemm", "matrixmultiply", "fullyconnected"))
+    return _is_math_type(layer.type or "")
+
+
+@lru_cache(maxsize=512)
+def _is_math_type(kind: str) -> bool:
+    return bool(re.search("convolution|^correlation$|gemm|matrixmultiply|fullyconnected", kind.lower()))
 
 
 def types_of(layer: Layer) -> tuple[str | None, str | None]:
     """The types of its first input and output."""
-    source, result = (side[0].dtype if side else None for side in (layer.inputs, layer.outputs))
-    return source, result
+    return layer.inputs[0].dtype if layer.inputs else None, layer.outputs[0].dtype if layer.outputs else None
 
 
 def origin_of(layer: Layer) -> str:
@@ -38,7 +43,9 @@ def origin_of(layer: Layer) -> str:
 
 
 def conversion_kind(layer: Layer) -> str | None:
-    """ "reformat", "qdq" or "slice" for a layer that only converts data, and None for any other."""
+    """For a layer that only converts data, "reformat", "qdq" or "slice". For any other, None."""
+    if layer.type not in (None, "Reformat", "Slice", "Scale", "kgen"):
+        return None
     is_qdq = " + " not in layer.name and bool(_QDQ_NAME.search(layer.name))
     if layer.type is None:
         return "reformat" if layer.name.startswith(_REFORMAT_NAME) else "qdq" if is_qdq else None
@@ -53,11 +60,9 @@ def conversion_kind(layer: Layer) -> str | None:
         return "qdq" if origin_of(layer) == "QDQ" or (is_qdq and not added) else "reformat"
     if layer.type == "Scale":
         return "qdq" if quantizes else None
-    if layer.type == "kgen":
-        if quantizes and layer.onnx_nodes and all(map(_QDQ_NAME.search, layer.onnx_nodes)):
-            return "qdq"
-        return "reformat" if _COPY_KERNEL.match(layer.name) else None
-    return None
+    if quantizes and layer.onnx_nodes and all(map(_QDQ_NAME.search, layer.onnx_nodes)):
+        return "qdq"
+    return "reformat" if _COPY_KERNEL.match(layer.name) else None
 
 
 def waits_for_gpu(layer: Layer) -> bool:
@@ -114,10 +119,10 @@ def _reached(
     steps: Iterable[tuple[int, Layer, Sequence[Tensor], Sequence[Tensor]]], holds: Callable[[Layer], bool]
 ) -> set[int]:
     marked: set[str] = set()
-    found = set()
+    found, name_of = set(), attrgetter("name")
     for order, layer, near, far in steps:
-        if any(tensor.name in marked for tensor in near):
+        if not marked.isdisjoint(map(name_of, near)):
             found.add(order)
         if order in found or holds(layer):
-            marked.update(tensor.name for tensor in far)
+            marked.update(map(name_of, far))
     return found
