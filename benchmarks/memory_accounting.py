@@ -99,12 +99,12 @@ def main() -> int:
         print(f"\n{name}: {study.source}; driver's figure {ledger.attrs['origin']['driver_bytes']}")
         print(f"dims known for {ledger.known_share.min():.1%} of {activations} activations;", end=" ")
         print(f"{compared} compared with ONNX Runtime, {len(wrong)} differ", *wrong, sep="\n  ")
-        table = ledger.set_index("shape").filter(like="_bytes").astype(float).T.div(2**20).round(1)
-        table.loc["unexplained, % of the driver's"] = (
-            100 * ledger.unexplained_bytes / ledger.driver_bytes
-        ).tolist()
-        table.loc["live peak / TensorRT's"] = (ledger.live_peak_bytes / ledger.activation_bytes).tolist()
-        print(table.rename(index=lambda row: row.replace("_bytes", ", MiB")).to_string())
+        table = (ledger.filter(like="_bytes") / 2**20).rename(
+            columns=lambda name: name.replace("_bytes", ", MiB")
+        )
+        table["unexplained, % of the driver's"] = 100 * ledger.unexplained_bytes / ledger.driver_bytes
+        table["live peak / TensorRT's"] = ledger.live_peak_bytes / ledger.activation_bytes
+        print(table.set_index(ledger["shape"]).round(2).T.to_string())
         adds_up = (ledger.unexplained_bytes.abs() <= 0.02 * ledger.driver_bytes).all()
         met &= bool(ledger.known_share.min() >= 0.99 and not wrong and (adds_up or "RTX" not in study.source))
     return 0 if met else 1

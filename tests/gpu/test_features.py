@@ -74,7 +74,7 @@ def test_the_timing_cache_is_written_or_its_absence_explained(built, resnet_path
     if backend == "rtx":
         assert any("timing cache was not used" in notice for notice in study.notices)
         return
-    options = {"backend": backend, "optimization_level": level}
+    options = {"backend": backend, "optimization_level": level, "cache": False}
     for cache, usable in ((folder / "timing.cache", True), (resnet_path, False)):
         before = cache.read_bytes()
         again = trtlab.explore(models.relu(), shapes=[{"batch": 1}], timing_cache=cache, **options)

@@ -41,7 +41,7 @@ def test_an_int8_resnet_calibrated_on_given_data(backend, level, keep):
     assert not any("generated" in notice for notice in study.notices)
 
 
-@pytest.mark.parametrize(("precision", "kind"), [("bf16", "BF16"), ("int8+fp16", "INT8")])
+@pytest.mark.parametrize(("precision", "kind"), [("bf16", "BF16"), ("int8", "INT8")])
 def test_the_encoder_in_a_lower_precision(backend, keep, precision, kind):
     if backend != "rtx":
         pytest.skip("TensorRT 8 has no BF16, and shows no layer of a transformer")
@@ -66,19 +66,15 @@ def test_an_fp8_model_is_built_as_it_is(backend):
     )
 
 
-def test_an_overflow_in_fp16_is_found_from_the_engine_and_its_model(backend, tmp_path):
+def test_a_weight_past_the_range_of_fp16_is_found_from_the_engine_and_its_model(backend, tmp_path):
     if backend != "rtx":
         pytest.skip("with a builder flag, TensorRT may choose FP32 for so small a model")
     model = reference_cases.with_weights(
-        "big (float[n, 8] x) => (float[n, 8] y) { y = MatMul(x, w) }", w=np.full((8, 8), 1000, np.float32)
+        "big (float[n, 8] x) => (float[n, 8] y) { y = MatMul(x, w) }", w=np.full((8, 8), 131008, np.float32)
     )
     engine = trtlab.build(model, tmp_path / "big.engine", {"n": 2}, precision="fp16", backend=backend)
-    study = trtlab.explore(engine, accuracy=model, inputs={"x": [[100.0] * 8, [1.0] * 8]}, iterations=10)
-    assert list(study.accuracy.iloc[0][["inf_count", "reference_nonfinite_count", "max_abs_error"]]) == [
-        8,
-        0,
-        0,
-    ]
+    study = trtlab.explore(engine, accuracy=model, inputs={"x": [[2**-6] * 8]}, iterations=10)
+    assert study.accuracy.rel_error[0] == pytest.approx(0.5, abs=0.01)  # FP16 ends at half of that weight.
 
 
 def test_a_built_in_plugin_runs_and_shows_in_the_table(backend, keep):

@@ -54,6 +54,10 @@ def test_int8_takes_its_scales_from_the_calibration_data_and_stays_close(resnet_
     stored = weights(tmp_path / "int8.onnx")
     assert stored["image_scale"] == pytest.approx(5 / 127, rel=0.01)
     assert not any(array.any() for name, array in stored.items() if name.endswith("zero_point"))
+    stem = next(
+        node for node in read_whole_model(tmp_path / "int8.onnx").graph.node if node.op_type == "Conv"
+    )
+    assert onnx.helper.get_node_attr_value(stem, "kernel_shape") == [7, 7]
     assert quantized_types(read_whole_model(tmp_path / "int8.onnx")) == ("INT8",)
     got, expected = (
         reference_outputs(path, {"image": image}, {}) for path in (tmp_path / "int8.onnx", resnet_path)

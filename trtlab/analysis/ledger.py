@@ -105,6 +105,7 @@ def _held(data: StudyData, item: Measurement) -> dict[str, Any]:
 
 def _activations(data: StudyData, item: Measurement, live: Liveness) -> dict[str, Any]:
     reserved = dict(enumerate(data.memory.profile_bytes)).get(item.profile)
+    logged = data.imported.profile_scratch_bytes if data.imported else ()
     needed = item.activation_bytes
     if needed is None and item.profile < len(data.profiles) and item.shape == data.profiles[item.profile].max:
         needed = reserved  # A profile's figure is that of its largest shape.
@@ -112,7 +113,9 @@ def _activations(data: StudyData, item: Measurement, live: Liveness) -> dict[str
         "activation_bytes": needed,
         "profile_activation_bytes": reserved,
         "context_activation_bytes": data.memory.context_bytes,
-        "scratch_bytes": dict(enumerate(data.build.scratch_bytes if data.build else ())).get(item.profile),
+        "scratch_bytes": dict(enumerate(data.build.scratch_bytes if data.build else logged)).get(
+            item.profile
+        ),
         "live_peak_bytes": live.peak_activation_bytes,
         "beyond_live_bytes": _less(needed, live.peak_activation_bytes),
         "smaller_max_saving_bytes": _less(reserved, needed),

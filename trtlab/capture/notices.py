@@ -31,6 +31,8 @@ def about_calibration(request: BuildRequest, given: bool) -> list[str]:
         return ["INT8 was calibrated on generated data, so it shows speed but not accuracy. Give your own."]
     if request.quantized and request.settings.precision == "int8":
         return ["The model is already quantized, so it was built as it is, with no calibration."]
+    if request.quantized and request.settings.precision in ("fp16", "bf16"):
+        return ["A quantized model's layers can overflow in half precision. Check this engine's accuracy."]
     return ignored(
         ["calibration"] * (given and not request.calibration), "Nothing is quantized in this build"
     )

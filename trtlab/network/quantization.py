@@ -79,6 +79,7 @@ def quantize_to_int8(source: Path, target: Path, batches: Sequence[Feeds]) -> No
     if not any(node.op_type in _QUANTIZED_OPERATORS for node in model.graph.node):
         raise InputError("The model has no Conv, MatMul or Gemm to quantize. Choose another precision.")
     name_nodes(model.graph)
+    _state_kernel_shapes(model.graph)
     copy = target.with_name(f"{target.name}.plain.onnx")  # The quantizer writes files beside its input.
     write_model(model, copy)
     logging.disable(logging.WARNING)  # Its advice is about ONNX Runtime's own kernels.
@@ -108,6 +109,15 @@ def quantize_to_int8(source: Path, target: Path, batches: Sequence[Feeds]) -> No
         ) from None
     finally:
         logging.disable(logging.NOTSET)
+
+
+def _state_kernel_shapes(graph: onnx.GraphProto) -> None:
+    """ONNX lets a Conv leave this to its weights, but TensorRT 8 cannot read it from behind a Q/DQ pair."""
+    dims = {tensor.name: tensor.dims for tensor in graph.initializer}
+    for node in graph.node:
+        unstated = all(attribute.name != "kernel_shape" for attribute in node.attribute)
+        if node.op_type == "Conv" and unstated and node.input[1] in dims:
+            node.attribute.append(onnx.helper.make_attribute("kernel_shape", dims[node.input[1]][2:]))
 
 
 class _Reader:

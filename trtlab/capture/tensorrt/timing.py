@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import statistics
 from collections.abc import Callable, Sequence
 from time import perf_counter
 
@@ -15,7 +16,7 @@ from trtlab.capture.tensorrt.execution import Execution
 from trtlab.core.shapes import TensorSpec
 
 _Copies = list[tuple[int, NDArray[np.uint8]]]
-_BURST_MS = 50
+_BURST_MS, _BURSTS = 20, 5
 
 
 class Timer:
@@ -69,14 +70,20 @@ class Timer:
         return run
 
     def throughput_qps(self, execution: Execution, enqueue: Callable[[], bool], run_ms: float) -> float:
-        """Runs a second when they are queued back to back on one stream, without transfers."""
+        """Runs a second when they are queued back to back on one stream, without transfers.
+
+        It is the median of some bursts, since one stall of the host spoils a whole burst.
+        """
         count, (start, end, *_) = max(3, min(500, int(_BURST_MS / max(run_ms, 1e-3)))), self._events
-        self._cuda.record(start)
-        for _ in range(count):
-            if not enqueue():
-                raise execution.failure()
-        self._cuda.record(end)
-        return round(count * 1000 / self._cuda.elapsed_ms(start, end), 3)
+        bursts = []
+        for _ in range(_BURSTS if run_ms < _BURST_MS else 1):
+            self._cuda.record(start)
+            for _ in range(count):
+                if not enqueue():
+                    raise execution.failure()
+            self._cuda.record(end)
+            bursts.append(self._cuda.elapsed_ms(start, end))
+        return round(count * 1000 / statistics.median(bursts), 3)
 
     def _copies(self, execution: Execution, specs: Sequence[TensorSpec]) -> _Copies:
         """Each device tensor's address, and a page-locked copy of what it holds."""
