@@ -31,7 +31,9 @@ def warm(runner: Runner, visits: Sequence[Visit], inputs: Any = None) -> None:
         runner.progress(Progress(phase, finished=True))
 
 
-def time_visits(runner: Runner, visits: Sequence[Visit], iterations: int | None = None, inputs: Any = None) -> Trial:
+def time_visits(
+    runner: Runner, visits: Sequence[Visit], iterations: int | None = None, inputs: Any = None
+) -> Trial:
     """Time a runner that `warm` has been through, so that every first run here is that of a revisit."""
     plan = _by_profile(runner, visits)
     busiest = dict(sorted(plan, key=lambda step: visits[step[1]].share))

@@ -1,0 +1,22 @@
+"""Workloads for the sample encoder, whose inputs `ids` and `mask` share `batch` and `sequence`."""
+
+import numpy as np
+
+from trtlab.core.shapes import TensorSpec
+from trtlab.core.workload import tally
+
+INPUTS = tuple(TensorSpec(name, "INT64", ("batch", "sequence")) for name in ("ids", "mask"))
+
+
+def counted(counts):
+    """From {(batch, sequence): count}."""
+    return tally(INPUTS, np.array(list(counts)), np.array(list(counts.values()), float))
+
+
+def logged(requests):
+    return tally(INPUTS, np.array(requests))
+
+
+def counts_of(workload):
+    counts = (workload.shares * (workload.requests or 100)).round().astype(int).tolist()
+    return dict(zip(map(tuple, workload.sizes.tolist()), counts, strict=True))
