@@ -15,12 +15,19 @@ from trtlab.core.errors import InputError, Interrupted, RunError, SetupError, Tr
 from trtlab.core.version import __version__
 
 if TYPE_CHECKING:
+    from trtlab.advice import Advice
+    from trtlab.advising import advise
     from trtlab.api import build, explore, load, sample_model, sample_study
+    from trtlab.comparison import Comparison, compare
     from trtlab.core.monitor import MemoryMonitor, memory_monitor
+    from trtlab.many import Builds, explore_many
     from trtlab.study import Study
     from trtlab.widgets.lab import Lab
 
 __all__ = [
+    "Advice",
+    "Builds",
+    "Comparison",
     "InputError",
     "Interrupted",
     "Lab",
@@ -31,14 +38,23 @@ __all__ = [
     "TrtlabError",
     "TrtlabWarning",
     "__version__",
+    "advise",
     "build",
+    "compare",
     "explore",
+    "explore_many",
     "load",
     "memory_monitor",
     "sample_model",
     "sample_study",
 ]
 _HOMES = {
+    "Builds": "many",
+    "explore_many": "many",
+    "Advice": "advice",
+    "advise": "advising",
+    "Comparison": "comparison",
+    "compare": "comparison",
     "Lab": "widgets.lab",
     "Study": "study",
     "MemoryMonitor": "core.monitor",

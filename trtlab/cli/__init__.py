@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from trtlab.cli import cache, capturing, doctor, reading
+from trtlab.cli import advising, cache, capturing, comparing, doctor, findings, many, reading
 from trtlab.core.errors import RunError, TrtlabError, printable
 from trtlab.core.version import __version__
 
@@ -25,6 +25,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     capturing.add_commands(commands)
     cache.add_commands(commands)
     reading.add_commands(commands)
+    comparing.add_commands(commands)
+    advising.add_commands(commands)
+    findings.add_commands(commands)
+    many.add_commands(commands)
     doctor.add_commands(commands)
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -13,7 +13,7 @@ from trtlab.core.errors import InputError, Interrupted, TrtlabError, printable
 from trtlab.core.settings import BACKENDS, BUILD_PRECISIONS, SPARSITIES
 from trtlab.formats.atomic import atomic_write, check_outputs
 
-_BUILD_OPTIONS = (
+BUILD_OPTIONS = (
     "precision", "backend", "device", "workspace", "optimization_level", "tf32", "strongly_typed",
     "sparsity", "calibration", "plugins",
     "timing_cache", "cache", "progress", "verbose",
@@ -47,7 +47,7 @@ def add_commands(commands: Any) -> None:
     explore.add_argument("-o", "--output", metavar="X.trtlab", help="save the study")
     explore.add_argument("--report", metavar="X.html", help="write the report")
     explore.add_argument("--save-engine", "--saveEngine", metavar="X.engine", help="save the measured engine")
-    _add_build_options(explore)
+    add_build_options(explore)
     add = explore.add_argument_group("measuring").add_argument
     add(
         "--shapes",
@@ -77,13 +77,14 @@ def add_commands(commands: Any) -> None:
     build = command("build", _build, "only build an engine, which TensorRT-RTX can do with no GPU")
     build.add_argument("model", metavar="MODEL", help="an ONNX model")
     build.add_argument("-o", "--output", "--saveEngine", metavar="X.engine", required=True)
-    _add_build_options(build)
+    add_build_options(build)
 
 
-def _add_build_options(parser: argparse.ArgumentParser) -> None:
+def add_build_options(parser: argparse.ArgumentParser, shape_flags: bool = True) -> None:
     parser.add_argument("-q", "--quiet", dest="progress", action="store_false", help="show no progress")
     parser.add_argument("-v", "--verbose", action="store_true", help="show the log and the inspector's views")
-    add_shape_flags(parser)
+    if shape_flags:
+        add_shape_flags(parser)
     add = parser.add_argument_group("building").add_argument
     add("--backend", default="auto", metavar="|".join(BACKENDS))
     add("--device", type=int, default=0, metavar="N", help="the GPU's CUDA index")
@@ -110,7 +111,7 @@ def _add_build_options(parser: argparse.ArgumentParser) -> None:
 def _explore(arguments: argparse.Namespace) -> None:
     outputs = [arguments.output, arguments.report, arguments.save_engine, arguments.timing_cache]
     check_outputs(outputs, [arguments.model, arguments.inputs, arguments.calibration, arguments.accuracy])
-    options = {name: getattr(arguments, name) for name in _BUILD_OPTIONS + _MEASURE_OPTIONS}
+    options = {name: getattr(arguments, name) for name in BUILD_OPTIONS + _MEASURE_OPTIONS}
     profiles = profiles_from_flags(arguments.shape_flags)
     try:
         study = trtlab.explore(arguments.model, profiles, inputs=arguments.inputs, **options)
@@ -122,7 +123,7 @@ def _explore(arguments: argparse.Namespace) -> None:
 
 
 def _build(arguments: argparse.Namespace) -> None:
-    options = {name: getattr(arguments, name) for name in _BUILD_OPTIONS}
+    options = {name: getattr(arguments, name) for name in BUILD_OPTIONS}
     print(
         trtlab.build(arguments.model, arguments.output, profiles_from_flags(arguments.shape_flags), **options)
     )

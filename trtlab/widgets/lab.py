@@ -12,10 +12,13 @@ from typing import Any
 import ipywidgets as w
 from IPython.display import display, update_display
 
+from trtlab.advice import Advice
 from trtlab.core.errors import InputError
 from trtlab.formats.atomic import check_outputs
 from trtlab.study import Study
+from trtlab.widgets.advice_tab import AdviceTab
 from trtlab.widgets.build_tab import BuildTab
+from trtlab.widgets.compare_tab import CompareTab
 from trtlab.widgets.controls import column, dispose, styled
 from trtlab.widgets.devices import find_devices
 from trtlab.widgets.history import Entry
@@ -41,13 +44,16 @@ class Lab:
         self._status = StatusPanel(self._bench)
         self._results = Results(self._bench)
         self._build_tab = BuildTab(self._bench, self.open)
+        self._compare_tab = CompareTab(self._bench)
+        self._advice_tab = AdviceTab(self._bench, self._build_tab, self._results.show_build_tab)
         # A saved notebook keeps a summary below the widgets. It is hidden for as long as they are live.
         self._summary_class = f"trtlab-kept-{secrets.token_hex(6)}"
         self._displayed = False
         self._summarised: Study | None = None
+        self._kept_advice: Advice | None = None
         hider = styled(w.HTML(f"<style>.{self._summary_class} {{ display: none; }}</style>"), "hidden")
         panels = [self._toolbar.widget, self._status.widget, self._results, self._build_tab.widget, hider]
-        self._widget = column(panels, "root")
+        self._widget = column([*panels, self._compare_tab.widget, self._advice_tab.widget], "root")
         self._refresh()
         try:
             if source is not None:
@@ -67,6 +73,11 @@ class Lab:
     def studies(self) -> list[Study]:
         """Every study in the history, oldest first."""
         return [entry.study for entry in self._bench.entries]
+
+    @property
+    def advice(self) -> Advice | None:
+        """What the Advice tab shows, or None before the first."""
+        return self._advice_tab.advice
 
     def open(self, source: Any) -> None:
         """Take a model or an engine as `trtlab.explore` does, or a `Study`, or what `trtlab.load` reads."""
@@ -102,6 +113,24 @@ class Lab:
         """Add the tensor dims that TensorRT left open to the study on show, by a second build."""
         self._bench.find_dims(self._entry())
         return self.wait() if wait else None
+
+    def advise(
+        self,
+        workload: Any = None,
+        *,
+        max_profiles: int | None = None,
+        memory_budget: int | str | None = None,
+        wait: bool = True,
+    ) -> Advice | None:
+        """Fill in the Advice tab and press its button. The arguments are as in `trtlab.advise`."""
+        self._bench.check_idle()
+        with self._lock:
+            self._advice_tab.fill(workload, max_profiles, memory_budget)
+        self._advice_tab.start()
+        self._results.send({"tab": "advice"})
+        if wait:
+            self.wait()
+        return self.advice if wait else None
 
     def wait(self, timeout: float | None = None) -> Study | None:
         """Wait for the last build or measurement, and return its study or raise its error.
@@ -172,9 +201,11 @@ class Lab:
         with self._lock:
             if self._bench.closed:
                 return
-            for panel in (self._results, self._toolbar, self._build_tab, self._status):
+            for panel in (self._results, self._toolbar, self._build_tab, self._compare_tab, self._status):
                 panel.refresh()
-            if self.study is not self._summarised and not self._bench.busy:
+            self._advice_tab.refresh()
+            is_stale = self.study is not self._summarised or self.advice is not self._kept_advice
+            if is_stale and not self._bench.busy:
                 self._keep_summary()
 
     def _keep_summary(self) -> None:
@@ -184,10 +215,12 @@ class Lab:
 
     def _summary_bundle(self) -> dict[str, str]:
         study = self._summarised = self.study
-        page = _NOTHING_YET if study is None else study._repr_html_()
+        self._kept_advice = self.advice
+        kept: list[Study | Advice] = [item for item in (study, self.advice) if item is not None]
+        page = "".join(item._repr_html_() for item in kept) or _NOTHING_YET
         return {
             "text/html": f'<div class="{self._summary_class}">{page}</div>',
-            "text/plain": _NOTHING_YET if study is None else repr(study),
+            "text/plain": "\n\n".join(map(repr, kept)) or _NOTHING_YET,
         }
 
     def _list_devices(self) -> None:

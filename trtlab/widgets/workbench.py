@@ -101,6 +101,18 @@ class Workbench(Listener):
             Activity(f"the tensor dims of {entry.data.name}", entry.study), lambda: self._trace(entry)
         )
 
+    def run_with(
+        self, title: str, model: Model, options: dict[str, Any], work: Callable[[Any], None]
+    ) -> None:
+        """Start work on several engines in turn. It gets a function from profiles to a started runner."""
+
+        def started(profiles: Any) -> Runner:
+            runner = self._model_runner(model, options, profiles, options.get("backend", "auto"))
+            _start_quietly(runner)
+            return runner
+
+        self._start(Activity(title), lambda: work(started))
+
     def cancel(self) -> None:
         with self._lock:
             if self.activity is not None and self.busy:
@@ -304,6 +316,12 @@ class Workbench(Listener):
         entry.study = Study(data)
         if self.activity is not None:
             self.activity.study = entry.study
+
+
+def _start_quietly(runner: Runner) -> None:
+    """As in a build, the result says when it is the CPU's, and a warning would land in the wrong cell."""
+    warnings.filterwarnings("ignore", category=TrtlabWarning, module=__name__)
+    runner.start()
 
 
 def _check_unchanged(entry: Entry, path: Path) -> None:

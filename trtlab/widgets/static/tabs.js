@@ -1,7 +1,8 @@
 // The lab's tab bar and result tabs. results.py puts `createViewer` and measure_row.js before this file.
-// The Build tab is made of ipywidgets beside this one, and lab.css shows it by this element's data-tab.
+// WIDGET_TABS are made of ipywidgets beside this one, and lab.css shows them by this element's data-tab.
 
-const TABS = { build: "Build", layers: "Layers", latency: "Latency", memory: "Memory", graph: "Graph" };
+const TABS = { build: "Build", layers: "Layers", latency: "Latency", memory: "Memory", graph: "Graph", findings: "Findings", compare: "Compare", advice: "Advice" };
+const WIDGET_TABS = ["build", "compare", "advice"];
 
 const decode = (bytes) => (bytes?.byteLength ? JSON.parse(new TextDecoder().decode(bytes)) : null);
 
@@ -17,7 +18,7 @@ function createTabBar(onPick) {
   };
   function draw(tab, about) {
     buttons.forEach((button, at) => Object.assign(button, { ariaSelected: `${names[at] === tab}`, tabIndex: names[at] === tab ? 0 : -1 }));
-    source.textContent = tab === "build" ? "" : (about?.source ?? "");
+    source.textContent = WIDGET_TABS.includes(tab) ? "" : (about?.source ?? "");
     source.classList.toggle("lab-warning", Boolean(about?.measured.is_cpu));
   }
   return { element: make("div", { className: "lab-tabs" }, list, source), draw };
@@ -26,7 +27,7 @@ function createTabBar(onPick) {
 function render({ model, el }) {
   const bar = createTabBar(showTab), measure = createMeasureRow(model);
   const picker = make("div"), notices = make("details", { className: "lab-notices" });
-  const panes = Object.fromEntries(Object.keys(TABS).slice(1).map((name) => [name, make("div", { role: "tabpanel", ariaLabel: TABS[name] })]));
+  const panes = Object.fromEntries(Object.keys(TABS).filter((name) => !WIDGET_TABS.includes(name)).map((name) => [name, make("div", { role: "tabpanel", ariaLabel: TABS[name] })]));
   const controls = make("div", { className: "lab-controls tl-view" }, picker, measure.element, notices);
   const empty = make("p", { className: "lab-empty" }, "Nothing to show yet. Open a model or a sample in the Build tab.");
   const body = make("div", { className: "lab-body" }, empty, controls, ...Object.values(panes));
@@ -34,12 +35,13 @@ function render({ model, el }) {
   el.classList.add("tex2jax_ignore", "mathjax_ignore");
   // Keys pressed in the table or the graph are not the notebook's shortcuts, one of which deletes the cell.
   body.dataset.lmSuppressShortcuts = "true";
+  body.addEventListener("tl-reveal", () => showTab("layers"));
   let viewer = null, about = null, engineBytes = null, tab = "build", hasPicked = false;
 
   function showTab(name) {
     el.dataset.tab = tab = name;
     bar.draw(tab, about);
-    [body.hidden, empty.hidden, controls.hidden] = [tab === "build", Boolean(viewer), !viewer];
+    [body.hidden, empty.hidden, controls.hidden] = [WIDGET_TABS.includes(tab), Boolean(viewer), !viewer];
     for (const [kind, pane] of Object.entries(panes)) pane.hidden = kind !== tab;
     if (viewer && panes[tab] && !panes[tab].firstChild) viewer.mount(tab, panes[tab]);
   }
