@@ -136,7 +136,7 @@ class Study:
 
     @property
     def plot(self) -> Plots:
-        """Matplotlib figures: `latency`, `layer_latency`, `heatmap`, `growth` and `memory`."""
+        """Matplotlib figures of latency, of layers and of memory. docs/plots.md lists them."""
         from trtlab.views.plots import Plots
 
         return Plots(self._data)

@@ -124,8 +124,11 @@ def caveat(data: StudyData, layers: Sequence[Layer], live: Liveness) -> str | No
     notes = []
     if None in live.sizes:
         count = f"{live.sizes.count(None)} of {len(live.sizes)} tensors have no known size"
-        dynamic = "Explore the ONNX model with concrete_dims=True (--concrete-dims) to find dynamic dims"
-        notes.append(f"{count}, so totals are missing and known_bytes is a lower bound. {dynamic}.")
+        notes.append(f"{count}, so totals are missing and known_bytes is a lower bound.")
+        if not data.environment.is_cpu:
+            notes.append(
+                "Explore the ONNX model with concrete_dims=True (--concrete-dims) to find dynamic dims."
+            )
     if any(layer.is_opaque for layer in layers):
         notes.append("TensorRT 8 hides the tensors inside a Myelin layer, so they are not counted.")
     if data.environment.is_cpu:
