@@ -111,10 +111,7 @@ def _activations(
         scratch += ". This build counts all of them as scratch"
     rows += _row("Scratch, within that", record["scratch_bytes"], scratch)
     reserved = record["context_activation_bytes"]
-    rows += _row("A default context reserves", reserved, f"{reported}, for all profiles, at any shape")
-    printed = data.imported.profile_scratch_bytes if data.imported and record["scratch_bytes"] is None else ()
-    logged = dict(enumerate(printed)).get(record["profile"])
-    return rows + _row("Scratch", logged, f"{reported}: part of the activations, not added to them")
+    return rows + _row("A default context reserves", reserved, f"{reported}, for all profiles, at any shape")
 
 
 def _changes(data: StudyData, item: Measurement, record: Record) -> list[dict[str, str]]:
