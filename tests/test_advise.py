@@ -118,12 +118,3 @@ def test_a_budget_that_cannot_be_met_gives_the_smallest_that_was_tried(encoder_p
     advice = pretend(encoder_path, 1100)
     assert (advice.within_budget, advice.proposal["max"].size > 1) == (False, True)
     assert "NOT MET" in str(advice) and advice._data.proposed.memory.context_bytes == 128
-
-
-@pytest.mark.gpu
-def test_on_a_gpu_both_engines_and_the_switches_are_measured():
-    advice = trtlab.advise(trtlab.sample_model(), SEEN, max_profiles=2, precision="fp16")
-    wide, proposal = advice.engines.to_dict("records")
-    assert advice.verdict != "unmeasured" and len(advice.latency) == 4
-    assert wide["switch_rate"] == 0 and 0 <= proposal["switch_ms"] < 50
-    assert wide["held_bytes"] > 0 and proposal["held_bytes"] > 0

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 from trtlab.core.errors import InputError, Interrupted, TrtlabError
 from trtlab.core.settings import MeasureSettings, build_settings, one_of, whole_number
 from trtlab.formats.arrays import read_if_path
-from trtlab.formats.atomic import check_outputs
 from trtlab.formats.loading import load_study
 from trtlab.study import Study
 
@@ -94,11 +93,12 @@ def explore(
     from trtlab.capture.console import Console
     from trtlab.capture.exploration import run_exploration
     from trtlab.capture.runner import Runner
+    from trtlab.capture.source import guard_sources
 
     building = build_settings(precision, workspace, optimization_level, tf32, strongly_typed, sparsity)
     count = None if iterations is None else whole_number("iterations", iterations, 1, 1_000_000)
     measuring = MeasureSettings(bool(transfers), bool(cuda_graph), count, bool(layer_timing))
-    check_outputs([save_engine, timing_cache], [model])
+    guard_sources([save_engine, timing_cache], model, plugins, calibration, inputs, accuracy)
     inputs = read_if_path(inputs)
     if isinstance(shapes, Iterable) and not isinstance(shapes, str | Mapping):
         shapes = list(shapes)
@@ -165,9 +165,10 @@ def build(
     """
     from trtlab.capture.console import Console
     from trtlab.capture.runner import Runner
+    from trtlab.capture.source import guard_sources
 
     building = build_settings(precision, workspace, optimization_level, tf32, strongly_typed, sparsity)
-    check_outputs([output, timing_cache], [model])
+    guard_sources([output, timing_cache], model, plugins, calibration)
     console = Console(progress, verbose)
     with Runner(
         model,

@@ -168,3 +168,21 @@ def test_minilm(tmp_path):
     assert "CPU, not TensorRT" in trtlab.load(tmp_path / "minilm.trtlab").to_html(
         tmp_path / "x.html"
     ).read_text("utf-8")
+
+
+def test_what_a_branch_reads_from_outside_stays_alive():
+    model = models.parse(
+        """g (float[n] x, bool flag) => (float[n] y) {
+            r = Relu(x)
+            y = If(flag) <then_branch = a () => (float[n] p) { p = Neg(r) },
+                          else_branch = b () => (float[n] q) { q = Abs(r) }>
+        }"""
+    )
+    assert trtlab.explore(model, {"n": 100}, **QUICK).liveness().activation_bytes.tolist() == [400, 400]
+
+
+def test_dims_left_over_from_a_static_export_are_not_believed():
+    model = models.parse("g (float[n, 8] x) => (float[n, 8] y) <float[1, 8] r> { r = Relu(x)\n y = Neg(r) }")
+    study = trtlab.explore(model, {"n": 64}, layer_timing=False, **QUICK)
+    assert study.tensors.set_index("name").dims["r"] == (-1, 8)
+    assert study.liveness().attrs["peak_activation_bytes"] == 64 * 8 * 4

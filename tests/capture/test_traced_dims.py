@@ -27,3 +27,10 @@ def test_where_the_builds_differ_only_layers_that_name_their_nodes_are_trusted()
 def test_a_name_without_its_profile_and_subgraph_is_used_only_if_one_tensor_has_it():
     layers = [writer("a [profile 1]_myl1", (-1,)), writer("b_myl1", (-1,)), writer("b_myl2", (-1,))]
     assert carried_over(layers, layers, {"a": (3,), "b": (4,)}) == {"a [profile 1]_myl1": (3,)}
+
+
+def test_a_count_that_divides_by_chance_settles_nothing():
+    layers = [writer("padded", (-1, 224, 224, 4)), writer("turned", (-1, 224, 224, 3))]
+    assert carried_over(layers, layers, dict.fromkeys(("padded", "turned"), (8, 3, 224, 224))) == {
+        "turned": (8, 224, 224, 3)
+    }

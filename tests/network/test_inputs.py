@@ -70,3 +70,8 @@ def test_given_data_is_cut_or_repeated_to_fit():
 def test_bad_data_is_refused_by_name(given, message):
     with pytest.raises(trtlab.InputError, match=message):
         check_feeds([IDS], given)
+
+
+def test_integers_that_the_type_cannot_hold_are_refused():
+    with pytest.raises(trtlab.InputError, match="holds -1 to 300, which uint8 cannot"):
+        check_feeds([TensorSpec("pixels", "UINT8", (None,))], {"pixels": [-1, 300]})

@@ -5,6 +5,7 @@ import pytest
 
 import trtlab
 from tests.models import cosine, parse
+from trtlab.cli import main
 from trtlab.network.feeds import make_feeds
 from trtlab.network.model_file import read_model, write_model
 from trtlab.network.precision import convert_to_half
@@ -89,3 +90,17 @@ def test_fp16_conversion_of_unnamed_nodes_and_of_one_that_stays_fp32(tmp_path):
     convert_to_half(tmp_path / "full.onnx", tmp_path / "half.onnx")
     onnx.checker.check_model(tmp_path / "half.onnx", full_check=True)
     assert list(run(tmp_path / "half.onnx", {"x": np.array([-2, 3], np.float32)})) == [4, 0]
+
+
+def test_no_output_may_replace_the_external_data(external):
+    data = external.with_name("model.onnx.data")
+    with pytest.raises(trtlab.InputError, match="already uses that file"):
+        trtlab.build(external, data)
+    assert main(["explore", str(external), "-o", str(data)]) == 2
+
+
+def test_a_data_file_in_the_current_folder_is_no_obstacle(external, monkeypatch):
+    monkeypatch.chdir(external.parent)
+    assert (
+        len(trtlab.explore(trtlab.sample_model(), shapes="ids:1x4", backend="cpu", iterations=1).latency) == 1
+    )

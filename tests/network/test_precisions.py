@@ -3,6 +3,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, numpy_helper
+from onnx.reference import ReferenceEvaluator
 
 import trtlab
 from tests import models, reference_cases
@@ -101,3 +102,75 @@ def test_an_outputs_error():
 def test_fp8_needs_a_model_that_is_quantized_so():
     with pytest.raises(trtlab.InputError, match="FP8 Q/DQ nodes"):
         trtlab.explore(models.relu(), precision="fp8")
+
+
+def converted(model, tmp_path, precision="fp16"):
+    onnx.save(model, tmp_path / "full.onnx")
+    convert_to_half(tmp_path / "full.onnx", tmp_path / "half.onnx", precision)
+    onnx.checker.check_model(tmp_path / "half.onnx", full_check=True)
+    return ReferenceEvaluator(read_whole_model(tmp_path / "half.onnx"))
+
+
+@pytest.mark.parametrize("precision", ["fp16", "bf16"])
+def test_arithmetic_on_dims_is_not_rounded(tmp_path, precision):
+    model = models.parse(
+        """g (float[n] x) => (float[m] doubled, float[k] third, float[n] scaled) <float[1] two = {2}> {
+            dims = Shape(x)
+            length = Cast<to = 1>(dims)
+            twice = Mul(length, two)
+            whole = Floor(twice)
+            sizes = Cast<to = 7>(whole)
+            doubled = Resize(x, "", "", sizes)
+            part = Constant<value = float[1] {0.33333334}>()
+            third = Resize(x, "", part)
+            less = Mul(x, part)
+            scaled = Mul(less, two)
+        }""",
+        '"" : 19',
+    )
+    doubled, third, scaled = converted(model, tmp_path, precision).run(
+        None, {"x": np.full(2055, 3, np.float32)}
+    )
+    assert (doubled.size, third.size) == (4110, 685)
+    assert scaled[0] == pytest.approx(2, rel=0.01)
+
+
+def test_local_functions_plain_constants_and_namesake_weights_convert(tmp_path):
+    model = onnx.parser.parse_model(
+        """<ir_version: 8, opset_import: ["" : 17, "mine" : 1]>
+        g (float[n] x, bool flag) => (float[n] y) {
+            h = mine.Halve(x)
+            y = If(flag) <then_branch = a () => (float[n] p) <float w = {2}> { p = Add(h, w) },
+                          else_branch = b () => (float[n] q) <float w = {5}> { q = Add(h, w) }>
+        }
+        <domain: "mine", opset_import: ["" : 17]>
+        Halve (v) => (r) { half = Constant<value_float = 0.5>()  r = Mul(v, half) }"""
+    )
+    half = converted(model, tmp_path)
+    results = [
+        half.run(None, {"x": np.array([4], np.float32), "flag": np.array(flag)}) for flag in (True, False)
+    ]
+    assert [result[0].tolist() for result in results] == [[4], [7]]
+
+
+def test_pruning_follows_a_transpose_and_says_when_there_is_nothing_to_prune(tmp_path):
+    text = "g (float[2, 4] x) => (float[2, 3] y) { t = Transpose(w)\n y = MatMul(x, t) }"
+    onnx.save(reference_cases.with_weights(text, w=np.float32([[1, 4, 3, 2]] * 3)), tmp_path / "x.onnx")
+    prune_2_4(tmp_path / "x.onnx", tmp_path / "pruned.onnx")
+    assert weights(tmp_path / "pruned.onnx")["w"].tolist() == [[0, 4, 3, 0]] * 3
+    onnx.save(models.relu(), tmp_path / "x.onnx")
+    with pytest.raises(trtlab.InputError, match="can be pruned"):
+        prune_2_4(tmp_path / "x.onnx", tmp_path / "pruned.onnx")
+
+
+def test_a_model_that_is_quantized_otherwise_is_not_called_int8():
+    model = models.fp8_product()
+    model.graph.initializer[1].data_type = TensorProto.INT4
+    assert quantized_types(model) == ("INT4",)
+    with pytest.raises(trtlab.InputError, match="already quantized to INT4"):
+        trtlab.explore(model, precision="int8")
+
+
+def test_calibration_data_must_be_finite():
+    with pytest.raises(trtlab.InputError, match='"x" holds NaN or infinity'):
+        trtlab.explore(models.relu(), precision="int8", calibration={"x": np.full((1, 8), np.inf)})

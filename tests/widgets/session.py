@@ -81,6 +81,8 @@ def drive_lab(folder, backend, level=None):
         study = trtlab.load(save("study", "kept.trtlab"))
         front.until(lambda: "batch=5" in next(iter(front.displays.values()))["text/html"])
 
+        if backend == "rtx":
+            assert front.value("lab.find_dims().ledger().known_share.tolist()") == [1] * 4
         assert front.state("save-engine")["disabled"] is not on_gpu
         if on_gpu:
             front.click("release")

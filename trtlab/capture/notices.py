@@ -44,9 +44,7 @@ def about_engine(data: StudyData) -> list[str]:
     if data.build is not None and data.build.settings.precision == "fp32" and lower:
         found.append(f"fp32 leaves the model's own types alone, and some layers run in {', '.join(lower)}.")
     if data.build is not None and data.build.settings.sparsity == "force":
-        found.append(
-            "The weights were pruned to 2:4 with no retraining: this engine shows speed, not accuracy."
-        )
+        found.append("Weights that fit 2:4 were pruned with no retraining: this shows speed, not accuracy.")
     if data.build is not None and data.build.settings.sparsity and any(layer.tactic for layer in data.layers):
         sparse = sum(bool(re.search("spars|spmma", layer.tactic or "", re.I)) for layer in data.layers)
         found.append(

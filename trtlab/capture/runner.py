@@ -16,23 +16,22 @@ from msgspec.structs import replace
 
 from trtlab.capture import followups, notices
 from trtlab.capture.backends import Job
+from trtlab.capture.choices import calibration_for, profiles_for
 from trtlab.capture.cuda.interface import is_installed
 from trtlab.capture.events import BuildRequest, Listener, Loaded, Progress, describe_layers
 from trtlab.capture.process import WorkerProcess
 from trtlab.capture.source import Source, open_source, plugin_files
-from trtlab.core.default_profile import covering_profile, default_profile
+from trtlab.core.axes import find_axes
 from trtlab.core.errors import CancelledError, InputError, SetupError, TrtlabWarning
 from trtlab.core.memory import MemorySample
 from trtlab.core.monitor import memory_monitor
-from trtlab.core.profiles import profiles_holding, resolve_profiles, resolve_shape, resolve_shapes
+from trtlab.core.profiles import profiles_holding, resolve_shape
 from trtlab.core.settings import BACKENDS, BuildSettings, MeasureSettings, one_of, whole_number
 from trtlab.core.shapes import Shape
 from trtlab.core.study_data import StudyData
 from trtlab.core.version import __version__
-from trtlab.formats.arrays import read_if_path
 from trtlab.formats.atomic import atomic_write, check_writable
 from trtlab.network.feeds import Feeds, check_feeds
-from trtlab.network.quantization import calibration_batches
 
 
 class _Untimed(Listener):
@@ -83,15 +82,17 @@ class Runner(Listener):
         self._folder = tempfile.TemporaryDirectory(prefix="trtlab-", ignore_cleanup_errors=True)
         self._scratch = Path(self._folder.name)
         self._plan: Path | None = None
-        self.chose_profile = False
         try:
-            self._source = open_source(model, self._scratch)
-            self.data = StudyData(self._source.name, inputs=self._source.inputs, trtlab_version=__version__)
-            self._take_profiles(profiles, shapes)
-            self._calibration, self._given_calibration = (
-                self._take_calibration(calibration),
-                calibration is not None,
+            self._source = source = open_source(model, self._scratch)
+            checked = profiles_for(source, profiles, shapes)
+            self.data = StudyData(
+                source.name, inputs=source.inputs, profiles=checked, trtlab_version=__version__
             )
+            self._calibration = calibration_for(source, self._settings.precision, checked, calibration)
+            self._given_calibration = calibration is not None
+            self.chose_profile = profiles is None and bool(find_axes(source.inputs))
+            if self.chose_profile:
+                self._tell(notices.chosen_profile(checked[0]))
         except BaseException:
             self.close()
             raise
@@ -230,8 +231,9 @@ class Runner(Listener):
         return self.data
 
     def reference_source(self, reference: Any) -> Source:
-        (folder := self._scratch / "reference").mkdir(exist_ok=True)
-        source = self._source if reference is None else open_source(reference, folder)
+        if self._closed:
+            raise CancelledError("The work was cancelled.")
+        source = self._source if reference is None else open_source(reference, self._scratch, "reference")
         if source.engine_backend is not None:
             raise InputError(
                 f'"{source.name}" is an engine. To check accuracy, give the path of its ONNX model.'
@@ -312,35 +314,6 @@ class Runner(Listener):
             calibration=self._calibration,
             plugins=self._plugins,
         )
-
-    def _take_calibration(self, given: Any) -> tuple[Feeds, ...]:
-        precision, source = self._settings.precision, self._source
-        if self.is_engine:
-            return ()
-        if precision == "fp8" and "FP8" not in source.quantized:
-            raise InputError(
-                f'fp8 needs a model with FP8 Q/DQ nodes, and "{source.name}" has none. Quantize it first.'
-            )
-        if precision != "int8" or source.quantized:
-            return ()
-        return calibration_batches(source.inputs, self.data.profiles[0].opt, read_if_path(given))
-
-    def _take_profiles(self, profiles: Any, shapes: Any) -> None:
-        inputs = self._source.inputs
-        if self.is_engine:
-            if profiles is not None:
-                raise InputError(
-                    f'"{self._source.name}" is already built, so its profiles are fixed. Leave them out and '
-                    "list the shapes to measure, or give the ONNX model."
-                )
-        elif profiles is not None:
-            self.data = replace(self.data, profiles=resolve_profiles(inputs, profiles))
-        else:
-            listed = [] if shapes is None else resolve_shapes(inputs, shapes)
-            profile = covering_profile(listed) if listed else default_profile(inputs)
-            self.data = replace(self.data, profiles=(profile,))
-            self.chose_profile = any(not isinstance(dim, int) for spec in inputs for dim in spec.slots)
-            self._tell(notices.chosen_profile(profile) * self.chose_profile)
 
     def prepare(self, given: Any, profile: int | None, inputs: Any) -> tuple[int, Shape, Feeds]:
         """The profile, the shape and the user's data for it, all checked."""

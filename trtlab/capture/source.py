@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from msgspec import Struct
 
 from trtlab.core.errors import InputError
 from trtlab.core.shapes import TensorSpec
+from trtlab.formats.atomic import check_outputs
 from trtlab.formats.engine_file import HEAD_BYTES, engine_backend, engine_offset
 from trtlab.formats.source import read_head
 from trtlab.network.model_file import external_sizes, read_model, write_model
@@ -30,7 +32,7 @@ class Source(Struct, frozen=True):
     quantized: tuple[str, ...] = ()
 
 
-def open_source(model: Any, scratch: Path) -> Source:
+def open_source(model: Any, scratch: Path, stem: str = "model") -> Source:
     """Check a model, and tell its kind by its content. One in memory is written under `scratch`."""
     if isinstance(model, str | os.PathLike):
         # Links are not followed, since external data lies beside the link.
@@ -39,16 +41,28 @@ def open_source(model: Any, scratch: Path) -> Source:
     if isinstance(model, onnx.ModelProto):
         copy = onnx.ModelProto()
         copy.CopyFrom(model)
-        write_model(copy, scratch / "model.onnx")
-        return _from_file(scratch / "model.onnx", model.graph.name or "model")
+        write_model(copy, scratch / f"{stem}.onnx")
+        return _from_file(scratch / f"{stem}.onnx", model.graph.name or "model")
     try:
-        (scratch / "model").write_bytes(memoryview(model))
+        (scratch / stem).write_bytes(memoryview(model))
     except TypeError:
         raise InputError(
             f"Cannot explore a {type(model).__name__}. Give the path of an ONNX model or an engine, "
             "an onnx.ModelProto, or a serialized engine's bytes."
         ) from None
-    return _from_file(scratch / "model", "model")
+    return _from_file(scratch / stem, "model")
+
+
+def guard_sources(outputs: Iterable[Any], model: Any, *others: Any) -> None:
+    """Refuse outputs that would replace the model, its external data, or another file that the job reads."""
+    outputs = [path for path in outputs if path is not None]
+    sources = [
+        model,
+        *(path for other in others for path in (other if isinstance(other, list | tuple) else [other])),
+    ]
+    check_outputs(outputs, sources)
+    if isinstance(model, str | os.PathLike) and any(Path(path).expanduser().exists() for path in outputs):
+        check_outputs(outputs, _from_file(Path(model).expanduser(), "").external_data)
 
 
 def plugin_files(plugins: Any) -> tuple[Path, ...]:

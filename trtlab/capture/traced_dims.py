@@ -7,10 +7,12 @@ by what they are, and a dim is taken only if it fits what the inspector says of 
 from __future__ import annotations
 
 import math
+import operator
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
+from itertools import accumulate
 
 from msgspec.structs import replace
 
@@ -97,5 +99,13 @@ def _fitted(declared: Dims, real: Dims) -> Dims | None:
         return real
     static, count = math.prod(dim for dim in declared if dim >= 0), math.prod(real)
     if declared.count(-1) == 1 and static and count % static == 0:
-        return tuple(count // static if dim < 0 else dim for dim in declared)
+        solved = tuple(count // static if dim < 0 else dim for dim in declared)
+        return solved if _is_view(solved, real) else None
     return None
+
+
+def _is_view(first: Dims, second: Dims) -> bool:
+    """Whether one is the other with its axes reordered, or merged. An equal count could be chance."""
+    ours, theirs = (set(accumulate(dims, operator.mul)) | {1} for dims in (first, second))
+    reordered = sorted(dim for dim in first if dim != 1) == sorted(dim for dim in second if dim != 1)
+    return reordered or ours <= theirs or theirs <= ours

@@ -11,7 +11,7 @@ import trtlab
 from trtlab.cli.shape_flags import add_shape_flags, profiles_from_flags
 from trtlab.core.errors import InputError, Interrupted, TrtlabError, printable
 from trtlab.core.settings import BACKENDS, BUILD_PRECISIONS, SPARSITIES
-from trtlab.formats.atomic import atomic_write, check_outputs
+from trtlab.formats.atomic import atomic_write
 
 BUILD_OPTIONS = (
     "precision", "backend", "device", "workspace", "optimization_level", "tf32", "strongly_typed",
@@ -109,8 +109,11 @@ def add_build_options(parser: argparse.ArgumentParser, shape_flags: bool = True)
 
 
 def _explore(arguments: argparse.Namespace) -> None:
+    from trtlab.capture.source import guard_sources
+
     outputs = [arguments.output, arguments.report, arguments.save_engine, arguments.timing_cache]
-    check_outputs(outputs, [arguments.model, arguments.inputs, arguments.calibration, arguments.accuracy])
+    read = (arguments.inputs, arguments.calibration, arguments.accuracy, arguments.plugins)
+    guard_sources(outputs, arguments.model, *read)
     options = {name: getattr(arguments, name) for name in BUILD_OPTIONS + _MEASURE_OPTIONS}
     profiles = profiles_from_flags(arguments.shape_flags)
     try:

@@ -86,6 +86,8 @@ def _checked(spec: TensorSpec, value: Any) -> NDArray[Any]:
             f"{here} is {format_dims(array.shape)}, but the input is {format_dims(spec.dims)}. "
             "The rank and the static dims must match."
         )
+    if wanted.kind in "iu" and array.size and not np.array_equal(array, array.astype(wanted)):
+        raise InputError(f"{here} holds {array.min()} to {array.max()}, which {wanted} cannot. Rescale it.")
     limit = spec.index_limit
     if limit is not None and array.size and not -limit <= array.min() <= array.max() < limit:
         raise InputError(

@@ -29,6 +29,17 @@ def all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
         yield from each.node
 
 
+def reads(node: onnx.NodeProto) -> list[str]:
+    """A node's inputs, and what its bodies take from the graph around it."""
+    bodies = [graph for body in subgraphs(node) for graph in all_graphs(body)]
+    own = {value.name for graph in bodies for value in graph.input}
+    own.update(tensor.name for graph in bodies for tensor in graph.initializer)
+    own.update(name for graph in bodies for inner in graph.node for name in inner.output)
+    taken = [name for graph in bodies for inner in graph.node for name in inner.input]
+    taken += [value.name for graph in bodies for value in graph.output]
+    return [*node.input, *dict.fromkeys(name for name in taken if name not in own and name not in node.input)]
+
+
 def all_tensors(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
     """Every stored tensor: initializers, and the values of nodes such as Constant."""
     for each in all_graphs(graph):

@@ -6,13 +6,15 @@ from pathlib import Path
 
 import onnx
 from google.protobuf.message import DecodeError
+from onnx.external_data_helper import set_external_data
 
 from trtlab.core.errors import InputError, quoted
 from trtlab.formats.source import read_head
-from trtlab.network.graph import all_tensors
+from trtlab.network.graph import all_graphs, all_tensors
 
 #: Smaller tensors stay in the model file, where shape inference can read them.
 _EXTERNAL_FROM_BYTES = 1024
+_ALIGNMENT = 64
 _OTHER_KINDS = {
     b"PK\x03\x04": "a zip archive, such as a PyTorch checkpoint or a saved study",
     b"\x80\x02": "a pickle, such as a PyTorch checkpoint",
@@ -70,14 +72,15 @@ def write_model(model: onnx.ModelProto, path: Path) -> None:
         raise InputError(
             f"The model's external data is not loaded ({quoted(missing, 3)}). Give the model's path instead."
         )
-    onnx.save_model(
-        model,
-        path,
-        format="protobuf",
-        save_as_external_data=True,
-        location=f"{path.name}.data",
-        size_threshold=_EXTERNAL_FROM_BYTES,
-    )
+    location = f"{path.name}.data"
+    with (path.parent / location).open("wb") as file:  # onnx's own writer looks in the current folder.
+        for tensor in (tensor for graph in all_graphs(model.graph) for tensor in graph.initializer):
+            if len(content := tensor.raw_data) >= _EXTERNAL_FROM_BYTES:
+                file.write(bytes(-file.tell() % _ALIGNMENT))
+                set_external_data(tensor, location, file.tell(), len(content))
+                file.write(content)
+                tensor.ClearField("raw_data")
+    path.write_bytes(model.SerializeToString())
 
 
 def _is_unloaded(tensor: onnx.TensorProto) -> bool:

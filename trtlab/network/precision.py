@@ -12,22 +12,22 @@ import onnx
 from onnx import TensorProto, numpy_helper
 
 from trtlab.core.errors import InputError
-from trtlab.network.graph import all_graphs, all_nodes, name_nodes, subgraphs, with_inferred_types
+from trtlab.network.graph import all_graphs, all_nodes, reads, with_inferred_types
 from trtlab.network.model_file import load_external_data, read_model, write_model
+from trtlab.network.tidying import shape_arithmetic_set_aside, tidied
 
 
 def convert_to_half(source: Path, target: Path, precision: str = "fp16") -> None:
     """Write an "fp16" or "bf16" copy of a model of any size. Its inputs and outputs keep their types."""
     from onnxruntime.transformers.float16 import convert_float_to_float16
 
-    model = read_model(source)
-    name_nodes(model.graph)
-    model = with_inferred_types(model)
+    model = with_inferred_types(tidied(read_model(source)))
     load_external_data(model, source)
-    bf16_values = _bf16_values(model.graph) if precision == "bf16" else None
-    model = convert_float_to_float16(model, keep_io_types=True, disable_shape_infer=True)
-    if bf16_values is not None:
-        _fp16_to_bf16(model.graph, bf16_values)
+    with shape_arithmetic_set_aside(model.graph):
+        bf16_values = _bf16_values(model.graph) if precision == "bf16" else None
+        convert_float_to_float16(model, keep_io_types=True, disable_shape_infer=True)  # It works in place.
+        if bf16_values is not None:
+            _fp16_to_bf16(model.graph, bf16_values)
     for graph in all_graphs(model.graph):
         _sort_nodes(graph)
     write_model(model, target)
@@ -90,13 +90,7 @@ def _sort_nodes(graph: onnx.GraphProto) -> None:
                 rank.setdefault(stack.pop(), len(rank))
                 continue
             entered.add(index)
-            needs = [producer[name] for name in _reads(nodes[index]) if name in producer]
+            needs = [producer[name] for name in reads(nodes[index]) if name in producer]
             stack.extend(need for need in needs if need not in rank and need not in entered)
     by_name = {nodes[index].output[0]: place for index, place in rank.items() if nodes[index].output}
     graph.node.sort(key=lambda node: by_name.get(next(iter(node.output), ""), len(nodes)))
-
-
-def _reads(node: onnx.NodeProto) -> list[str]:
-    """A node's inputs, and what its bodies take from the enclosing graph."""
-    inner = [name for body in subgraphs(node) for each in all_nodes(body) for name in each.input]
-    return [*node.input, *inner]

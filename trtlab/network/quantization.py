@@ -16,6 +16,7 @@ from trtlab.core.shapes import Shape, TensorSpec
 from trtlab.network.feeds import Feeds, check_feeds, make_feeds
 from trtlab.network.graph import all_nodes, all_tensors, name_nodes
 from trtlab.network.model_file import read_whole_model, write_model
+from trtlab.network.signature import element_type
 
 _QUANTIZED_OPERATORS = ["Conv", "MatMul", "Gemm"]
 _BATCH = 8
@@ -23,7 +24,7 @@ _FIRST_OPSET = 13
 
 
 def quantized_types(model: onnx.ModelProto) -> tuple[str, ...]:
-    """Which of INT8 and FP8 the model's own Q/DQ nodes use."""
+    """The types that the model's own Q/DQ nodes use, such as INT8."""
     nodes = [node for node in all_nodes(model.graph) if node.op_type.endswith("uantizeLinear")]
     if not nodes:
         return ()
@@ -36,11 +37,11 @@ def quantized_types(model: onnx.ModelProto) -> tuple[str, ...]:
     found = set()
     for node in nodes:
         stated = [attribute.i for attribute in node.attribute if attribute.name == "output_dtype"]
-        is_fp8 = "FP8" in node.op_type or onnx.TensorProto.FLOAT8E4M3FN in [
-            *stated,
-            *map(types.get, node.input),
+        named = {element_type(code or 0) for code in (*stated, *map(types.get, node.input))}
+        narrow = [
+            kind for kind in ("FP8", "FP4", "INT4") if kind in node.op_type or {kind, f"U{kind}"} & named
         ]
-        found.add("FP8" if is_fp8 else "INT8")
+        found.add(narrow[0] if narrow else "INT8")
     return tuple(sorted(found))
 
 
@@ -58,6 +59,8 @@ def calibration_batches(inputs: Sequence[TensorSpec], opt: Shape, given: Any) ->
     batches = []
     for batch in _split(inputs, given) if isinstance(given, Mapping) else given:
         feeds = check_feeds(inputs, batch)
+        for name in (name for name, array in feeds.items() if not np.isfinite(array).all()):
+            raise InputError(f'The calibration data for "{name}" holds NaN or infinity. Drop those samples.')
         dims = {name: array.shape for name, array in feeds.items()}
         values = {axis.name: axis.value(dims) or axis.value(opt) or 0 for axis in find_axes(inputs)}
         batches += [make_feeds(inputs, shape_at(inputs, values), feeds)] if feeds else []

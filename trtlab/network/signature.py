@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Mapping
 
 import onnx
 
@@ -12,7 +13,7 @@ from trtlab.core.shapes import TensorSpec
 from trtlab.network.graph import all_graphs, all_nodes
 
 #: The operands, by operator, whose values decide the result's shape.
-_SHAPE_OPERANDS = {
+SHAPE_OPERANDS: dict[str, tuple[int, ...]] = {
     "Reshape": (1,), "Expand": (1,), "Tile": (1,), "ConstantOfShape": (0,), "Slice": (1, 2, 3, 4),
     "Resize": (3,), "Range": (0, 1, 2), "TopK": (1,), "Pad": (1,), "Split": (1,), "OneHot": (1,),
     "Squeeze": (1,), "Unsqueeze": (1,), "CenterCropPad": (1,), "AffineGrid": (1,),
@@ -28,7 +29,7 @@ _NO_NAME = frozenset({"", "?", "-1", "*", "None"})
 def model_inputs(model: onnx.ModelProto) -> tuple[TensorSpec, ...]:
     """The inputs that must be fed. Old exporters list the weights as inputs too."""
     weights = {tensor.name for tensor in model.graph.initializer}
-    deciding = _shape_deciding(model.graph)
+    deciding = shape_deciding(model.graph, SHAPE_OPERANDS)
     limits = _index_limits(model.graph)
     specs = []
     for value in model.graph.input:
@@ -75,14 +76,14 @@ def _dim(dim: onnx.TensorShapeProto.Dimension) -> int | str | None:
     return None if dim.dim_param in _NO_NAME else dim.dim_param
 
 
-def _shape_deciding(graph: onnx.GraphProto) -> set[str]:
+def shape_deciding(graph: onnx.GraphProto, operands: Mapping[str, tuple[int, ...]]) -> set[str]:
     """The tensors whose values, and not only whose dims, flow into a shape."""
     nodes = list(all_nodes(graph))
     producer = {name: node for node in nodes for name in node.output}
     pending = [
         node.input[index]
         for node in nodes
-        for index in _SHAPE_OPERANDS.get(node.op_type, ())
+        for index in operands.get(node.op_type, ())
         if index < len(node.input)
     ]
     found: set[str] = set()

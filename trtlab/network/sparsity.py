@@ -10,6 +10,7 @@ import onnx
 from numpy.typing import NDArray
 from onnx import numpy_helper
 
+from trtlab.core.errors import InputError
 from trtlab.network.graph import all_graphs, all_nodes
 from trtlab.network.model_file import read_whole_model, write_model
 
@@ -17,21 +18,38 @@ _PASS_ON = ("Identity", "QuantizeLinear", "DequantizeLinear")
 
 
 def prune_2_4(source: Path, target: Path) -> None:
-    """Write a copy in which each four weights along a product's inner axis keep their two largest."""
+    """Write a copy in which each four weights along a product's inner axis keep their two largest.
+
+    Weights whose inner axis is no multiple of 4 stay dense.
+    """
     model = read_whole_model(source)
-    stored = {tensor.name: tensor for graph in all_graphs(model.graph) for tensor in graph.initializer}
+    #: Each stored tensor, and its axes in the order in which a reader of this name sees them.
+    stored = {
+        tensor.name: (tensor, list(range(len(tensor.dims))))
+        for graph in all_graphs(model.graph)
+        for tensor in graph.initializer
+    }
+    pruned = []
     for node in all_nodes(model.graph):
-        if node.op_type == "Constant" and node.attribute and node.attribute[0].t.dims:
-            stored[node.output[0]] = node.attribute[0].t
+        if node.op_type == "Constant" and node.attribute and (tensor := node.attribute[0].t).dims:
+            stored[node.output[0]] = (tensor, list(range(len(tensor.dims))))
         elif node.op_type in _PASS_ON and node.input[0] in stored:
             stored[node.output[0]] = stored[node.input[0]]
+        elif node.op_type == "Transpose" and node.input[0] in stored:
+            tensor, axes = stored[node.input[0]]
+            stored[node.output[0]] = (
+                tensor,
+                [axes[at] for at in node.attribute[0].ints] if node.attribute else axes[::-1],
+            )
         elif node.op_type in ("Conv", "MatMul", "Gemm") and node.input[1] in stored:
-            tensor = stored[node.input[1]]
-            axis = _inner_axis(node, len(tensor.dims))
-            if len(tensor.dims) > 1 and tensor.dims[axis] % 4 == 0:
+            tensor, axes = stored[node.input[1]]
+            pruned.append(len(axes) > 1 and tensor.dims[axis := axes[_inner_axis(node, len(axes))]] % 4 == 0)
+            if pruned[-1]:
                 tensor.CopyFrom(
                     numpy_helper.from_array(_pruned(numpy_helper.to_array(tensor), axis), tensor.name)
                 )
+    if not any(pruned):
+        raise InputError("No weight of a Conv, MatMul or Gemm here can be pruned to 2:4. Leave sparsity off.")
     write_model(model, target)
 
 

@@ -24,9 +24,9 @@ from trtlab.core.study_data import StudyData
 from trtlab.formats.atomic import atomic_write, check_writable
 from trtlab.views import report_tables
 from trtlab.views.assets import viewer_script, viewer_style
+from trtlab.views.findings import accuracy_table, worded
 from trtlab.views.liveness_plot import draw_liveness
 from trtlab.views.memory_account import Account, every_account
-from trtlab.views.findings import accuracy_table, worded
 from trtlab.views.names import layer_labels
 from trtlab.views.pages import render
 from trtlab.views.payload import Payload, study_payload

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from trtlab.core.dtypes import PRECISIONS, canonical, size_bytes
 from trtlab.core.layers import Layer, Tensor
 from trtlab.network.fusions import source_nodes
-from trtlab.network.graph import all_tensors, subgraphs
+from trtlab.network.graph import all_tensors, reads, subgraphs
 from trtlab.network.signature import element_type, value_spec
 
 
@@ -36,14 +36,14 @@ def graph_layers(original: onnx.GraphProto, graph: onnx.GraphProto) -> list[Laye
 
     layers = []
     for node, sources in zip(graph.node, source_nodes(original, graph), strict=True):
-        weights = [stored[name] for name in dict.fromkeys(node.input) if name in stored]
+        weights = [stored[name] for name in dict.fromkeys(reads(node)) if name in stored]
         weights += [tensor for body in subgraphs(node) for tensor in all_tensors(body)]
         types = [element_type(tensor.data_type) for tensor in weights if len(tensor.dims) > 1]
         layers.append(
             Layer(
                 name=node.name,
                 type=node.op_type,
-                inputs=tensors(node.input),
+                inputs=tensors(reads(node)),
                 outputs=tensors(node.output),
                 weights_bytes=weights_bytes(weights),
                 weights_type=next((dtype for dtype in types if dtype in PRECISIONS), None),
@@ -77,14 +77,17 @@ def read_trace(
 
 
 def with_observed(layers: Sequence[Layer], written: Mapping[str, Tensor]) -> list[Layer]:
-    """Fill in the types and ranks that shape inference could not give, from those seen in a run."""
+    """Take types and ranks from a run. A stored dim that the run contradicts was stale, and is dynamic."""
+
+    def mended(tensor: Tensor, seen: Tensor) -> Tensor:
+        real = seen.dims or ()
+        stored = (
+            tensor.dims if tensor.dims is not None and len(tensor.dims) == len(real) else (-1,) * len(real)
+        )
+        dims = tuple(dim if dim == other else -1 for dim, other in zip(stored, real, strict=True))
+        return Tensor(tensor.name, dims, seen.dtype or tensor.dtype)
 
     def filled(tensors: Sequence[Tensor]) -> tuple[Tensor, ...]:
-        return tuple(
-            tensor
-            if (seen := written.get(tensor.name)) is None
-            else Tensor(tensor.name, tensor.dims or (-1,) * len(seen.dims or ()), seen.dtype or tensor.dtype)
-            for tensor in tensors
-        )
+        return tuple(mended(each, written[each.name]) if each.name in written else each for each in tensors)
 
     return [replace(layer, inputs=filled(layer.inputs), outputs=filled(layer.outputs)) for layer in layers]

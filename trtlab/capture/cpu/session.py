@@ -102,11 +102,13 @@ class CpuSession:
 
         warmup_runs = sampling.warm_up(run, sampling.CPU)
         (samples,) = sampling.sample(run, sampling.CPU, settings.iterations)
-        times: tuple[LayerTime, ...] = ()
-        if settings.layer_timing:
-            times = self._time_layers(
-                feeds, sampling.layer_runs(settings.iterations, statistics.median(samples)), dims
-            )
+        # The profiler's trace is also what tells the tensors' dims, so it runs even if no times are wanted.
+        count = (
+            sampling.layer_runs(settings.iterations, statistics.median(samples))
+            if settings.layer_timing
+            else 0
+        )
+        times = self._time_layers(feeds, count, dims)
         if self._listener.verbose:
             active = [layer for layer in self._all_layers() if layer.profile == profile]
             title = f"ONNX Runtime's view of profile {profile} on the CPU, bound to {format_shape(shape)}:"

@@ -30,8 +30,9 @@ class Allocator:
             def allocate(self, size: int, alignment: int, flags: int) -> int:
                 return allocate(size, None)
 
-            def allocate_async(self, size: int, alignment: int, flags: int, stream: int) -> int:
-                return allocate(size, stream)
+            def allocate_async(self, size: int, alignment: int, *flags_and_stream: int) -> int:
+                # The bindings pass these in the other order than they document. Flags are 0 or 1.
+                return allocate(size, max(flags_and_stream))
 
             def deallocate(self, memory: int) -> bool:
                 return release(memory, None)

@@ -1,0 +1,25 @@
+import itertools
+from contextlib import nullcontext
+from types import SimpleNamespace
+
+import pytest
+
+from trtlab.capture.tensorrt.allocator import Allocator
+
+STREAM = 0x5600
+
+
+@pytest.mark.parametrize("last_two", [(0, STREAM), (STREAM, 0)], ids=["as documented", "as called"])
+def test_a_block_that_is_freed_at_each_run_is_used_again(last_two):
+    addresses, freed = itertools.count(4096, 4096), []
+    meter = SimpleNamespace(allocate=lambda _: next(addresses), free=freed.append, step=nullcontext)
+    allocator = Allocator(object, meter)
+    weights = allocator.callbacks.allocate_async(1000, 256, *last_two)
+    assert allocator.loaded() == 1000
+    blocks = set()
+    for _ in range(5):
+        blocks.add(block := allocator.callbacks.allocate_async(64, 256, *last_two))
+        assert allocator.callbacks.deallocate_async(block, STREAM)
+    assert (len(blocks), freed) == (1, [])
+    allocator.trim()
+    assert freed == list(blocks) != [weights]

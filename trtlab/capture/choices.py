@@ -1,0 +1,48 @@
+"""The profiles and calibration data of a build: the user's once checked, or else ones chosen for them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from trtlab.capture.source import Source
+from trtlab.core.default_profile import covering_profile, default_profile
+from trtlab.core.errors import InputError
+from trtlab.core.profiles import Profile, resolve_profiles, resolve_shapes
+from trtlab.formats.arrays import read_if_path
+from trtlab.network.feeds import Feeds
+from trtlab.network.quantization import calibration_batches
+
+
+def profiles_for(source: Source, profiles: Any, shapes: Any) -> tuple[Profile, ...]:
+    """An engine has none until it is loaded. With none given, one is chosen that covers any `shapes`."""
+    if source.engine_backend is not None:
+        if profiles is not None:
+            raise InputError(
+                f'"{source.name}" is already built, so its profiles are fixed. Leave them out and '
+                "list the shapes to measure, or give the ONNX model."
+            )
+        return ()
+    if profiles is not None:
+        return resolve_profiles(source.inputs, profiles)
+    listed = [] if shapes is None else resolve_shapes(source.inputs, shapes)
+    return (covering_profile(listed) if listed else default_profile(source.inputs),)
+
+
+def calibration_for(
+    source: Source, precision: str, profiles: tuple[Profile, ...], given: Any
+) -> tuple[Feeds, ...]:
+    """The batches to quantize on, or none if the model is not to be quantized here."""
+    if source.engine_backend is not None or precision not in ("int8", "fp8"):
+        return ()
+    if precision.upper() in source.quantized:
+        return ()
+    if source.quantized:
+        raise InputError(
+            f'"{source.name}" is already quantized to {" and ".join(source.quantized)}, so it cannot become '
+            f"{precision}. Leave the precision out to build it as it is."
+        )
+    if precision == "fp8":
+        raise InputError(
+            f'fp8 needs a model with FP8 Q/DQ nodes, and "{source.name}" has none. Quantize it first.'
+        )
+    return calibration_batches(source.inputs, profiles[0].opt, read_if_path(given))
