@@ -24,8 +24,8 @@ def tidied(model: onnx.ModelProto) -> onnx.ModelProto:
     for node in all_nodes(model.graph):
         for item in node.attribute if node.op_type == "Constant" else ():
             if item.name in ("value_float", "value_floats"):
-                value = np.array(helper.get_attribute_value(item), np.float32)
-                item.CopyFrom(helper.make_attribute("value", numpy_helper.from_array(value)))
+                array = np.array(helper.get_attribute_value(item), np.float32)
+                item.CopyFrom(helper.make_attribute("value", numpy_helper.from_array(array)))
     seen: set[str] = set()
     for index, graph in enumerate(all_graphs(model.graph)):
         renamed = {
