@@ -73,7 +73,7 @@ def test_a_weight_past_the_range_of_fp16_is_found_from_the_engine_and_its_model(
         "big (float[n, 8] x) => (float[n, 8] y) { y = MatMul(x, w) }", w=np.full((8, 8), 131008, np.float32)
     )
     engine = trtlab.build(model, tmp_path / "big.engine", {"n": 2}, precision="fp16", backend=backend)
-    study = trtlab.explore(engine, accuracy=model, inputs={"x": [[2**-6] * 8]}, iterations=10)
+    study = trtlab.explore(engine, accuracy=model, inputs={"x": [[2**-6] * 8] * 2}, iterations=10)
     assert study.accuracy.rel_error[0] == pytest.approx(0.5, abs=0.01)  # FP16 ends at half of that weight.
 
 

@@ -102,7 +102,6 @@ def quantize_to_int8(source: Path, target: Path, batches: Sequence[Feeds]) -> No
                 "WeightSymmetric": True,
                 "AddQDQPairToWeight": True,
                 "QuantizeBias": False,
-                "MatMulConstBOnly": True,  # Attention's own products lose too much in INT8.
                 "OpTypesToExcludeOutputQuantization": _QUANTIZED_OPERATORS,
             },
         )
