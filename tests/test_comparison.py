@@ -171,3 +171,10 @@ def test_mistakes():
         compare(one, one, names=["a", "a"])
     with pytest.raises(InputError, match="not among the compared"):
         compare(study(run(1), run(1, 2)), one).layers(shape="x:2x4")
+
+
+def test_fp32_and_fp16_of_a_real_bert_line_up():
+    comparison = compare(Study(recorded("rtx-bert-fp32")), Study(recorded("rtx-bert-fp16")))
+    latency = comparison.latency
+    assert latency.change.round(2).tolist() == [-0.44, -0.66]
+    assert (latency[["baseline_matched_share", "candidate_matched_share"]] > 0.95).all(axis=None)
