@@ -106,7 +106,7 @@ def test_from_a_model_file_to_a_report_in_jupyterlab(open_notebook, server, brow
     with watched(browser, server.root / "encoder.html") as report:
         assert "batch=11" in report.text_content("body")
 
-    summary = output.locator(".trtlab-summary")
+    summary = output.locator(".trtlab-summary:not(.trtlab-comparison)")
     expect(summary).to_contain_text("batch=11")
     expect(summary).to_be_hidden()
     notebook.command("docmanager:save")
