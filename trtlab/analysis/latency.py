@@ -101,6 +101,8 @@ def timing_shares(measurement: Measurement) -> list[float | None]:
 
 def match_layers(layers: Sequence[Layer], times: Sequence[LayerTime]) -> list[int | None]:
     """For each time, the index of the layer with its name, or None. Namesakes pair off in order."""
+    if [layer.name for layer in layers] == [time.name for time in times]:
+        return list(range(len(times)))
     waiting: dict[str, deque[int]] = defaultdict(deque)
     for order, layer in enumerate(layers):
         waiting[layer.name].append(order)

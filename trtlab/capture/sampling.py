@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import gc
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from time import perf_counter
 
 from msgspec import Struct
 
+from trtlab.core.collector import collector_paused
 from trtlab.core.measurements import LayerTime
 from trtlab.core.noise import drift, median_error
 
@@ -60,7 +59,7 @@ def sample(
     run: Run, patience: Patience, iterations: int | None, clock: Callable[[], float] = perf_counter
 ) -> list[tuple[float, ...]]:
     """Time runs until the median is stable, or exactly `iterations` of them. Gives a column per figure."""
-    with _no_collection():
+    with collector_paused():
         rows = [run() for _ in range(iterations)] if iterations else _until_stable(run, patience, clock)
     return [tuple(round(value, 6) for value in column) for column in zip(*rows, strict=True)]
 
@@ -113,14 +112,3 @@ def _until_stable(run: Run, patience: Patience, clock: Callable[[], float]) -> l
 def _is_stable(samples: Sequence[float], patience: Patience) -> bool:
     error = median_error(samples)
     return error is not None and error <= patience.error and drift(samples) <= patience.drift
-
-
-@contextmanager
-def _no_collection() -> Iterator[None]:
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import re
 import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path, PurePath
 
+from trtlab.core.collector import collector_paused
 from trtlab.core.errors import InputError, quoted
 from trtlab.core.study_data import StudyData
 from trtlab.formats.engine_file import HEAD_BYTES, engine_offset
@@ -39,7 +38,7 @@ class _ModelError(_BinaryError):
 def load_study(paths: Sequence[str | os.PathLike[str]]) -> StudyData:
     """A saved study, or one made from any mix of TensorRT's files and folders of them."""
     given = [Path(path).expanduser() for path in paths]
-    with _collector_paused():
+    with collector_paused():
         records, studies, skipped = _read_all(given)
         named = [path for path in studies if path in given]
         if len(studies) == 1 and not records:
@@ -172,15 +171,3 @@ def _nothing_found(folders: Sequence[Path], skipped: Sequence[tuple[Path, InputE
     errors = sorted((error for _, error in skipped), key=lambda error: not isinstance(error, _ModelError))
     hint = errors[0] if errors else "Give the folder that trtexec wrote to."
     return InputError(f"There is no trtexec file and no study in {quoted(folders)}. {hint}")
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Reading makes millions of objects and no cycles. Looking for cycles would take most of the time."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()

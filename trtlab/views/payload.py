@@ -30,7 +30,7 @@ from trtlab.views.graph import graph_payload
 from trtlab.views.layer_plots import FLAT_RATIO
 from trtlab.views.memory_account import Account, every_account
 from trtlab.views.names import layer_labels, printable
-from trtlab.views.tables import profile_lines, warnings_of
+from trtlab.views.tables import Summary, profile_lines, warnings_of
 from trtlab.views.timeline_plot import timeline_series
 
 Payload = dict[str, Any]
@@ -38,7 +38,9 @@ _LABEL_WIDTH, _GROWING_LAYERS = 72, 8
 _SUMMARY_KEYS = ("source", "is_cpu", "weights_bytes", "context_activation_bytes")
 
 
-def study_payload(data: StudyData, accounts: Sequence[Account] | None = None) -> Payload:
+def study_payload(
+    data: StudyData, accounts: Sequence[Account] | None = None, summary: Summary | None = None
+) -> Payload:
     """What `createViewer` takes: `engine`, which measuring never changes, and `measured`."""
     layers = layers_by_profile(data)
     tensors: dict[int, list[Any]] = {index: [] for index in layers}
@@ -53,15 +55,17 @@ def study_payload(data: StudyData, accounts: Sequence[Account] | None = None) ->
             for index, own in layers.items()
         },
     }
-    return {"engine": engine, **measurements_payload(data, accounts)}
+    return {"engine": engine, **measurements_payload(data, accounts, summary)}
 
 
-def measurements_payload(data: StudyData, accounts: Sequence[Account] | None = None) -> Payload:
+def measurements_payload(
+    data: StudyData, accounts: Sequence[Account] | None = None, summary: Summary | None = None
+) -> Payload:
     """The `measured` part alone, for `viewer.update` as the measurements of the same engine arrive.
 
-    `accounts` are `every_account(data)`, from a caller that has them already.
+    `accounts` and `summary` are `every_account(data)` and `summarize(data)`, from a caller that has them.
     """
-    summary, accounts = summarize(data, top=0), accounts or every_account(data)
+    summary, accounts = summary or summarize(data, top=0), accounts or every_account(data)
     shapes = [
         _plain(row | {"caution": warnings_of(row), "unused_bytes": _unused(row)}) for row in summary["shapes"]
     ]

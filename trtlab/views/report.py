@@ -19,6 +19,7 @@ from matplotlib.figure import Figure
 from trtlab.analysis.scaling import dims_of, lines_along, shape_labels
 from trtlab.analysis.selection import measurements_of, select
 from trtlab.analysis.summary import summarize
+from trtlab.core.collector import collector_paused
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
 from trtlab.formats.atomic import atomic_write, check_writable
@@ -56,7 +57,8 @@ class _Inline(NamedTuple):
 
 def write_report(data: StudyData, path: str | os.PathLike[str]) -> Path:
     target = check_writable(path)
-    page = _page(scrubbed(data)).encode()
+    with collector_paused():
+        page = _page(scrubbed(data)).encode()
     with atomic_write(path) as file:
         file.write(page)
     return target
@@ -91,7 +93,7 @@ def _page(data: StudyData) -> str:
             for place, (profile, (_, ranges)) in enumerate(zip(summary["profiles"], lines, strict=True))
         ],
         method=report_tables.method_facts(data, summary),
-        payload=_packed(study_payload(data, accounts)),
+        payload=_packed(study_payload(data, accounts, summary)),
         script=inlined(viewer_script(), "report.js"),
         style=inlined(viewer_style(), "report.css"),
     )
