@@ -38,7 +38,7 @@ from trtlab.views.tables import Summary, profile_lines, warnings_of
 
 #: Each figure takes a few tenths of a second, so only so many profiles get their own.
 _PLOTTED_PROFILES = 4
-_DPI = 160
+_DPI = 144
 
 
 class _Image(NamedTuple):
