@@ -175,3 +175,11 @@ def test_a_saved_study_stands_alone(tmp_path):
 def test_what_is_no_path(paths):
     with pytest.raises(trtlab.InputError, match="takes the paths"):
         trtlab.load(*paths)
+
+
+def test_a_readme_that_quotes_the_formats_is_passed_over(tmp_path):
+    (tmp_path / "layers.json").write_text('{"Layers": ["a", "b"]}')
+    (tmp_path / "README.md").write_text(
+        'It is `{"Layers": [...]}`, and a profile is `[{"count": N}, ...]`.\n'
+    )
+    assert list(trtlab.load(tmp_path).layers.name) == ["a", "b"]

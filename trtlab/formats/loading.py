@@ -24,6 +24,8 @@ MAX_FOLDER_DEPTH = 3
 
 #: The field of the IR version, then another of a model's first fields.
 _ONNX = re.compile(rb"\x08[\x01-\x1f][\x12\x1a\x22\x28\x32\x3a\x42]")
+#: Notes and scripts quote logs and JSON, which must not be taken for those of the run beside them.
+_WRITING = frozenset({".md", ".rst", ".html", ".ipynb", ".py", ".sh"})
 _GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
 
 
@@ -90,6 +92,8 @@ def _read_all(given: Sequence[Path]) -> tuple[list[Record], list[Path], list[tup
             try:
                 if is_folder and (not os.access(file, os.R_OK) or not file.stat().st_size):
                     raise UnrelatedError(f'"{file}" is empty, or may not be read.')
+                if is_folder and file.suffix.lower() in _WRITING:
+                    raise UnrelatedError(f'"{file}" is writing about files. To read it, give it by name.')
                 content = _content(file, is_folder)
                 if content is None:
                     studies.append(file)

@@ -52,7 +52,7 @@ class Canvas:
         self._data, self._is_own = data, ax is None
         #: The inches that a new figure gives the plot, labels included.
         self.height = 4.3
-        self._columns_end = 0.0
+        self._columns_end, self._legend_rows = 0.0, 0
         if ax is None:
             figure = NotebookFigure(figsize=(_WIDTH, 5), facecolor="white", layout="constrained")
             FigureCanvasAgg(figure)
@@ -117,6 +117,7 @@ class Canvas:
         if not beside:
             fitting = int(self._inches * (14 if wide else 8) // (max(len(label) for _, label in entries) + 5))
             place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": max(fitting, 1)}
+            self._legend_rows = -(-len(entries) // place["ncols"])
         # Labels are set afterwards, since matplotlib drops an entry that starts with an underscore.
         legend = self.ax.legend(
             [handle for handle, _ in entries], ["entry"] * len(entries),
@@ -164,7 +165,8 @@ class Canvas:
         self.figure.set_layout_engine("constrained", rect=rect, w_pad=0.08, h_pad=0.08)
 
     def _on_axes(self, title: str, footing: Sequence[Any]) -> None:
-        self.ax.set_title(self._wrapped(title, 12), loc="left", pad=28, **self.text(10, fontweight="bold"))
+        pad = max(28, 15 * self._legend_rows + 10)
+        self.ax.set_title(self._wrapped(title, 12), loc="left", pad=pad, **self.text(10, fontweight="bold"))
         above: Artist = self.ax.xaxis.label
         for words, _, weight, colour in footing:
             if words:
