@@ -9,8 +9,8 @@ import pandas as pd
 from trtlab.analysis.buffers import find_buffers
 from trtlab.analysis.columns import dim_columns, key_types, key_values, make_frame, reported
 from trtlab.analysis.liveness import Liveness, measure_liveness
-from trtlab.analysis.memory import sum_bytes
 from trtlab.analysis.structure import layers_by_profile
+from trtlab.core.dtypes import sum_bytes
 from trtlab.core.measurements import Measurement
 from trtlab.core.settings import whole_number
 from trtlab.core.study_data import StudyData

@@ -11,9 +11,9 @@ from msgspec import Struct
 
 from trtlab.analysis.buffers import Buffer, find_buffers
 from trtlab.analysis.columns import make_frame, shape_text
-from trtlab.analysis.memory import sum_bytes
 from trtlab.analysis.selection import measurements_of, profile_indices, select
 from trtlab.analysis.structure import layers_by_profile
+from trtlab.core.dtypes import sum_bytes
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import Measurement
 from trtlab.core.shapes import Dims

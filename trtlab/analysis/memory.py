@@ -5,6 +5,7 @@ from __future__ import annotations
 import pandas as pd
 
 from trtlab.analysis.columns import dim_columns, key_types, key_values, make_frame
+from trtlab.core.dtypes import sum_bytes
 from trtlab.core.study_data import StudyData
 
 _COLUMNS = (
@@ -33,8 +34,3 @@ def memory_frame(data: StudyData) -> pd.DataFrame:
         origin |= dict.fromkeys(_COLUMNS[1:4], "reported by TensorRT")
         origin["total_bytes"] = "computed: weights + activations at this shape + I/O"
     return make_frame(data, key_types(dims) | dict.fromkeys(_COLUMNS, "Int64"), rows, origin)
-
-
-def sum_bytes(*parts: int | None) -> int | None:
-    """Missing if one of the parts is."""
-    return None if None in parts else sum(filter(None, parts))

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from trtlab.analysis.compare.judging import BETWEEN_PROCESSES, judge, verdict
 from trtlab.analysis.compare.pairs import Pair
-from trtlab.analysis.memory import sum_bytes
+from trtlab.core.dtypes import sum_bytes
 from trtlab.core.measurements import Measurement
 from trtlab.core.profiles import Profile
 from trtlab.core.study_data import StudyData

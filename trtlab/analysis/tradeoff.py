@@ -10,9 +10,9 @@ import pandas as pd
 from trtlab.analysis.columns import dim_columns, key_types, key_values, make_frame, shape_text
 from trtlab.analysis.findings.accuracy_rules import extra_nonfinite
 from trtlab.analysis.latency import latency_figures
-from trtlab.analysis.memory import sum_bytes
 from trtlab.analysis.scaling import shape_labels
 from trtlab.analysis.selection import points, select
+from trtlab.core.dtypes import sum_bytes
 from trtlab.core.errors import InputError
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData

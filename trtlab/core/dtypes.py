@@ -34,6 +34,11 @@ def size_bytes(dims: Sequence[int] | None, dtype: str | None) -> int | None:
     return (math.prod(dims) * BITS[dtype] + 7) // 8
 
 
+def sum_bytes(*parts: int | None) -> int | None:
+    """Missing if one of the parts is."""
+    return None if None in parts else sum(filter(None, parts))
+
+
 def format_bytes(count: float) -> str:
     """A size in binary units, to about three figures."""
     power = sum(abs(count) >= 1024**step for step in range(1, 5))

@@ -11,7 +11,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta, Struct, field
 
-from trtlab.core.dtypes import canonical, size_bytes
+from trtlab.core.dtypes import canonical, size_bytes, sum_bytes
 from trtlab.core.errors import InputError
 from trtlab.core.layers import Layer, Tensor
 from trtlab.formats.layer_profiles import assign_profiles
@@ -182,7 +182,7 @@ def _weights(fields: _Entry) -> tuple[int | None, str | None]:
             kernel_type = dtype if weights is fields.weights else kernel_type
     if not sizes:
         return None if _hides_weights(fields.layer_type or "", fields.constants is not None) else 0, None
-    return None if None in sizes else sum(filter(None, sizes)), kernel_type
+    return sum_bytes(*sizes), kernel_type
 
 
 @lru_cache(maxsize=512)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from trtlab.analysis.liveness import Liveness
-from trtlab.analysis.memory import sum_bytes
+from trtlab.core.dtypes import sum_bytes
 from trtlab.core.layers import Layer
 from trtlab.core.study_data import StudyData
 from trtlab.views.names import printable

@@ -9,8 +9,8 @@ import pandas as pd
 
 from trtlab.analysis.columns import make_frame, shape_text
 from trtlab.analysis.compare.contest import SIDES, Contest
-from trtlab.analysis.memory import sum_bytes
 from trtlab.core.accuracy import OutputError
+from trtlab.core.dtypes import sum_bytes
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
 

@@ -8,7 +8,7 @@ from typing import Any
 import onnx
 from msgspec.structs import replace
 
-from trtlab.core.dtypes import PRECISIONS, canonical, size_bytes
+from trtlab.core.dtypes import PRECISIONS, canonical, size_bytes, sum_bytes
 from trtlab.core.layers import Layer, Tensor
 from trtlab.network.fusions import source_nodes
 from trtlab.network.graph import all_tensors, reads, subgraphs
@@ -17,7 +17,7 @@ from trtlab.network.signature import element_type, value_spec
 
 def weights_bytes(tensors: Iterable[onnx.TensorProto]) -> int | None:
     sizes = [size_bytes(tensor.dims, element_type(tensor.data_type)) for tensor in tensors]
-    return None if None in sizes else sum(filter(None, sizes))
+    return sum_bytes(*sizes)
 
 
 def graph_layers(original: onnx.GraphProto, graph: onnx.GraphProto) -> list[Layer]:

@@ -22,6 +22,7 @@ from trtlab.capture.tensorrt.compat import Api
 from trtlab.capture.tensorrt.engine import deserialize, engine_memory, engine_profiles, inspect, read_plan
 from trtlab.capture.tensorrt.execution import Execution
 from trtlab.capture.tensorrt.timing import Timer
+from trtlab.core.dtypes import sum_bytes
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import LayerTime, Measurement, Method
 from trtlab.core.memory import DriverMemory
@@ -168,7 +169,7 @@ class TensorRTSession:
 
     def _bytes(self, specs: Sequence[TensorSpec]) -> int | None:
         sizes = [self._execution.size(spec) for spec in specs]
-        return None if None in sizes else sum(filter(None, sizes))
+        return sum_bytes(*sizes)
 
     def _capture_graph(self) -> Callable[[], bool] | None:
         from trtlab.capture.cuda.with_bindings import capture_graph
