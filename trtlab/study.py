@@ -1,4 +1,7 @@
-"""The study that users hold: a thin facade over frozen data."""
+"""The study that users hold: a thin facade over frozen data.
+
+Each method imports what it needs, so that a build or a measurement does not wait for pandas and matplotlib.
+"""
 
 from __future__ import annotations
 
@@ -6,21 +9,8 @@ import os
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from trtlab.analysis.accuracy import accuracy_frame
-from trtlab.analysis.exports import with_source, workbook_sheets
-from trtlab.analysis.findings import findings_frame
-from trtlab.analysis.latency import latency_frame, timings_frame
-from trtlab.analysis.ledger import ledger_frame, timeline_frame
-from trtlab.analysis.liveness import lifetimes_frame, liveness_frame
-from trtlab.analysis.memory import memory_frame
-from trtlab.analysis.scaling import growth_frame
-from trtlab.analysis.selection import select
-from trtlab.analysis.structure import layer_entry, layers_frame, profiles_frame, tensors_frame
-from trtlab.analysis.summary import summarize
 from trtlab.core.settings import one_of
 from trtlab.core.study_data import StudyData
-from trtlab.formats.spreadsheets import write_csv, write_workbook
-from trtlab.formats.study_file import write_study
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -60,6 +50,8 @@ class Study:
     @property
     def profiles(self) -> pd.DataFrame:
         """A row per profile and input, with its min, opt and max."""
+        from trtlab.analysis.structure import profiles_frame
+
         return profiles_frame(self._data)
 
     @property
@@ -69,6 +61,8 @@ class Study:
 
     def layer_info(self, name: str, profile: int | None = None) -> dict[str, Any]:
         """The inspector's whole entry for a layer, with the fields that have no column, such as `Kernel`."""
+        from trtlab.analysis.structure import layer_entry
+
         return layer_entry(self._data, name, profile)
 
     @property
@@ -78,6 +72,9 @@ class Study:
 
     def tensors_at(self, shape: Any = None, profile: int | None = None) -> pd.DataFrame:
         """One profile's tensors, with their real dims at a measured shape where the runtime told them."""
+        from trtlab.analysis.selection import select
+        from trtlab.analysis.structure import tensors_frame
+
         return tensors_frame(self._data, select(self._data, profile, shape))
 
     @property
@@ -93,16 +90,22 @@ class Study:
     @property
     def memory(self) -> pd.DataFrame:
         """A row per profile and shape: weights, activations and I/O."""
+        from trtlab.analysis.memory import memory_frame
+
         return memory_frame(self._data)
 
     @property
     def accuracy(self) -> pd.DataFrame:
         """A row per profile, shape and output: its error against ONNX Runtime. See `explore(accuracy=)`."""
+        from trtlab.analysis.accuracy import accuracy_frame
+
         return accuracy_frame(self._data)
 
     @property
     def findings(self) -> pd.DataFrame:
         """A row per thing worth changing, the most important first: its cost, evidence and what to try."""
+        from trtlab.analysis.findings import findings_frame
+
         return findings_frame(self._data)
 
     def ledger(self, contexts: int = 1) -> pd.DataFrame:
@@ -110,19 +113,27 @@ class Study:
 
         It also has what a smaller max shape would save, and what `contexts` execution contexts would take.
         """
+        from trtlab.analysis.ledger import ledger_frame
+
         return ledger_frame(self._data, contexts)
 
     def liveness(self, profile: int | None = None, shape: Any = None) -> pd.DataFrame:
         """A row per layer, with the bytes that are alive while it runs. `attrs` hold the peak."""
+        from trtlab.analysis.liveness import liveness_frame
+
         return liveness_frame(self._data, profile, shape)
 
     def lifetimes(self, profile: int | None = None, shape: Any = None) -> pd.DataFrame:
         """A row per block of memory: its size, its first and last layer, and whether it is at the peak."""
+        from trtlab.analysis.liveness import lifetimes_frame
+
         return lifetimes_frame(self._data, profile, shape)
 
     @property
     def memory_timeline(self) -> pd.DataFrame:
         """A row per moment of the build, the load and the run, with GPU and host memory."""
+        from trtlab.analysis.ledger import timeline_frame
+
         return timeline_frame(self._data)
 
     def growth(
@@ -132,6 +143,8 @@ class Study:
 
         The other dims are held at `shape`, or at opt. It is empty unless two shapes differ only in `dim`.
         """
+        from trtlab.analysis.scaling import growth_frame
+
         return growth_frame(self._data, profile, dim, shape)
 
     @property
@@ -149,41 +162,63 @@ class Study:
 
     def to_excel(self, path: str | os.PathLike[str]) -> None:
         """Write a workbook with a sheet for each table, and one that says where the figures come from."""
+        from trtlab.analysis.exports import workbook_sheets
+        from trtlab.formats.spreadsheets import write_workbook
+
         write_workbook(workbook_sheets(self._data, {name: getattr(self, name) for name in _TABLES}), path)
 
     def to_csv(self, path: str | os.PathLike[str], table: str = "layers") -> None:
         """Write one table, such as "layers" or "timings", so that a spreadsheet runs no name as a formula."""
+        from trtlab.analysis.exports import with_source
+        from trtlab.formats.spreadsheets import write_csv
+
         write_csv(with_source(getattr(self, one_of("table", table, _TABLES))), path)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a `.trtlab` file that `trtlab.load` opens as an equal study."""
+        from trtlab.formats.study_file import write_study
+
         write_study(self._data, path)
 
     @cached_property
     def _layers(self) -> pd.DataFrame:
+        from trtlab.analysis.structure import layers_frame
+
         return layers_frame(self._data)
 
     @cached_property
     def _tensors(self) -> pd.DataFrame:
+        from trtlab.analysis.structure import tensors_frame
+
         return tensors_frame(self._data)
 
     @cached_property
     def _latency(self) -> pd.DataFrame:
+        from trtlab.analysis.latency import latency_frame
+
         return latency_frame(self._data)
 
     @cached_property
     def _timings(self) -> pd.DataFrame:
+        from trtlab.analysis.latency import timings_frame
+
         return timings_frame(self._data)
+
+    @cached_property
+    def _summary(self) -> dict[str, Any]:
+        from trtlab.analysis.summary import summarize
+
+        return summarize(self._data)
 
     def __repr__(self) -> str:
         from trtlab.views.text import summary_text
 
-        return summary_text(summarize(self._data))
+        return summary_text(self._summary)
 
     def _repr_html_(self) -> str:
         from trtlab.views.pages import summary_html
 
-        return summary_html(summarize(self._data))
+        return summary_html(self._summary)
 
     def __eq__(self, other: object) -> bool:
         return self._data == other._data if isinstance(other, Study) else NotImplemented

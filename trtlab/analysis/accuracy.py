@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from trtlab.analysis.columns import dim_columns, key_types, key_values, make_frame
 from trtlab.core.study_data import StudyData
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _FIGURES = {
     **dict.fromkeys(("max_abs_error", "mean_abs_error", "max_rel_error", "rel_error", "cosine"), "Float64"),

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from trtlab.analysis.columns import dim_columns, make_frame, reported
 from trtlab.analysis.profile_gain import Cost, Gain, cost_of, gain_of, held_bytes, median_ms
@@ -16,6 +15,9 @@ from trtlab.core.shapes import Shape, format_shape
 from trtlab.core.study_data import StudyData
 from trtlab.core.trial import Trial, Visit
 from trtlab.core.workload import Workload
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 #: Less memory than this share is not worth more profiles.
 _LEAST_SAVING = 0.05

@@ -37,6 +37,9 @@ class Buffer(Struct, frozen=True):
 
     def size_bytes(self, real: Mapping[str, Dims]) -> int | None:
         """That of its largest view, since a layer may write just a slice. One known alias is enough."""
+        if len(self.views) == 1:
+            view = self.views[0]
+            return padded_bytes(real.get(view.name, view.dims), view.dtype, view.format)
         sizes: dict[str, list[int | None]] = defaultdict(list)
         for view in self.views:
             sizes[view.name].append(padded_bytes(real.get(view.name, view.dims), view.dtype, view.format))

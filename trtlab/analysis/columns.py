@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from trtlab.core.axes import Axis, find_axes
 from trtlab.core.measurements import Measurement
 from trtlab.core.shapes import format_shape
 from trtlab.core.study_data import StudyData
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 #: Columns that stand beside the dims' own. A symbolic dim of such a name becomes `dim_NAME`.
 _RESERVED = frozenset(
@@ -59,6 +62,8 @@ def frame_of_columns(
     data: StudyData, types: Mapping[str, str], columns: Iterable[Sequence[Any]], origin: Mapping[str, str]
 ) -> pd.DataFrame:
     """As `make_frame`, from the values of each column."""
+    import pandas as pd
+
     frame = pd.DataFrame(
         {name: _column(values, dtype) for (name, dtype), values in zip(types.items(), columns, strict=True)}
     )
@@ -73,7 +78,16 @@ def frame_of_columns(
     return frame
 
 
+def plain_cell(value: Any) -> Any:
+    """A figure as a frame would hold it, in Python's own types: None for NaN and for an impossible size."""
+    if isinstance(value, float):
+        return None if math.isnan(value) else float(value)
+    return None if isinstance(value, int) and abs(value) >= 2**63 else value
+
+
 def _column(values: Sequence[Any], dtype: str) -> pd.Series[Any]:
+    import pandas as pd
+
     cells = np.fromiter(values, object, len(values))
     if dtype != "Int64":
         return pd.Series(cells, dtype=dtype, copy=False)

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-import pandas as pd
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 from trtlab.analysis.buffers import find_buffers
-from trtlab.analysis.columns import dim_columns, key_types, key_values, make_frame, reported
-from trtlab.analysis.liveness import Liveness, measure_liveness
+from trtlab.analysis.columns import dim_columns, key_types, key_values, make_frame, plain_cell, reported
+from trtlab.analysis.liveness import measure_liveness
 from trtlab.analysis.structure import layers_by_profile
 from trtlab.core.dtypes import sum_bytes
 from trtlab.core.measurements import Measurement
 from trtlab.core.settings import whole_number
 from trtlab.core.study_data import StudyData
 
-#: The rows that add up to `accounted_bytes`.
+if TYPE_CHECKING:
+    import pandas as pd
+
+#: The columns that add up to `accounted_bytes`.
 PARTS = (
     "cuda_context_bytes",
     "weights_bytes",
@@ -56,21 +58,36 @@ def ledger_frame(data: StudyData, contexts: int = 1) -> pd.DataFrame:
     for item in data.measurements:
         count = len(layers.get(item.profile, ()))
         live = measure_liveness(buffers.get(item.profile, []), count, item.tensor_dims)
-        figures = _held(data, item) | _activations(data, item, live)
-        figures["deployed_bytes"] = _deployed(data, item, figures["io_bytes"], contexts)
+        figures, peak = _figures(data, item, contexts), live.peak_activation_bytes
+        figures |= {"live_peak_bytes": peak, "beyond_live_bytes": _less(figures["activation_bytes"], peak)}
         rows.append((*key_values(dims, item), *map(figures.get, _ORIGINS), live.known_share))
+    types = key_types(dims) | dict.fromkeys(_ORIGINS, "Int64") | {"known_share": "Float64"}
+    frame = make_frame(data, types, rows, ledger_origins(data, data.measurements))
+    frame.attrs["contexts"] = contexts
+    return frame
+
+
+def ledger_record(data: StudyData, item: Measurement) -> dict[str, Any]:
+    """A row of the ledger, with `further_context_bytes` and the driver's `scope`.
+
+    The figures that need liveness are left missing, since that is slow on a large engine.
+    """
+    figures = _figures(data, item, 1)
+    further = _less(_deployed(data, item, figures["io_bytes"], 2), figures["deployed_bytes"])
+    record = {name: plain_cell(figures.get(name)) for name in _ORIGINS}
+    scope = item.driver.scope if item.driver else None
+    return record | {"profile": item.profile, "further_context_bytes": plain_cell(further), "scope": scope}
+
+
+def ledger_origins(data: StudyData, items: Sequence[Measurement]) -> dict[str, str]:
     origin = {name: text or reported(data) for name, text in _ORIGINS.items()}
-    scopes = {item.driver.scope for item in data.measurements if item.driver}
+    scopes = {item.driver.scope for item in items if item.driver}
     if not scopes:
         origin["weights_bytes"] = data.memory.weights_origin or reported(data)
     origin["driver_bytes"] += (
         " for the whole GPU, other processes included" if "device" in scopes else " for the process"
     )
-    origin["known_share"] = "computed: the share of the activations whose size is known"
-    types = key_types(dims) | dict.fromkeys(_ORIGINS, "Int64") | {"known_share": "Float64"}
-    frame = make_frame(data, types, rows, origin)
-    frame.attrs["contexts"] = contexts
-    return frame
+    return origin | {"known_share": "computed: the share of the activations whose size is known"}
 
 
 def timeline_frame(data: StudyData) -> pd.DataFrame:
@@ -85,6 +102,11 @@ def timeline_frame(data: StudyData) -> pd.DataFrame:
     return make_frame(
         data, types, [[getattr(item, name) for name in types] for item in data.timeline], origin
     )
+
+
+def _figures(data: StudyData, item: Measurement, contexts: int) -> dict[str, Any]:
+    figures = _held(data, item) | _activations(data, item)
+    return figures | {"deployed_bytes": _deployed(data, item, figures["io_bytes"], contexts)}
 
 
 def _held(data: StudyData, item: Measurement) -> dict[str, Any]:
@@ -103,7 +125,7 @@ def _held(data: StudyData, item: Measurement) -> dict[str, Any]:
     }
 
 
-def _activations(data: StudyData, item: Measurement, live: Liveness) -> dict[str, Any]:
+def _activations(data: StudyData, item: Measurement) -> dict[str, Any]:
     reserved = dict(enumerate(data.memory.profile_bytes)).get(item.profile)
     logged = data.imported.profile_scratch_bytes if data.imported else ()
     needed = item.activation_bytes
@@ -116,8 +138,6 @@ def _activations(data: StudyData, item: Measurement, live: Liveness) -> dict[str
         "scratch_bytes": dict(enumerate(data.build.scratch_bytes if data.build else logged)).get(
             item.profile
         ),
-        "live_peak_bytes": live.peak_activation_bytes,
-        "beyond_live_bytes": _less(needed, live.peak_activation_bytes),
         "smaller_max_saving_bytes": _less(reserved, needed),
     }
 

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
 from msgspec import Struct
 
 from trtlab.analysis.buffers import Buffer, find_buffers
@@ -18,6 +17,9 @@ from trtlab.core.layers import Layer
 from trtlab.core.measurements import Measurement
 from trtlab.core.shapes import Dims
 from trtlab.core.study_data import StudyData
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _ORIGIN = "computed from the layers' order and their tensors' dims, types and formats"
 _LAYER_TYPES = {
@@ -68,12 +70,15 @@ class Liveness(Struct, frozen=True):
 
 def measure_liveness(buffers: Sequence[Buffer], layer_count: int, dims: Mapping[str, Dims]) -> Liveness:
     sizes = [buffer.size_bytes(dims) for buffer in buffers]
-    steps = [[0] * (layer_count + 1) for _ in range(3)]
+    known, counts, unknown = steps = [[0] * (layer_count + 1) for _ in range(3)]
     for buffer, size in zip(buffers, sizes, strict=True):
         if buffer.role == "activation":
-            for column, amount in zip(steps, (size or 0, 1, size is None), strict=True):
-                column[buffer.span[0]] += amount
-                column[buffer.span[1] + 1] -= amount
+            first, last = buffer.span
+            column, amount = (unknown, 1) if size is None else (known, size)
+            column[first] += amount
+            column[last + 1] -= amount
+            counts[first] += 1
+            counts[last + 1] -= 1
     return Liveness(buffers, sizes, *(list(accumulate(column))[:-1] for column in steps))
 
 

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from trtlab.analysis.columns import dim_columns, key_types, key_values, make_frame
 from trtlab.core.dtypes import sum_bytes
+from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _COLUMNS = (
     "weights_bytes", "activation_bytes", "profile_activation_bytes", "context_activation_bytes",
@@ -15,22 +19,28 @@ _COLUMNS = (
 
 
 def memory_frame(data: StudyData) -> pd.DataFrame:
-    """A row per profile and shape. A sum is missing if one of its parts is."""
-    dims, memory = dim_columns(data), data.memory
-    for_profile = dict(enumerate(memory.profile_bytes))
-    rows = []
-    for item in data.measurements:
-        io_bytes = sum_bytes(item.input_bytes, item.output_bytes)
-        rows.append((
-            *key_values(dims, item),
-            memory.weights_bytes, item.activation_bytes, for_profile.get(item.profile), memory.context_bytes,
-            item.input_bytes, item.output_bytes, io_bytes,
-            sum_bytes(memory.weights_bytes, item.activation_bytes, io_bytes),
-        ))  # fmt: skip
+    """A row per profile and shape."""
+    dims = dim_columns(data)
+    rows = [(*key_values(dims, item), *memory_figures(data, item).values()) for item in data.measurements]
+    return make_frame(data, key_types(dims) | dict.fromkeys(_COLUMNS, "Int64"), rows, memory_origins(data))
+
+
+def memory_figures(data: StudyData, item: Measurement) -> dict[str, int | None]:
+    """One row of `memory`. A sum is missing if one of its parts is."""
+    memory, io_bytes = data.memory, sum_bytes(item.input_bytes, item.output_bytes)
+    figures = (
+        memory.weights_bytes, item.activation_bytes, dict(enumerate(memory.profile_bytes)).get(item.profile),
+        memory.context_bytes, item.input_bytes, item.output_bytes, io_bytes,
+        sum_bytes(memory.weights_bytes, item.activation_bytes, io_bytes),
+    )  # fmt: skip
+    return dict(zip(_COLUMNS, figures, strict=True))
+
+
+def memory_origins(data: StudyData) -> dict[str, str]:
     origin = dict.fromkeys(("input_bytes", "output_bytes", "io_bytes"), "computed from the dims and types")
-    if memory.weights_origin:
-        origin["weights_bytes"] = memory.weights_origin
+    if data.memory.weights_origin:
+        origin["weights_bytes"] = data.memory.weights_origin
     if not data.environment.is_cpu:
         origin |= dict.fromkeys(_COLUMNS[1:4], "reported by TensorRT")
         origin["total_bytes"] = "computed: weights + activations at this shape + I/O"
-    return make_frame(data, key_types(dims) | dict.fromkeys(_COLUMNS, "Int64"), rows, origin)
+    return origin

@@ -6,19 +6,19 @@ import math
 import statistics
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
-
-import pandas as pd
-from msgspec.structs import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from trtlab.analysis.columns import dim_columns, make_frame, shape_text
-from trtlab.analysis.latency import match_layers, timings_frame, typical_ms
+from trtlab.analysis.latency import match_layers, timing_origins, typical_ms
 from trtlab.analysis.selection import measurements_of, points, select
 from trtlab.core.axes import Axis
 from trtlab.core.errors import InputError, did_you_mean, quoted
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 #: A layer's name and its count of earlier namesakes.
 LayerKey = tuple[str, int]
@@ -31,6 +31,8 @@ _GROWTH_TYPES = {
 }  # fmt: skip
 #: With more dims than this, a shape is named by how it differs from opt.
 MOST_NAMED_DIMS = 3
+#: Launch-bound times move by about this ratio with no change of shape.
+FLAT_RATIO = 1.1
 
 
 class Dim(NamedTuple):
@@ -135,19 +137,19 @@ def timed_layers(data: StudyData, measurement: Measurement) -> dict[LayerKey, Ti
     """The layers that have a time, by name and count of earlier namesakes: a key that holds across shapes."""
     layers = [layer for layer in data.layers if layer.profile == measurement.profile]
     times = measurement.layer_times
-    seen: dict[str, int] = defaultdict(int)
+    seen: dict[str, int] = {}
     found = {}
     for order, time in zip(match_layers(layers, times), times, strict=True):
+        seen[time.name] = earlier = seen.get(time.name, -1) + 1
         if (ms := typical_ms(time)) is not None:
             layer = Layer(time.name) if order is None else layers[order]
-            found[time.name, seen[time.name]] = TimedLayer(order, layer, ms)
-        seen[time.name] += 1
+            found[time.name, earlier] = TimedLayer(order, layer, ms)
     return found
 
 
 def timing_origin(data: StudyData) -> str:
     """How the layers' times are known."""
-    return str(timings_frame(replace(data, measurements=())).attrs["origin"]["median_ms"])
+    return timing_origins(data)["median_ms"]
 
 
 def growth_frame(

@@ -6,9 +6,7 @@ import copy
 from collections import defaultdict
 from collections.abc import Sequence
 from operator import attrgetter
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from trtlab.analysis.columns import frame_of_columns, make_frame, reported
 from trtlab.core.dtypes import size_bytes
@@ -17,6 +15,9 @@ from trtlab.core.layers import Layer, Tensor
 from trtlab.core.measurements import Measurement
 from trtlab.core.shapes import format_dims
 from trtlab.core.study_data import StudyData
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _LAYER_TYPES = {
     "profile": "Int64", "order": "Int64", "name": "string", "type": "string", "precision": "string",

@@ -4,21 +4,19 @@ from __future__ import annotations
 
 from typing import Any
 
-import pandas as pd
-from msgspec.structs import replace
-
-from trtlab.analysis.columns import dim_columns
+from trtlab.analysis.columns import dim_columns, plain_cell, shape_text
 from trtlab.analysis.findings import findings_summary
-from trtlab.analysis.latency import latency_frame
-from trtlab.analysis.ledger import ledger_frame
-from trtlab.analysis.memory import memory_frame
+from trtlab.analysis.latency import _LATENCY_TYPES, _latency_origins, latency_figures
+from trtlab.analysis.ledger import ledger_record
+from trtlab.analysis.memory import memory_figures, memory_origins
 from trtlab.analysis.scaling import shape_labels, timed_layers
-from trtlab.analysis.selection import profile_indices, select
+from trtlab.analysis.selection import points, profile_indices, select
 from trtlab.core.dtypes import format_bytes
 from trtlab.core.measurements import Measurement
 from trtlab.core.shapes import format_dims
 from trtlab.core.study_data import Imported, StudyData
 
+_SLOWEST = 5
 _ROUTES = {
     "as_is": "the model's own types are kept",
     "builder_flag": "by builder flag",
@@ -26,20 +24,16 @@ _ROUTES = {
 }
 
 
-def summarize(data: StudyData, top: int = 5) -> dict[str, Any]:
+def summarize(data: StudyData) -> dict[str, Any]:
     """Only dicts, lists, strings, numbers and None, which stands for whatever is not known.
 
     `shapes` has an entry for each measurement, with the columns of `latency` and `memory` but for the dims.
-    `headline` is the entry that `select` picks, and `slowest` holds the `top` layers at that shape.
-    `ledger` is that shape's entry of `ledger_records`, if the driver's figure was recorded.
+    `headline` is the entry that `select` picks, and `slowest` holds the slowest few layers at that shape.
+    `ledger` is that shape's `ledger_record`, if the driver's figure was recorded.
     """
-    latency, memory = latency_frame(data), memory_frame(data)
-    dims = list(dim_columns(data))
-    parts = (_records(latency.drop(columns=dims)), _records(memory.drop(columns=dims)))
-    labels = shape_labels(data, data.measurements)
-    shapes = [times | sizes | {"label": label} for times, sizes, label in zip(*parts, labels, strict=True)]
+    times, labels = list(map(latency_figures, data.measurements)), shape_labels(data, data.measurements)
+    shapes = [_shape(data, *each) for each in zip(data.measurements, times, labels, strict=True)]
     chosen = select(data) if data.measurements else None
-    ledger = ledger_records(replace(data, measurements=(chosen,)))[0][0] if chosen and chosen.driver else None
     return {
         "name": data.name,
         "source": data.environment.label,
@@ -57,31 +51,19 @@ def summarize(data: StudyData, top: int = 5) -> dict[str, Any]:
         "headline": next(
             (row for row, item in zip(shapes, data.measurements, strict=True) if item is chosen), None
         ),
-        "slowest": [] if chosen is None else _slowest(data, chosen, top),
-        "ledger": ledger,
-        "origin": latency.attrs["origin"] | memory.attrs["origin"],
+        "slowest": [] if chosen is None else _slowest(data, chosen),
+        "ledger": ledger_record(data, chosen) if chosen and chosen.driver else None,
+        "origin": _latency_origins(data) | memory_origins(data),
         "notices": list(data.notices),
-        **findings_summary(data),
+        **findings_summary(data, times),
     }
 
 
-def ledger_records(data: StudyData) -> tuple[list[dict[str, Any]], dict[str, str]]:
-    """The ledger's rows, with `further_context_bytes` and the driver's `scope`, and their origins.
-
-    The columns that need liveness are left out, since that is slow on a large engine.
-    """
-    data = replace(data, layers=())
-    one, two = ledger_frame(data), ledger_frame(data, 2)
-    origin = one.attrs["origin"]
-    one = one.drop(columns=[*dim_columns(data), "live_peak_bytes", "beyond_live_bytes", "known_share"])
-    one["further_context_bytes"] = two["deployed_bytes"] - one["deployed_bytes"]
-    one["scope"] = [item.driver.scope if item.driver else None for item in data.measurements]
-    return _records(one), origin
-
-
-def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:
-    columns = {str(name): [None if pd.isna(v) else v for v in frame[name].tolist()] for name in frame.columns}
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+def _shape(data: StudyData, item: Measurement, times: dict[str, Any], label: str) -> dict[str, Any]:
+    figures = dict.fromkeys(_LATENCY_TYPES) | times | memory_figures(data, item)
+    place = {"profile": item.profile, "shape": shape_text(item), "label": label}
+    point = ",".join(points(data, item)) or None
+    return {key: plain_cell(value) for key, value in figures.items()} | place | {"point": point}
 
 
 def _build(data: StudyData) -> list[str]:
@@ -130,11 +112,11 @@ def _profile(data: StudyData, index: int) -> dict[str, Any]:
     return {"index": index, "layers": sum(layer.profile == index for layer in data.layers), "ranges": ranges}
 
 
-def _slowest(data: StudyData, measurement: Measurement, top: int) -> list[dict[str, Any]]:
+def _slowest(data: StudyData, measurement: Measurement) -> list[dict[str, Any]]:
     timed = sorted(timed_layers(data, measurement).values(), key=lambda item: -item.ms)
     total = sum(item.ms for item in timed)
     return [
         {"order": order, "name": layer.name, "type": layer.type, "precision": layer.precision,
          "onnx_nodes": list(layer.onnx_nodes), "ms": ms, "share": ms / total if total else None}
-        for order, layer, ms in timed[:top]
+        for order, layer, ms in timed[:_SLOWEST]
     ]  # fmt: skip

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from trtlab.analysis.columns import dim_columns, key_types, key_values, make_frame, shape_text
 from trtlab.analysis.findings.accuracy_rules import extra_nonfinite
@@ -16,6 +14,9 @@ from trtlab.core.dtypes import sum_bytes
 from trtlab.core.errors import InputError
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _TYPES = {
     "point": "string", **dict.fromkeys(("median_ms", "p99_ms", "throughput_qps"), "Float64"),

@@ -7,8 +7,6 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from trtlab.core.errors import InputError
 from trtlab.formats.source import read_head
 
@@ -21,6 +19,8 @@ def read_if_path(given: Any) -> Any:
         return given
     if not read_head(given).startswith(b"PK"):
         raise InputError(f'"{given}" is not an .npz file. {_ADVICE}')
+    import numpy as np
+
     try:
         with np.load(Path(given).expanduser(), allow_pickle=False) as archive:
             return dict(archive)

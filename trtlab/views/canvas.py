@@ -17,14 +17,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 from trtlab.core.study_data import StudyData
+from trtlab.views.colours import GREY, ORANGE
 from trtlab.views.fonts import drawable, plain
 from trtlab.views.names import clip
 
-# Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
-BLUE, ORANGE, GREEN, PURPLE, SKY, RED = "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00"
-GREY = "#8A929C"
-COLOURS = (BLUE, ORANGE, GREEN, PURPLE, SKY, RED, GREY)
-PRECISION_COLOURS = {"FP32": ORANGE, "FP16": BLUE, "BF16": SKY, "INT8": GREEN, "FP8": PURPLE, "FP4": RED}
 HATCHED: dict[str, Any] = {"facecolor": "#FBEED0", "edgecolor": ORANGE, "hatch": "////", "linewidth": 0}
 
 #: With more rows than this, a plot grows no taller and labels only some.

@@ -9,7 +9,7 @@ from trtlab.analysis.graph import edges
 from trtlab.core.layers import Layer, Tensor
 from trtlab.core.shapes import TensorSpec
 from trtlab.core.study_data import StudyData
-from trtlab.views.canvas import GREY, PRECISION_COLOURS
+from trtlab.views.colours import GREY, PRECISION_COLOURS
 from trtlab.views.graph_layout import in_reading_order, lay_out
 from trtlab.views.names import clip, layer_labels, printable
 

@@ -21,7 +21,8 @@ from trtlab.analysis.scaling import (
 from trtlab.analysis.selection import measurements_of, points, select
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
-from trtlab.views.canvas import GREY, MOST_ROWS, Canvas, log_ticks
+from trtlab.views.canvas import MOST_ROWS, Canvas, log_ticks
+from trtlab.views.colours import GREY
 from trtlab.views.fonts import drawable
 from trtlab.views.layer_rows import NO_TIMES, checked_top, opaque_note, origin_note, row_labels
 from trtlab.views.names import clip, clip_apart

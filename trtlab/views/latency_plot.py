@@ -29,7 +29,8 @@ from trtlab.analysis.selection import measurements_of, points, profile_indices
 from trtlab.core.measurements import Measurement
 from trtlab.core.noise import is_noisy
 from trtlab.core.study_data import StudyData
-from trtlab.views.canvas import COLOURS, GREY, Canvas
+from trtlab.views.canvas import Canvas
+from trtlab.views.colours import COLOURS, GREY
 from trtlab.views.fonts import drawable
 from trtlab.views.names import clip, clip_apart
 from trtlab.views.numbers import MISSING, counted, number

@@ -10,16 +10,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from trtlab.analysis.scaling import (
-    growth_frame,
-    shape_labels,
-    timed_layers,
-)
+from trtlab.analysis.scaling import FLAT_RATIO, growth_frame, shape_labels, timed_layers
 from trtlab.analysis.selection import measurements_of, select
 from trtlab.analysis.structure import layers_by_profile
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
-from trtlab.views.canvas import BLUE, GREY, PRECISION_COLOURS, RED, Canvas
+from trtlab.views.canvas import Canvas
+from trtlab.views.colours import BLUE, GREY, PRECISION_COLOURS, RED
 from trtlab.views.fonts import drawable
 from trtlab.views.layer_rows import NO_TIMES, checked_top, opaque_note, origin_note, row_labels
 from trtlab.views.names import clip, layer_labels
@@ -27,8 +24,6 @@ from trtlab.views.numbers import MISSING, counted, number, percent
 
 #: Above this exponent, growth counts as faster than linear. The margin over 1 allows for noise.
 _STEEP = 1.2
-#: Launch-bound times move by about this ratio with no change of shape.
-FLAT_RATIO = 1.1
 
 
 def plot_layer_latency(

@@ -6,8 +6,8 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from trtlab.analysis.ledger import ledger_origins, ledger_record
 from trtlab.analysis.selection import measurements_of
-from trtlab.analysis.summary import ledger_records
 from trtlab.core.study_data import StudyData
 from trtlab.views.canvas import Canvas
 from trtlab.views.memory_account import LEDGER_PARTS, NO_LEDGER
@@ -23,8 +23,8 @@ _COLUMNS = {
 
 
 def plot_ledger(data: StudyData, profile: int | None, ax: Axes | None) -> Figure:
-    items, (records, origin) = measurements_of(data, profile), ledger_records(data)
-    records = [record for record in records if profile in (None, record["profile"])]
+    items = measurements_of(data, profile)
+    records, origin = [ledger_record(data, item) for item in items], ledger_origins(data, items)
     in_use = {row: record["driver_bytes"] for row, record in enumerate(records) if record["driver_bytes"]}
     canvas = Canvas(data, ax)
     if not in_use:

@@ -14,7 +14,8 @@ from trtlab.analysis.selection import measurements_of, profile_indices, select
 from trtlab.analysis.structure import layers_by_profile
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
-from trtlab.views.canvas import GREEN, HATCHED, ORANGE, Canvas
+from trtlab.views.canvas import HATCHED, Canvas
+from trtlab.views.colours import GREEN, ORANGE
 from trtlab.views.fonts import drawable
 from trtlab.views.memory_account import Account, accounts_at
 from trtlab.views.names import clip, layer_labels

@@ -5,16 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from msgspec.structs import replace
-
 from trtlab.analysis.buffers import find_buffers
+from trtlab.analysis.ledger import ledger_origins, ledger_record
 from trtlab.analysis.liveness import measure_liveness
 from trtlab.analysis.selection import measurements_of, points, profile_indices
 from trtlab.analysis.structure import layers_by_profile
-from trtlab.analysis.summary import ledger_records
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
-from trtlab.views.canvas import BLUE, GREEN, GREY, ORANGE, PURPLE, SKY
+from trtlab.views.colours import BLUE, GREEN, GREY, ORANGE, PURPLE, SKY
 from trtlab.views.live_memory import live_memory
 from trtlab.views.names import printable
 from trtlab.views.numbers import size
@@ -46,10 +44,9 @@ def accounts_at(data: StudyData, items: Sequence[Measurement]) -> list[Account]:
         profile: find_buffers(data, profile, layers.get(profile, []))
         for profile in {item.profile for item in items}
     }
-    records, origin = ledger_records(replace(data, measurements=tuple(items)))
-    accounts = []
-    for item, record in zip(items, records, strict=True):
-        own = layers.get(item.profile, [])
+    origin, accounts = ledger_origins(data, items), []
+    for item in items:
+        own, record = layers.get(item.profile, []), ledger_record(data, item)
         live = live_memory(data, own, measure_liveness(buffers[item.profile], len(own), item.tensor_dims))
         accounts.append({
             "profile": item.profile,

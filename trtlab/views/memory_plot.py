@@ -15,7 +15,8 @@ from trtlab.analysis.scaling import shape_labels
 from trtlab.analysis.selection import measurements_of
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
-from trtlab.views.canvas import BLUE, GREEN, HATCHED, ORANGE, Canvas
+from trtlab.views.canvas import HATCHED, Canvas
+from trtlab.views.colours import BLUE, GREEN, ORANGE
 from trtlab.views.fonts import drawable
 from trtlab.views.names import clip_apart
 from trtlab.views.numbers import counted, size

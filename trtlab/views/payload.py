@@ -8,6 +8,7 @@ from typing import Any
 
 from trtlab.analysis.columns import reported
 from trtlab.analysis.scaling import (
+    FLAT_RATIO,
     Dim,
     LayerKey,
     TimedLayer,
@@ -27,11 +28,10 @@ from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
 from trtlab.views.findings import findings_payload
 from trtlab.views.graph import graph_payload
-from trtlab.views.layer_plots import FLAT_RATIO
 from trtlab.views.memory_account import Account, every_account
 from trtlab.views.names import layer_labels, printable
 from trtlab.views.tables import Summary, profile_lines, warnings_of
-from trtlab.views.timeline_plot import timeline_series
+from trtlab.views.timeline import timeline_series
 
 Payload = dict[str, Any]
 _LABEL_WIDTH, _GROWING_LAYERS = 72, 8
@@ -65,7 +65,7 @@ def measurements_payload(
 
     `accounts` and `summary` are `every_account(data)` and `summarize(data)`, from a caller that has them.
     """
-    summary, accounts = summary or summarize(data, top=0), accounts or every_account(data)
+    summary, accounts = summary or summarize(data), accounts or every_account(data)
     shapes = [
         _plain(row | {"caution": warnings_of(row), "unused_bytes": _unused(row)}) for row in summary["shapes"]
     ]

@@ -17,7 +17,8 @@ from msgspec.structs import replace
 from trtlab.analysis.tradeoff import Point, Tradeoff
 from trtlab.core.environment import Environment
 from trtlab.core.study_data import StudyData
-from trtlab.views.canvas import GREY, RED, Canvas
+from trtlab.views.canvas import Canvas
+from trtlab.views.colours import GREY, RED
 from trtlab.views.findings import error_text
 from trtlab.views.fonts import drawable
 from trtlab.views.names import clip, clip_apart, printable

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from trtlab.analysis.columns import make_frame, shape_text
 from trtlab.analysis.compare.contest import SIDES, Contest
@@ -13,6 +11,9 @@ from trtlab.core.accuracy import OutputError
 from trtlab.core.dtypes import sum_bytes
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Row = dict[str, Any]
 

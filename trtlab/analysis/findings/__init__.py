@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
 from msgspec.structs import asdict
 
 from trtlab.analysis.columns import make_frame, shape_text
 from trtlab.analysis.findings.accuracy_rules import accuracy_findings
 from trtlab.analysis.findings.finding import Finding
 from trtlab.analysis.findings.layer_rules import layer_findings
-from trtlab.analysis.findings.shape_rules import shape_findings
+from trtlab.analysis.findings.shape_rules import Point, shape_findings
+from trtlab.analysis.latency import latency_figures
 from trtlab.analysis.scaling import shape_labels
 from trtlab.analysis.selection import points, profile_indices
 from trtlab.analysis.structure import layers_by_profile
-from trtlab.core.measurements import Measurement
-from trtlab.core.noise import is_noisy
 from trtlab.core.study_data import StudyData
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 COLUMNS = {
     "kind": "string", "title": "string", "profile": "Int64", "shape": "string", "layers": "object",
@@ -30,14 +32,15 @@ _ORIGINS = {
 }
 
 
-def finding_rows(data: StudyData) -> list[dict[str, Any]]:
+def _finding_rows(data: StudyData, measured: Sequence[Point]) -> list[dict[str, Any]]:
     """The frame's rows, each with its measurement's index and label and its layers' orders."""
     found = list(accuracy_findings(data))
     if not data.environment.is_cpu:
         layers = layers_by_profile(data)
         for profile in profile_indices(data):
-            for rules in (layer_findings, shape_findings):
-                found += rules(data, profile, layers.get(profile, []))
+            own = layers.get(profile, [])
+            found += layer_findings(data, profile, own)
+            found += shape_findings(data, own, [x for x in measured if x.item.profile == profile])
     places = {id(item): place for place, item in enumerate(data.measurements)}
     return [
         {key: getattr(finding, key, None) for key in COLUMNS}
@@ -54,24 +57,32 @@ def finding_rows(data: StudyData) -> list[dict[str, Any]]:
 
 def findings_frame(data: StudyData) -> pd.DataFrame:
     """A row per finding, the most important first."""
-    rows = (row | {"layers": tuple(row["layers"])} for row in finding_rows(data))
+    measured = _points(data, map(latency_figures, data.measurements))
+    rows = (row | {"layers": tuple(row["layers"])} for row in _finding_rows(data, measured))
     return make_frame(data, COLUMNS, [[row[key] for key in COLUMNS] for row in rows], _ORIGINS)
 
 
-def findings_summary(data: StudyData) -> dict[str, Any]:
-    """The summary's part: findings, what was not checked, and each output's error at each shape."""
+def findings_summary(data: StudyData, times: Iterable[dict[str, Any]]) -> dict[str, Any]:
+    """The summary's part: findings, what was not checked, and each output's error at each shape.
+
+    `times` has the `latency_figures` of each measurement.
+    """
+    measured = _points(data, times)
     accuracy = [
         {"output": error.name, "measurement": place, "profile": item.profile, "shape": shape_text(item),
          "label": label, **{key: value for key, value in asdict(error).items() if key != "name"}}
-        for place, (item, label) in enumerate(
-            zip(data.measurements, shape_labels(data, data.measurements), strict=True)
-        )
+        for place, (item, label, _) in enumerate(measured)
         for error in item.accuracy
     ]  # fmt: skip
-    return {"findings": finding_rows(data), "unchecked": _unchecked(data), "accuracy": accuracy}
+    findings = _finding_rows(data, measured)
+    return {"findings": findings, "unchecked": _unchecked(data, measured), "accuracy": accuracy}
 
 
-def _unchecked(data: StudyData) -> list[str]:
+def _points(data: StudyData, times: Iterable[dict[str, Any]]) -> list[Point]:
+    return list(map(Point, data.measurements, shape_labels(data, data.measurements), times))
+
+
+def _unchecked(data: StudyData, measured: Sequence[Point]) -> list[str]:
     """What the rules could not look at, so that silence is not taken for health."""
     if data.environment.is_cpu:
         checked = any(item.accuracy for item in data.measurements)
@@ -80,20 +91,13 @@ def _unchecked(data: StudyData) -> list[str]:
         "precisions and kernels, since the layers' details are missing": not any(x.type for x in data.layers),
         "the inside of Myelin layers": any(layer.is_opaque for layer in data.layers),
         "layers' costs, since none were timed": not any(item.layer_times for item in data.measurements),
-        "cliffs and growth, which need several shapes": len(data.measurements) < 2,
-        "cliffs and growth at shapes that were noisy, throttled or on a shared GPU": len(data.measurements)
-        > 1
-        and any(map(_is_disturbed, data.measurements)),
+        "cliffs and growth, which need several shapes": len(measured) < 2,
+        "cliffs and growth at shapes that were noisy, throttled or on a shared GPU": len(measured) > 1
+        and any(point.is_disturbed for point in measured),
         "memory by shape": not any(item.activation_bytes for item in data.measurements),
         "accuracy": not any(item.accuracy for item in data.measurements),
     }
     return [what for what, is_missing in gaps.items() if is_missing]
-
-
-def _is_disturbed(item: Measurement) -> bool:
-    return bool(
-        item.state.other_processes or item.state.throttled or (item.compute_ms and is_noisy(item.compute_ms))
-    )
 
 
 def _rank(data: StudyData, finding: Finding) -> tuple[int, float]:

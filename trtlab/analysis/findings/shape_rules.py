@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from trtlab.analysis.findings.finding import LEAST_SHARE, Finding, in_ms, some
 from trtlab.analysis.findings.roles import waits_for_gpu
-from trtlab.analysis.latency import is_launch_bound, latency_figures
-from trtlab.analysis.scaling import Dim, TimedLayer, dims_of, lines_along, shape_labels, timed_layers
+from trtlab.analysis.latency import is_launch_bound
+from trtlab.analysis.scaling import Dim, TimedLayer, dims_of, lines_along, timed_layers
 from trtlab.analysis.selection import points
 from trtlab.core.dtypes import format_bytes
 from trtlab.core.layers import Layer
@@ -26,7 +26,9 @@ _EXPONENT, _LEAST_STEP = 1.3, 1.5
 _RESERVE_RATIO, _LEAST_RESERVE = 4, 128 << 20
 
 
-class _Point(NamedTuple):
+class Point(NamedTuple):
+    """A measurement, with its `latency_figures`."""
+
     item: Measurement
     label: str
     figures: dict[str, Any]
@@ -36,10 +38,13 @@ class _Point(NamedTuple):
         return float(self.figures.get("median_ms") or 0)
 
     @property
+    def is_disturbed(self) -> bool:
+        return any(self.figures.get(key) for key in ("noisy", "other_processes", "throttled"))
+
+    @property
     def is_steady(self) -> bool:
         """Whether it was timed often enough, undisturbed, to stand against another shape."""
-        doubts = (self.figures.get(key) for key in ("noisy", "other_processes", "throttled"))
-        return self.ms > 0 and (self.figures.get("samples") or 0) >= 8 and not any(doubts)
+        return self.ms > 0 and (self.figures.get("samples") or 0) >= 8 and not self.is_disturbed
 
     @property
     def is_launch_bound(self) -> bool:
@@ -50,15 +55,12 @@ class _Step(NamedTuple):
     """Two neighbouring shapes that differ in one dim, and how many times the input grows between them."""
 
     dim: Dim
-    small: _Point
-    large: _Point
+    small: Point
+    large: Point
     ratio: float
 
 
-def shape_findings(data: StudyData, profile: int, layers: Sequence[Layer]) -> Iterator[Finding]:
-    items = [item for item in data.measurements if item.profile == profile]
-    labels = shape_labels(data, items)
-    found = [_Point(item, label, latency_figures(item)) for item, label in zip(items, labels, strict=True)]
+def shape_findings(data: StudyData, layers: Sequence[Layer], found: Sequence[Point]) -> Iterator[Finding]:
     yield from _launch_bound(data, layers, found)
     yield from _reserved(data, found)
     steps = list(_steps(data, found))
@@ -74,7 +76,7 @@ def shape_findings(data: StudyData, profile: int, layers: Sequence[Layer]) -> It
             yield worst._replace(evidence=worst.evidence + more)
 
 
-def _launch_bound(data: StudyData, layers: Sequence[Layer], found: Sequence[_Point]) -> Iterator[Finding]:
+def _launch_bound(data: StudyData, layers: Sequence[Layer], found: Sequence[Point]) -> Iterator[Finding]:
     options = data.imported.options if data.imported else {}
     # The profiler makes enqueueing wait for the GPU, so a run that it shared tells nothing of launches.
     was_profiled = options.get("Separate profiling") == "Disabled" and any(x.item.layer_times for x in found)
@@ -98,7 +100,7 @@ def _launch_bound(data: StudyData, layers: Sequence[Layer], found: Sequence[_Poi
     )  # fmt: skip
 
 
-def _reserved(data: StudyData, found: Sequence[_Point]) -> Iterator[Finding]:
+def _reserved(data: StudyData, found: Sequence[Point]) -> Iterator[Finding]:
     for item in (x.item for x in found if "opt" in points(data, x.item)):
         reserved, need = dict(enumerate(data.memory.profile_bytes)).get(item.profile), item.activation_bytes
         if reserved and need and reserved >= _RESERVE_RATIO * need and reserved - need >= _LEAST_RESERVE:
@@ -113,7 +115,7 @@ def _reserved(data: StudyData, found: Sequence[_Point]) -> Iterator[Finding]:
             )  # fmt: skip
 
 
-def _steps(data: StudyData, found: Sequence[_Point]) -> Iterator[_Step]:
+def _steps(data: StudyData, found: Sequence[Point]) -> Iterator[_Step]:
     by_item = {id(point.item): point for point in found}
     items = [point.item for point in found if point.item.shape]
     dims = dims_of(data, items)
@@ -195,7 +197,7 @@ def _scatters(samples: Sequence[float]) -> bool:
     return ordered[len(ordered) * 3 // 4] > 1.2 * ordered[len(ordered) // 4] and is_noisy(samples)
 
 
-def _paired(data: StudyData, first: _Point, second: _Point) -> list[tuple[TimedLayer, TimedLayer]]:
+def _paired(data: StudyData, first: Point, second: Point) -> list[tuple[TimedLayer, TimedLayer]]:
     earlier = timed_layers(data, first.item)
     return [(earlier[key], now) for key, now in timed_layers(data, second.item).items() if key in earlier]
 

@@ -15,7 +15,8 @@ from trtlab.analysis.compare import frames
 from trtlab.analysis.compare.contest import Contest
 from trtlab.analysis.compare.naming import choose
 from trtlab.core.settings import whole_number
-from trtlab.views.canvas import BLUE, GREEN, GREY, RED, Canvas
+from trtlab.views.canvas import Canvas
+from trtlab.views.colours import BLUE, GREEN, GREY, RED
 from trtlab.views.compare import tables
 from trtlab.views.names import clip, clip_apart
 from trtlab.views.numbers import number, size
