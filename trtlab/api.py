@@ -75,7 +75,7 @@ def explore(
             of dicts, a batch each, or an .npz file. Left out, data is generated and the study says so.
         plugins: Shared libraries or Python files that register TensorRT plugins. The worker runs them.
         timing_cache: A file that speeds up later builds. It is read if it exists, and then written.
-        cache: Whether to take the engine from the cache on disk if it is there, and else to put it there.
+        cache: Whether to use the cache on disk, for the engine and for TensorRT-RTX's compiled kernels.
         save_engine: Where to write the engine that is measured.
         transfers: Also time the copies to and from the GPU.
         cuda_graph: Time the engine as a CUDA graph.
@@ -180,11 +180,12 @@ def build(
         cache=cache,
         calibration=calibration,
         plugins=plugins,
+        build_only=True,
         listener=console,
     ) as runner:
         if runner.is_engine:
             raise InputError(f'"{runner.data.name}" is already an engine. Give the ONNX model to build one.')
-        runner.start(build_only=True)
+        runner.start()
         runner.build()
         return runner.save_engine(output)
 

@@ -10,6 +10,7 @@ from trtlab.capture.cache import EngineCache
 from trtlab.capture.events import Listener
 from trtlab.capture.runner import Runner
 from trtlab.cli import main
+from trtlab.core.environment import Environment
 from trtlab.core.settings import BuildSettings
 from trtlab.core.study_data import Build
 from trtlab.network.model_file import write_model
@@ -19,7 +20,9 @@ BUILD = Build(BuildSettings("fp16"), "converted", 1.5)
 
 def put(tmp_path, letter, content):
     (tmp_path / "plan").write_bytes(content)
-    return EngineCache().store(letter * 32, tmp_path / "plan", f"{letter}.onnx", "TensorRT 10.3", BUILD)
+    return EngineCache().store(
+        letter * 32, tmp_path / "plan", f"{letter}.onnx", Environment("tensorrt", "10.3"), BUILD
+    )
 
 
 def get(tmp_path, letter):
@@ -33,9 +36,15 @@ class Builds(Listener):
     def __call__(self, model, profiles=None, settings=None, **options):
         self.ran = False
         with Runner(
-            model, profiles or {"batch": 1}, settings, backend="rtx", listener=self, **options
+            model,
+            profiles or {"batch": 1},
+            settings,
+            backend="rtx",
+            build_only=True,
+            listener=self,
+            **options,
         ) as runner:
-            runner.start(build_only=True)
+            runner.start()
             runner.build()
         assert runner.data.build.cached != self.ran
         return self.ran
@@ -97,7 +106,7 @@ def test_the_least_recently_used_go_first(tmp_path, monkeypatch):
         os.utime(EngineCache().folder / f"{letter * 32}.entry", (time, time))
     assert get(tmp_path, "a")
     put(tmp_path, "c", b"x" * 10_000)
-    assert not put(tmp_path, "d", b"x" * 30_000)
+    put(tmp_path, "d", b"x" * 30_000)
     assert [letter for letter in "abcd" if get(tmp_path, letter)] == ["a", "c"]
 
 
@@ -105,9 +114,9 @@ def test_the_command_lists_and_clears_only_its_own_files(tmp_path, capsys):
     put(tmp_path, "a", b"x" * 2048)
     (EngineCache().folder / "notes.txt").touch()
     assert main(["cache"]) == 0
-    assert "a.onnx  fp16  TensorRT 10.3\n1 engine, " in capsys.readouterr().out
+    assert "a.onnx  fp16  TensorRT 10.3\n1 entry, " in capsys.readouterr().out
     assert main(["cache", "clear"]) == 0
-    assert capsys.readouterr().out.startswith("Removed 1 engine")
+    assert capsys.readouterr().out.startswith("Removed 1 entry")
     assert [path.name for path in EngineCache().folder.iterdir()] == ["notes.txt"]
 
 
@@ -117,9 +126,9 @@ from pathlib import Path
 import trtlab
 from trtlab.capture.cache import EngineCache
 from trtlab.core.settings import BuildSettings
-from trtlab.core.study_data import Build
+from trtlab.core.study_data import Build, Environment
 def store():
-    EngineCache().store("a" * 32, Path(sys.argv[1]), "a", "", Build(BuildSettings(), "as_is"))
+    EngineCache().store("a" * 32, Path(sys.argv[1]), "a", Environment(), Build(BuildSettings(), "as_is"))
 """
 
 

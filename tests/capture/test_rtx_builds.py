@@ -30,8 +30,8 @@ class Recorder(Listener):
 
 def built(model, profiles, settings):
     recorder = Recorder()
-    with Runner(model, profiles, settings, backend="rtx", listener=recorder) as runner:
-        runner.start(build_only=True)
+    with Runner(model, profiles, settings, backend="rtx", build_only=True, listener=recorder) as runner:
+        runner.start()
         runner.build()
     return runner.data.build, recorder
 
@@ -124,8 +124,8 @@ def test_plugin_files_run_in_the_worker_and_a_bad_one_is_named(tmp_path):
         check=True,
     )
     recorder, plugins = Recorder(), [tmp_path / "mine.py", tmp_path / "mine.so"]
-    with Runner(models.relu(), backend="rtx", plugins=plugins, listener=recorder) as runner:
-        runner.start(build_only=True)
+    with Runner(models.relu(), backend="rtx", build_only=True, plugins=plugins, listener=recorder) as runner:
+        runner.start()
         runner.build()
     assert "C plugin" in recorder.lines
     assert recorder.figures("Python plugin in") != [os.getpid()]

@@ -42,7 +42,7 @@ def test_a_steady_engine_is_sampled_briefly_and_a_jittery_one_for_longer():
     random = np.random.default_rng(0)
     steady, _ = sampled(random.normal(2, 0.002, 9000))
     jittery, _ = sampled(random.normal(2, 0.1, 9000))
-    assert len(steady) == 100
+    assert len(steady) == pytest.approx(75, abs=1)
     assert len(jittery) > 300
     assert statistics.median(jittery) == pytest.approx(2, rel=0.01)
 

@@ -22,7 +22,7 @@ _TIMES = ("median_ms", "p90_ms", "p99_ms", "mean_ms", "min_ms", "max_ms", "iqr_m
 _LATENCY_TYPES = {
     "point": "string", **dict.fromkeys(_TIMES, "Float64"),
     "throughput_qps": "Float64", "enqueue_ms": "Float64",
-    "first_run_ms": "Float64", "first_run_after": "string",
+    "first_run_ms": "Float64", "first_run_after": "string", "warm_kernels": "boolean",
     "h2d_ms": "Float64", "d2h_ms": "Float64", "host_latency_ms": "Float64", "layer_sum_ms": "Float64",
     "samples": "Int64", "noisy": "boolean", "cuda_graph": "boolean", "other_processes": "Int64",
     "sm_clock_mhz": "Int64", "memory_clock_mhz": "Int64", "throttled": "string",
@@ -136,6 +136,7 @@ def latency_figures(measurement: Measurement) -> dict[str, Any]:
         "enqueue_ms": _median(measurement.enqueue_ms),
         "first_run_ms": measurement.first_run_ms,
         "first_run_after": measurement.first_run_after,
+        "warm_kernels": measurement.warm_kernels,
         "h2d_ms": _median(measurement.h2d_ms),
         "d2h_ms": _median(measurement.d2h_ms),
         "layer_sum_ms": _layer_sum(measurement),

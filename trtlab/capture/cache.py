@@ -1,6 +1,6 @@
-"""Engines on disk, under a key of everything that decides what the builder makes.
+"""Engines and compiled kernels on disk, each under a key of everything that decides what it is.
 
-An entry is one file: the plan, a JSON record, and the record's length in 8 bytes. It appears by a rename,
+An entry is one file: the content, a JSON record, and the record's length in 8 bytes. It appears by a rename,
 and a reader copies it out, so processes need no lock and a kill at any moment harms nothing.
 """
 
@@ -9,8 +9,9 @@ from __future__ import annotations
 import hashlib
 import os
 import re
+import shutil
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -18,6 +19,9 @@ from typing import Any, BinaryIO
 import msgspec
 import platformdirs
 
+from trtlab.capture.digest import digest, size_of
+from trtlab.core.environment import Environment
+from trtlab.core.errors import InputError
 from trtlab.core.settings import size_in_bytes
 from trtlab.core.study_data import Build
 from trtlab.formats.atomic import atomic_write
@@ -27,13 +31,15 @@ _PARTIAL = re.compile(r"\.[0-9a-f]{32}\.entry\.[0-9a-f]+\.partial")
 _DEFAULT_LIMIT = "10GiB"
 _CHUNK = 8 << 20
 _ABANDONED_SECONDS = 3600
+_UNREADABLE = (OSError, ValueError, msgspec.MsgspecError)
 
 
 class Record(msgspec.Struct, frozen=True):
     model: str
     source: str
-    build: Build
-    sha256: str
+    #: None for kernels.
+    build: Build | None
+    digest: str
 
 
 class Entry(msgspec.Struct, frozen=True):
@@ -44,15 +50,9 @@ class Entry(msgspec.Struct, frozen=True):
     record: Record | None
 
 
-def cache_key(files: Iterable[Path], *facts: Any) -> str:
-    """A digest of these files' content, and of facts that can be written as JSON."""
-    digest = hashlib.sha256(msgspec.json.encode(facts))
-    for path in files:
-        digest.update(path.stat().st_size.to_bytes(8, "little"))
-        with path.open("rb") as file:
-            for chunk in _chunks(file, path.stat().st_size):
-                digest.update(chunk)
-    return digest.hexdigest()[:32]
+def cache_key(contents: Iterable[Path | memoryview], *facts: Any) -> str:
+    """A digest of these files' or bytes' content, and of facts that can be written as JSON."""
+    return hashlib.sha256(msgspec.json.encode((facts, list(map(digest, contents))))).hexdigest()[:32]
 
 
 class EngineCache:
@@ -66,27 +66,49 @@ class EngineCache:
         )
 
     def fetch(self, key: str, target: Path) -> Build | None:
-        """Copy the plan to `target` and give its build, or None if it is absent or damaged."""
-        path = self.folder / f"{key}.entry"
-        try:
-            with path.open("rb") as file, target.open("wb") as copy:
+        """Copy a plan to `target` and give its build, or None if it is absent or damaged."""
+        with suppress(*_UNREADABLE):
+            with self._open(key) as file, target.open("wb") as copy:
                 record, size = _read_record(file)
-                if _copy(file, copy, size) != record.sha256:
-                    return None
-        except (OSError, ValueError, msgspec.MsgspecError):
-            return None
-        with suppress(OSError):
-            os.utime(path)
-        return record.build
+                shutil.copyfileobj(file, copy, _CHUNK)
+                copy.truncate(size)
+            return record.build if digest(target) == record.digest else None
+        return None
 
-    def store(self, key: str, plan: Path, model: str, source: str, build: Build) -> bool:
-        """Add an entry, and drop the least recently used ones past the limit. False if it is too large."""
-        size = plan.stat().st_size
-        if size >= self.limit_bytes:
+    def read(self, key: str) -> bytes | None:
+        """An entry's content, or None if it is absent or damaged."""
+        with suppress(*_UNREADABLE), self._open(key) as file:
+            record, size = _read_record(file)
+            content = file.read(size)
+            return content if digest(memoryview(content)) == record.digest else None
+        return None
+
+    def store(
+        self,
+        key: str,
+        content: Path | memoryview,
+        model: str,
+        environment: Environment,
+        build: Build | None = None,
+    ) -> bool:
+        """Add an entry, and drop the least recently used ones past the limit. False if it cannot be written.
+
+        One that is over the limit by itself is left out, as the user asked.
+        """
+        if size_of(content) >= self.limit_bytes:
+            return True
+        source = environment.runtime + (f" on {environment.device}" if environment.device else "")
+        try:
+            record = msgspec.json.encode(Record(model, source, build, digest(content)))
+            with atomic_write(self.folder / f"{key}.entry") as file:
+                if isinstance(content, Path):
+                    with content.open("rb") as original:
+                        shutil.copyfileobj(original, file, _CHUNK)
+                else:
+                    file.write(content)
+                file.write(record + len(record).to_bytes(8, "little"))
+        except (InputError, OSError):
             return False
-        with plan.open("rb") as original, atomic_write(self.folder / f"{key}.entry") as file:
-            record = msgspec.json.encode(Record(model, source, build, _copy(original, file, size)))
-            file.write(record + len(record).to_bytes(8, "little"))
         total = 0
         for entry in self.entries():
             total += entry.size_bytes
@@ -101,7 +123,7 @@ class EngineCache:
         for path in self._files(_ENTRY):
             with suppress(OSError), path.open("rb") as file:  # Another process may just have removed it.
                 status, record = os.fstat(file.fileno()), None
-                with suppress(OSError, ValueError, msgspec.MsgspecError):
+                with suppress(*_UNREADABLE):
                     record = _read_record(file)[0]
                 found.append(Entry(path, status.st_size, status.st_mtime, record))
         return sorted(found, key=lambda entry: -entry.last_used)
@@ -110,6 +132,12 @@ class EngineCache:
         """Remove every entry, and no other file. Gives those that went."""
         self._remove_abandoned(60)
         return [entry for entry in self.entries() if _remove(entry.path)]
+
+    def _open(self, key: str) -> BinaryIO:
+        path = self.folder / f"{key}.entry"
+        with suppress(OSError):
+            os.utime(path)
+        return path.open("rb")
 
     def _files(self, pattern: re.Pattern[str]) -> list[Path]:
         try:
@@ -132,7 +160,7 @@ def _remove(path: Path) -> bool:
 
 
 def _read_record(file: BinaryIO) -> tuple[Record, int]:
-    """The record and the plan's size. It leaves the file at its start."""
+    """The record and the content's size. It leaves the file at its start."""
     end = file.seek(-8, os.SEEK_END)
     length = int.from_bytes(file.read(8), "little")
     if length > min(end, 1 << 20):
@@ -141,18 +169,3 @@ def _read_record(file: BinaryIO) -> tuple[Record, int]:
     record = msgspec.json.decode(file.read(length), type=Record)
     file.seek(0)
     return record, size
-
-
-def _chunks(file: BinaryIO, size: int) -> Iterator[bytes]:
-    while size > 0 and (chunk := file.read(min(size, _CHUNK))):
-        size -= len(chunk)
-        yield chunk
-
-
-def _copy(source: BinaryIO, target: BinaryIO, size: int) -> str:
-    """Gives the SHA-256 of what it copied."""
-    digest = hashlib.sha256()
-    for chunk in _chunks(source, size):
-        digest.update(chunk)
-        target.write(chunk)
-    return digest.hexdigest()

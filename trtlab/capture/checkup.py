@@ -77,8 +77,10 @@ def _try_runtime(backend: str, has_gpu: bool) -> Finding:
     name, runs = RUNTIME_NAMES[backend], has_gpu or backend == "cpu"
     model, settings = samples.resnet(blocks=(1,), width=8, side=16), BuildSettings(optimization_level=0)
     try:
-        with Runner(model, {"batch": 1}, settings, backend=backend, cache=False) as runner:
-            runner.start(build_only=not runs)
+        with Runner(
+            model, {"batch": 1}, settings, backend=backend, cache=False, build_only=not runs
+        ) as runner:
+            runner.start()
             runner.build()
             if runs:
                 runner.load()

@@ -10,7 +10,6 @@ from trtlab.core.errors import InputError
 from trtlab.core.profiles import Profile, resolve_profiles, resolve_shapes
 from trtlab.formats.arrays import read_if_path
 from trtlab.network.feeds import Feeds
-from trtlab.network.quantization import calibration_batches
 
 
 def profiles_for(source: Source, profiles: Any, shapes: Any) -> tuple[Profile, ...]:
@@ -25,7 +24,7 @@ def profiles_for(source: Source, profiles: Any, shapes: Any) -> tuple[Profile, .
     if profiles is not None:
         return resolve_profiles(source.inputs, profiles)
     listed = [] if shapes is None else resolve_shapes(source.inputs, shapes)
-    return (covering_profile(listed) if listed else default_profile(source.inputs),)
+    return (covering_profile(source.inputs, listed) if listed else default_profile(source.inputs),)
 
 
 def calibration_for(
@@ -45,4 +44,6 @@ def calibration_for(
         raise InputError(
             f'fp8 needs a model with FP8 Q/DQ nodes, and "{source.name}" has none. Quantize it first.'
         )
+    from trtlab.network.quantization import calibration_batches  # It brings onnx, which is slow to import.
+
     return calibration_batches(source.inputs, profiles[0].opt, read_if_path(given))

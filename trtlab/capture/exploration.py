@@ -62,6 +62,7 @@ def run_exploration(
         runner.progress(Progress(_PHASE, len(plan), len(plan), finished=True))
         for text in notices.about_measurements(runner.data.measurements):
             runner.notice(text)
+    runner.keep_kernels()
     if refusals:
         skipped = "; ".join(format_shape(shape) for shape, _ in refusals[:5]) + "; …" * (len(refusals) > 5)
         runner.notice(f"{len(refusals)} of the chosen shapes were skipped ({skipped}). {refusals[0][1]}")

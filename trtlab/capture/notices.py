@@ -14,6 +14,8 @@ from trtlab.core.shapes import format_shape
 from trtlab.core.study_data import StudyData
 from trtlab.formats.inspector import layer_notices
 
+UNWRITABLE_CACHE = "The cache cannot be written, so the next run does this work again. See `trtlab cache`."
+
 
 def chosen_profile(profile: Profile) -> list[str]:
     if profile.min == profile.max:
@@ -63,6 +65,11 @@ def about_measurements(measurements: Sequence[Measurement]) -> list[str]:
         found.append(
             f"The timings are noisy at {shapes(noisy)}; see `latency.noisy`. "
             "Measure again on an idle machine, or with more iterations."
+        )
+    if any(item.warm_kernels for item in measurements):
+        found.append(
+            "Compiled kernels came from the cache, so `latency.first_run_ms` leaves out what an earlier run "
+            "compiled. Turn the cache off to see a cold start."
         )
     if shared := [item for item in measurements if item.state.other_processes]:
         found.append(

@@ -11,8 +11,9 @@ import subprocess
 import sys
 import threading
 from collections import deque
+from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -48,17 +49,21 @@ class WorkerProcess:
 
     def call(self, method: str, *arguments: Any) -> Any:
         """Run a method of `Service`. Anything that cuts the wait short, such as Ctrl-C, ends the worker."""
+        self.send(method, *arguments)
+        return self.result()
+
+    def send(self, method: str, *arguments: Any) -> None:
+        """Begin a call. Its `result` must be taken before the next."""
         if self._stopped:
             raise CancelledError("The work was cancelled, and its worker process has ended.")
-        try:
-            assert self._process.stdin is not None
-            with suppress(OSError, ValueError):  # A worker that has died is reported below.
-                self._process.stdin.write(pickle.dumps((method, arguments), pickle.HIGHEST_PROTOCOL))
-                self._process.stdin.flush()
+        assert self._process.stdin is not None
+        with self._stopping_if_cut(), suppress(OSError, ValueError):  # `result` reports a dead worker.
+            self._process.stdin.write(pickle.dumps((method, arguments), pickle.HIGHEST_PROTOCOL))
+            self._process.stdin.flush()
+
+    def result(self) -> Any:
+        with self._stopping_if_cut():
             kind, value = self._wait()
-        except BaseException:
-            self.stop()
-            raise
         if kind == "result":
             return value
         if kind == "exit":
@@ -79,6 +84,14 @@ class WorkerProcess:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(timeout=1.2)
         self._count(None)
+
+    @contextmanager
+    def _stopping_if_cut(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self.stop()
+            raise
 
     def _count(self, change: int | None) -> None:
         """Mirror the worker's allocations in this process's monitor. None is its end, which frees all."""

@@ -7,7 +7,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
@@ -20,11 +20,11 @@ from trtlab.capture.choices import calibration_for, profiles_for
 from trtlab.capture.cuda.interface import is_installed
 from trtlab.capture.events import BuildRequest, Listener, Loaded, Progress, describe_layers
 from trtlab.capture.process import WorkerProcess
-from trtlab.capture.source import Source, open_source, plugin_files
+from trtlab.capture.source import Source, built_by, on_disk, open_source, plugin_files, read_source
+from trtlab.capture.workers import Workers
 from trtlab.core.axes import find_axes
 from trtlab.core.errors import CancelledError, InputError, SetupError, TrtlabWarning
 from trtlab.core.memory import MemorySample
-from trtlab.core.monitor import memory_monitor
 from trtlab.core.profiles import profiles_holding, resolve_shape
 from trtlab.core.settings import BACKENDS, BuildSettings, MeasureSettings, one_of, whole_number
 from trtlab.core.shapes import Shape
@@ -32,19 +32,6 @@ from trtlab.core.study_data import StudyData
 from trtlab.core.version import __version__
 from trtlab.formats.atomic import atomic_write, check_writable
 from trtlab.network.feeds import Feeds, check_feeds
-
-
-class _Untimed(Listener):
-    """Passes on a second worker's progress and log, and keeps its memory out of the study's timeline."""
-
-    def __init__(self, listener: Listener) -> None:
-        self._listener = listener
-
-    def progress(self, progress: Progress) -> None:
-        self._listener.progress(progress)
-
-    def log(self, line: str) -> None:
-        self._listener.log(line)
 
 
 class Runner(Listener):
@@ -67,23 +54,27 @@ class Runner(Listener):
         cache: bool = True,
         calibration: Any = None,
         plugins: Any = None,
+        build_only: bool = False,
         listener: Listener | None = None,
     ) -> None:
         self._listener = listener or Listener()
         self.verbose = self._listener.verbose
         self._settings = settings or BuildSettings()
-        self._backend = one_of("backend", backend, BACKENDS)
+        backend = one_of("backend", backend, BACKENDS)
         self._device = whole_number("device", device, 0, 1023)
         self._timing_cache = None if timing_cache is None else check_writable(timing_cache).absolute()
         self._plugins = plugin_files(plugins)
-        self._worker: WorkerProcess | None = None
-        self._second: WorkerProcess | None = None
-        self._closed, self._cache, self._began = False, cache, time.time()
-        self._folder = tempfile.TemporaryDirectory(prefix="trtlab-", ignore_cleanup_errors=True)
-        self._scratch = Path(self._folder.name)
+        self._cache, self._began = cache, time.time()
         self._plan: Path | None = None
-        try:
-            self._source = source = open_source(model, self._scratch)
+        with ExitStack() as unless_made:
+            self._folder = tempfile.TemporaryDirectory(prefix="trtlab-", ignore_cleanup_errors=True)
+            self._scratch = Path(unless_made.enter_context(self._folder))
+            path, name = on_disk(model, self._scratch)
+            self._workers = Workers(
+                Job(backend, self._device, build_only, built_by(path), self._plugins), self
+            )
+            unless_made.callback(self._workers.close)
+            self._source = source = read_source(path, name)
             checked = profiles_for(source, profiles, shapes)
             self.data = StudyData(
                 source.name, inputs=source.inputs, profiles=checked, trtlab_version=__version__
@@ -93,9 +84,7 @@ class Runner(Listener):
             self.chose_profile = profiles is None and bool(find_axes(source.inputs))
             if self.chose_profile:
                 self._tell(notices.chosen_profile(checked[0]))
-        except BaseException:
-            self.close()
-            raise
+            unless_made.pop_all()
 
     def __enter__(self) -> Runner:
         return self
@@ -110,7 +99,7 @@ class Runner(Listener):
 
     @property
     def alive(self) -> bool:
-        return self._worker is not None and self._worker.alive
+        return self._workers.alive
 
     def open(self) -> StudyData:
         """Start, build and load."""
@@ -118,11 +107,9 @@ class Runner(Listener):
         self.build()
         return self.load()
 
-    def start(self, build_only: bool = False) -> None:
-        """Start the worker and choose the runtime."""
-        self._job = Job(self._backend, self._device, build_only, self._source.engine_backend, self._plugins)
-        self._worker = self._new_worker()
-        choice, environment = self.call("start", self._job)
+    def start(self) -> None:
+        """Wait for the worker to choose the runtime."""
+        choice, environment = self._workers.started()
         created = datetime.now(timezone.utc).isoformat(timespec="seconds")
         self.data = replace(self.data, environment=environment, created=created)
         if choice.reason:
@@ -168,8 +155,9 @@ class Runner(Listener):
                 loaded = self.call("load_model", self._source.path, self.data.profiles, self._scratch)
             else:
                 if self.data.build is not None and not self.data.build.cached:
-                    self._restart()
-                loaded, environment = self.call("load_engine", self._plan, self.data.profiles)
+                    self._workers.restart()  # So that the builder's memory is in no figure.
+                cached_as = self.data.name if self._cache else None
+                loaded, environment = self.call("load_engine", self._plan, self.data.profiles, cached_as)
         inputs = loaded.inputs
         if not self.is_engine:
             # The model has the names of the dims, and the engine the types: TensorRT 8 narrows INT64.
@@ -194,7 +182,7 @@ class Runner(Listener):
         """Write the very engine that is measured."""
         if self._plan is None:
             raise InputError("There is no engine to save, since the CPU backend builds none.")
-        if self._closed:
+        if self._workers.closed:
             raise CancelledError("The engine is gone, since its runner was closed. Build it again.")
         with self._plan.open("rb") as plan, atomic_write(path) as file:
             shutil.copyfileobj(plan, file)
@@ -220,6 +208,10 @@ class Runner(Listener):
         outputs: Feeds = self.call("infer", self.data.inputs, *self.prepare(shape, profile, inputs))
         return outputs
 
+    def keep_kernels(self) -> None:
+        """Put the kernels that TensorRT-RTX has compiled so far in the cache on disk."""
+        self.call("keep_kernels")
+
     def find_dims(self, inputs: Any = None) -> StudyData:
         """Add the dims that the inspector left at -1, at the shapes measured so far."""
         followups.find_dims(self, inputs)
@@ -231,7 +223,7 @@ class Runner(Listener):
         return self.data
 
     def reference_source(self, reference: Any) -> Source:
-        if self._closed:
+        if self._workers.closed:
             raise CancelledError("The work was cancelled.")
         source = self._source if reference is None else open_source(reference, self._scratch, "reference")
         if source.engine_backend is not None:
@@ -243,15 +235,8 @@ class Runner(Listener):
     @contextmanager
     def second_worker(self, phase: str, on_cpu: bool = False) -> Iterator[WorkerProcess]:
         """A started worker beside the first, which `close` ends too."""
-        self._second = worker = self._new_worker(_Untimed(self))
-        try:
-            with self._phase(phase):
-                if self._closed:
-                    worker.stop()
-                worker.call("start", Job("cpu") if on_cpu else self._job)
-                yield worker
-        finally:
-            worker.stop()
+        with self._phase(phase), self._workers.second(on_cpu) as worker:
+            yield worker
 
     def check_settings(self, settings: MeasureSettings) -> None:
         """Refuse, or give notice of, what the chosen runtime cannot measure."""
@@ -264,9 +249,7 @@ class Runner(Listener):
             )
 
     def close(self) -> None:
-        self._closed = True
-        for worker in filter(None, (self._worker, self._second)):
-            worker.stop()
+        self._workers.close()
         self._folder.cleanup()
 
     def progress(self, progress: Progress) -> None:
@@ -286,18 +269,6 @@ class Runner(Listener):
     def memory(self, sample: MemorySample) -> None:
         sample = replace(sample, seconds=round(sample.seconds - self._began, 3))
         self.data = replace(self.data, timeline=(*self.data.timeline, sample))
-
-    def _new_worker(self, listener: Listener | None = None) -> WorkerProcess:
-        if self._closed:
-            raise CancelledError("The work was cancelled.")
-        return WorkerProcess(listener or self, memory_monitor(self._device))
-
-    def _restart(self) -> None:
-        """Leave the builder's process behind, and with it the parsed weights and its libraries' memory."""
-        assert self._worker is not None
-        self._worker.stop()
-        self._worker = self._new_worker()
-        self.call("start", self._job)
 
     def build_request(self) -> BuildRequest:
         source = self._source
@@ -326,10 +297,7 @@ class Runner(Listener):
         return index, shape, {} if feeds is None else check_feeds(self.data.inputs, feeds)
 
     def call(self, method: str, *arguments: Any) -> Any:
-        assert self._worker is not None, "start comes first"
-        if self._closed:  # It may have been closed just before this worker began.
-            self._worker.stop()
-        return self._worker.call(method, *arguments)
+        return self._workers.call(method, *arguments)
 
     def _tell(self, texts: list[str]) -> None:
         for text in texts:

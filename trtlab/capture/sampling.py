@@ -16,10 +16,13 @@ from trtlab.core.noise import drift, median_error
 #: One timed run, in ms. The first figure is the one that has to settle.
 Run = Callable[[], tuple[float, ...]]
 
-_BLOCK_SECONDS = 0.03
+LAYER_WARM_UP_RUNS = 2
+_BLOCK_SECONDS = 0.02
 _FEWEST_RUNS = 10
 _ENOUGH_RUNS = 100
 _MOST_RUNS = 5000
+_BURST_MS, _BURSTS = 10, 5
+_LAYER_MS = 50
 _LAYER_RUNS = 30
 _FEWEST_LAYER_RUNS = 5
 
@@ -34,10 +37,12 @@ class Patience(Struct, frozen=True):
     drift: float
     least_seconds: float
     most_seconds: float
+    #: After this long, fewer than the usual number of runs will do if they are steady.
+    enough_seconds: float
 
 
-GPU = Patience(0.02, 0.1, 1.0, error=0.005, drift=0.015, least_seconds=0.1, most_seconds=2.0)
-CPU = Patience(0.05, 0.05, 0.3, error=0.015, drift=0.04, least_seconds=0.1, most_seconds=1.0)
+GPU = Patience(0.02, 0.06, 1.0, 0.005, 0.015, least_seconds=0.1, most_seconds=2.0, enough_seconds=0.15)
+CPU = Patience(0.05, 0.05, 0.3, 0.015, 0.04, least_seconds=0.1, most_seconds=1.0, enough_seconds=0.5)
 
 
 def warm_up(run: Run, patience: Patience, clock: Callable[[], float] = perf_counter) -> int:
@@ -64,11 +69,17 @@ def sample(
     return [tuple(round(value, 6) for value in column) for column in zip(*rows, strict=True)]
 
 
+def bursts(run_ms: float) -> tuple[int, int]:
+    """How many bursts of runs the throughput takes, and the runs in each. Long runs need no repeats."""
+    length = max(3, min(500, int(_BURST_MS / max(run_ms, 1e-3))))
+    return max(1, min(_BURSTS, round(_BURSTS * _BURST_MS / max(length * run_ms, 1e-3)))), length
+
+
 def layer_runs(iterations: int | None, run_ms: float) -> int:
-    """How many runs the per-layer pass takes: about half a second's worth, within bounds."""
+    """How many runs the per-layer pass takes: about 50 ms' worth, within bounds."""
     if iterations:
         return min(iterations, _LAYER_RUNS)
-    return max(_FEWEST_LAYER_RUNS, min(_LAYER_RUNS, int(500 / max(run_ms, 1e-3))))
+    return max(_FEWEST_LAYER_RUNS, min(_LAYER_RUNS, int(_LAYER_MS / max(run_ms, 1e-3))))
 
 
 def layer_times(
@@ -102,7 +113,7 @@ def _until_stable(run: Run, patience: Patience, clock: Callable[[], float]) -> l
         elapsed = clock() - start
         if len(rows) >= _MOST_RUNS or (len(rows) >= _FEWEST_RUNS and elapsed >= patience.most_seconds):
             return rows
-        enough = len(rows) >= _ENOUGH_RUNS or elapsed >= patience.most_seconds / 2
+        enough = len(rows) >= _ENOUGH_RUNS or elapsed >= patience.enough_seconds
         if len(rows) >= target and enough and elapsed >= patience.least_seconds:
             if _is_stable([row[0] for row in rows], patience):
                 return rows

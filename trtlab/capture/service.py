@@ -16,6 +16,7 @@ from trtlab.capture.cuda.interface import BINDINGS, Cuda, choose_binding, is_ins
 from trtlab.capture.cuda.nvml import Nvml
 from trtlab.capture.events import BuildRequest, Listener, Loaded, Measured
 from trtlab.capture.meter import GpuMeter, Timeline
+from trtlab.capture.notices import UNWRITABLE_CACHE
 from trtlab.capture.tensorrt.callbacks import Log
 from trtlab.capture.tensorrt.compat import Api
 from trtlab.capture.tensorrt.plugins import load_plugin
@@ -30,6 +31,7 @@ from trtlab.network.feeds import Feeds, make_feeds
 
 if TYPE_CHECKING:
     from trtlab.capture.cpu.session import CpuSession
+    from trtlab.capture.tensorrt.kernel_cache import KernelCache
     from trtlab.capture.tensorrt.session import TensorRTSession
 
 
@@ -41,6 +43,7 @@ class Service:
     def __init__(self, listener: Listener) -> None:
         self._listener, self._timeline = listener, Timeline(listener)
         self._references: dict[Path, Any] = {}
+        self._kernels: KernelCache | None = None
 
     def start(self, job: Job) -> tuple[Choice, Environment]:
         driver = Driver() if job.backend == "cpu" else probe()
@@ -57,24 +60,29 @@ class Service:
         )
         if driver.gpus:
             gpu = driver.gpus[job.device]
-            self._nvml = Nvml(
-                gpu.pci_bus_id
-            )  # It must see the GPU's processes before this one is among them.
-            self._cuda = _open_cuda(job.device)
-            self._meter = GpuMeter(self._cuda, self._nvml, self._listener)
-            self._timeline = Timeline(self._listener, self._meter)
             self._environment = replace(
                 self._environment,
                 device=gpu.name,
                 compute_capability=gpu.compute_capability,
                 device_memory_bytes=gpu.memory_bytes,
-                max_sm_clock_mhz=self._nvml.max_sm_clock_mhz(),
-                driver=self._nvml.driver_version(),
                 cuda=driver.cuda,
-                cuda_binding=self._cuda.name,
             )
+            if not (job.build_only and self._api.compiles_at_run_time):
+                self._open_device(job.device, gpu.pci_bus_id)
         self._plugins = [load_plugin(trt, path) for path in job.plugins]
         return choice, self._environment
+
+    def _open_device(self, device: int, pci_bus_id: str | None) -> None:
+        self._nvml = Nvml(pci_bus_id)  # It must see the GPU's processes before this one is among them.
+        self._cuda = _open_cuda(device)
+        self._meter = GpuMeter(self._cuda, self._nvml, self._listener)
+        self._timeline = Timeline(self._listener, self._meter)
+        self._environment = replace(
+            self._environment,
+            max_sm_clock_mhz=self._nvml.max_sm_clock_mhz(),
+            driver=self._nvml.driver_version(),
+            cuda_binding=self._cuda.name,
+        )
 
     def build(self, request: BuildRequest) -> Build:
         from trtlab.capture.tensorrt.cached_build import cached_build
@@ -82,14 +90,36 @@ class Service:
         with self._timeline.following("build"):
             return cached_build(self._api, self._log, self._listener, self._environment, request)
 
-    def load_engine(self, path: Path, profiles: tuple[Profile, ...] = ()) -> tuple[Loaded, Environment]:
+    def load_engine(
+        self, path: Path, profiles: tuple[Profile, ...] = (), cached_as: str | None = None
+    ) -> tuple[Loaded, Environment]:
+        """With `cached_as`, the name to list them under, compiled kernels come from the cache on disk."""
+        from trtlab.capture.tensorrt.kernel_cache import KernelCache
         from trtlab.capture.tensorrt.session import TensorRTSession
+
+        def fill(runtime_cache: Any, plan: memoryview) -> bool:
+            if cached_as is None:
+                return False
+            self._kernels = KernelCache(runtime_cache, plan, cached_as, self._environment)
+            return self._kernels.warm
 
         with self._timeline.following("load"):
             self._session = session = TensorRTSession(
-                self._api, self._log, self._listener, self._cuda, self._nvml, self._meter, path, profiles
+                self._api,
+                self._log,
+                self._listener,
+                self._cuda,
+                self._nvml,
+                self._meter,
+                path,
+                profiles,
+                fill,
             )
         return session.loaded, replace(self._environment, unsupported_device=session.unsupported_device)
+
+    def keep_kernels(self) -> None:
+        if self._kernels is not None and not self._kernels.keep():
+            self._listener.notice(UNWRITABLE_CACHE)
 
     def load_model(self, path: Path, profiles: tuple[Profile, ...], scratch: Path) -> Loaded:
         from trtlab.capture.cpu.session import CpuSession

@@ -1,13 +1,16 @@
-"""What the user handed over: an ONNX model or a serialized engine, as a file or in memory."""
+"""What the user handed over: an ONNX model or a serialized engine, as a file or in memory.
+
+onnx is slow to import, so that waits until there is a model to read, and the worker is on its way.
+"""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import onnx
 from msgspec import Struct
 
 from trtlab.core.errors import InputError
@@ -15,9 +18,9 @@ from trtlab.core.shapes import TensorSpec
 from trtlab.formats.atomic import check_outputs
 from trtlab.formats.engine_file import HEAD_BYTES, engine_backend, engine_offset
 from trtlab.formats.source import read_head
-from trtlab.network.model_file import external_sizes, read_model, write_model
-from trtlab.network.quantization import quantized_types
-from trtlab.network.signature import model_inputs
+
+#: How a study and a report begin.
+_OWN_OUTPUTS = (b"pk\x03\x04", b"<!doctype html")
 
 
 class Source(Struct, frozen=True):
@@ -34,15 +37,24 @@ class Source(Struct, frozen=True):
 
 def open_source(model: Any, scratch: Path, stem: str = "model") -> Source:
     """Check a model, and tell its kind by its content. One in memory is written under `scratch`."""
+    return read_source(*on_disk(model, scratch, stem))
+
+
+def on_disk(model: Any, scratch: Path, stem: str = "model") -> tuple[Path, str]:
+    """A model's file and its name."""
     if isinstance(model, str | os.PathLike):
         # Links are not followed, since external data lies beside the link.
         path = Path(model).expanduser()
-        return _from_file(path, path.name)
+        return path, path.name
+    import onnx
+
+    from trtlab.network.model_file import write_model
+
     if isinstance(model, onnx.ModelProto):
         copy = onnx.ModelProto()
         copy.CopyFrom(model)
         write_model(copy, scratch / f"{stem}.onnx")
-        return _from_file(scratch / f"{stem}.onnx", model.graph.name or "model")
+        return scratch / f"{stem}.onnx", model.graph.name or "model"
     try:
         (scratch / stem).write_bytes(memoryview(model))
     except TypeError:
@@ -50,7 +62,29 @@ def open_source(model: Any, scratch: Path, stem: str = "model") -> Source:
             f"Cannot explore a {type(model).__name__}. Give the path of an ONNX model or an engine, "
             "an onnx.ModelProto, or a serialized engine's bytes."
         ) from None
-    return _from_file(scratch / stem, "model")
+    return scratch / stem, "model"
+
+
+def built_by(path: Path) -> str | None:
+    """The backend that built an engine, or None for any other file."""
+    head = read_head(path, HEAD_BYTES)
+    offset = engine_offset(head)
+    return None if offset is None else engine_backend(head[offset:])
+
+
+def read_source(path: Path, name: str) -> Source:
+    name = name.encode(errors="replace").decode()
+    if backend := built_by(path):
+        return Source(name, path.absolute(), engine_backend=backend)
+    from trtlab.network.model_file import external_sizes, read_model
+    from trtlab.network.quantization import quantized_types
+    from trtlab.network.signature import model_inputs
+
+    model = read_model(path)
+    external = tuple(path.absolute().parent / location for location in external_sizes(model))
+    return Source(
+        name, path.absolute(), model_inputs(model), external_data=external, quantized=quantized_types(model)
+    )
 
 
 def guard_sources(outputs: Iterable[Any], model: Any, *others: Any) -> None:
@@ -61,8 +95,8 @@ def guard_sources(outputs: Iterable[Any], model: Any, *others: Any) -> None:
         *(path for other in others for path in (other if isinstance(other, list | tuple) else [other])),
     ]
     check_outputs(outputs, sources)
-    if isinstance(model, str | os.PathLike) and any(Path(path).expanduser().exists() for path in outputs):
-        check_outputs(outputs, _from_file(Path(model).expanduser(), "").external_data)
+    if isinstance(model, str | os.PathLike) and any(map(_may_hold_weights, outputs)):
+        check_outputs(outputs, read_source(Path(model).expanduser(), "").external_data)
 
 
 def plugin_files(plugins: Any) -> tuple[Path, ...]:
@@ -75,14 +109,12 @@ def plugin_files(plugins: Any) -> tuple[Path, ...]:
     return tuple(Path(path).expanduser().absolute() for path in paths)
 
 
-def _from_file(path: Path, name: str) -> Source:
-    head = read_head(path, HEAD_BYTES)
-    offset = engine_offset(head)
-    name = name.encode(errors="replace").decode()
-    if offset is not None:
-        return Source(name, path.absolute(), engine_backend=engine_backend(head[offset:]))
-    model = read_model(path)
-    external = tuple(path.absolute().parent / location for location in external_sizes(model))
-    return Source(
-        name, path.absolute(), model_inputs(model), external_data=external, quantized=quantized_types(model)
-    )
+def _may_hold_weights(output: Any) -> bool:
+    """Whether it is worth parsing the model to find out. An earlier run's engine, study or report is not."""
+    path = Path(output).expanduser()
+    if not path.is_file():
+        return False
+    with suppress(OSError), path.open("rb") as file:
+        head = file.read(HEAD_BYTES)
+        return engine_offset(head) is None and not head.lower().startswith(_OWN_OUTPUTS)
+    return True

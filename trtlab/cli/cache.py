@@ -10,7 +10,7 @@ from trtlab.core.errors import printable
 
 
 def add_commands(commands: Any) -> None:
-    text = "list or clear the engines that are cached on disk"
+    text = "list or clear the engines and compiled kernels that are cached on disk"
     parser = commands.add_parser("cache", help=text, description=text)
     parser.add_argument("action", nargs="?", choices=("list", "clear"), default="list")
     parser.set_defaults(run=_cache)
@@ -23,12 +23,13 @@ def _cache(arguments: argparse.Namespace) -> None:
     cache = EngineCache()
     entries = cache.clear() if arguments.action == "clear" else cache.entries()
     size = format_bytes(sum(entry.size_bytes for entry in entries))
-    total = f"{len(entries)} engine{'s' * (len(entries) != 1)}, {size}"
+    total = f"{len(entries)} {'entry' if len(entries) == 1 else 'entries'}, {size}"
     if arguments.action == "clear":
         print(f"Removed {total}, from {cache.folder}")
         return
     for entry in entries:
         used, record = datetime.fromtimestamp(entry.last_used).strftime("%Y-%m-%d %H:%M"), entry.record
-        what = f"{record.model}  {record.build.settings.precision}  {record.source}" if record else "damaged"
+        kind = record.build.settings.precision if record and record.build else "kernels"
+        what = f"{record.model}  {kind}  {record.source}" if record else "damaged"
         print(printable(f"{entry.path.stem[:8]}  {used}  {format_bytes(entry.size_bytes):>9}  {what}"))
     print(f"{total} of at most {format_bytes(cache.limit_bytes)}, in {cache.folder}")

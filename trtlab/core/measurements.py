@@ -83,6 +83,8 @@ class Measurement(Struct, frozen=True, omit_defaults=True):
     first_run_ms: float | None = None
     #: What that run followed: a change of "shape" or of "profile", or the engine's "load".
     first_run_after: str | None = None
+    #: Whether TensorRT-RTX began with the kernels that an earlier process had compiled for this engine.
+    warm_kernels: bool | None = None
 
     layer_times: tuple[LayerTime, ...] = ()
 

@@ -8,11 +8,10 @@ from msgspec.structs import replace
 
 from trtlab.capture.cache import EngineCache, cache_key
 from trtlab.capture.events import BuildRequest, Listener
-from trtlab.capture.tensorrt.builder import build_engine
+from trtlab.capture.notices import UNWRITABLE_CACHE
 from trtlab.capture.tensorrt.callbacks import Log
 from trtlab.capture.tensorrt.compat import Api
 from trtlab.core.environment import Environment
-from trtlab.core.errors import InputError
 from trtlab.core.study_data import Build
 from trtlab.core.version import __version__
 
@@ -21,7 +20,7 @@ def cached_build(
     api: Api, log: Log, listener: Listener, environment: Environment, request: BuildRequest
 ) -> Build:
     if not request.cache:
-        return build_engine(api, log, listener, request)
+        return _build(api, log, listener, request)
     cache, written = EngineCache(), _write_times(request)
     facts = (environment.runtime, environment.platform, environment.device, environment.compute_capability)
     wanted = (request.settings, request.profiles, request.traced, _digests(request))
@@ -31,18 +30,18 @@ def cached_build(
         found = cache.fetch(key, request.target)
         if found is not None:
             return replace(found, cached=True)
-    build = build_engine(api, log, listener, request)
-    source = environment.runtime + (f" on {environment.device}" if environment.device else "")
-    try:
-        if written == _write_times(
-            request
-        ):  # Else the model was exported again meanwhile, and the key is stale.
-            cache.store(key, request.target, request.name + " (traced)" * request.traced, source, build)
-    except (InputError, OSError):
-        listener.notice(
-            "The engine cache cannot be written, so the next run builds again. See `trtlab cache`."
-        )
+    build = _build(api, log, listener, request)
+    is_stale = written != _write_times(request)  # The model was exported again meanwhile.
+    name = request.name + " (traced)" * request.traced
+    if not is_stale and not cache.store(key, request.target, name, environment, build):
+        listener.notice(UNWRITABLE_CACHE)
     return build
+
+
+def _build(api: Api, log: Log, listener: Listener, request: BuildRequest) -> Build:
+    from trtlab.capture.tensorrt.builder import build_engine  # A hit needs none of its imports.
+
+    return build_engine(api, log, listener, request)
 
 
 def _write_times(request: BuildRequest) -> list[int]:

@@ -46,8 +46,12 @@ class TensorRTSession:
         meter: GpuMeter,
         path: Path,
         profiles: tuple[Profile, ...],
+        fill: Callable[[Any, memoryview], bool],
     ) -> None:
-        """`profiles` are those that it was built with, or empty to ask the engine."""
+        """`profiles` are those that it was built with, or empty to ask the engine.
+
+        `fill` gets TensorRT-RTX's runtime cache and the plan, and says whether it put kernels in.
+        """
         self._api, self._log, self._listener, self._cuda, self._nvml = api, log, listener, cuda, nvml
         self._meter, self._name = meter, path.name
         self._allocator = allocator = Allocator(api.allocator_base(), meter)
@@ -59,6 +63,7 @@ class TensorRTSession:
             self._engine = engine = deserialize(api, log, runtime, plan, path.name)
             self._engine_bytes = allocator.loaded()
             self._options = api.context_options(engine)
+            self._warm_kernels = fill(self._options[1], plan) if api.compiles_at_run_time else None
             self._execution = execution = Execution(api, log, cuda, buffers, engine, self._options)
             self._shares_profiles = api.shares_profiles(engine)
         memory = engine_memory(api, engine, len(plan), self._engine_bytes)
@@ -125,6 +130,7 @@ class TensorRTSession:
             throughput_qps=throughput,
             first_run_ms=first_run_ms,
             first_run_after=first_run_after,
+            warm_kernels=self._warm_kernels,
             layer_times=times,
             activation_bytes=execution.activation_bytes,
             input_bytes=self._bytes(execution.inputs),
@@ -188,13 +194,13 @@ class TensorRTSession:
         execution = self._profiled_execution()
         execution.bind(profile, shape, None)
         runs = []
-        for _ in range(3 + count):
+        for _ in range(sampling.LAYER_WARM_UP_RUNS + count):
             self._reports.clear()
             execution.run()
             runs.append(list(self._reports))
         self._layers = inspection.with_profiled(self._layers, profile, (name for name, _ in runs[-1]))
         namesakes = Counter(layer.name for layer in self._layers if layer.profile == profile)
-        return sampling.layer_times(runs[3:], namesakes)
+        return sampling.layer_times(runs[-count:], namesakes)
 
     def _profiled_execution(self) -> Execution:
         if self._profiled is None:

@@ -10,13 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trtlab.capture.cuda.interface import Cuda
-from trtlab.capture.sampling import Run
+from trtlab.capture.sampling import Run, bursts
 from trtlab.capture.tensorrt.buffers import Buffers
 from trtlab.capture.tensorrt.execution import Execution
 from trtlab.core.shapes import TensorSpec
 
 _Copies = list[tuple[int, NDArray[np.uint8]]]
-_BURST_MS, _BURSTS = 20, 5
 
 
 class Timer:
@@ -74,16 +73,16 @@ class Timer:
 
         It is the median of some bursts, since one stall of the host spoils a whole burst.
         """
-        count, (start, end, *_) = max(3, min(500, int(_BURST_MS / max(run_ms, 1e-3)))), self._events
-        bursts = []
-        for _ in range(_BURSTS if run_ms < _BURST_MS else 1):
+        (count, length), (start, end, *_) = bursts(run_ms), self._events
+        spans = []
+        for _ in range(count):
             self._cuda.record(start)
-            for _ in range(count):
+            for _ in range(length):
                 if not enqueue():
                     raise execution.failure()
             self._cuda.record(end)
-            bursts.append(self._cuda.elapsed_ms(start, end))
-        return round(count * 1000 / statistics.median(bursts), 3)
+            spans.append(self._cuda.elapsed_ms(start, end))
+        return round(length * 1000 / statistics.median(spans), 3)
 
     def _copies(self, execution: Execution, specs: Sequence[TensorSpec]) -> _Copies:
         """Each device tensor's address, and a page-locked copy of what it holds."""
