@@ -1,0 +1,111 @@
+"""What the GPU speed benchmarks share: the two models, their engines, and timing a fresh process."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import trtlab
+from trtlab.capture import sampling
+from trtlab.capture.backends import MODULES, installed_runtimes
+from trtlab.core.study_data import StudyData
+from trtlab.network import samples
+
+MODELS = {
+    "resnet50": lambda: samples.resnet((3, 4, 6, 3), 64, 224, 1000),
+    "bert-base": lambda: samples.encoder(12, 768, 12, 30522),
+}
+#: Each input's min, opt and max.
+PROFILES = {
+    "resnet50": {"image": [(batch, 3, 224, 224) for batch in (1, 16, 64)]},
+    "bert-base": {name: [(1, 16), (8, 128), (32, 512)] for name in ("ids", "mask")},
+}
+
+
+class Bench:
+    """One model, with its files in a folder. Those that are already there are used."""
+
+    def __init__(self, name: str, folder: Path, backend: str, level: int | None) -> None:
+        self.name, self.folder, self.backend, self.level = name, folder, backend, level
+        self.profile, self.module = PROFILES[name], MODULES[backend]
+        self.options = {"precision": "fp16", "backend": backend, "optimization_level": level}
+
+    def model(self) -> Path:
+        path = self.folder / f"{self.name}.onnx"
+        if not path.exists():
+            path.write_bytes(MODELS[self.name]().SerializeToString())
+        return path
+
+    def engine(self) -> Path:
+        path = self.folder / f"{self.name}.{self.backend}.engine"
+        if not path.exists():
+            trtlab.build(self.model(), path, self.profile, progress=False, **self.options)
+        return path
+
+    def trtlab(self, call: str, *arguments: Any, cache: Path, **keywords: Any) -> float:
+        """The seconds that a new Python process takes for a `call` on the JSON `arguments` and `keywords`."""
+        code = f"import json, sys, trtlab; arguments, keywords = json.loads(sys.argv[1]); {call}"
+        given = json.dumps([arguments, keywords | {"progress": False}], default=str)
+        return timed([sys.executable, "-c", code, given], TRTLAB_CACHE_DIR=str(cache))
+
+    def bare(self, scratch: Path, **job: Any) -> float:
+        """The seconds that bare.py takes for a job."""
+        (scratch / "job.json").write_text(json.dumps(job | {"module": self.module}, default=str))
+        return timed([sys.executable, Path(__file__).with_name("bare.py"), scratch / "job.json"])
+
+
+def steps_of(data: StudyData) -> list[dict[str, Any]]:
+    """The runs that a study took, as bare.py's steps."""
+    steps = []
+    for item in data.measurements:
+        assert item.method is not None
+        median = sorted(item.compute_ms)[len(item.compute_ms) // 2]
+        bursts, burst = sampling.bursts(median)
+        profiled = sampling.LAYER_WARM_UP_RUNS + len(item.layer_times[0].samples_ms)
+        counts = {"warm_up": item.method.warmup_runs, "timed": len(item.compute_ms), "profiled": profiled}
+        steps.append(
+            {"profile": item.profile, "shape": item.shape, "bursts": bursts, "burst": burst} | counts
+        )
+    return steps
+
+
+def timed(command: list[Any], **variables: str) -> float:
+    start = perf_counter()
+    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, check=False)
+    seconds = perf_counter() - start
+    if done.returncode:
+        raise SystemExit(f"{command} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
+    return seconds
+
+
+def verdict(met: bool) -> str:
+    return "met" if met else "MISSED"
+
+
+def argument_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--backend", choices=list(MODULES))
+    parser.add_argument("--level", type=int, help="the builder's optimisation level")
+    parser.add_argument("--model", choices=list(MODELS), action="append", help="only this model")
+    parser.add_argument("--folder", type=Path, help="keep the models and engines here, and reuse them")
+    return parser
+
+
+def run_each(arguments: argparse.Namespace, measure: Callable[[Bench, Path], bool]) -> int:
+    """Measure each model, with an empty folder for its scratch files. Gives the exit code."""
+    backend, results = arguments.backend or installed_runtimes()[0], []
+    for name in arguments.model or MODELS:
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = arguments.folder or Path(scratch)
+            folder.mkdir(parents=True, exist_ok=True)
+            os.environ["TRTLAB_CACHE_DIR"] = str(Path(scratch) / "own")
+            results.append(measure(Bench(name, folder, backend, arguments.level), Path(scratch)))
+    return 0 if all(results) else 1
