@@ -1,5 +1,7 @@
 import itertools
-from contextlib import nullcontext
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
 
 import pytest
@@ -23,3 +25,22 @@ def test_a_block_that_is_freed_at_each_run_is_used_again(last_two):
     assert (len(blocks), freed) == (1, [])
     allocator.trim()
     assert freed == list(blocks) != [weights]
+
+
+def test_calls_from_several_threads_reach_the_meter_one_at_a_time():
+    addresses, inside, crowds = itertools.count(4096, 4096), [], []
+
+    @contextmanager
+    def step(name):
+        inside.append(name)
+        time.sleep(0.001)
+        crowds.append(len(inside))
+        yield
+        inside.pop()
+
+    meter = SimpleNamespace(allocate=lambda _: next(addresses), free=lambda _: None, step=step)
+    allocator = Allocator(object, meter)
+    with ThreadPoolExecutor(4) as pool:
+        blocks = list(pool.map(lambda _: allocator.callbacks.allocate(100, 256, 0), range(16)))
+        assert all(pool.map(allocator.callbacks.deallocate, blocks[:6]))
+    assert (allocator.loaded(), set(crowds)) == (1000, {1})

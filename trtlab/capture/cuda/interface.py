@@ -17,7 +17,10 @@ BINDINGS = {"pycuda": "pycuda", "cuda-bindings": "cuda.bindings"}
 
 
 class Cuda(Protocol):
-    """One device's primary context, which TensorRT shares, and one stream. Copies are queued on it."""
+    """One device's primary context, which TensorRT shares, and one stream. Copies are queued on it.
+
+    `allocate`, `free` and `used_bytes` work on any thread, since TensorRT's threads may call its allocator.
+    """
 
     name: str
     stream: int

@@ -27,21 +27,24 @@ class CudaBindings:
 
     def __init__(self, device: int) -> None:
         _checked(driver.cuInit(0))
-        context = _checked(driver.cuDevicePrimaryCtxRetain(_checked(driver.cuDeviceGet(device))))
-        _checked(driver.cuCtxSetCurrent(context))
+        self._context = _checked(driver.cuDevicePrimaryCtxRetain(_checked(driver.cuDeviceGet(device))))
+        self._make_current()
         self._stream = _checked(driver.cuStreamCreate(0))
         self.stream = int(self._stream)
 
     def allocate(self, size: int) -> int:
+        self._make_current()
         result = driver.cuMemAlloc(size)
         if result[0] == driver.CUresult.CUDA_ERROR_OUT_OF_MEMORY:
             raise out_of_memory(size, *driver.cuMemGetInfo()[1:])
         return int(_checked(result))
 
     def free(self, address: int) -> None:
+        self._make_current()
         _checked(driver.cuMemFree(address))
 
     def used_bytes(self) -> int:
+        self._make_current()
         result = driver.cuMemGetInfo()
         return int(result[2] - _checked(result))
 
@@ -69,6 +72,10 @@ class CudaBindings:
     def elapsed_ms(self, start: Any, end: Any) -> float:
         _checked(driver.cuEventSynchronize(end))
         return float(_checked(driver.cuEventElapsedTime(start, end)))
+
+    def _make_current(self) -> None:
+        """Each thread has a current context of its own, and a new thread has none."""
+        _checked(driver.cuCtxSetCurrent(self._context))
 
 
 def capture_graph(stream: int, enqueue: Callable[[], bool]) -> Callable[[], bool] | None:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -18,23 +21,27 @@ class PyCuda:
         driver.init()
         self._context = driver.Device(device).retain_primary_context()
         self._context.push()
+        self._thread = threading.get_ident()
         self._stream = driver.Stream()
         self.stream = int(self._stream.handle)
         self._allocations: dict[int, Any] = {}
 
     def allocate(self, size: int) -> int:
-        try:
-            allocation = driver.mem_alloc(size)
-        except driver.MemoryError:
-            raise out_of_memory(size, *driver.mem_get_info()) from None
+        with self._current():
+            try:
+                allocation = driver.mem_alloc(size)
+            except driver.MemoryError:
+                raise out_of_memory(size, *driver.mem_get_info()) from None
         self._allocations[int(allocation)] = allocation
         return int(allocation)
 
     def free(self, address: int) -> None:
-        self._allocations.pop(address).free()
+        with self._current():
+            self._allocations.pop(address).free()
 
     def used_bytes(self) -> int:
-        free, total = driver.mem_get_info()
+        with self._current():
+            free, total = driver.mem_get_info()
         return int(total - free)
 
     def pinned(self, size: int) -> NDArray[np.uint8]:
@@ -59,3 +66,15 @@ class PyCuda:
     def elapsed_ms(self, start: Any, end: Any) -> float:
         end.synchronize()
         return float(end.time_since(start))
+
+    @contextmanager
+    def _current(self) -> Iterator[None]:
+        """PyCUDA keeps a stack of contexts for each thread, and aborts if a thread ends with one on it."""
+        if threading.get_ident() == self._thread:
+            yield
+            return
+        self._context.push()
+        try:
+            yield
+        finally:
+            self._context.pop()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import threading
 from collections import defaultdict
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -16,10 +17,13 @@ class Allocator:
 
     An engine with data-dependent shapes allocates at every run. From then on a freed block is kept for its
     stream until `trim`, as TensorRT's own pool would keep it, since a real free stalls the device.
+
+    TensorRT may call from several threads at once. Taking and returning an idle block are atomic as they are.
     """
 
     def __init__(self, base: Any, meter: GpuMeter) -> None:
         self._meter, self._loading = meter, True
+        self._lock = threading.RLock()
         self._sizes: dict[int, int] = {}
         self._idle: dict[tuple[int, int | None], list[int]] = defaultdict(list)
         #: Counts the requests, so that those made during timed runs can be noticed.
@@ -55,12 +59,14 @@ class Allocator:
 
     def _allocate(self, size: int, stream: int | None) -> int:
         self.requests += 1
-        if self._idle[size, stream]:
-            return self._idle[size, stream].pop()
-        if not size:
-            return 0
         try:
-            with self._booked():
+            return self._idle[size, stream].pop()
+        except IndexError:
+            return self._new_block(size) if size else 0
+
+    def _new_block(self, size: int) -> int:
+        try:
+            with self._lock, self._booked():
                 address = self._meter.allocate(size)
         except RunError as error:  # TensorRT expects a null pointer, and then fails with a log line.
             sys.stderr.write(f"{error}\n")
@@ -78,9 +84,9 @@ class Allocator:
         return True
 
     def _free(self, address: int) -> None:
-        with self._booked():
+        with self._lock, self._booked():
+            del self._sizes[address]
             self._meter.free(address)
-        del self._sizes[address]
 
     def _booked(self) -> AbstractContextManager[None]:
         """The engine's blocks are a row of their own. Later ones belong to whichever step asked for them."""
