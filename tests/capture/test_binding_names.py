@@ -8,6 +8,7 @@ enough to look at their classes.
 import ast
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -15,6 +16,8 @@ from pathlib import Path
 import pytest
 
 import trtlab.capture
+from trtlab.capture.tensorrt.layouts import FORMATS
+from trtlab.core.dtypes import canonical
 
 CLASSES = {
     "builder": "Builder", "network": "INetworkDefinition", "parser": "OnnxParser", "config": "IBuilderConfig",
@@ -50,6 +53,9 @@ CALLED_WHEN = {
     "IExecutionContext.set_debug_listener": "has_debug_tensors",
     "IExecutionContext.unfused_tensors_debug_state": "has_debug_tensors",
     "IDebugListener": "has_debug_tensors",
+    "ICudaEngine.get_aliased_input_tensor": "has_aliases",
+    "ICudaEngine.streamable_weights_size": "has_streaming",
+    "ICudaEngine.weight_streaming_budget_v2": "has_streaming_budget",
     "IGpuAsyncAllocator": "has_async_allocator",
     "IRuntimeConfig": "compiles_at_run_time",
     "DynamicShapesKernelSpecializationStrategy": "compiles_at_run_time",
@@ -66,7 +72,10 @@ def counts(name):
     return [count for most, optional in sizes for count in range(most - optional, most + 1)]
 takes = {name: counts(name) for name in sys.argv[2:] if "." in name and callable(find(name))}
 features = {name: value for name, value in vars(Api(trt)).items() if isinstance(value, bool)}
-print(json.dumps({"version": trt.__version__, "missing": missing, "takes": takes, "features": features}))
+found = {"version": trt.__version__, "missing": missing, "takes": takes, "features": features}
+found |= {"formats": list(trt.TensorFormat.__members__), "types": list(trt.DataType.__members__)}
+found["values_doc"] = find("ICudaEngine.get_tensor_profile_values").__doc__
+print(json.dumps(found))
 """
 
 
@@ -112,6 +121,10 @@ def check(module, environment=None):
     # Before 10 this call takes no allocation strategy, and `create_context` does not make it.
     known -= {("ICudaEngine.create_execution_context", 1)} if found["version"].startswith("8.") else set()
     assert [(name, count) for name, count in known if count not in found["takes"][name]] == []
+    assert set(found["formats"]) <= FORMATS
+    assert all(map(canonical, found["types"]))
+    if found["features"]["has_profile_values"]:
+        assert re.search(r"name: \S*[iI]nt.*, profile_index: str\)", found["values_doc"])
     return found
 
 

@@ -18,6 +18,8 @@ class Buffers:
         self._cuda, self._meter = cuda, meter
         self._device: dict[str | None, tuple[int, int]] = {}
         self._host: dict[str, NDArray[np.uint8]] = {}
+        #: The outputs that must be at an input's address, and that input.
+        self.aliases: dict[str | None, str] = {}
 
     @property
     def activation_bytes(self) -> int:
@@ -25,6 +27,7 @@ class Buffers:
 
     def device(self, name: str | None, size: int) -> int:
         """The address of a tensor's block, or for None the activations'. An empty tensor has one too."""
+        name = self.aliases.get(name, name)
         if name not in self._device or self._device[name][1] < size:
             with self._meter.step("buffers"):
                 if name in self._device:

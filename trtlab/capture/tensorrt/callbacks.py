@@ -12,7 +12,9 @@ from trtlab.capture.events import Listener, Progress
 from trtlab.core.shapes import Dims
 
 OUT_OF_MEMORY = re.compile("out ?of ?memory", re.I)
-_SOURCE_PLACE = re.compile(r" In \S+ at /\S+:\d+")
+_SOURCE_PLACE = re.compile(r" In \S+ at (?:/|[A-Z]:)\S+:\d+")
+#: 8.6 names the file, 10 only the failed instruction, and later releases both.
+_SHAPE_FAULT = re.compile(r"shapeMachine|\bInstruction: [A-Z]")
 
 
 class Log:
@@ -47,6 +49,11 @@ class Log:
     def cause(self) -> str:
         """The first error since `clear`, which later ones only echo."""
         return next(iter(self.messages("E")), "it gave no reason").rstrip(".")
+
+    def blames_shape(self) -> bool:
+        """Whether the cause is one of the model's conditions on its shapes."""
+        first = next((message for letter, message in self._lines if letter == "E"), "")
+        return bool(_SHAPE_FAULT.search(first))
 
 
 def progress_monitor(trt: Any, listener: Listener) -> Any:

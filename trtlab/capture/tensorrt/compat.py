@@ -28,6 +28,10 @@ class Api:
         self.has_sharing_switch = hasattr(trt.PreviewFeature, "PROFILE_SHARING_0806")
         self.has_debug_tensors = hasattr(trt.INetworkDefinition, "mark_unfused_tensors_as_debug_tensors")
         self.has_async_allocator = hasattr(trt, "IGpuAsyncAllocator")
+        self.has_aliases = hasattr(trt.ICudaEngine, "get_aliased_input_tensor")
+        self.has_stripping = hasattr(trt.BuilderFlag, "STRIP_PLAN")
+        self.has_streaming = hasattr(trt.ICudaEngine, "streamable_weights_size")
+        self.has_streaming_budget = hasattr(trt.ICudaEngine, "weight_streaming_budget_v2")
         self.has_validity_check = hasattr(trt.Runtime, "get_engine_validity")
         #: TensorRT-RTX times no tactics as it builds, and compiles its kernels when the engine runs.
         self.compiles_at_run_time = hasattr(trt, "DynamicShapesKernelSpecializationStrategy")
@@ -109,6 +113,32 @@ class Api:
     def weights_bytes(self, engine: Any) -> int | None:
         size = engine.get_engine_stat(self.trt.EngineStat.TOTAL_WEIGHTS_SIZE) if self.has_engine_stats else -1
         return int(size) if size >= 0 else None
+
+    def streamable_bytes(self, engine: Any) -> int:
+        """0 unless it was built for weight streaming. Then loading leaves these weights on the host."""
+        return max(int(engine.streamable_weights_size), 0) if self.has_streaming else 0
+
+    def place_weights(self, engine: Any) -> None:
+        """Put all streamable weights on the GPU, as trtexec does. 10.0 does so with the first context."""
+        if self.has_streaming_budget:
+            engine.weight_streaming_budget_v2 = self.streamable_bytes(engine)
+
+    def is_stripped(self, engine: Any) -> bool | None:
+        """Whether it was saved without its weights, or None if it may have been."""
+        if not (self.has_stripping and engine.refittable):
+            return False
+        if not self.has_engine_stats:
+            return None
+        return bool(engine.get_engine_stat(self.trt.EngineStat.STRIPPED_WEIGHTS_SIZE) > 0)
+
+    def aliased_input(self, engine: Any, output: str) -> str | None:
+        """The input that an output updates in place, such as a key-value cache."""
+        return (engine.get_aliased_input_tensor(output) or None) if self.has_aliases else None
+
+    def io_format(self, engine: Any, name: str, index: int) -> str:
+        """Its name in `TensorFormat`."""
+        where = (name, index) if self.has_profile_formats else (name,)
+        return str(engine.get_tensor_format(*where).name)
 
     def vectorization(self, engine: Any, name: str, index: int) -> tuple[int, int]:
         """The axis that an I/O tensor's format pads, or -1, and the multiple that it pads to."""

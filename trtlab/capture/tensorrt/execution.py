@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import partial
 from time import perf_counter
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from trtlab.capture.cuda.interface import Cuda
 from trtlab.capture.tensorrt.buffers import Buffers, as_bytes
 from trtlab.capture.tensorrt.callbacks import Log, output_allocator
 from trtlab.capture.tensorrt.compat import Api
 from trtlab.capture.tensorrt.engine import io_specs
-from trtlab.core.dtypes import size_bytes
+from trtlab.capture.tensorrt.layouts import Layout
 from trtlab.core.errors import RunError, ShapeRefusedError, TrtlabError
-from trtlab.core.shapes import Dims, Shape, TensorSpec, format_shape
+from trtlab.core.shapes import Dims, Shape, TensorSpec, format_dims, format_shape
 from trtlab.network.feeds import Feeds, numpy_dtype
 
 
@@ -31,11 +33,20 @@ class Execution:
         buffers: Buffers,
         engine: Any,
         options: list[Any],
-        attach: Callable[[Any], None] = lambda context: None,
+        attach: Callable[[Any], None] | None = None,
     ) -> None:
+        """`attach` gives each new context its profiler or listener. One without is for timing."""
         self._api, self._log, self._cuda, self._buffers, self.engine = api, log, cuda, buffers, engine
-        self._options, self._attach = options, attach
+        self._options, self._attach = options, attach or self._plain_markers
         self.inputs, self.outputs = io_specs(api, engine)
+        specs = self.inputs + self.outputs
+        self._layouts = [
+            {spec.name: Layout(spec, api.io_format(engine, spec.name, index)) for spec in specs}
+            for index in range(engine.num_optimization_profiles)
+        ]
+        for spec in self.outputs:
+            if source := api.aliased_input(engine, spec.name):
+                buffers.aliases[spec.name] = source
         #: The dims of the inputs and outputs. Those that depend on the data come with the first run.
         self.dims: dict[str, Dims] = {}
         self.activation_bytes: int | None = None
@@ -57,6 +68,12 @@ class Execution:
         #: Queues one run. It returns False, and raises nothing, if that fails.
         self.enqueue: Callable[[], bool] = partial(self.context.execute_async_v3, self._cuda.stream)
 
+    def _plain_markers(self, context: Any) -> None:
+        """Detailed NVTX markers slow each enqueue, and only the inspector needs that detail."""
+        levels = self._api.trt.ProfilingVerbosity
+        if context.nvtx_verbosity == levels.DETAILED:
+            context.nvtx_verbosity = levels.LAYER_NAMES_ONLY
+
     def bind(self, profile: int, shape: Shape, feeds: Feeds | None) -> float:
         """Get ready to run. With no feeds, the inputs keep the data that the buffers hold.
 
@@ -64,7 +81,11 @@ class Execution:
         """
         self._log.clear()
         self.dims.clear()
-        self.dims.update({spec.name: spec.dims_at(shape) for spec in self.inputs})
+        self._shape = shape
+        for spec in self.inputs:
+            # For an input that only the model takes for a shape tensor, `shape` holds values and not dims.
+            static = tuple(dim for dim in spec.dims if isinstance(dim, int))
+            self.dims[spec.name] = static if static == spec.dims else spec.dims_at(shape)
         start = perf_counter()
         self._select(profile)
         seconds = perf_counter() - start
@@ -72,20 +93,25 @@ class Execution:
             self._place(spec, None if feeds is None else feeds[spec.name])
         self._cuda.synchronize()
         start = perf_counter()
-        self._shape = shape
         output_dims = self._set_shapes()
         self.activation_bytes = size = self._api.shape_bytes(self.context) if self._sizes_each_shape else None
         seconds += perf_counter() - start
         reserved = self._api.context_bytes(self.engine)
-        if size is not None and (size > reserved or (size == 0 and self._log.messages("E"))):
-            # TensorRT-RTX 1.6 asks for terabytes for a branch. A context that has said so is of no more use.
-            self._sizes_each_shape = False
-            self._make_context()
-            return self.bind(profile, shape, feeds)
-        self._place_outputs(output_dims)
-        size = reserved if size is None else size
-        self._api.give_memory(self.context, self._buffers.device(None, size), size)
-        return seconds * 1000
+        if size == 0 and self._log.blames_shape():
+            refusal = self._refusal()
+            self._make_context()  # The failure leaves its plan of the memory invalid.
+            raise refusal
+        # TensorRT-RTX 1.6 asks for terabytes for a branch. A context that has said so is of no more use.
+        misreported = size is not None and (size > reserved or (size == 0 and bool(self._log.messages("E"))))
+        if not misreported:
+            self._place_outputs(output_dims)
+            if self._give_memory(reserved if size is None else size):
+                return seconds * 1000
+        if size is None:
+            raise RunError(f"TensorRT refused the memory for the activations: {self._log.cause()}.")
+        self._sizes_each_shape = False
+        self._make_context()
+        return self.bind(profile, shape, feeds)
 
     def run(self) -> None:
         """One whole run."""
@@ -95,19 +121,13 @@ class Execution:
 
     def failure(self) -> TrtlabError:
         """Why a run was not queued. Some of a model's conditions on its shapes are checked only then."""
-        if "shapeMachine" in self._log.cause():
+        if self._log.blames_shape():
             return self._refusal()
         return RunError(f"TensorRT could not run the engine: {self._log.cause()}.")
 
     def size(self, spec: TensorSpec) -> int | None:
         """A bound tensor's bytes, with the padding of a vectorised format."""
-        if spec.name not in self.dims:
-            return None
-        dims = list(self.dims[spec.name])
-        axis, lanes = self._api.vectorization(self.engine, spec.name, self.profile)
-        if axis >= 0:
-            dims[axis] = -(-dims[axis] // lanes) * lanes
-        return size_bytes(dims, spec.dtype)
+        return self._layout(spec).size(self.dims[spec.name]) if spec.name in self.dims else None
 
     def on_host(self, spec: TensorSpec) -> bool:
         return bool(self.engine.get_tensor_location(spec.name) == self._api.trt.TensorLocation.HOST)
@@ -116,20 +136,39 @@ class Execution:
         """The results of the last run."""
         results = {}
         for spec in self.outputs:
-            results[spec.name] = array = np.empty(self.dims[spec.name], numpy_dtype(spec))
+            dtype, layout, dims = numpy_dtype(spec), self._layout(spec), self.dims[spec.name]
+            flat = np.empty(layout.size(dims) // dtype.itemsize, dtype)
             if self.on_host(spec):
-                as_bytes(array)[:] = self._buffers.host(spec.name, array.nbytes)
-            elif array.size:
-                self._cuda.to_host(as_bytes(array), self._buffers.device(spec.name, array.nbytes))
-        self._cuda.synchronize()
+                as_bytes(flat)[:] = self._buffers.host(spec.name, flat.nbytes)
+            elif flat.size:
+                self._cuda.to_host(as_bytes(flat), self._buffers.device(spec.name, flat.nbytes))
+                self._cuda.synchronize()
+            results[spec.name] = layout.unpack(flat, dims)
         return results
+
+    def _layout(self, spec: TensorSpec) -> Layout:
+        return self._layouts[self.profile][spec.name]
+
+    def _give_memory(self, size: int) -> bool:
+        """Only the log tells of a refusal, and the context would go on with the block that it had before."""
+        address = self._buffers.device(None, size)
+        self._log.clear()
+        self._api.give_memory(self.context, address, size)
+        return not self._log.messages("E")
+
+    def _packed(self, spec: TensorSpec, array: Any) -> NDArray[np.uint8]:
+        array, dims = np.asarray(array, numpy_dtype(spec)), self.dims[spec.name]
+        if array.size != math.prod(dims):
+            raise ShapeRefusedError(
+                f'The engine cannot run at {format_shape(self._shape)}: it takes "{spec.name}" as '
+                f"{format_dims(dims)}, and not {format_dims(array.shape)}."
+            )
+        return as_bytes(self._layout(spec).pack(array.reshape(dims)))
 
     def _place(self, spec: TensorSpec, array: Any = None) -> None:
         """Give a tensor its memory, and fill it with `array` if there is one."""
         size, context = self.size(spec) or 0, self.context
-        content = None if array is None else as_bytes(np.asarray(array, numpy_dtype(spec), order="C"))
-        if content is not None and content.size != size:
-            content = np.resize(content, size)
+        content = None if array is None else self._packed(spec, array)
         if self.on_host(spec):
             memory = self._buffers.host(spec.name, max(size, 1))
             address = memory.ctypes.data
@@ -146,7 +185,11 @@ class Execution:
     def _select(self, profile: int) -> None:
         self.profile, context = profile, self.context
         if context.active_optimization_profile != profile:
-            if not context.set_optimization_profile_async(profile, self._cuda.stream):
+            try:
+                switched = context.set_optimization_profile_async(profile, self._cuda.stream)
+            except RuntimeError:  # The bindings raise where they document a False.
+                switched = False
+            if not switched:
                 raise RunError(f"TensorRT could not switch to profile {profile}: {self._log.cause()}.")
             self._cuda.synchronize()
 
@@ -170,8 +213,8 @@ class Execution:
 
     def _place_outputs(self, output_dims: list[Dims]) -> None:
         for spec, dims in zip(self.outputs, output_dims, strict=True):
-            if min(dims, default=0) < 0:
-                self.context.set_output_allocator(spec.name, self._allocator)
-            else:
+            if min(dims, default=0) >= 0:
                 self.dims[spec.name] = dims
                 self._place(spec)
+            elif not self.context.set_output_allocator(spec.name, self._allocator):
+                raise RunError(f'TensorRT refused the allocator for "{spec.name}": {self._log.cause()}.')
