@@ -22,6 +22,11 @@ def text(lab, name):
     return html.unescape(find(lab, name).value)
 
 
+def turn_to(lab, tab):
+    """Send what the browser sends as a tab is picked."""
+    find(lab, "results")._handle_custom_msg({"showing": tab}, [])
+
+
 def shown_python(lab, **variables):
     """Run what the Python button shows, and give its study."""
     find(lab, "show-python").value = True

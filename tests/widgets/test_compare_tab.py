@@ -2,7 +2,7 @@ import pytest
 
 import trtlab
 from tests.analysis.compare.studies import recorded, slowed
-from tests.widgets.panels import find, text
+from tests.widgets.panels import find, text, turn_to
 
 
 @pytest.mark.filterwarnings("ignore::trtlab.TrtlabWarning")
@@ -12,6 +12,8 @@ def test_builds_of_the_history_are_compared(lab, tmp_path):
     assert text(lab, "comparison") == ""
     for factor in (2, 0.5):
         lab.open(trtlab.Study(slowed(data, factor)))
+    assert text(lab, "comparison").startswith("Comparing")
+    turn_to(lab, "compare")
     assert "-50.0%" in text(lab, "comparison") and "Slower at" not in text(lab, "comparison")
 
     find(lab, "compare-candidate").value = 0
@@ -26,7 +28,21 @@ def test_builds_of_the_history_are_compared(lab, tmp_path):
     assert f"Layers at {shape.value}" in text(lab, "comparison")
 
     (tmp_path / "comparison.html").write_text("mine")
-    find(lab, "compare-export").click()
-    assert "exists" in text(lab, "compare-note") and (tmp_path / "comparison.html").read_text() == "mine"
+    find(lab, "compare-confirm").click()
+    assert "exists" in text(lab, "compare-saved") and (tmp_path / "comparison.html").read_text() == "mine"
     find(lab, "compare-replace").click()
     assert "-75.0%" in (tmp_path / "comparison.html").read_text()
+
+
+@pytest.mark.filterwarnings("ignore::trtlab.TrtlabWarning")
+def test_a_hidden_comparison_stays_until_it_is_outdated(lab):
+    data = recorded("rtx-traced-bert")
+    for factor in (1, 2):
+        lab.open(trtlab.Study(slowed(data, factor)))
+    turn_to(lab, "compare")
+    turn_to(lab, "latency")
+    assert "+100.0%" in text(lab, "comparison")
+    lab.open(trtlab.Study(slowed(data, 0.5)))
+    assert "%" not in text(lab, "comparison")
+    turn_to(lab, "compare")
+    assert "-50.0%" in text(lab, "comparison")

@@ -43,19 +43,18 @@ def test_the_cpu_and_opened_studies_say_why_they_cannot_find_dims(lab):
 
 @pytest.mark.parametrize("is_warm", [True, False])
 def test_found_dims_reach_the_study_and_change_no_timing(untraced, monkeypatch, is_warm):
-    before, start, bench = untraced.study, Runner.start, untraced._bench
+    before, make, bench = untraced.study, Runner.__init__, untraced._bench
 
     def find_dims(runner):
         for old, new in zip(before._data.measurements, traced("bert").measurements, strict=True):
             runner.data = runner.data.with_measurement(replace(old, tensor_dims=new.tensor_dims))
 
-    def start_on_the_cpu(runner):
-        runner._backend = "cpu"
-        start(runner)
+    def make_for_the_cpu(*arguments, **keywords):
+        make(*arguments, **keywords | {"backend": "cpu"})
 
     monkeypatch.setattr(Runner, "find_dims", find_dims)
-    monkeypatch.setattr(Runner, "start", start_on_the_cpu)
-    bench._runner.data = before._data
+    monkeypatch.setattr(Runner, "__init__", make_for_the_cpu)
+    bench._worker._runner.data = before._data
     if not is_warm:
         bench.release()
     assert is_offered(untraced)
@@ -77,7 +76,7 @@ def test_finding_dims_can_be_cancelled_and_loses_nothing(untraced, monkeypatch):
         raise CancelledError("The work was cancelled.")
 
     monkeypatch.setattr(Runner, "find_dims", never_ends)
-    untraced._bench._runner.data = before._data
+    untraced._bench._worker._runner.data = before._data
     assert untraced.find_dims(wait=False) is None
     until(began.is_set)
     untraced.cancel()

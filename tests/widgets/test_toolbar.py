@@ -41,6 +41,19 @@ def test_the_offered_name_stays_in_the_folder_and_a_bad_one_is_explained(lab, tm
         lab.save_engine("a.engine")
 
 
+def test_nothing_that_the_lab_has_read_is_replaced(lab):
+    onnx.save(trtlab.sample_model("resnet"), "net.onnx", save_as_external_data=True, location="weights.bin")
+    Path("run").mkdir()
+    Path("run/layers.json").write_text('{"Layers": ["conv"]}')
+    lab.open("run")
+    lab.open("net.onnx")
+    for name in ("net.onnx", "weights.bin", "run/layers.json"):
+        assert "already uses that file" in save(lab, "report", name)
+        with pytest.raises(trtlab.InputError, match="already uses that file"):
+            lab.save_engine(name)
+    assert save(lab, "report", "run/report.html").startswith("Saved")
+
+
 def test_the_python_repeats_the_build_whatever_the_names(lab):
     model, name = models.relu(), "x\"'\\\n); raise SystemExit #"
     model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = name

@@ -1,5 +1,7 @@
+import json
 import subprocess
 import sys
+import threading
 import time
 
 import onnx
@@ -94,6 +96,27 @@ def test_a_refused_shape_leaves_the_worker_warm(lab):
     assert workers() == warm and len(study.latency) == 1
 
 
+def test_kernels_are_kept_once_a_shape_is_shown_and_the_next_job_waits(lab, monkeypatch):
+    lab.open(models.relu())
+    lab.build({"batch": (1, 2, 8)}, shapes="x:1x8", **QUICK)
+    shown, may_end = [], threading.Event()
+
+    def keep_kernels(runner):
+        shown.append(json.loads(find(lab, "results").measured)["sizes"])
+        assert may_end.wait(120)
+
+    monkeypatch.setattr(Runner, "keep_kernels", keep_kernels)
+    for batch in (3, 5):
+        find(lab, "results")._handle_custom_msg({"entry": 1, "profile": 0, "sizes": [batch]}, [])
+        until(lambda: shown)
+    with pytest.raises(TimeoutError):
+        lab.wait(0.3)
+    assert len(lab.study.latency) == 2
+    may_end.set()
+    lab.wait()
+    assert shown == [[[1], [3]], [[1], [3], [5]]]
+
+
 def test_one_worker_serves_every_build_in_the_history(lab):
     onnx.save(models.relu(), "relu.onnx")
     lab.open("relu.onnx")
@@ -134,8 +157,10 @@ def test_the_phases_of_a_real_build_nest_and_end(lab):
             super().progress(progress)
             seen.append([phase.depth for phase in self.phases])
 
-    with Runner(trtlab.sample_model("resnet"), backend="rtx", listener=Watched("resnet")) as runner:
-        runner.start(build_only=True)
+    with Runner(
+        trtlab.sample_model("resnet"), backend="rtx", build_only=True, listener=Watched("resnet")
+    ) as runner:
+        runner.start()
         runner.build()
     assert [0, 1] in seen and seen[-1] == []
     assert all(depths == sorted(set(depths)) for depths in seen)

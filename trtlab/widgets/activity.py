@@ -26,7 +26,7 @@ class Activity(Listener):
         self.outcome: str | None = None
         self.error: TrtlabError | None = None
         self.cancelling = False
-        #: Set once it has ended and the widgets show that.
+        #: Set once it has ended, the widgets show that, and the worker is free.
         self.settled = threading.Event()
         self._lines: deque[str] = deque(maxlen=_LOG_LINES)
         self._lock = threading.Lock()

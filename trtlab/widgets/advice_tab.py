@@ -78,6 +78,7 @@ class AdviceTab:
             self.advice, self._advised = job.run(new_runner), model
 
         say(self._mistake, "")
+        self._bench.protect(workload)
         self._bench.run_with(f"profile advice for {model.source.name}", model, options, work)
 
     def refresh(self) -> None:

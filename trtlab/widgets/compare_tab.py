@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,24 +10,24 @@ import ipywidgets as w
 
 from trtlab.analysis.compare.contest import Contest, Named
 from trtlab.comparison import Comparison
-from trtlab.core.errors import TrtlabError
-from trtlab.formats.atomic import check_outputs
 from trtlab.views.compare.summary import comparison_html
 from trtlab.views.names import clip, printable
-from trtlab.widgets.controls import button, column, field, label, mark, row, say, show, styled
+from trtlab.widgets.controls import column, field, label, row, say, show, styled
 from trtlab.widgets.history import Entry
+from trtlab.widgets.save_row import SaveRow
 from trtlab.widgets.workbench import Workbench
 
 #: In place of an entry's number: every entry but the baseline.
 _ALL = 0
 _GROUPS = 15
+_WAITING = "Comparing… This waits for any cell that is running."
 
 
 class CompareTab:
-    """Until the user picks a candidate, it is the newest entry."""
+    """Until the user picks a candidate, it is the newest entry. A hidden tab compares nothing."""
 
-    def __init__(self, bench: Workbench) -> None:
-        self._bench = bench
+    def __init__(self, bench: Workbench, is_showing: Callable[[], bool]) -> None:
+        self._bench, self._is_showing = bench, is_showing
         self._listing, self._has_picked = False, False
         self._contests: list[Contest] = []
         self._drawn: list[Named] = []
@@ -37,36 +38,38 @@ class CompareTab:
             control.observe(self._on_pick, "value")
         self._page = styled(w.HTML(), "comparison")
         self._python = label("", "compare-python")
-        self._path = styled(w.Text("comparison.html"), "compare-target", "grow")
-        self._path.observe(lambda _: self._tell(""), "value")
-        self._export = button("Export comparison", lambda: self._write(False), "compare-export")
-        self._replace = button("Replace", lambda: self._write(True), "danger", "compare-replace")
-        self._note = label("", "compare-note", "note")
+        self._save = SaveRow(bench, "Export comparison", self._export, "compare-")
+        self._save.path.value = "comparison.html"
         fields = [
             styled(field("Baseline", self._baseline), "grow"),
             styled(field("Candidate", self._candidate), "grow"),
             styled(field("Layers and memory at", self._shape), "grow"),
         ]
-        saving = row([self._path, self._export, self._replace])
-        self._body = column([row(fields, "fields"), self._page, self._python, saving, self._note])
+        saving = [row(self._save.controls), self._save.note]
+        self._body = column([row(fields, "fields"), self._page, self._python, *saving])
         self._empty = label("Build or open a second engine, and compare the two here.", "note")
         self.widget = column([self._empty, self._body], "compare-tab")
-        self._tell("")
 
     def refresh(self) -> None:
         entries = self._bench.entries
         show(self._empty, len(entries) < 2)
         show(self._body, len(entries) > 1)
-        # While shapes arrive, the kernel's time is better spent on them.
-        if len(entries) > 1 and not self._bench.busy:
-            self._update()
+        if len(entries) < 2:
+            return
+        if self._is_showing():
+            # While shapes arrive, the kernel's time is better spent on them.
+            if not self._drawn or not self._bench.busy:
+                self._update()
+        elif not self._is_drawn(self._chosen()):
+            self._drawn, self._page.value = [], _WAITING
 
     def _on_pick(self, change: Any) -> None:
         if not self._listing:
             self._has_picked = self._has_picked or change.owner is self._candidate
             self._draw() if change.owner is self._shape else self._update()
 
-    def _update(self) -> None:
+    def _chosen(self) -> list[Entry]:
+        """The baseline and its candidates, once the lists have caught up with the history."""
         entries = self._bench.entries
         self._list(self._baseline, [(entry.label, entry.number) for entry in entries], entries[0].number)
         baseline = entries[self._baseline.value - 1]
@@ -75,10 +78,16 @@ class CompareTab:
             len(others) > 1
         )
         self._list(self._candidate, options, others[-1].number, keep=self._has_picked)
-        chosen = [baseline, *(entry for entry in others if self._candidate.value in (_ALL, entry.number))]
-        named = list(map(_named, chosen))
-        if [id(each.data) for each in named] == [id(each.data) for each in self._drawn]:
+        return [baseline, *(entry for entry in others if self._candidate.value in (_ALL, entry.number))]
+
+    def _is_drawn(self, chosen: list[Entry]) -> bool:
+        return [id(each.data) for each in chosen] == [id(each.data) for each in self._drawn]
+
+    def _update(self) -> None:
+        chosen = self._chosen()
+        if self._is_drawn(chosen):
             return
+        named = list(map(_named, chosen))
         self._drawn, self._contests = named, [Contest(named[0], each) for each in named[1:]]
         labels = list(dict.fromkeys(text for each in self._contests for text in each.labels))
         usual = next((each.labels[each.find()] for each in self._contests if each.pairs), None)
@@ -86,7 +95,7 @@ class CompareTab:
         say(
             self._python, f"trtlab.compare({', '.join(f'lab.studies[{each.number - 1}]' for each in chosen)})"
         )
-        self._tell("")
+        self._save.clear()
         self._draw()
 
     def _draw(self) -> None:
@@ -105,25 +114,9 @@ class CompareTab:
         finally:
             self._listing = False
 
-    def _write(self, replacing: bool) -> None:
-        if not self._contests:
-            return
-        try:
-            path = Path(self._path.value.strip()).expanduser().absolute()
-            check_outputs([path], [item.model.source.path for item in self._bench.entries if item.model])
-            if path.exists() and not replacing:
-                self._tell(f'"{path}" exists. Replace it, or give another name.', True, asking=True)
-                return
-            self._tell("Writing…")
-            self._tell(f"Saved {Comparison(self._contests).to_html(path)}.")
-        except (TrtlabError, OSError, RuntimeError) as error:  # RuntimeError is pathlib's, for ~nobody.
-            self._tell(str(error), True)
-
-    def _tell(self, text: str, is_mistake: bool = False, asking: bool = False) -> None:
-        show(self._replace, asking)
-        show(self._export, not asking)
-        mark(self._note, "mistake", is_mistake)
-        say(self._note, text)
+    def _export(self, path: Path) -> None:
+        self._update()
+        Comparison(self._contests).to_html(path)
 
 
 def _named(entry: Entry) -> Named:

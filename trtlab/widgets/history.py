@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from trtlab.core.errors import InputError
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
 from trtlab.study import Study
@@ -20,6 +21,11 @@ def newly_measured(before: StudyData, after: StudyData) -> dict[int, Measurement
     return {place: item for place, item in enumerate(after.measurements) if id(item.compute_ms) not in known}
 
 
+def stamp_of(path: Path) -> tuple[int, int] | None:
+    """A file's size and time of change."""
+    return (path.stat().st_size, path.stat().st_mtime_ns) if path.is_file() else None
+
+
 @dataclass(eq=False)
 class Entry:
     number: int
@@ -29,7 +35,7 @@ class Entry:
     #: For a build: the model, and the arguments of `trtlab.explore` that are not at their default.
     model: Model | None = None
     options: dict[str, Any] = field(default_factory=dict)
-    #: The model file's size and time of change when it was built.
+    #: The model file's stamp when it was built.
     stamp: tuple[int, int] | None = None
     #: The lab's own copy of the engine. The CPU builds none.
     engine: Path | None = None
@@ -41,6 +47,13 @@ class Entry:
     @property
     def data(self) -> StudyData:
         return self.study._data
+
+    def unchanged_model(self) -> Model:
+        assert self.model is not None
+        path = self.model.source.path
+        if stamp_of(path) != self.stamp:
+            raise InputError(f'"{path}" has changed since this study was made. Build it again.')
+        return self.model
 
     @property
     def why_no_second_build(self) -> str | None:

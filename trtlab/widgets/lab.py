@@ -3,32 +3,28 @@
 from __future__ import annotations
 
 import os
-import secrets
 import threading
 from pathlib import Path
 from time import monotonic
 from typing import Any
 
-import ipywidgets as w
-from IPython.display import display, update_display
+from IPython.display import display
 
 from trtlab.advice import Advice
 from trtlab.core.errors import InputError
-from trtlab.formats.atomic import check_outputs
 from trtlab.study import Study
 from trtlab.widgets.advice_tab import AdviceTab
 from trtlab.widgets.build_tab import BuildTab
 from trtlab.widgets.compare_tab import CompareTab
-from trtlab.widgets.controls import column, dispose, styled
+from trtlab.widgets.controls import column, dispose
 from trtlab.widgets.devices import find_devices
 from trtlab.widgets.history import Entry
+from trtlab.widgets.kept_summary import KeptSummary
 from trtlab.widgets.results import Results
 from trtlab.widgets.sources import Recorded, open_anything
 from trtlab.widgets.status_panel import StatusPanel
 from trtlab.widgets.toolbar import Toolbar, save_engine
 from trtlab.widgets.workbench import Workbench
-
-_NOTHING_YET = "Nothing has been built or opened in this lab. Run the notebook to use it."
 
 
 class Lab:
@@ -44,16 +40,13 @@ class Lab:
         self._status = StatusPanel(self._bench)
         self._results = Results(self._bench)
         self._build_tab = BuildTab(self._bench, self.open)
-        self._compare_tab = CompareTab(self._bench)
+        self._compare_tab = CompareTab(self._bench, lambda: self._results.showing == "compare")
         self._advice_tab = AdviceTab(self._bench, self._build_tab, self._results.show_build_tab)
-        # A saved notebook keeps a summary below the widgets. It is hidden for as long as they are live.
-        self._summary_class = f"trtlab-kept-{secrets.token_hex(6)}"
-        self._displayed = False
-        self._summarised: Study | None = None
-        self._kept_advice: Advice | None = None
-        hider = styled(w.HTML(f"<style>.{self._summary_class} {{ display: none; }}</style>"), "hidden")
-        panels = [self._toolbar.widget, self._status.widget, self._results, self._build_tab.widget, hider]
-        self._widget = column([*panels, self._compare_tab.widget, self._advice_tab.widget], "root")
+        self._summary = KeptSummary()
+        tabs = [self._results, self._build_tab.widget, self._compare_tab.widget, self._advice_tab.widget]
+        self._widget = column(
+            [self._toolbar.widget, self._status.widget, *tabs, self._summary.widget], "root"
+        )
         self._refresh()
         try:
             if source is not None:
@@ -83,6 +76,7 @@ class Lab:
         """Take a model or an engine as `trtlab.explore` does, or a `Study`, or what `trtlab.load` reads."""
         self._bench.check_open()
         opened = open_anything(source, self._bench.folder)
+        self._bench.protect(*opened.files)
         with self._lock:
             self._build_tab.picker.path.value = str(source) if isinstance(source, str | os.PathLike) else ""
             if not isinstance(opened, Recorded):
@@ -94,9 +88,8 @@ class Lab:
     def build(self, profiles: Any = None, *, wait: bool = True, **settings: Any) -> Study | None:
         """Fill in the Build tab and press its button. What is left out stays as the tab has it.
 
-        `profiles` and `settings` are as in `trtlab.explore`: precision, workspace, optimization_level, tf32,
-        strongly_typed, cache, backend, device, shapes, iterations, layer_timing, concrete_dims, cuda_graph
-        and transfers. It returns the study, or with `wait=False` returns None at once.
+        `profiles` and `settings` are those of `trtlab.explore` that the tab has. It returns the study, or
+        with `wait=False` returns None at once.
         """
         self._bench.check_idle()
         with self._lock:
@@ -142,6 +135,7 @@ class Lab:
         if activity is None:
             return self.study
         try:
+            # It wakes as the work ends. On Windows, only a wait with a timeout can be interrupted.
             while not activity.settled.wait(0.05):
                 if timeout is not None and monotonic() - began > timeout:
                     raise TimeoutError(f"The lab is still at work after {timeout} s.")
@@ -164,7 +158,7 @@ class Lab:
     def save_engine(self, path: str | os.PathLike[str]) -> Path:
         """Write the very engine that the study on show measured."""
         entry = self._entry()
-        check_outputs([path], [None if entry.model is None else entry.model.source.path])
+        self._bench.check_output(path)
         return save_engine(entry, path)
 
     def close(self) -> None:
@@ -185,12 +179,10 @@ class Lab:
         return "\n".join(["trtlab.Lab", *(f"  {entry.label}" for entry in self._bench.entries)])
 
     def _ipython_display_(self) -> None:
-        # Two outputs, since updating one that held the widgets would draw them afresh.
         with self._lock:
             if not self._bench.closed:
                 display(self._widget._repr_mimebundle_() | {"text/plain": "trtlab.Lab"}, raw=True)
-            display(self._summary_bundle(), raw=True, display_id=self._summary_class)
-            self._displayed = True
+            self._summary.display(self.study, self.advice)
 
     def _entry(self) -> Entry:
         if self._bench.current is None:
@@ -201,27 +193,15 @@ class Lab:
         with self._lock:
             if self._bench.closed:
                 return
-            for panel in (self._results, self._toolbar, self._build_tab, self._compare_tab, self._status):
+            panels = (self._results, self._status, self._toolbar, self._build_tab, self._advice_tab)
+            for panel in (*panels, self._compare_tab):
                 panel.refresh()
-            self._advice_tab.refresh()
-            is_stale = self.study is not self._summarised or self.advice is not self._kept_advice
-            if is_stale and not self._bench.busy:
-                self._keep_summary()
+            if not self._bench.busy:
+                self._summary.update(self.study, self.advice)
 
     def _keep_summary(self) -> None:
         with self._lock:
-            if self._displayed:
-                update_display(self._summary_bundle(), raw=True, display_id=self._summary_class)
-
-    def _summary_bundle(self) -> dict[str, str]:
-        study = self._summarised = self.study
-        self._kept_advice = self.advice
-        kept: list[Study | Advice] = [item for item in (study, self.advice) if item is not None]
-        page = "".join(item._repr_html_() for item in kept) or _NOTHING_YET
-        return {
-            "text/html": f'<div class="{self._summary_class}">{page}</div>',
-            "text/plain": "\n\n".join(map(repr, kept)) or _NOTHING_YET,
-        }
+            self._summary.update(self.study, self.advice, even_if_same=True)
 
     def _list_devices(self) -> None:
         driver = find_devices()

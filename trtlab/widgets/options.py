@@ -15,12 +15,16 @@ BUILDER_OPTIONS = ("precision", "workspace", "optimization_level", "tf32", "stro
 _MEASURE_OPTIONS = ("transfers", "cuda_graph", "iterations", "layer_timing")
 
 
+def picked(options: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
+    return {name: options[name] for name in names if name in options}
+
+
 def building(options: Mapping[str, Any]) -> BuildSettings:
-    return build_settings(**{name: options[name] for name in BUILDER_OPTIONS if name in options})
+    return build_settings(**picked(options, BUILDER_OPTIONS))
 
 
 def measuring(options: Mapping[str, Any]) -> MeasureSettings:
-    return MeasureSettings(**{name: options[name] for name in _MEASURE_OPTIONS if name in options})
+    return MeasureSettings(**picked(options, _MEASURE_OPTIONS))
 
 
 def python_for(entry: Entry) -> str:

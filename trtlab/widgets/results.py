@@ -43,6 +43,8 @@ class Results(anywidget.AnyWidget):
     def __init__(self, bench: Workbench) -> None:
         super().__init__()
         self._bench = bench
+        #: The tab that the browser last turned to.
+        self.showing = "build"
         self._shown: tuple[Entry, StudyData] | None = None
         self._rest_until = 0.0
         self.add_class("lab-results")
@@ -62,15 +64,16 @@ class Results(anywidget.AnyWidget):
             self.busy = busy
             if entry is None:
                 return
-            data = entry.data
+            study = entry.study
+            data = study._data
             before = self._shown[1] if self._shown is not None and self._shown[0] is entry else None
             if data is before or (before is not None and busy and monotonic() < self._rest_until):
                 return
             began = monotonic()
             if before is not None and before.layers == data.layers:
-                payload = measurements_payload(data)
+                payload = measurements_payload(data, summary=study._summary)
             else:
-                payload = study_payload(data)
+                payload = study_payload(data, summary=study._summary)
                 self.engine = msgspec.json.encode(payload.pop("engine"))
             self.measured = msgspec.json.encode(payload | _about(entry, data, before))
             self.wants_build_tab = self.wants_build_tab and before is not None
@@ -78,7 +81,10 @@ class Results(anywidget.AnyWidget):
             self._rest_until = began + _REST * (monotonic() - began)
 
     def _on_request(self, _: object, request: dict[str, Any], __: object) -> None:
-        """The browser asks for a shape, as {entry, profile, sizes}, with a size for each axis."""
+        """The browser tells its tab, as {showing}, or asks for a shape, as {entry, profile, sizes}."""
+        if "showing" in request:
+            self.showing = request["showing"]
+            self._bench.on_change()
         if "sizes" not in request:
             return
         entry = self._bench.entries[request["entry"] - 1]

@@ -14,6 +14,7 @@ import onnx
 from trtlab import api
 from trtlab.capture.source import Source, open_source
 from trtlab.formats.engine_file import HEAD_BYTES, engine_offset
+from trtlab.formats.files_read import files_read
 from trtlab.formats.source import read_head
 from trtlab.study import Study
 
@@ -35,6 +36,10 @@ class Model:
     def is_engine(self) -> bool:
         return self.source.engine_backend is not None
 
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return (self.source.path, *self.source.external_data)
+
 
 @dataclass(frozen=True)
 class Recorded:
@@ -43,6 +48,8 @@ class Recorded:
     study: Study
     #: The Python expression that gives it, where there is one.
     expression: str | None = None
+    #: What it was read from.
+    files: tuple[Path, ...] = ()
 
 
 def open_anything(given: Any, folder: Path) -> Model | Recorded:
@@ -58,7 +65,8 @@ def open_anything(given: Any, folder: Path) -> Model | Recorded:
     literal = repr(str(path.absolute()))
     if _is_model(path):
         return Model(open_source(path, folder), literal)
-    return Recorded(api.load(path), f"trtlab.load({literal})")
+    study = api.load(path)
+    return Recorded(study, f"trtlab.load({literal})", tuple(files_read([path], study._data)))
 
 
 def recorded_sample(name: str) -> Recorded:

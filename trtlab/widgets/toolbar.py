@@ -11,12 +11,12 @@ from typing import Any
 
 import ipywidgets as w
 
-from trtlab.core.errors import InputError, TrtlabError
-from trtlab.formats.atomic import atomic_write, check_outputs
-from trtlab.views.numbers import size
-from trtlab.widgets.controls import button, column, label, mark, on_enter, row, say, show, styled
+from trtlab.core.errors import InputError
+from trtlab.formats.atomic import atomic_write
+from trtlab.widgets.controls import button, column, label, row, say, show, styled
 from trtlab.widgets.history import Entry
 from trtlab.widgets.options import python_for
+from trtlab.widgets.save_row import SaveRow
 from trtlab.widgets.workbench import Workbench
 
 
@@ -43,8 +43,6 @@ class Toolbar:
         self._bench = bench
         self._listing = False
         self._saving: tuple[str, Entry] | None = None
-        #: The existing file that the user has been asked about.
-        self._asked: Path | None = None
         self._history = styled(w.Dropdown(), "history", "grow")
         self._history.observe(self._choose, "value")
         self._buttons = {
@@ -55,16 +53,10 @@ class Toolbar:
         self._shows_python.observe(lambda _: bench.on_change(), "value")
         self._python = label("", "python")
         self._what = label("", "caption")
-        self._path = styled(w.Text(), "target", "grow")
-        self._path.observe(lambda _: self._tell(""), "value")
-        on_enter(self._path, lambda: self._write(False))
-        self._confirm = button("Save", lambda: self._write(False), "primary", "confirm")
-        self._replace = button("Replace", lambda: self._write(True), "danger", "replace")
-        dismiss = button("Close", self._dismiss, "quiet")
-        self._dialog = row([self._what, self._path, self._confirm, self._replace, dismiss])
-        self._note = label("", "saved")
+        self._save = SaveRow(bench, "Save", self._write)
+        self._dialog = row([self._what, *self._save.controls, button("Close", self._dismiss, "quiet")])
         bar = row([label("History", "caption"), self._history, *self._buttons.values(), self._shows_python])
-        self.widget = column([bar, self._dialog, self._note, self._python], "toolbar")
+        self.widget = column([bar, self._dialog, self._save.note, self._python], "toolbar")
         self._dismiss()
 
     def refresh(self) -> None:
@@ -100,40 +92,22 @@ class Toolbar:
         # A study's name comes from a file, and must not choose the folder.
         stem = re.sub(r"[^\w.-]+", "_", re.sub(r"\.\w+$", "", entry.data.name)).strip("._")[:80] or "model"
         precision = "" if entry.data.build is None else f"-{entry.data.build.settings.precision}"
-        self._path.value = stem + precision + _FILES[kind][1]
+        self._save.path.value = stem + precision + _FILES[kind][1]
         say(self._what, f"{_FILES[kind][0]} {entry.number} as")
-        self._tell("")
+        self._save.clear()
         show(self._dialog, True)
 
-    def _write(self, replacing: bool) -> None:
+    def _write(self, path: Path) -> None:
         if self._saving is None:
-            return
+            raise InputError("Nothing was saved. Press the button of what to save again.")
         kind, entry = self._saving
-        try:
-            path = Path(self._path.value.strip()).expanduser().absolute()
-            check_outputs([path], [item.model.source.path for item in self._bench.entries if item.model])
-            if path.exists() and not (replacing and path == self._asked):
-                self._tell(f'"{path}" exists. Replace it, or give another name.', True, asking=path)
-                return
-            self._tell("Writing…")
-            _FILES[kind][2](entry, path)
-        except (TrtlabError, OSError, RuntimeError) as error:  # RuntimeError is pathlib's, for ~nobody.
-            self._tell(str(error), True)
-        else:
-            self._dismiss()
-            self._tell(f"Saved {path} ({size(path.stat().st_size)}).")
+        _FILES[kind][2](entry, path)
+        self._dismiss()
 
     def _dismiss(self) -> None:
         self._saving = None
         show(self._dialog, False)
-        self._tell("")
-
-    def _tell(self, text: str, is_mistake: bool = False, asking: Path | None = None) -> None:
-        self._asked = asking
-        show(self._replace, asking is not None)
-        show(self._confirm, asking is None)
-        mark(self._note, "mistake", is_mistake)
-        say(self._note, text)
+        self._save.clear()
 
 
 def _why_no_engine(entry: Entry) -> str:

@@ -39,6 +39,7 @@ function render({ model, el }) {
   let viewer = null, about = null, engineBytes = null, tab = "build", hasPicked = false;
 
   function showTab(name) {
+    if (name !== el.dataset.tab) model.send({ showing: name });
     el.dataset.tab = tab = name;
     bar.draw(tab, about);
     [body.hidden, empty.hidden, controls.hidden] = [WIDGET_TABS.includes(tab), Boolean(viewer), !viewer];
