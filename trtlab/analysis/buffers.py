@@ -14,6 +14,7 @@ from trtlab.core.dtypes import size_bytes
 from trtlab.core.layers import Layer, Tensor
 from trtlab.core.shapes import Dims
 from trtlab.core.study_data import StudyData
+from trtlab.core.suffixes import in_profile
 
 _WIDTHS = {"two": 2, "four": 4, "eight": 8, "sixteen": 16, "thirty-two": 32}
 _LANES = re.compile(r"([\w-]+) wide channel|channel % (\d+)|C(\d+)D?HW|CD?HW(\d+)|HWC(\d+)", re.I)
@@ -122,7 +123,7 @@ def _io_roles(data: StudyData, profile: int, layers: Sequence[Layer]) -> dict[st
     """The engine's inputs and outputs. With no list of them, they are what nothing writes or reads."""
     if data.inputs or data.outputs:
         named = {spec.name: "output" for spec in data.outputs} | {spec.name: "input" for spec in data.inputs}
-        return named | {f"{name} [profile {profile}]": role for name, role in named.items()}
+        return named | {in_profile(name, profile): role for name, role in named.items()}
     read = {tensor.name for layer in layers for tensor in layer.inputs}
     written = {tensor.name for layer in layers for tensor in layer.outputs}
     return dict.fromkeys(read - written, "input") | dict.fromkeys(written - read, "output")

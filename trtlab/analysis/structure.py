@@ -15,6 +15,7 @@ from trtlab.core.layers import Layer, Tensor
 from trtlab.core.measurements import Measurement
 from trtlab.core.shapes import format_dims
 from trtlab.core.study_data import StudyData
+from trtlab.core.suffixes import without_profile
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -107,7 +108,7 @@ def tensors_frame(data: StudyData, at: Measurement | None = None) -> pd.DataFram
         for name, tensor in views.items():
             dims = tensor.dims if at is None else at.tensor_dims.get(name, tensor.dims)
             is_constant = any(layer.type == "Constant" for layer in producers[name])
-            role = roles.get(name.removesuffix(f" [profile {profile}]"))
+            role = roles.get(without_profile(name))
             rows.append((
                 profile, name, role or ("constant" if is_constant else "activation"),
                 tensor.dtype, tensor.format, dims, size_bytes(dims, tensor.dtype),

@@ -7,22 +7,19 @@ numbers the subgraph, and a subgraph lies within one profile.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from trtlab.core.layers import Layer
-
-MARK = re.compile(r" ?\[profile (\d{1,4})\]")
-KERNEL = re.compile(r"_myl(\d+)_\d+$")
+from trtlab.core.suffixes import KERNEL_SUFFIX, marked_profile
 
 
 def assign_profiles(layers: Sequence[Layer]) -> tuple[Layer, ...]:
     """The inspector's layers, each in its profile."""
     names = [layer.name for layer in layers]
     names += [tensor.name for layer in layers for tensor in layer.inputs + layer.outputs]
-    if "[profile " not in "\n".join(names):
+    if not marked_profile("\n".join(names)):
         return tuple(layers)
     marks = list(map(_mark, layers))
     # A subgraph's number can recur in a later profile, so only neighbouring kernels share a mark.
@@ -39,14 +36,8 @@ def assign_profiles(layers: Sequence[Layer]) -> tuple[Layer, ...]:
     return tuple(placed)
 
 
-def marked_profile(text: str) -> int:
-    """The profile that the first mark in some names gives, or 0."""
-    found = MARK.search(text, max(text.find("[profile ") - 1, 0)) if "[profile " in text else None
-    return int(found[1]) if found else 0
-
-
 def _subgraph(layer: Layer) -> str | None:
-    found = KERNEL.search(layer.name)
+    found = KERNEL_SUFFIX.search(layer.name)
     return found[1] if found else None
 
 

@@ -9,6 +9,7 @@ from trtlab.analysis.graph import edges
 from trtlab.core.layers import Layer, Tensor
 from trtlab.core.shapes import TensorSpec
 from trtlab.core.study_data import StudyData
+from trtlab.core.suffixes import without_profile
 from trtlab.views.colours import GREY, PRECISION_COLOURS
 from trtlab.views.graph_layout import in_reading_order, lay_out
 from trtlab.views.names import clip, layer_labels, printable
@@ -104,10 +105,9 @@ def _ends(layers: Sequence[Layer], specs: Sequence[TensorSpec], kind: str) -> li
     opposite: set[str] = set()
     for order, layer in enumerate(layers):
         near, far = (layer.inputs, layer.outputs) if kind == "input" else (layer.outputs, layer.inputs)
-        mark = f" [profile {layer.profile}]"
-        opposite.update(tensor.name.removesuffix(mark) for tensor in far)
+        opposite.update(without_profile(tensor.name) for tensor in far)
         for tensor in near:
-            name = tensor.name.removesuffix(mark)
+            name = without_profile(tensor.name)
             users.setdefault(name, []).append(order)
             views.setdefault(name, tensor)
     if specs:

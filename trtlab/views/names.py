@@ -6,10 +6,11 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
+from trtlab.core.suffixes import without_suffixes
+
 #: A layer's order in its profile, its name and its ONNX nodes.
 Named = tuple[int | None, str, Sequence[str]]
 
-_SUFFIX = re.compile(r" ?\[profile \d+\]|_myl\d+_\d+$")
 _REFORMAT = re.compile(r"^Reformatting CopyNode for (In|Out)put Tensor (\d+) to ")
 _KERNEL = re.compile(r"__myl_|__mye|_gemm_|_mha")
 #: The operators that tell most about a fused kernel, best first.
@@ -42,7 +43,7 @@ def layer_labels(layers: Sequence[Named], width: int, clean: Callable[[str], str
     """Labels of up to `width` characters. Each starts with `#` and the layer's order, if that is known."""
     marks = ["" if order is None else f"#{order} " for order, _, _ in layers]
     room = width - max(map(len, marks), default=0)
-    names = [clean(_SUFFIX.sub("", name) or name) for _, name, _ in layers]
+    names = [clean(without_suffixes(name) or name) for _, name, _ in layers]
     labels, sources = [], []
     for name, (_, _, nodes) in zip(names, layers, strict=True):
         is_kernel = bool(nodes and _KERNEL.match(name))

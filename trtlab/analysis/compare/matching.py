@@ -8,8 +8,8 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from trtlab.core.layers import Layer
+from trtlab.core.suffixes import without_suffixes
 
-_SUFFIX = re.compile(r" ?\[profile \d+\]|_myl\d+_\d+$")
 _REFORMAT = re.compile(r"Reformatting CopyNode for (?:In|Out)put Tensor \d+ to (.+)", re.S)
 _JOINS = re.compile(r"\s*\+\s*| \|\| |, |PWN\(")
 #: Names that a builder numbers by itself. The same one may stand for other work in another build.
@@ -49,7 +49,7 @@ def nodes_of(layer: Layer) -> tuple[str, ...]:
     """A layer's ONNX nodes, or where the inspector tells none, those that its name is made of."""
     if layer.onnx_nodes:
         return layer.onnx_nodes
-    name = _SUFFIX.sub("", layer.name)
+    name = without_suffixes(layer.name)
     if name.startswith("{ForeignNode["):
         return (name,)
     if name.startswith("Reformatting "):
@@ -89,7 +89,7 @@ class _Matching:
 
     def join_reformats(self) -> None:
         """A reformat's name says which layer it serves."""
-        named = {(self._side(at), _SUFFIX.sub("", layer.name)): at for at, layer in enumerate(self._layers)}
+        named = {(self._side(at), without_suffixes(layer.name)): at for at, layer in enumerate(self._layers)}
         for (side, name), at in named.items():
             if (found := _REFORMAT.fullmatch(name)) and (side, found[1]) in named:
                 self._join([at, named[side, found[1]]])

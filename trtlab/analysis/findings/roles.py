@@ -9,12 +9,13 @@ from operator import attrgetter
 
 from trtlab.core.dtypes import PRECISIONS
 from trtlab.core.layers import Layer, Tensor
+from trtlab.core.suffixes import PROFILE_MARK
 
 QUANTIZED = frozenset({"INT8", "FP8", "INT4", "FP4"})
 _REFORMAT_NAME = "Reformatting CopyNode"
 #: A generated kernel that only casts or moves. TensorRT 10.0 cuts its operations' names to three letters.
 _COPY_KERNEL = re.compile(r"__myl_(?:Resh|Tran?)*(?:Cast?|Move?)(?:Cast?|Move?|Resh|Tran?)*_")
-_QDQ_NAME = re.compile(r"(?:Q|Deq)uantizeLinear[_\d]*(?:_clone_\d+)?(?: \[profile \d+\])?$")
+_QDQ_NAME = re.compile(rf"(?:Q|Deq)uantizeLinear[_\d]*(?:_clone_\d+)?(?:{PROFILE_MARK.pattern})?$")
 _HOST_WAITS = re.compile(r"DeviceToShapeHost|TrainStation|trainStation|^cjmp$|^copy_d2h")
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from trtlab.formats.layer_profiles import KERNEL, marked_profile
+from trtlab.core.suffixes import KERNEL_SUFFIX, marked_profile
 from trtlab.formats.trtexec.record import LayerProfile, Listing, Record, path_parts
 
 #: Below this share of matching names, a profile is another engine's. Above it, the misses get a notice.
@@ -99,7 +99,7 @@ def differ_in_tactics(one: Listing, other: Listing) -> bool:
 def _outside_subgraphs(names: frozenset[str]) -> frozenset[str]:
     """The names that are the same whether a fused subgraph is listed as one layer or as its kernels."""
     return frozenset(
-        name for name in names if not name.startswith("{ForeignNode[") and not KERNEL.search(name)
+        name for name in names if not name.startswith("{ForeignNode[") and not KERNEL_SUFFIX.search(name)
     )
 
 

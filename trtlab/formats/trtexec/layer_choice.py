@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from trtlab.core.layers import Tensor
+from trtlab.core.suffixes import PROFILE_MARK
 from trtlab.formats.inspector import layer_notices
-from trtlab.formats.layer_profiles import MARK
 from trtlab.formats.trtexec.engines import differ_in_tactics
 from trtlab.formats.trtexec.listings import with_details
 from trtlab.formats.trtexec.record import Listing, Record
@@ -61,7 +61,7 @@ def listing_notices(listing: Listing | None, records: Sequence[Record]) -> list[
         for record in records
         if record.kind == "log" and record.listing and differ_in_tactics(listing, record.listing)
     ]
-    if any(map(MARK.search, listing.bindings)):
+    if any(map(PROFILE_MARK.search, listing.bindings)):
         dims = {tensor.dims for layer in listing.layers for tensor in layer.inputs if tensor.dims}
         notices += [_OTHER_PROFILES_NOTICE] if dims and min(map(min, dims)) >= 0 else []
     return notices

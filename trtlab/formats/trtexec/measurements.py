@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from trtlab.core.errors import InputError, quoted
 from trtlab.core.measurements import Measurement, Method
 from trtlab.core.shapes import format_shape
-from trtlab.formats.layer_profiles import KERNEL, marked_profile
+from trtlab.core.suffixes import KERNEL_SUFFIX, marked_profile
 from trtlab.formats.trtexec.latency import DEFAULT_WARMUP_MS, sampled
 from trtlab.formats.trtexec.record import LayerProfile, Listing, Record
 from trtlab.formats.trtexec.runs import Run, warmup_ms
@@ -157,7 +157,7 @@ def _unmatched(source: Record, item: Measurement, listing: Listing | None) -> li
     if stray:
         cause = (
             "The build log does not list the kernels of a fused subgraph; --exportLayerInfo does."
-            if listing.from_builder and all(map(KERNEL.search, stray))
+            if listing.from_builder and all(map(KERNEL_SUFFIX.search, stray))
             else "It may come from another build of the model."
         )
         notices.append(

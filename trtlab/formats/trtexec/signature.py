@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from trtlab.core.layers import Tensor
 from trtlab.core.profiles import Profile
 from trtlab.core.shapes import Dims, Shape, TensorSpec
-from trtlab.formats.layer_profiles import MARK
+from trtlab.core.suffixes import PROFILE_MARK
 from trtlab.formats.trtexec.record import Listing, Ranges, Record
 
 Specs = dict[str, TensorSpec]
@@ -27,7 +27,7 @@ class ListedIO(NamedTuple):
 def listed_io(listing: Listing | None, known: Iterable[str] = ()) -> ListedIO:
     """A fused kernel can see an input under other dims than its own, so its view does not make a shape."""
     bindings = listing.bindings if listing else ()
-    names = dict.fromkeys([*(name for name in bindings if not MARK.search(name)), *known])
+    names = dict.fromkeys([*(name for name in bindings if not PROFILE_MARK.search(name)), *known])
     if listing is None or not names:
         return ListedIO({}, {})
     read: dict[str, Tensor] = {}
