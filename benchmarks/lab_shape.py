@@ -5,8 +5,8 @@
     python benchmarks/lab_shape.py --backend cpu --small
 
 A real `trtlab.Lab` gets the message that "Measure this shape" sends, with the Latency tab showing. The clock
-stops at the last change to its tabs and status line, which then hold the shape. The target is 0.5 s beyond the
-shape's first run, in which TensorRT-RTX compiles kernels. The browser's drawing is in lab_speed.py.
+stops at the last change to its tabs and status line, which then hold the shape. The target is 0.5 s beyond
+the shape's first run, in which TensorRT-RTX compiles kernels. The browser's drawing is in lab_speed.py.
 """
 
 from __future__ import annotations
