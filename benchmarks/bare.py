@@ -37,6 +37,7 @@ class BareLoop:
                 assert self.cache.deserialize(kernels.read_bytes())
             config.set_runtime_cache(self.cache)
         self.context = self.engine.create_execution_context(*self.options)
+        self.context.nvtx_verbosity = trt.ProfilingVerbosity.LAYER_NAMES_ONLY  # As trtexec sets it.
         self.stream = cuda.cuStreamCreate(0)[1]
         self.events = cuda.cuEventCreate(0)[1], cuda.cuEventCreate(0)[1]
         self.memory: dict[str, Any] = {}

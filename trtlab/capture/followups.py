@@ -16,6 +16,8 @@ from trtlab.core.shapes import format_shape
 if TYPE_CHECKING:
     from trtlab.capture.runner import Runner
 
+_UNSCALED = "Accuracy was not checked: the engine holds {} as INT8, and does not tell the scale."
+
 
 def find_dims(runner: Runner, inputs: Any) -> None:
     """Add the real dims that the inspector left at -1, from a second build that runs at each shape."""
@@ -47,6 +49,10 @@ def check_accuracy(runner: Runner, reference: Source, inputs: Any) -> None:
             f'Accuracy was not checked: "{reference.name}" has other inputs ({theirs}) than the engine.'
         )
         return
+    floats = {spec.name for spec in reference.inputs if spec.dtype.startswith(("FP", "BF"))}
+    if scaled := [spec.name for spec in runner.data.inputs if spec.dtype == "INT8" and spec.name in floats]:
+        runner.notice(_UNSCALED.format(quoted(scaled)))
+        return
     # An engine has no graph to tell valid token ids from, and both sides must generate the same data.
     limits = {spec.name: spec.index_limit for spec in reference.inputs}
     specs = tuple(replace(spec, index_limit=limits[spec.name]) for spec in runner.data.inputs)
@@ -59,6 +65,11 @@ def check_accuracy(runner: Runner, reference: Source, inputs: Any) -> None:
                 runner.notice(f"Accuracy was not checked from {format_shape(shape)} on. {error}")
                 return
             got = runner.call("infer", specs, profile, shape, given)
+            if scaled := [
+                name for name in expected if name in got and _lacks_scale(got[name], expected[name])
+            ]:
+                runner.notice(_UNSCALED.format(quoted(scaled)))
+                return
             errors = tuple(output_error(name, got[name], expected[name]) for name in got if name in expected)
             if len(errors) < len(got):
                 runner.notice(
@@ -67,3 +78,7 @@ def check_accuracy(runner: Runner, reference: Source, inputs: Any) -> None:
             runner.data = runner.data.with_measurement(replace(item, accuracy=errors))
     if inputs is None:
         runner.notice("Accuracy was checked on generated data. Give inputs from your own task to judge it.")
+
+
+def _lacks_scale(got: Any, expected: Any) -> bool:
+    return bool(got.dtype.name == "int8" and expected.dtype.kind == "f")

@@ -140,12 +140,6 @@ class Api:
         where = (name, index) if self.has_profile_formats else (name,)
         return str(engine.get_tensor_format(*where).name)
 
-    def vectorization(self, engine: Any, name: str, index: int) -> tuple[int, int]:
-        """The axis that an I/O tensor's format pads, or -1, and the multiple that it pads to."""
-        axis, lanes = engine.get_tensor_vectorized_dim, engine.get_tensor_components_per_element
-        where = (name, index) if self.has_profile_formats else (name,)
-        return (axis(*where), lanes(*where)) if axis(*where) >= 0 else (-1, 1)
-
     def profile_values(self, engine: Any, name: str, index: int) -> list[Dims]:
         """A shape tensor's min, opt and max. The index comes first, whatever the docstrings say."""
         if self.has_profile_values:

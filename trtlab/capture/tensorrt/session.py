@@ -19,7 +19,14 @@ from trtlab.capture.tensorrt.allocator import Allocator
 from trtlab.capture.tensorrt.buffers import Buffers
 from trtlab.capture.tensorrt.callbacks import Log, profiler
 from trtlab.capture.tensorrt.compat import Api
-from trtlab.capture.tensorrt.engine import deserialize, engine_memory, engine_profiles, inspect, read_plan
+from trtlab.capture.tensorrt.engine import (
+    deserialize,
+    engine_memory,
+    engine_notices,
+    engine_profiles,
+    inspect,
+    read_plan,
+)
 from trtlab.capture.tensorrt.execution import Execution
 from trtlab.capture.tensorrt.timing import Timer
 from trtlab.core.dtypes import sum_bytes
@@ -77,10 +84,8 @@ class TensorRTSession:
         self._last: tuple[int, Shape] | None = None
         profiles = profiles or engine_profiles(api, engine, execution.inputs)
         self.loaded = Loaded(execution.inputs, execution.outputs, profiles, self._layers, memory)
-        if any(api.vectorization(engine, spec.name, 0)[0] >= 0 for spec in execution.inputs):
-            listener.notice(
-                "This engine takes inputs in a vectorised format; data is not rearranged to suit it."
-            )
+        for text in engine_notices(api, engine, execution.outputs):
+            listener.notice(text)
 
     def infer(self, profile: int, shape: Shape, feeds: Feeds) -> Feeds:
         self._first_run(profile, shape, feeds)
