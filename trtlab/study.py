@@ -143,7 +143,7 @@ class Study:
 
         The other dims are held at `shape`, or at opt. It is empty unless two shapes differ only in `dim`.
         """
-        from trtlab.analysis.scaling import growth_frame
+        from trtlab.analysis.growth import growth_frame
 
         return growth_frame(self._data, profile, dim, shape)
 

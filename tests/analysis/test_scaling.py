@@ -3,7 +3,8 @@ import pytest
 from msgspec.structs import replace
 
 from tests.views.studies import GRID, awkward, changed, recorded, synthetic
-from trtlab.analysis.scaling import growth_frame, moving_dims, shape_labels
+from trtlab.analysis.growth import growth_frame
+from trtlab.analysis.scaling import moving_dims, shape_labels
 from trtlab.core.errors import InputError
 from trtlab.core.measurements import LayerTime
 from trtlab.core.shapes import TensorSpec

@@ -8,8 +8,6 @@ from typing import NamedTuple
 
 from trtlab.core.layers import Layer
 
-_JUMPS = ("jmp", "cjmp")
-
 
 class Edge(NamedTuple):
     """The layers are given by their order. The writer comes after the reader only in a loop."""
@@ -42,7 +40,7 @@ def edges(layers: Sequence[Layer]) -> list[Edge]:
             writers[name].append(order)
 
     # A loop shows as a read before any write, or as a write that only a jump back can bring to a reader.
-    last_jump = max((order for order, layer in enumerate(layers) if layer.type in _JUMPS), default=-1)
+    last_jump = max((order for order, layer in enumerate(layers) if layer.is_jump), default=-1)
     for name, orders in readers.items():
         for writer in writers[name]:
             fed = orders if orders[-1] <= writer < last_jump else unfed[name]

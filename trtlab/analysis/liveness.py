@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from trtlab.analysis.buffers import Buffer, find_buffers
 from trtlab.analysis.columns import make_frame, shape_text
-from trtlab.analysis.selection import measurements_of, profile_indices, select
+from trtlab.analysis.selection import select_or_bare
 from trtlab.analysis.structure import layers_by_profile
 from trtlab.core.dtypes import sum_bytes
 from trtlab.core.layers import Layer
@@ -105,7 +105,7 @@ def liveness_frame(data: StudyData, profile: int | None = None, shape: Any = Non
         "keep_all_bytes": everything,
         "saving_bytes": None if peak is None or everything is None else everything - peak,
         "known_share": live.known_share,
-        "note": caveat(data, layers, live),
+        "note": _caveat(data, layers, live),
     }
     return frame
 
@@ -122,7 +122,7 @@ def lifetimes_frame(data: StudyData, profile: int | None = None, shape: Any = No
     return make_frame(data, _BUFFER_TYPES, rows, dict.fromkeys(list(_BUFFER_TYPES)[5:], _ORIGIN))
 
 
-def caveat(data: StudyData, layers: Sequence[Layer], live: Liveness) -> str | None:
+def _caveat(data: StudyData, layers: Sequence[Layer], live: Liveness) -> str | None:
     """What a reader must know of these figures, and how to get better ones."""
     if not live.buffers:
         return "The layers list no tensors. Build the engine with detailed profiling verbosity."
@@ -142,10 +142,6 @@ def caveat(data: StudyData, layers: Sequence[Layer], live: Liveness) -> str | No
 
 
 def _at(data: StudyData, profile: int | None, shape: Any) -> tuple[Measurement, list[Layer], Liveness]:
-    """With nothing measured, as in a lone inspector file, the dims are those that the layers list."""
-    if shape is None and not measurements_of(data, profile):
-        at = Measurement(next(iter(profile_indices(data)), 0) if profile is None else profile)
-    else:
-        at = select(data, profile, shape)
+    at = select_or_bare(data, profile, shape)
     layers = layers_by_profile(data).get(at.profile, [])
     return at, layers, measure_liveness(find_buffers(data, at.profile, layers), len(layers), at.tensor_dims)

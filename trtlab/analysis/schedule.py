@@ -8,7 +8,6 @@ from collections.abc import Hashable, Iterable, Sequence
 from trtlab.core.layers import Layer
 
 Span = tuple[int, int]
-_JUMPS = ("jmp", "cjmp")
 
 
 def windows(
@@ -49,7 +48,7 @@ def loops(
 
     Where the inspector names no targets, it starts at the first read of data that it writes again later.
     """
-    jumps = [order for order, layer in enumerate(layers) if layer.type in _JUMPS]
+    jumps = [order for order, layer in enumerate(layers) if layer.is_jump]
     if not jumps:
         return []
     place = {layer.name: order for order, layer in enumerate(layers)}

@@ -51,6 +51,13 @@ def select(data: StudyData, profile: int | None = None, shape: Any = None) -> Me
     return found[0]
 
 
+def select_or_bare(data: StudyData, profile: int | None = None, shape: Any = None) -> Measurement:
+    """As `select`. Where nothing was measured, as in a lone inspector file, it is an empty measurement."""
+    if shape is None and not measurements_of(data, profile):
+        return Measurement(next(iter(profile_indices(data)), 0) if profile is None else profile)
+    return select(data, profile, shape)
+
+
 def points(data: StudyData, measurement: Measurement) -> list[str]:
     """Which of its profile's "min", "opt" and "max" a measurement's shape is."""
     if not 0 <= measurement.profile < len(data.profiles):

@@ -42,7 +42,7 @@ def summarize(data: StudyData) -> dict[str, Any]:
         "status": data.imported and data.imported.status,
         "scratch_bytes": data.imported and max(data.imported.profile_scratch_bytes, default=None),
         "created": data.created,
-        "build": _build(data),
+        "build": build_phrases(data),
         "profiles": [_profile(data, index) for index in profile_indices(data)],
         "engine_bytes": data.memory.engine_bytes,
         "weights_bytes": data.memory.weights_bytes,
@@ -66,7 +66,7 @@ def _shape(data: StudyData, item: Measurement, times: dict[str, Any], label: str
     return {key: plain_cell(value) for key, value in figures.items()} | place | {"point": point}
 
 
-def _build(data: StudyData) -> list[str]:
+def build_phrases(data: StudyData) -> list[str]:
     """The build's settings as phrases, or none if they are not known."""
     if data.build is None:
         return [] if data.imported is None else _printed_build(data.imported)

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from trtlab.analysis.columns import dim_columns, key_types, key_values, make_frame, shape_text
-from trtlab.analysis.findings.accuracy_rules import extra_nonfinite
 from trtlab.analysis.latency import latency_figures
+from trtlab.analysis.memory import memory_figures
 from trtlab.analysis.scaling import shape_labels
 from trtlab.analysis.selection import points, select
 from trtlab.core.dtypes import sum_bytes
@@ -74,16 +74,13 @@ def build_rows(data: StudyData | None) -> pd.DataFrame:
 def _figures(data: StudyData, item: Measurement) -> dict[str, Any]:
     """The errors are those of the worst output. One whose dims differ has none, and so the worst has none."""
     errors = item.accuracy if all(error.same_dims for error in item.accuracy) else ()
-    return latency_figures(item) | {
+    figures = latency_figures(item) | memory_figures(data, item)
+    return figures | {
         "point": ",".join(points(data, item)) or None,
-        "weights_bytes": data.memory.weights_bytes,
-        "activation_bytes": item.activation_bytes,
-        "context_activation_bytes": data.memory.context_bytes,
-        "io_bytes": sum_bytes(item.input_bytes, item.output_bytes),
         "engine_bytes": data.memory.engine_bytes,
         "rel_error": max((x.rel_error for x in errors if x.rel_error is not None), default=None),
         "cosine": min((x.cosine for x in errors if x.cosine is not None), default=None),
-        "nonfinite_count": sum(map(extra_nonfinite, item.accuracy)) if item.accuracy else None,
+        "nonfinite_count": sum(x.extra_nonfinite for x in item.accuracy) if item.accuracy else None,
         "build_seconds": data.build.seconds if data.build else None,
         "source": data.environment.label,
         "notices": " ".join(data.notices) or None,

@@ -22,3 +22,8 @@ class OutputError(Struct, frozen=True, omit_defaults=True):
     reference_nonfinite_count: int | None = None
     #: False if the two have different dims, as data-dependent outputs can. There are then no errors.
     same_dims: bool = True
+
+    @property
+    def extra_nonfinite(self) -> int:
+        """How many more NaNs and infinities the engine gives than the reference does."""
+        return max((self.nan_count or 0) + (self.inf_count or 0) - (self.reference_nonfinite_count or 0), 0)

@@ -42,6 +42,11 @@ class Layer(Struct, frozen=True, omit_defaults=True, gc=False):
         return self.type == "Myelin"
 
     @property
+    def is_jump(self) -> bool:
+        """Whether it is a jump of a loop or a conditional."""
+        return self.type in ("jmp", "cjmp")
+
+    @property
     def plugin(self) -> str | None:
         """The plugin that the layer runs, with its version, such as `EfficientNMS_TRT v1`."""
         if self.raw is None or "PluginType" not in self.raw:

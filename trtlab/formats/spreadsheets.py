@@ -26,6 +26,11 @@ def plain_rows(frame: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
     return zip(*columns, strict=True)
 
 
+def plain_records(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    """As `plain_rows`, by column name."""
+    return [dict(zip(map(str, frame.columns), row, strict=True)) for row in plain_rows(frame)]
+
+
 def csv_text(frame: pd.DataFrame) -> str:
     """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
     text = io.StringIO()

@@ -1,13 +1,12 @@
-"""A workload from a frame, a list or a file: which column means what, and the numbers in its cells."""
+"""A workload from a frame, a list or a file: which column means what."""
 
 from __future__ import annotations
 
 import dataclasses
 import json
-import math
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -16,10 +15,16 @@ import pandas as pd
 
 from trtlab.core.axes import Axis, find_axes
 from trtlab.core.errors import InputError, quoted
-from trtlab.core.profiles import resolve_shape
 from trtlab.core.shapes import TensorSpec
 from trtlab.core.workload import Floats, Workload, tally
 from trtlab.formats.workload_table import Cells, read_cells, record_cells
+from trtlab.formats.workload_values import (
+    read_axis_size,
+    read_input_sizes,
+    read_shape_sizes,
+    read_share,
+    read_whole,
+)
 
 _SHAPES = ("shape", "shapes", "inputshape", "inputshapes")
 _COUNTS = (
@@ -33,7 +38,6 @@ _SYNONYMS = (
     ("height", "h"),
     ("width", "w"),
 )
-_GROUPED = re.compile(r"[1-9]\d{0,2}([,. '’_\u202f])\d{3}(\1\d{3})*([.,]0{1,2})?")
 
 
 def read_workload(given: Any, inputs: Sequence[TensorSpec]) -> Workload:
@@ -50,9 +54,9 @@ def read_workload(given: Any, inputs: Sequence[TensorSpec]) -> Workload:
     sizes = _sizes(columns, inputs, axes, notices)
     counted, counts = columns.take(*_COUNTS), None
     if counted is not None:
-        counts = columns.read(counted, partial(_whole, comma_groups=cells.comma_groups))[:, 0]
+        counts = columns.read(counted, partial(read_whole, comma_groups=cells.comma_groups))[:, 0]
     elif (shared := columns.take(*_SHARES)) is not None:
-        counts = columns.read(shared, _share)[:, 0]
+        counts = columns.read(shared, read_share)[:, 0]
     if counts is not None and counts.min() < 0:
         raise InputError(f"{cells.where(int(counts.argmin()))}: a count cannot be negative.")
     if counts is not None and not counts.any():
@@ -134,11 +138,13 @@ def _sizes(
     readers: list[tuple[int | None, Sequence[Axis], Callable[[Any], Any]]] = []
     for axis in axes:
         column = columns.take(axis.name)
-        readers.append((column, [axis], partial(_size, inputs, axis, cells.comma_groups)))
+        readers.append((column, [axis], partial(read_axis_size, inputs, axis, cells.comma_groups)))
     for spec in inputs:
         if own := [axis for axis in axes if any(name == spec.name for name, _ in axis.places)]:
-            readers.append((columns.take(spec.name, f"{spec.name} shape"), own, partial(_dims, spec, own)))
-    readers.append((columns.take(*_SHAPES), axes, partial(_shape, inputs, axes)))
+            readers.append(
+                (columns.take(spec.name, f"{spec.name} shape"), own, partial(read_input_sizes, spec, own))
+            )
+    readers.append((columns.take(*_SHAPES), axes, partial(read_shape_sizes, inputs, axes)))
     given = {axis.name for column, own, _ in readers if column is not None for axis in own}
     missing = []
     for axis, (_, own, parse) in zip(axes, readers[: len(axes)], strict=True):
@@ -169,61 +175,6 @@ def _sizes(
                     f"{values[row]:.0f}. The model gives those dims one name, so they must be equal."
                 )
     return np.column_stack([found[axis.name] for axis in axes])
-
-
-def _size(inputs: Sequence[TensorSpec], axis: Axis, comma_groups: bool, cell: Any) -> int:
-    size = _whole(cell, comma_groups)
-    is_value = any(spec.is_shape_tensor and spec.name == axis.places[0][0] for spec in inputs)
-    if abs(size) >= 2**31 or (size < 0 and not is_value):
-        raise InputError(f"{size} is not a size from 0 to {2**31 - 1}.")
-    return size
-
-
-def _dims(spec: TensorSpec, axes: Sequence[Axis], cell: Any) -> list[int]:
-    """One input's dims, as 8x64, [8, 64] or torch.Size([8, 64])."""
-    if isinstance(cell, str) and (listed := re.fullmatch(r"\s*(?:torch\.Size)?[(\[]+(.*?),?[)\]]+\s*", cell)):
-        cell = listed[1].replace(",", "x")
-    shape = resolve_shape([spec], {spec.name: cell})
-    return [next(shape[name][at] for name, at in axis.places if name == spec.name) for axis in axes]
-
-
-def _shape(inputs: Sequence[TensorSpec], axes: Sequence[Axis], cell: Any) -> list[int]:
-    if isinstance(cell, str):
-        cell = cell.strip().removeprefix("--shapes=")
-    dynamic = {name for axis in axes for name, _ in axis.places}
-    if len(dynamic) == 1 and not isinstance(cell, Mapping) and ":" not in str(cell):
-        return _dims(next(spec for spec in inputs if spec.name in dynamic), axes, cell)
-    shape = resolve_shape(inputs, cell)
-    return [shape[name][index] for name, index in (axis.places[0] for axis in axes)]
-
-
-def _whole(cell: Any, comma_groups: bool) -> int:
-    text = str(cell).strip()
-    if isinstance(cell, str) and (grouped := _GROUPED.fullmatch(text)):
-        is_unclear = grouped[1] == "." or (grouped[1] == "," and not comma_groups)
-        if is_unclear and text[-4:] == f"{grouped[1]}000" and not grouped[2]:
-            raise InputError(f"{text} may mean {text[:-4]} or {text[:-4]}000. Write it with digits alone.")
-        text = text.removesuffix(grouped[3] or "").replace(grouped[1], "")
-    number = _number(text)
-    if number is None or number % 1:
-        raise InputError(f"{str(cell)[:40]!r} is not a whole number.")
-    return int(number)
-
-
-def _share(cell: Any) -> float:
-    text = str(cell).strip()
-    number = _number(text.removesuffix("%"))
-    if number is None:
-        raise InputError(f"{text[:40]!r} is not a number.")
-    return number / 100 if text.endswith("%") else number
-
-
-def _number(text: str) -> float | None:
-    try:
-        number = float(text.replace(",", "."))
-    except ValueError:
-        return None
-    return number if math.isfinite(number) and abs(number) < 2**62 else None
 
 
 def _plain(name: str) -> str:

@@ -12,6 +12,7 @@ from trtlab.analysis.profile_gain import Gain, gain_of, held_bytes
 from trtlab.core.profiles import Profile
 from trtlab.core.shapes import format_shape
 from trtlab.core.workload import Workload
+from trtlab.formats.spreadsheets import plain_records
 from trtlab.views.names import clip, printable
 from trtlab.views.numbers import counted, number, percent, size
 from trtlab.views.pages import render
@@ -152,7 +153,7 @@ def _memory(advice: AdviceData) -> str:
 
 
 def _proposal_table(advice: AdviceData) -> Table:
-    rows = _records(proposal_frame(advice))
+    rows = plain_records(proposal_frame(advice))
     ends = [
         [advice.workload.sizes_of(end) for end in (each.min, each.opt, each.max)]
         for each in advice.proposed.profiles
@@ -170,7 +171,7 @@ def _proposal_table(advice: AdviceData) -> Table:
 
 
 def _engines_table(advice: AdviceData) -> Table:
-    rows = _records(engines_frame(advice))
+    rows = plain_records(engines_frame(advice))
     for row in rows:
         row["switching_ms"] = row["request_ms"] - row["compute_ms"]
     times = {"compute_ms": "compute ms", "switching_ms": "+ switches ms", "request_ms": "= request ms"}
@@ -183,7 +184,7 @@ def _engines_table(advice: AdviceData) -> Table:
 
 
 def _latency_table(advice: AdviceData) -> Table:
-    rows, workload = _records(latency_frame(advice)), advice.workload
+    rows, workload = plain_records(latency_frame(advice)), advice.workload
     sizes = [workload.sizes_of(visit.shape) for visit in advice.visits]
     return table([
         *(Column(_name(a.name), [str(own[at]) for own in sizes], True) for at, a in enumerate(workload.axes)),
@@ -192,10 +193,6 @@ def _latency_table(advice: AdviceData) -> Table:
         *figures(rows, number, {"wide_ms": "wide ms", "proposal_ms": "proposal ms"}),
         Column("change", [f"{row['proposal_ms'] / row['wide_ms'] - 1:+.1%}" for row in rows], True),
     ])  # fmt: skip
-
-
-def _records(frame: Any) -> list[dict[str, Any]]:
-    return list(frame.astype(object).where(frame.notna(), None).to_dict("records"))
 
 
 def _name(name: str) -> str:

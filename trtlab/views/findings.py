@@ -88,8 +88,7 @@ def accuracy_table(summary: Summary, most: int = 8) -> Table:
 
 
 def _badness(row: Mapping[str, Any]) -> tuple[bool, int, float]:
-    nonfinite = (row["nan_count"] or 0) + (row["inf_count"] or 0) - (row["reference_nonfinite_count"] or 0)
-    return not row["same_dims"], nonfinite, row["rel_error"] or 0
+    return not row["same_dims"], row["extra_nonfinite"], row["rel_error"] or 0
 
 
 def findings_payload(summary: Summary) -> dict[str, Any]:

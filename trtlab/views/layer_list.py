@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from trtlab.formats.spreadsheets import plain_rows
+from trtlab.formats.spreadsheets import plain_records
 from trtlab.views.names import printable
 from trtlab.views.numbers import MISSING, number, percent, size
 from trtlab.views.tables import Column, figures, table
@@ -18,7 +18,7 @@ def layer_list_text(frame: pd.DataFrame) -> str:
     """A table for each profile of `timed_layers_frame`. Names come last and whole, for grep."""
     blocks = [printable(frame.attrs["source"])]
     for profile, part in frame.groupby("profile"):
-        rows = [dict(zip(map(str, part.columns), row, strict=True)) for row in plain_rows(part)]
+        rows = plain_records(part)
         columns = [
             *figures(rows, str, {"order": "#"}),
             *figures(rows, number, {"average_ms": "average ms", "median_ms": "median ms"}),

@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from trtlab.analysis.scaling import FLAT_RATIO, growth_frame, shape_labels, timed_layers
+from trtlab.analysis.growth import FLAT_RATIO, growth_frame
+from trtlab.analysis.scaling import shape_labels, timed_layers
 from trtlab.analysis.selection import measurements_of, select
 from trtlab.analysis.structure import layers_by_profile
 from trtlab.core.measurements import Measurement

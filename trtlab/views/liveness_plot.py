@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from trtlab.analysis.scaling import shape_labels
-from trtlab.analysis.selection import measurements_of, profile_indices, select
+from trtlab.analysis.selection import select_or_bare
 from trtlab.analysis.structure import layers_by_profile
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
@@ -25,10 +25,7 @@ _TITLE = "Live memory"
 
 
 def plot_liveness(data: StudyData, profile: int | None, shape: Any, ax: Axes | None) -> Figure:
-    if shape is None and not measurements_of(data, profile):
-        item = Measurement(next(iter(profile_indices(data)), 0) if profile is None else profile)
-    else:
-        item = select(data, profile, shape)
+    item = select_or_bare(data, profile, shape)
     return draw_liveness(data, item, accounts_at(data, [item])[0], ax)
 
 

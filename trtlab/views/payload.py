@@ -7,13 +7,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from trtlab.analysis.columns import reported
+from trtlab.analysis.growth import FLAT_RATIO, fastest_growing
 from trtlab.analysis.scaling import (
-    FLAT_RATIO,
     Dim,
     LayerKey,
     TimedLayer,
     dims_of,
-    fastest_growing,
     lines_along,
     sizes_label,
     timed_layers,

@@ -4,17 +4,11 @@ from __future__ import annotations
 
 import base64
 import gzip
-import hashlib
-import io
 import os
-from importlib.resources import files
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
-from markupsafe import Markup
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
 
 from trtlab.analysis.scaling import dims_of, lines_along, shape_labels
 from trtlab.analysis.selection import measurements_of, select
@@ -25,6 +19,7 @@ from trtlab.core.study_data import StudyData
 from trtlab.formats.atomic import atomic_write, check_writable
 from trtlab.views import report_tables
 from trtlab.views.assets import viewer_script, viewer_style
+from trtlab.views.embedding import image_of, inlined
 from trtlab.views.findings import accuracy_table, worded
 from trtlab.views.liveness_plot import draw_liveness
 from trtlab.views.memory_account import Account, every_account
@@ -38,21 +33,6 @@ from trtlab.views.tables import Summary, profile_lines, warnings_of
 
 #: Each figure takes a few tenths of a second, so only so many profiles get their own.
 _PLOTTED_PROFILES = 4
-_DPI = 144
-
-
-class _Image(NamedTuple):
-    alt: str
-    base64: str
-    width: int
-    height: int
-
-
-class _Inline(NamedTuple):
-    """Our own script or style, and the hash by which the page's security policy allows it and no other."""
-
-    text: Markup
-    hash: str
 
 
 def write_report(data: StudyData, path: str | os.PathLike[str]) -> Path:
@@ -104,13 +84,6 @@ def _packed(payload: Payload) -> str:
     return base64.b64encode(gzip.compress(msgspec.json.encode(payload), 6, mtime=0)).decode()
 
 
-def inlined(shared: str, name: str) -> _Inline:
-    text = f"{shared}\n{(files('trtlab.views') / 'templates' / name).read_text(encoding='utf-8')}"
-    return _Inline(
-        Markup(text), f"sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}"
-    )
-
-
 def _extremes(summary: Summary) -> dict[str, Any]:
     """The measurements with the least and the most latency, and with the most memory. None if not known."""
     timed = [row for row in summary["shapes"] if row["median_ms"] is not None]
@@ -155,13 +128,3 @@ def _account(data: StudyData, index: int, accounts: list[Account], is_plotted: b
         "label": None if item.shape is None else shape_labels(data, [item])[0],
         "image": image_of(draw_liveness(data, item, account)) if is_drawn else None,
     }
-
-
-def image_of(figure: Figure) -> _Image:
-    width, height = (round(inches * _DPI) for inches in figure.get_size_inches())
-    alt = ". ".join(text.get_text().replace("\n", " ") for text in figure.texts[:2])
-    # savefig would draw it twice, to lay it out and then to paint it.
-    buffer = io.BytesIO()
-    figure.set_dpi(_DPI)
-    FigureCanvasAgg(figure).print_png(buffer, metadata={"Software": None})
-    return _Image(alt, base64.b64encode(buffer.getvalue()).decode(), width, height)

@@ -48,7 +48,7 @@ def setup_warnings(baseline: StudyData, candidate: StudyData, pairs: Sequence[Pa
     if pairs and all(old == new for old, new in pairs):
         found.append("It holds the very same measurements as the baseline. Was one file given twice?")
     errors = [error for pair in pairs for error in pair.candidate.accuracy]
-    if any((e.nan_count or 0) + (e.inf_count or 0) > (e.reference_nonfinite_count or 0) for e in errors):
+    if any(error.extra_nonfinite for error in errors):
         found.append("Its outputs hold NaN or Inf where the reference's do not.")
     return found
 

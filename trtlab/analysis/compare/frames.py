@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from trtlab.analysis.columns import make_frame, shape_text
 from trtlab.analysis.compare.contest import SIDES, Contest
+from trtlab.analysis.memory import memory_figures
 from trtlab.core.accuracy import OutputError
 from trtlab.core.dtypes import sum_bytes
 from trtlab.core.measurements import Measurement
@@ -25,6 +26,7 @@ def _both(dtype: str, *names: str) -> dict[str, str]:
 _KEY = {"candidate": "string", "shape": "string", **_both("Int64", "profile")}
 _JUDGED = {**_both("Float64", "ms"), **dict.fromkeys(("change_ms", "change", "noise"), "Float64")}
 _ERRORS = ("max_abs_error", "rel_error", "cosine")
+_PARTS = ("weights", "activation", "io", "total", "context_activation", "engine")
 COLUMNS = {
     "latency": {
         **_KEY, "basis": "string", **_JUDGED, "noise_cause": "string", "verdict": "string",
@@ -123,12 +125,5 @@ def _key(contest: Contest, index: int) -> Row:
 
 
 def _parts(data: StudyData, item: Measurement) -> dict[str, int | None]:
-    io_bytes = sum_bytes(item.input_bytes, item.output_bytes)
-    return {
-        "weights": data.memory.weights_bytes,
-        "activation": item.activation_bytes,
-        "io": io_bytes,
-        "total": sum_bytes(data.memory.weights_bytes, item.activation_bytes, io_bytes),
-        "context_activation": data.memory.context_bytes,
-        "engine": data.memory.engine_bytes,
-    }
+    figures = memory_figures(data, item) | {"engine_bytes": data.memory.engine_bytes}
+    return {part: figures[f"{part}_bytes"] for part in _PARTS}

@@ -70,7 +70,8 @@ def findings_summary(data: StudyData, times: Iterable[dict[str, Any]]) -> dict[s
     measured = _points(data, times)
     accuracy = [
         {"output": error.name, "measurement": place, "profile": item.profile, "shape": shape_text(item),
-         "label": label, **{key: value for key, value in asdict(error).items() if key != "name"}}
+         "label": label, "extra_nonfinite": error.extra_nonfinite,
+         **{key: value for key, value in asdict(error).items() if key != "name"}}
         for place, (item, label, _) in enumerate(measured)
         for error in item.accuracy
     ]  # fmt: skip

@@ -29,8 +29,8 @@ def accuracy_findings(data: StudyData) -> Iterator[Finding]:
     precision = data.build.settings.precision.partition("+")[0] if data.build else ""
     advice = f"{_DATA} {_ADVICE.get(precision, 'Then compare with a build in plain FP32, with TF32 off.')}"
     for name, checks in by_output.items():
-        if broken := [pair for pair in checks if extra_nonfinite(pair[1])]:
-            item, error = max(broken, key=lambda pair: extra_nonfinite(pair[1]))
+        if broken := [pair for pair in checks if pair[1].extra_nonfinite]:
+            item, error = max(broken, key=lambda pair: pair[1].extra_nonfinite)
             evidence = (
                 f"{error.nan_count or 0:,} NaN and {error.inf_count or 0:,} infinite values, where "
                 f"ONNX Runtime has {error.reference_nonfinite_count or 0:,}. "
@@ -45,11 +45,6 @@ def accuracy_findings(data: StudyData) -> Iterator[Finding]:
             evidence = f"It has {how or 'other dims'}. It is off at {len(far)} of {len(checks)} shapes."
             title = f'Output "{name}" is far from ONNX Runtime\'s'
             yield Finding("low_accuracy", title, evidence, advice, item.profile, item)
-
-
-def extra_nonfinite(error: OutputError) -> int:
-    """How many more NaNs and infinities the engine gives than the reference does."""
-    return max((error.nan_count or 0) + (error.inf_count or 0) - (error.reference_nonfinite_count or 0), 0)
 
 
 def _distance(error: OutputError) -> float:

@@ -5,139 +5,26 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cached_property
-
-from msgspec.structs import replace
 
 from trtlab.analysis.findings import roles
-from trtlab.analysis.findings.finding import LEAST_SHARE, Finding, in_ms, some
-from trtlab.analysis.scaling import timed_layers
-from trtlab.analysis.selection import select
+from trtlab.analysis.findings.case import ALIGNMENT, Case
+from trtlab.analysis.findings.finding import Finding, some
 from trtlab.core.layers import Layer
 from trtlab.core.study_data import StudyData
 
-#: The multiple of channels that tensor cores want. For FP32 it is TF32's.
-_ALIGNMENT = {"FP32": 4, "FP16": 8, "BF16": 8, "INT8": 16, "FP8": 16}
 _LOW = roles.QUANTIZED | {"FP16", "BF16"}
-_IDLE = frozenset({"NoOp", "Constant", "shape_call", "signal", "wait", "TrainStation"})
 #: Only kernels known to use plain CUDA cores count: most names, and all of TensorRT-RTX's, do not tell.
 _PLAIN_KERNEL = re.compile(r"[shi]cudnn|_[sh]gemm|ffma|_simt|^sm[56]\d_(?!.*HMMA)|^sm70_.*_i8")
 _PARTLY = "A better kernel would save a part of their time."
 
 
 def layer_findings(data: StudyData, profile: int, layers: Sequence[Layer]) -> Iterator[Finding]:
-    case = _Case(data, profile, layers)
+    case = Case(data, profile, layers)
     for rule in (_reformats, _qdq, _slices, _fp32, _float_outputs, _misaligned, _plain_kernels):
         yield from rule(case)
 
 
-class _Case:
-    """A profile's layers, with their times at opt or at the shape that stands in for it."""
-
-    def __init__(self, data: StudyData, profile: int, layers: Sequence[Layer]) -> None:
-        self.data, self.profile = data, profile
-        timed = tuple(item for item in data.measurements if item.profile == profile and item.layer_times)
-        self.at = select(replace(data, measurements=timed), profile) if timed else None
-        times = list(timed_layers(data, self.at).values()) if self.at else []
-        self.total = sum(item.ms for item in times)
-        self.is_listed = bool(layers)
-        self.layers = layers or [item.layer for item in times]
-        self.ms = {item.order if layers else place: item.ms for place, item in enumerate(times)}
-        self.math = [order for order, layer in enumerate(self.layers) if roles.is_math(layer)]
-        self.kinds = list(map(roles.conversion_kind, self.layers))
-
-    @cached_property
-    def inner(self) -> set[int]:
-        """The layers with real work on both sides. A conversion elsewhere serves the engine's I/O."""
-        if all(layer.type is None for layer in self.layers):
-            working = [
-                order for order, kind in enumerate(self.kinds) if kind is None and self.ms.get(order) != 0
-            ]
-            # Names do not tell constants from work, so the outermost conversions may serve the I/O too.
-            converting = [order for order, kind in enumerate(self.kinds) if kind]
-            edges = converting[:1] + [n for n in converting[-1:] if "Output" in self.layers[n].name]
-            return set(range(working[0] + 1, working[-1])).difference(edges) if working else set()
-
-        def works(layer: Layer) -> bool:
-            return layer.type not in _IDLE and roles.conversion_kind(layer) is None
-
-        return roles.after(self.layers, works) & roles.before(self.layers, works)
-
-    @cached_property
-    def after_math(self) -> set[int]:
-        return roles.after(self.layers, roles.is_math)
-
-    @cached_property
-    def capability(self) -> float | None:
-        found = re.fullmatch(r"\d+\.\d+", self.data.environment.compute_capability or "")
-        return float(found[0]) if found else None
-
-    def has_tensor_cores(self, precision: str | None) -> bool:
-        if precision == "FP32":
-            if self.data.build is not None:
-                return self.data.build.settings.tf32 and (self.capability or 0) >= 8
-            return self._shows_tf32
-        return self.capability is None or self.capability >= (7.2 if precision == "INT8" else 7)
-
-    @cached_property
-    def _shows_tf32(self) -> bool:
-        return any("tf32" in (layer.tactic or "") for layer in self.layers)
-
-    @cached_property
-    def misaligned(self) -> dict[int, list[int]]:
-        """The odd channel counts by layer. The data sets those of the first input and the last output."""
-        found, before_math = {}, roles.before(self.layers, roles.is_math) if self.math else set()
-        for order in self.math:
-            layer = self.layers[order]
-            channels, multiple = roles.channels_of(layer), _ALIGNMENT.get(layer.precision or "")
-            if channels and multiple and self.has_tensor_cores(layer.precision):
-                free = (order in self.after_math, order in before_math)
-                if not roles.is_convolution(layer):  # Its weights may be stored either way round.
-                    free = (all(free), all(free))
-                if odd := [n for n, is_free in zip(channels, free, strict=True) if is_free and n % multiple]:
-                    found[order] = odd
-        return found
-
-    def converting(self, kind: str) -> list[int]:
-        """Inner conversions of a kind, less those that were timed at 0 and so were optimised away."""
-        found = [order for order, each in enumerate(self.kinds) if each == kind and self.ms.get(order) != 0]
-        return [order for order in found if order in self.inner]
-
-    def changes(self, orders: Sequence[int]) -> str:
-        """Such as `6 FP32 to FP16, 2 layout only`."""
-        counts = Counter(_change(self.layers[order]) for order in orders)
-        return ", ".join(f"{count} {change}" for change, count in counts.most_common())
-
-    def report(
-        self, kind: str, orders: Sequence[int], title: str, evidence: str, advice: str
-    ) -> Iterator[Finding]:
-        """One finding for these layers, unless their measured time shows that they do not matter."""
-        known = [self.ms[order] for order in orders if order in self.ms]
-        cost = sum(known) if known and self.total > 0 else None
-        share = None if cost is None else cost / self.total
-        if not orders or (share is not None and share < LEAST_SHARE):
-            return
-        timing = "No time was measured for this."
-        if cost is not None:
-            subject = "It takes" if len(orders) == 1 else "They take"
-            timing = f"{subject} {in_ms(cost)} of all layers' {in_ms(self.total)}."
-        worst = sorted(orders, key=lambda order: -self.ms.get(order, 0))
-        layers = tuple((order if self.is_listed else None, self.layers[order].name) for order in worst)
-        yield Finding(
-            kind, title, f"{timing} {evidence}", advice, self.profile, self.at, layers, cost, None, share
-        )
-
-
-def _change(layer: Layer) -> str:
-    source, result = roles.types_of(layer)
-    if source is None or result is None:
-        return "of unknown types"
-    if source != result:
-        return f"{source} to {result}"
-    return "for a concatenation" if roles.origin_of(layer) == "CONCAT" else "of layout only"
-
-
-def _reformats(case: _Case) -> Iterator[Finding]:
+def _reformats(case: Case) -> Iterator[Finding]:
     orders = case.converting("reformat")
     casts = [order for order in orders if len(set(roles.types_of(case.layers[order])) - {None}) == 2]
     # A change of layout usually buys a faster kernel, so only its measured time can speak against it.
@@ -153,7 +40,7 @@ def _reformats(case: _Case) -> Iterator[Finding]:
     return case.report("reformat", orders, title, evidence, advice)
 
 
-def _qdq(case: _Case) -> Iterator[Finding]:
+def _qdq(case: Case) -> Iterator[Finding]:
     orders = case.converting("qdq")
     return case.report(
         "unfused_qdq", orders, f"{some(len(orders), 'Q/DQ layer')} not fused",
@@ -163,7 +50,7 @@ def _qdq(case: _Case) -> Iterator[Finding]:
     )  # fmt: skip
 
 
-def _slices(case: _Case) -> Iterator[Finding]:
+def _slices(case: Case) -> Iterator[Finding]:
     orders = case.converting("slice")
     return case.report(
         "slice_conversion", orders, f"{some(len(orders), 'slice', 'convert')} the data type",
@@ -172,7 +59,7 @@ def _slices(case: _Case) -> Iterator[Finding]:
     )  # fmt: skip
 
 
-def _fp32(case: _Case) -> Iterator[Finding]:
+def _fp32(case: Case) -> Iterator[Finding]:
     build, imported = case.data.build, case.data.imported
     used = {case.layers[order].precision for order in case.math} & _LOW
     asked = (
@@ -188,7 +75,7 @@ def _fp32(case: _Case) -> Iterator[Finding]:
         order
         for order, layer in enumerate(case.layers)
         if layer.precision == "FP32" and roles.types_of(layer) == ("FP32", "FP32")
-        and layer.type not in _IDLE and case.kinds[order] is None and case.ms.get(order) != 0
+        and layer.type not in roles.IDLE and case.kinds[order] is None and case.ms.get(order) != 0
         and (roles.is_math(layer) or (case.total > 0 and order in case.inner))
     ]  # fmt: skip
     halves = "FP16" in asked or "BF16" in asked or any(x.precision in ("FP16", "BF16") for x in case.layers)
@@ -215,7 +102,7 @@ def _fp32(case: _Case) -> Iterator[Finding]:
     return case.report("fp32_layers", orders, title, f"Types: {listed}. {_PARTLY}", advice)
 
 
-def _float_outputs(case: _Case) -> Iterator[Finding]:
+def _float_outputs(case: Case) -> Iterator[Finding]:
     def is_quantized(layer: Layer) -> bool:
         return roles.is_convolution(layer) and roles.types_of(layer)[0] in roles.QUANTIZED
 
@@ -234,11 +121,11 @@ def _float_outputs(case: _Case) -> Iterator[Finding]:
     return (finding._replace(cost_ms=None, share=None) for finding in found)
 
 
-def _misaligned(case: _Case) -> Iterator[Finding]:
+def _misaligned(case: Case) -> Iterator[Finding]:
     odd = case.misaligned
     counts = sorted({count for each in odd.values() for count in each})
     precisions = sorted({case.layers[order].precision or "" for order in odd})
-    wanted = " and ".join(f"{_ALIGNMENT[name]} in {name.replace('FP32', 'TF32')}" for name in precisions)
+    wanted = " and ".join(f"{ALIGNMENT[name]} in {name.replace('FP32', 'TF32')}" for name in precisions)
     return case.report(
         "channel_alignment", list(odd),
         f"{some(len(odd), 'layer')} with channel counts that tensor cores must pad",
@@ -247,7 +134,7 @@ def _misaligned(case: _Case) -> Iterator[Finding]:
     )  # fmt: skip
 
 
-def _plain_kernels(case: _Case) -> Iterator[Finding]:
+def _plain_kernels(case: Case) -> Iterator[Finding]:
     def misses(order: int) -> bool:
         layer, tactic = case.layers[order], case.layers[order].tactic or ""
         if layer.precision not in _LOW or not _PLAIN_KERNEL.search(tactic) or "gemv" in tactic:

@@ -12,6 +12,8 @@ from trtlab.core.layers import Layer, Tensor
 from trtlab.core.suffixes import PROFILE_MARK
 
 QUANTIZED = frozenset({"INT8", "FP8", "INT4", "FP4"})
+#: The types of the layers that compute nothing.
+IDLE = frozenset({"NoOp", "Constant", "shape_call", "signal", "wait", "TrainStation"})
 _REFORMAT_NAME = "Reformatting CopyNode"
 #: A generated kernel that only casts or moves. TensorRT 10.0 cuts its operations' names to three letters.
 _COPY_KERNEL = re.compile(r"__myl_(?:Resh|Tran?)*(?:Cast?|Move?)(?:Cast?|Move?|Resh|Tran?)*_")

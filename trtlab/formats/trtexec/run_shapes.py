@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from trtlab.core.dtypes import size_bytes
+from trtlab.core.dtypes import size_bytes, sum_bytes
 from trtlab.core.layers import Layer
 from trtlab.core.shapes import Dims, Shape, TensorSpec
 from trtlab.formats.trtexec.measurements import Timed
@@ -108,5 +108,5 @@ def _is_other_shape(shape: Shape, inputs: Sequence[TensorSpec], listed: ListedIO
 
 
 def _total(sizes: Sequence[int | None]) -> int | None:
-    total = sum(filter(None, sizes))
-    return None if not sizes or None in sizes or total >= 2**60 else total
+    total = sum_bytes(*sizes) if sizes else None
+    return total if (total or 0) < 2**60 else None

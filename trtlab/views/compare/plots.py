@@ -14,10 +14,10 @@ from matplotlib.ticker import StrMethodFormatter
 from trtlab.analysis.compare import frames
 from trtlab.analysis.compare.contest import Contest
 from trtlab.analysis.compare.naming import choose
-from trtlab.core.settings import whole_number
 from trtlab.views.canvas import Canvas
 from trtlab.views.colours import BLUE, GREEN, GREY, RED
 from trtlab.views.compare import tables
+from trtlab.views.layer_rows import checked_top
 from trtlab.views.names import clip, clip_apart
 from trtlab.views.numbers import number, size
 
@@ -109,7 +109,7 @@ class ComparisonPlots:
     ) -> Figure:
         """The groups of layers that changed most at one of the baseline's shapes."""
         contest = choose(self._contests, candidate)
-        top = None if top is None else whole_number("top", top, 1, 1_000_000)
+        top = checked_top(top)
         canvas = _Canvas([contest], ax)
         if not contest.pairs:
             return canvas.nothing("Layers", tables.headline(contest))

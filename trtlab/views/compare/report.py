@@ -12,15 +12,15 @@ from trtlab.analysis.compare.contest import Contest, Named
 from trtlab.analysis.compare.frames import memory_rows
 from trtlab.analysis.compare.gate import run_gate
 from trtlab.analysis.compare.naming import notices_of
-from trtlab.analysis.summary import summarize
+from trtlab.analysis.summary import build_phrases
 from trtlab.core.errors import InputError
 from trtlab.formats.atomic import atomic_write, check_writable
 from trtlab.views.compare import tables
 from trtlab.views.compare.plots import ComparisonPlots
 from trtlab.views.compare.summary import roles
+from trtlab.views.embedding import image_of, inlined
 from trtlab.views.pages import render
 from trtlab.views.privacy import scrubbed
-from trtlab.views.report import image_of, inlined
 
 #: The default shape lists this many groups, and each other shape a tenth as many.
 _MOST_GROUPS = 400
@@ -37,7 +37,7 @@ def write_comparison(
     page = render(
         "comparison.html",
         roles=roles(contests),
-        builds=[", ".join(summarize(study.data)["build"]) for study in studies],
+        builds=[", ".join(build_phrases(study.data)) for study in studies],
         gate=None if threshold is None else _gate(contests, threshold),
         notices=notices_of(contests),
         candidates=[_candidate(contest) for contest in contests],
