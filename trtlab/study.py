@@ -7,14 +7,13 @@ from __future__ import annotations
 
 import os
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from trtlab.core.settings import one_of
 from trtlab.core.study_data import StudyData
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     import pandas as pd
 
     from trtlab.views.plots import Plots
@@ -26,7 +25,8 @@ class Study:
     """Everything known about one engine. Get one from `trtlab.explore` or `trtlab.load`.
 
     A study never changes, and needs no GPU to be read. Each frame is the caller's own copy, and its
-    `attrs` say where the figures come from. docs/api.md describes the columns.
+    `attrs` say where the figures come from. docs/api.md describes the columns. A method that writes a
+    file returns its path.
     """
 
     def __init__(self, data: StudyData) -> None:
@@ -59,7 +59,7 @@ class Study:
         """A row per profile and layer."""
         return self._layers.copy()
 
-    def layer_info(self, name: str, profile: int | None = None) -> dict[str, Any]:
+    def layer_info(self, name: str, *, profile: int | None = None) -> dict[str, Any]:
         """The inspector's whole entry for a layer, with the fields that have no column, such as `Kernel`."""
         from trtlab.analysis.structure import layer_entry
 
@@ -70,7 +70,7 @@ class Study:
         """A row per profile and tensor. A dim that depends on the shape is -1; see `tensors_at`."""
         return self._tensors.copy()
 
-    def tensors_at(self, shape: Any = None, profile: int | None = None) -> pd.DataFrame:
+    def tensors_at(self, shape: Any = None, *, profile: int | None = None) -> pd.DataFrame:
         """One profile's tensors, with their real dims at a measured shape where the runtime told them."""
         from trtlab.analysis.selection import select
         from trtlab.analysis.structure import tensors_frame
@@ -108,7 +108,7 @@ class Study:
 
         return findings_frame(self._data)
 
-    def ledger(self, contexts: int = 1) -> pd.DataFrame:
+    def ledger(self, *, contexts: int = 1) -> pd.DataFrame:
         """A row per profile and shape: each part of the GPU's memory, beside what the driver says is in use.
 
         It also has what a smaller max shape would save, and what `contexts` execution contexts would take.
@@ -137,7 +137,7 @@ class Study:
         return timeline_frame(self._data)
 
     def growth(
-        self, profile: int | None = None, dim: str | None = None, *, shape: Any = None
+        self, profile: int | None = None, shape: Any = None, *, dim: str | None = None
     ) -> pd.DataFrame:
         """A row per layer: the ms that it adds as `dim` grows, their ratio and the log-log exponent.
 
@@ -145,7 +145,7 @@ class Study:
         """
         from trtlab.analysis.growth import growth_frame
 
-        return growth_frame(self._data, profile, dim, shape)
+        return growth_frame(self._data, profile, shape, dim)
 
     @property
     def plot(self) -> Plots:
@@ -155,30 +155,33 @@ class Study:
         return Plots(self._data)
 
     def to_html(self, path: str | os.PathLike[str]) -> Path:
-        """Write the report, one file that opens offline, and return its path."""
+        """Write the report, one file that opens offline."""
         from trtlab.views.report import write_report
 
         return write_report(self._data, path)
 
-    def to_excel(self, path: str | os.PathLike[str]) -> None:
+    def to_excel(self, path: str | os.PathLike[str]) -> Path:
         """Write a workbook with a sheet for each table, and one that says where the figures come from."""
         from trtlab.analysis.exports import workbook_sheets
         from trtlab.formats.spreadsheets import write_workbook
 
         write_workbook(workbook_sheets(self._data, {name: getattr(self, name) for name in _TABLES}), path)
+        return Path(path).expanduser()
 
-    def to_csv(self, path: str | os.PathLike[str], table: str = "layers") -> None:
+    def to_csv(self, path: str | os.PathLike[str], table: str = "layers") -> Path:
         """Write one table, such as "layers" or "timings", so that a spreadsheet runs no name as a formula."""
         from trtlab.analysis.exports import with_source
         from trtlab.formats.spreadsheets import write_csv
 
         write_csv(with_source(getattr(self, one_of("table", table, _TABLES))), path)
+        return Path(path).expanduser()
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str]) -> Path:
         """Write a `.trtlab` file that `trtlab.load` opens as an equal study."""
         from trtlab.formats.study_file import write_study
 
         write_study(self._data, path)
+        return Path(path).expanduser()
 
     @cached_property
     def _layers(self) -> pd.DataFrame:

@@ -92,3 +92,14 @@ def test_an_empty_study_has_all_its_columns(study):
     empty = trtlab.Study(StudyData("nothing"))
     for name in ("layers", "tensors", "latency", "timings", "memory"):
         assert getattr(empty, name).dtypes.equals(getattr(study, name).dtypes.drop("batch", errors="ignore"))
+
+
+def test_a_shape_in_the_place_of_the_profile_is_told_how_to_give_it():
+    with pytest.raises(trtlab.InputError, match="For a shape, write shape='max'"):
+        trtlab.sample_study("resnet").liveness("max")
+
+
+@pytest.mark.parametrize("method", ["save", "to_csv", "to_excel"])
+def test_a_method_that_writes_returns_the_path(method, tmp_path):
+    written = getattr(trtlab.sample_study("resnet"), method)(str(tmp_path / "file"))
+    assert written == tmp_path / "file" and written.stat().st_size

@@ -29,11 +29,11 @@ def test_what_a_smaller_max_shape_would_save(study):
 
 
 def test_each_more_context_costs_its_activations_its_io_and_its_own_overhead(study):
-    one, four = (study.ledger(count).iloc[1] for count in (1, 4))
+    one, four = (study.ledger(contexts=count).iloc[1] for count in (1, 4))
     assert one.deployed_bytes == (518 + 16) * MIB + 90189696 + 226525184 + one.io_bytes
     assert four.deployed_bytes - one.deployed_bytes == 3 * (226525184 + one.io_bytes + 2 * MIB)
     with pytest.raises(trtlab.InputError, match="contexts must be"):
-        study.ledger(0)
+        study.ledger(contexts=0)
 
 
 def test_the_timeline_runs_through_build_load_and_run(study):

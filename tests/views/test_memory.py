@@ -106,7 +106,7 @@ def test_the_cpu_gets_no_advice_about_a_gpu():
 
 def test_the_summary_has_the_drivers_figure_the_deployment_and_the_cache():
     data = traced("unet")
-    one, two = (Study(data).ledger(count).iloc[0] for count in (1, 2))
+    one, two = (Study(data).ledger(contexts=count).iloc[0] for count in (1, 2))
     text = " ".join(str(Study(data)).split())
     assert f"In use {size(one.driver_bytes)} at" in text and "cache" not in text and "whole GPU" not in text
     assert f"{size(one.deployed_bytes)} with one default context" in text

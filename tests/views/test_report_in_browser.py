@@ -75,7 +75,7 @@ def test_the_pickers_set_every_view_to_the_frames_figures(page, study):
         page.get_by_label("Plot against").select_option(dim)
         assert [(row[0].split()[0], row[1], row[3]) for row in bars(page, "growth")] == [
             (f"#{row.order}", f"+{number(row.added_ms)}", f"{row.exponent:.2f}")
-            for row in study.growth(1, dim, shape="max")[:8].itertuples()
+            for row in study.growth(1, "max", dim=dim)[:8].itertuples()
         ]
 
 

@@ -36,7 +36,7 @@ _GROWTH_TYPES = {
 
 
 def growth_frame(
-    data: StudyData, profile: int | None = None, dim: str | None = None, shape: Any = None
+    data: StudyData, profile: int | None = None, shape: Any = None, dim: str | None = None
 ) -> pd.DataFrame:
     """A row per layer, with the most time added first. Empty unless two timed shapes differ only in `dim`.
 

@@ -22,7 +22,8 @@ def measurements_of(data: StudyData, profile: int | None) -> list[Measurement]:
     """The measurements of one profile, or of all."""
     if profile is not None and profile not in profile_indices(data):
         known = ", ".join(map(str, profile_indices(data))) or "none"
-        raise InputError(f"There is no profile {profile!r}. This study's profiles are: {known}.")
+        hint = f" For a shape, write shape={profile!r}." if isinstance(profile, str | Mapping) else ""
+        raise InputError(f"There is no profile {profile!r}. This study's profiles are: {known}.{hint}")
     return [item for item in data.measurements if profile is None or item.profile == profile]
 
 

@@ -61,10 +61,10 @@ def plot_layer_latency(
 
 
 def plot_growth(
-    data: StudyData, profile: int | None, dim: str | None, shape: Any, top: int | None, ax: Axes | None
+    data: StudyData, profile: int | None, shape: Any, dim: str | None, top: int | None, ax: Axes | None
 ) -> Figure:
     top, title = checked_top(top), "Fastest-growing layers"
-    frame = growth_frame(data, profile, dim, shape)
+    frame = growth_frame(data, profile, shape, dim)
     known, canvas = frame.dropna(subset="added_ms"), Canvas(data, ax)
     if known.empty:
         return canvas.nothing(

@@ -55,14 +55,14 @@ class Plots:
     def growth(
         self,
         profile: int | None = None,
-        dim: str | None = None,
-        *,
         shape: Any = None,
+        *,
+        dim: str | None = None,
         top: int | None = 15,
         ax: Axes | None = None,
     ) -> Figure:
         """The layers that add the most time as `dim` grows, with the other dims held at `shape` or opt."""
-        return plot_growth(self._data, profile, dim, shape, top, ax)
+        return plot_growth(self._data, profile, shape, dim, top, ax)
 
     def memory(self, profile: int | None = None, *, ax: Axes | None = None) -> Figure:
         """Weights, I/O and activations at each shape, for all profiles or one."""
