@@ -49,7 +49,8 @@ def growth_frame(
         sizes = [along.size(item) or 0 for item in line]
         tables = [timed_layers(data, item) for item in line]
         for key in dict.fromkeys(key for table in reversed(tables) for key in table):
-            order, layer, _ = next(table[key] for table in tables if key in table)
+            timed = next(table[key] for table in tables if key in table)
+            order, layer = timed.order, timed.layer
             figures = _growth(sizes, [table[key].ms if key in table else None for table in tables])
             rows.append(
                 (line[0].profile, order, layer.name, layer.type, along.label, sizes[0], sizes[-1], *figures)

@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from trtlab.analysis.columns import dim_columns, shape_text
 from trtlab.analysis.latency import match_layers, timing_origins, typical_ms
 from trtlab.analysis.selection import points
@@ -38,7 +40,7 @@ class Dim(NamedTuple):
         return self.axis.value(measurement.shape or {})
 
 
-class TimedLayer(NamedTuple):
+class TimedLayer(Struct, frozen=True, gc=False):
     """A layer and its time at one shape. `order` is None if the inspector did not list it."""
 
     order: int | None

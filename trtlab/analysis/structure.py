@@ -6,14 +6,14 @@ import copy
 from collections import defaultdict
 from collections.abc import Sequence
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from trtlab.analysis.columns import frame_of_columns, make_frame, reported
 from trtlab.core.dtypes import size_bytes
 from trtlab.core.errors import InputError, did_you_mean
 from trtlab.core.layers import Layer, Tensor
 from trtlab.core.measurements import Measurement
-from trtlab.core.shapes import format_dims
+from trtlab.core.shapes import Dims, format_dims
 from trtlab.core.study_data import StudyData
 from trtlab.core.suffixes import without_profile
 
@@ -32,6 +32,18 @@ _TENSOR_TYPES = {
     "dims": "object", "size_bytes": "Int64", "producers": "object", "consumers": "object",
 }  # fmt: skip
 _NO_TENSOR = Tensor("")
+
+
+class TensorRow(NamedTuple):
+    profile: int
+    name: str
+    role: str
+    dtype: str | None
+    format: str | None
+    dims: Dims | None
+    size_bytes: int | None
+    producers: tuple[str, ...]
+    consumers: tuple[str, ...]
 
 
 def layers_by_profile(data: StudyData) -> dict[int, list[Layer]]:
@@ -85,12 +97,16 @@ def layers_frame(data: StudyData) -> pd.DataFrame:
 
 
 def tensors_frame(data: StudyData, at: Measurement | None = None) -> pd.DataFrame:
-    """A row per profile and tensor, or with `at`, that profile's tensors with their dims at that shape.
+    """A row per profile and tensor, or with `at`, that profile's tensors with their dims at that shape."""
+    origin = dict.fromkeys(("dtype", "format", "dims"), reported(data))
+    origin["size_bytes"] = "computed from the dims and type, without a format's padding"
+    return make_frame(data, _TENSOR_TYPES, tensor_rows(data, at), origin)
 
-    Layers can see one tensor under several shapes. The row has the view of the first layer that writes it.
-    """
+
+def tensor_rows(data: StudyData, at: Measurement | None = None) -> list[TensorRow]:
+    """Layers can see one tensor under several shapes. Its row has the view of the first that writes it."""
     roles = {spec.name: "output" for spec in data.outputs} | {spec.name: "input" for spec in data.inputs}
-    rows: list[tuple[Any, ...]] = []
+    rows = []
     for profile, layers in layers_by_profile(data).items():
         if at is not None and profile != at.profile:
             continue
@@ -109,14 +125,12 @@ def tensors_frame(data: StudyData, at: Measurement | None = None) -> pd.DataFram
             dims = tensor.dims if at is None else at.tensor_dims.get(name, tensor.dims)
             is_constant = any(layer.type == "Constant" for layer in producers[name])
             role = roles.get(without_profile(name))
-            rows.append((
+            rows.append(TensorRow(
                 profile, name, role or ("constant" if is_constant else "activation"),
                 tensor.dtype, tensor.format, dims, size_bytes(dims, tensor.dtype),
                 tuple(layer.name for layer in producers[name]), tuple(consumers[name]),
             ))  # fmt: skip
-    origin = dict.fromkeys(("dtype", "format", "dims"), reported(data))
-    origin["size_bytes"] = "computed from the dims and type, without a format's padding"
-    return make_frame(data, _TENSOR_TYPES, rows, origin)
+    return rows
 
 
 def layer_entry(data: StudyData, name: str, profile: int | None) -> dict[str, Any]:

@@ -116,7 +116,7 @@ def _slowest(data: StudyData, measurement: Measurement) -> list[dict[str, Any]]:
     timed = sorted(timed_layers(data, measurement).values(), key=lambda item: -item.ms)
     total = sum(item.ms for item in timed)
     return [
-        {"order": order, "name": layer.name, "type": layer.type, "precision": layer.precision,
-         "onnx_nodes": list(layer.onnx_nodes), "ms": ms, "share": ms / total if total else None}
-        for order, layer, ms in timed[:_SLOWEST]
+        {"order": item.order, "name": item.layer.name, "onnx_nodes": list(item.layer.onnx_nodes),
+         "ms": item.ms, "share": item.ms / total if total else None}
+        for item in timed[:_SLOWEST]
     ]  # fmt: skip

@@ -42,5 +42,6 @@ def image_of(figure: Figure) -> _Image:
     # savefig would draw it twice, to lay it out and then to paint it.
     buffer = io.BytesIO()
     figure.set_dpi(_DPI)
-    FigureCanvasAgg(figure).print_png(buffer, metadata={"Software": None})
+    # The default level takes nearly twice as long, for 5% of the size.
+    FigureCanvasAgg(figure).print_png(buffer, metadata={"Software": None}, pil_kwargs={"compress_level": 3})
     return _Image(alt, base64.b64encode(buffer.getvalue()).decode(), width, height)

@@ -37,14 +37,15 @@ def plot_layer_latency(
     if not timed:
         return canvas.nothing(title, NO_TIMES)
     shown, total = timed[:top], sum(layer.ms for layer in timed)
-    kinds = [layer.precision if layer.precision in PRECISION_COLOURS else None for _, layer, _ in shown]
+    times = [layer.ms for layer in shown]
+    kinds = [kind if (kind := each.layer.precision) in PRECISION_COLOURS else None for each in shown]
     colours = {kind: PRECISION_COLOURS.get(kind or "", GREY) for kind in kinds}
-    canvas.ax.barh(range(len(shown)), [ms for _, _, ms in shown], 0.72, color=[colours[k] for k in kinds])
+    canvas.ax.barh(range(len(shown)), times, 0.72, color=[colours[k] for k in kinds])
     canvas.rows(row_labels(canvas, shown))
     canvas.scale(canvas.ax.xaxis, "Time in the layer (ms)")
     canvas.ax.set_xlim(left=0)
-    canvas.column("ms", [number(ms) for _, _, ms in shown])
-    canvas.column("share", [percent(ms / total if total else None) for _, _, ms in shown])
+    canvas.column("ms", [number(ms) for ms in times])
+    canvas.column("share", [percent(ms / total if total else None) for ms in times])
     if any(kinds):
         canvas.legend([(Patch(color=colour), kind or "other or unknown") for kind, colour in colours.items()])
 
@@ -52,7 +53,7 @@ def plot_layer_latency(
     part = counted(len(timed), "layer")
     if len(shown) < len(timed):
         part = f"{len(shown)} of {part}"
-        part += f", with {percent(sum(ms for _, _, ms in shown) / total)} of the time" if total else ""
+        part += f", with {percent(sum(times) / total)} of the time" if total else ""
     sums = f" All layers sum to {number(total)} ms there"
     if item.compute_ms and data.imported is None:
         sums += f"; a whole run without the profiler takes {number(statistics.median(item.compute_ms))} ms"

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from trtlab.analysis.scaling import (
-    TimedLayer,
-    timing_origin,
-)
+from trtlab.analysis.scaling import TimedLayer, timing_origin
 from trtlab.core.settings import whole_number
 from trtlab.core.study_data import StudyData
 from trtlab.views.canvas import Canvas
@@ -18,7 +15,7 @@ NO_TIMES = "No per-layer times were measured here. trtlab.explore measures them,
 
 
 def row_labels(canvas: Canvas, layers: Iterable[TimedLayer]) -> list[str]:
-    named = [(order, layer.name, layer.onnx_nodes) for order, layer, _ in layers]
+    named = [(item.order, item.layer.name, item.layer.onnx_nodes) for item in layers]
     return layer_labels(named, canvas.label_width, drawable)
 
 
@@ -31,6 +28,6 @@ def origin_note(data: StudyData) -> str:
 
 
 def opaque_note(layers: Iterable[TimedLayer]) -> str:
-    if any(layer.is_opaque for _, layer, _ in layers):
+    if any(item.layer.is_opaque for item in layers):
         return " A ForeignNode is a whole fused subgraph; TensorRT 10 and later show its kernels."
     return ""

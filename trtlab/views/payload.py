@@ -19,7 +19,7 @@ from trtlab.analysis.scaling import (
     timing_origin,
 )
 from trtlab.analysis.selection import measurements_of, profile_indices, select
-from trtlab.analysis.structure import layers_by_profile, tensors_frame
+from trtlab.analysis.structure import TensorRow, layers_by_profile, tensor_rows
 from trtlab.analysis.summary import summarize
 from trtlab.core.dtypes import BITS
 from trtlab.core.layers import Layer, Tensor
@@ -42,9 +42,9 @@ def study_payload(
 ) -> Payload:
     """What `createViewer` takes: `engine`, which measuring never changes, and `measured`."""
     layers = layers_by_profile(data)
-    tensors: dict[int, list[Any]] = {index: [] for index in layers}
-    for row in tensors_frame(data).itertuples(index=False):
-        tensors[row[0]].append(row)
+    tensors: dict[int, list[TensorRow]] = {index: [] for index in layers}
+    for row in tensor_rows(data):
+        tensors[row.profile].append(row)
     engine = {
         "name": printable(data.name),
         "origin": reported(data),
@@ -88,7 +88,7 @@ def _unused(row: Mapping[str, Any]) -> int | None:
     return None if reserved is None else max(reserved - (row["activation_bytes"] or 0), 0)
 
 
-def _structure(layers: Sequence[Layer], tensors: Sequence[Any]) -> Payload:
+def _structure(layers: Sequence[Layer], tensors: Sequence[TensorRow]) -> Payload:
     """Layers name their tensors by index into `views`, since many see the same tensor in the same way."""
     views: dict[Tensor, int] = {}
     labels = layer_labels([(None, layer.name, layer.onnx_nodes) for layer in layers], _LABEL_WIDTH)

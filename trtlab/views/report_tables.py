@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import pandas as pd
-
+from trtlab.analysis.columns import plain_cell
 from trtlab.analysis.scaling import grid_labels, shape_labels, timed_layers, timing_origin
-from trtlab.analysis.selection import measurements_of, points, select
-from trtlab.analysis.structure import layers_by_profile, tensors_frame
+from trtlab.analysis.selection import measurements_of, points, select_or_bare
+from trtlab.analysis.structure import layers_by_profile, tensor_rows
 from trtlab.core.noise import DRIFT_LIMIT, MEDIAN_ERROR_LIMIT, SPREAD_LIMIT
 from trtlab.core.shapes import format_dims
 from trtlab.core.study_data import StudyData
@@ -99,15 +98,14 @@ def layers_table(data: StudyData, profile: int) -> Table:
 
 def tensors_table(data: StudyData, profile: int) -> Table:
     """With the dims at the profile's default shape, where the runtime told them."""
-    at = select(data, profile) if measurements_of(data, profile) else None
-    frame = tensors_frame(data, at)
-    frame = frame[frame["profile"] == profile][["name", "role", "dtype", "format", "dims", "size_bytes"]]
+    at = select_or_bare(data, profile)
     rows = [
-        (*texts, None if dims is None else format_dims(dims), None if pd.isna(count) else size(count))
-        for *texts, dims, count in frame.itertuples(index=False)
-    ]
+        (row.name, row.role, row.dtype, row.format, None if row.dims is None else format_dims(row.dims),
+         size(plain_cell(row.size_bytes)))
+        for row in tensor_rows(data, at)
+    ]  # fmt: skip
     found = _of_rows(("name", "role", "type", "format", "dims", "size"), rows, {"size"}, "tensors")
-    where = f"Dims are at {shape_labels(data, [at])[0]}. " if at is not None and at.tensor_dims else ""
+    where = f"Dims are at {shape_labels(data, [at])[0]}. " if at.tensor_dims else ""
     return Table(found.columns, f"{where}A dim of -1 depends on the shape. {found.note}".strip())
 
 
@@ -172,7 +170,7 @@ def _of_rows(headings: Sequence[str], rows: Sequence[Sequence[Any]], numeric: se
 
 
 def _cell(value: Any) -> str:
-    return MISSING if pd.isna(value) or value == "" else clip(str(value), _MOST_CHARACTERS)
+    return MISSING if value in (None, "") else clip(str(value), _MOST_CHARACTERS)
 
 
 def _joined(parts: Iterable[Any]) -> str:
