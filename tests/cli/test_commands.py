@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import numpy as np
+import onnx
 import pytest
 
 import trtlab
@@ -58,6 +59,29 @@ def test_a_mistake_exits_with_2_and_one_plain_message(relu, capsys, flags, messa
     assert printed.out == ""
     assert printed.err.count("\n") == 1
     assert message in printed.err
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "explore net.onnx --report builds.csv",
+        "explore relu.onnx --reference net.onnx -o builds.csv",
+        "build net.onnx -o builds.csv",
+        "advise net.onnx --workload shapes.csv --timing-cache builds.csv",
+        "many absent.onnx net.onnx -o .",
+    ],
+)
+def test_no_output_replaces_a_model_s_external_data(relu, tmp_path, capsys, command):
+    onnx.save(trtlab.sample_model("resnet"), "net.onnx", save_as_external_data=True, location="builds.csv")
+    weights = (tmp_path / "builds.csv").read_bytes()
+    assert main(command.split()) == 2 and "already uses that file" in capsys.readouterr().err
+    assert (tmp_path / "builds.csv").read_bytes() == weights
+
+
+def test_the_demo_leaves_a_model_of_the_same_name_alone(tmp_path, capsys):
+    (tmp_path / "encoder.onnx").write_bytes(b"mine")
+    assert main(["demo", "-o", str(tmp_path)]) == 2 and "another model" in capsys.readouterr().err
+    assert (tmp_path / "encoder.onnx").read_bytes() == b"mine"
 
 
 def test_a_failure_keeps_its_shapes_and_leaves_an_earlier_study_alone(relu, tmp_path):

@@ -78,6 +78,7 @@ def test_a_saved_study_goes_through_the_same_commands(tmp_path, capsys):
         ("layers runs --profile=7", "profiles are: 0, 1"),
         ("layers runs --format=xlsx", "-o layers.xlsx"),
         ("layers runs -o runs/layers.json", "already uses that file"),
+        ("compare runs runs --report runs/1.log", "already uses that file"),
         ("report runs/1.log -o runs/1.log", "already uses that file"),
         ("summary runs/layer.json", 'Did you mean "layers.json"'),
     ],

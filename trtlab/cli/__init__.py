@@ -9,8 +9,9 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from trtlab.cli import advising, cache, capturing, comparing, doctor, findings, many, reading
-from trtlab.core.errors import RunError, TrtlabError, printable
+from trtlab.cli import advising, cache, capturing, comparing, doctor, many, reading
+from trtlab.cli.command import tell
+from trtlab.core.errors import RunError, TrtlabError
 from trtlab.core.version import __version__
 
 _MISTAKE, _RUN_FAILED, _INTERRUPTED, _PIPE_CLOSED = 2, 3, 130, 141
@@ -22,14 +23,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"trtlab {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    capturing.add_commands(commands)
-    cache.add_commands(commands)
-    reading.add_commands(commands)
-    comparing.add_commands(commands)
-    advising.add_commands(commands)
-    findings.add_commands(commands)
-    many.add_commands(commands)
-    doctor.add_commands(commands)
+    for module in (capturing, reading, comparing, advising, many, cache, doctor):
+        module.add_commands(commands)
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -40,10 +35,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             sys.stdout.flush()
             return code
     except TrtlabError as error:
-        print(printable(f"Error: {error}"), file=sys.stderr)
+        tell(f"Error: {error}")
         return _RUN_FAILED if isinstance(error, RunError) else _MISTAKE
     except KeyboardInterrupt:
-        print("Interrupted.", file=sys.stderr)
+        tell("Interrupted.")
         return _INTERRUPTED
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -51,4 +46,4 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    print(printable(f"Warning: {message}"), file=sys.stderr)
+    tell(f"Warning: {message}")

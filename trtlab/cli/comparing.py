@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import argparse
 import json
-import sys
 from typing import TYPE_CHECKING, Any
 
 import trtlab
+from trtlab.cli.command import add_command, tell, tell_notices
 from trtlab.core.errors import InputError, printable
 from trtlab.formats.atomic import check_outputs
 
@@ -21,8 +21,7 @@ if TYPE_CHECKING:
 def add_commands(commands: Any) -> None:
     text = "compare builds: latency, layers, memory and accuracy at each shape"
     exits = "Exits with 1 if the gate fails, and with 2 if nothing of a candidate can be compared."
-    parser = commands.add_parser("compare", help=text, description=text, epilog=exits, allow_abbrev=False)
-    parser.set_defaults(run=_compare)
+    parser = add_command(commands, "compare", _compare, text, exits)
     add = parser.add_argument
     add("baseline", metavar="BASELINE", help="a study, a file of trtexec's, or a folder of one run's files")
     add("candidates", metavar="CANDIDATE", nargs="+", help="what to compare with it")
@@ -49,6 +48,7 @@ def add_commands(commands: Any) -> None:
 def _compare(arguments: argparse.Namespace) -> int:
     from trtlab.analysis.compare.gate import as_share, check_comparable, run_gate
     from trtlab.analysis.compare.naming import notices_of
+    from trtlab.formats.files_read import files_read
     from trtlab.views.compare.summary import comparison_text
 
     paths, given = [arguments.baseline, *arguments.candidates], arguments.fail_if_slower
@@ -56,12 +56,14 @@ def _compare(arguments: argparse.Namespace) -> int:
     check_outputs([arguments.report], paths)
     comparison = trtlab.compare(*paths, noise=arguments.noise)
     contests = comparison._contests
+    sides = [contests[0].baseline, *(each.candidate for each in contests)]
+    for path, side in zip(paths, sides, strict=True):
+        check_outputs([arguments.report], files_read([path], side.data))
     at = {each: each.find(arguments.profile, arguments.shape) for each in contests if each.pairs}
-    for notice in notices_of(contests, warnings=False):
-        print(printable(f"Notice: {notice}"), file=sys.stderr)
+    tell_notices(notices_of(contests, warnings=False))
     if arguments.report is not None:
         comparison.to_html(arguments.report, threshold=given)
-        print(printable(f"Wrote {arguments.report}"), file=sys.stderr)
+        tell(f"Wrote {arguments.report}")
     gate, obstacle = None, None
     try:
         if threshold is None:

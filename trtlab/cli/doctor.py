@@ -5,10 +5,13 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
+from trtlab.cli.command import add_command
+
 
 def add_commands(commands: Any) -> None:
-    text = "say which GPUs and runtimes were found, and how to mend what was not"
-    commands.add_parser("doctor", help=text, description=text).set_defaults(run=_doctor)
+    add_command(
+        commands, "doctor", _doctor, "say which GPUs and runtimes were found, and how to mend the rest"
+    )
 
 
 def _doctor(_: argparse.Namespace) -> None:

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import argparse
 import json
-import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import trtlab
+from trtlab.cli.command import add_command, add_shared, tell
 from trtlab.cli.shape_flags import add_shape_flags, profiles_from_flags
-from trtlab.core.errors import InputError, RunError, printable
-from trtlab.formats.atomic import atomic_write
+from trtlab.core.errors import InputError, RunError
+from trtlab.formats.atomic import atomic_write, check_outputs
 
 
 def add_commands(commands: Any) -> None:
     text = "explore each model with each setting of a grid; a rerun resumes"
-    parser = commands.add_parser("many", help=text, description=text, allow_abbrev=False)
-    parser.set_defaults(run=_many)
+    parser = add_command(commands, "many", _many, text, "Exits with 3 if a build failed.")
     add = parser.add_argument
     add("models", nargs="+", metavar="MODEL", help="ONNX models or serialized engines")
     add("-o", "--output", metavar="DIR", required=True, help="gets the studies, builds.csv and tradeoff.png")
@@ -25,14 +25,7 @@ def add_commands(commands: Any) -> None:
         "--grid", action="append", default=[], metavar="NAME=A,B",
         help="values of one of trtlab.explore's arguments, such as precision=fp32,fp16; repeat for more",
     )  # fmt: skip
-    add(
-        "--shapes",
-        action="append",
-        metavar="SPEC",
-        help="measure this shape and not a sweep; repeat for more",
-    )
-    add("--backend", metavar="auto|tensorrt|rtx|cpu")
-    add("-q", "--quiet", dest="progress", action="store_false", help="show no progress")
+    add_shared(parser, "--shapes", "--backend", "-q --quiet")
     add_shape_flags(parser)
 
 
@@ -54,16 +47,28 @@ def _many(arguments: argparse.Namespace) -> None:
     }
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     folder = Path(arguments.output)
+    table, figure = folder / "builds.csv", folder / "tradeoff.png"
+    _spare_models([table, figure], arguments.models)
     builds = trtlab.explore_many(
         arguments.models, grid, resume=folder, progress=arguments.progress, **options
     )
     print(builds)
-    write_csv(builds.frame, folder / "builds.csv")
-    with atomic_write(folder / "tradeoff.png") as file:
+    write_csv(builds.frame, table)
+    with atomic_write(figure) as file:
         file.write(png(builds.plot(), 160))
-    print(printable(f"Wrote {folder / 'builds.csv'} and {folder / 'tradeoff.png'}"), file=sys.stderr)
+    tell(f"Wrote {table} and {figure}")
     if builds.errors:
         raise RunError("Not every build finished. builds.csv has the errors, and a rerun tries those again.")
+
+
+def _spare_models(outputs: list[Path], models: list[str]) -> None:
+    from trtlab.capture.source import read_source
+
+    read: list[Any] = list(models)
+    for model in models if any(path.expanduser().exists() for path in outputs) else ():
+        with suppress(InputError):  # A model that cannot be read becomes a row with its error.
+            read += read_source(Path(model).expanduser(), "").external_data
+    check_outputs(outputs, read)
 
 
 def _value(text: str) -> Any:

@@ -1,4 +1,4 @@
-"""The commands that read a study or trtexec's files: summary, layers and report."""
+"""The commands that read a study or trtexec's files: summary, layers, findings and report."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import trtlab
+from trtlab.cli.command import add_command, tell, tell_notices
 from trtlab.core.errors import InputError, printable
 from trtlab.formats.atomic import atomic_write, check_outputs
 
@@ -22,10 +23,7 @@ _FORMATS = ("table", "csv", "json", "xlsx")
 
 def add_commands(commands: Any) -> None:
     def command(name: str, run: Any, text: str) -> argparse.ArgumentParser:
-        parser: argparse.ArgumentParser = commands.add_parser(
-            name, help=text, description=text, allow_abbrev=False
-        )
-        parser.set_defaults(run=run)
+        parser = add_command(commands, name, run, text)
         parser.add_argument(
             "paths",
             nargs="+",
@@ -47,8 +45,13 @@ def add_commands(commands: Any) -> None:
             "--shape", metavar="SPEC", help="a measured shape: min, opt, max, or like ids:8x64; default: opt"
         )
 
+    findings = command(
+        "findings", _findings, "list what is worth changing, each with its cost and what to try"
+    )
+    findings.add_argument("--json", action="store_true", help="print the rows of study.findings, for scripts")
+
     report = command("report", _report, "write the report, one HTML file that opens offline")
-    report.add_argument("-o", "--output", metavar="X.html", required=True)
+    report.add_argument("-o", "--output", metavar="X.html", required=True, help="the file to write")
 
 
 def _summary(arguments: argparse.Namespace) -> None:
@@ -60,7 +63,7 @@ def _summary(arguments: argparse.Namespace) -> None:
     data = _load(arguments)
     if arguments.json:
         print(json.dumps(key_figures(data, arguments.profile, arguments.shape), indent=2))
-        _print_notices(data)
+        tell_notices(data.notices)
         return
     shown = measurements_of(data, arguments.profile)
     if arguments.shape is not None:
@@ -80,7 +83,7 @@ def _layers(arguments: argparse.Namespace) -> None:
         raise InputError("A workbook cannot be printed. Add -o layers.xlsx.")
     data = _load(arguments, output)
     frame = timed_layers_frame(data, arguments.profile, arguments.shape)
-    _print_notices(data)
+    tell_notices(data.notices)
     _say_what_is_listed(data, frame, arguments)
     if kind == "xlsx":
         write_workbook(workbook_sheets(data, {"layers": frame.drop(columns="raw")}), output)
@@ -97,48 +100,48 @@ def _layers(arguments: argparse.Namespace) -> None:
         with atomic_write(output) as file:
             file.write(f"{text}\n".encode())
     if output:
-        print(printable(f"Wrote {output}"), file=sys.stderr)
+        tell(f"Wrote {output}")
+
+
+def _findings(arguments: argparse.Namespace) -> None:
+    from trtlab.analysis.findings import COLUMNS
+    from trtlab.analysis.summary import summarize
+    from trtlab.views.findings_text import findings_text
+
+    data = _load(arguments)
+    tell_notices(data.notices)
+    summary = summarize(data)
+    if not arguments.json:
+        print(findings_text(summary))
+        return
+    source = {"source": summary["source"]}
+    print(json.dumps([{key: row[key] for key in COLUMNS} | source for row in summary["findings"]], indent=2))
 
 
 def _report(arguments: argparse.Namespace) -> None:
     data = _load(arguments, arguments.output)
-    _print_notices(data)
+    tell_notices(data.notices)
     print(trtlab.Study(data).to_html(arguments.output))
 
 
 def _load(arguments: argparse.Namespace, output: str | None = None) -> StudyData:
     """The study, once it is clear that the output replaces none of the files that it is read from."""
-    from trtlab.formats.loading import files_in, load_study
+    from trtlab.formats.files_read import files_read
+    from trtlab.formats.loading import load_study
 
     check_outputs([output], arguments.paths)
     data = load_study(arguments.paths)
-    if output and Path(output).expanduser().is_file():
-        folders = filter(Path.is_dir, (Path(path).expanduser() for path in arguments.paths))
-        inside = [file for folder in folders for file in files_in(folder)]
-        read = [
-            file
-            for file in inside
-            if (file.name in data.imported.files if data.imported else file.suffix == ".trtlab")
-        ]
-        check_outputs([output], read)
+    check_outputs([output], files_read(arguments.paths, data))
     return data
-
-
-def _print_notices(data: StudyData) -> None:
-    for notice in data.notices:
-        print(printable(f"Notice: {notice}"), file=sys.stderr)
 
 
 def _say_what_is_listed(data: StudyData, frame: pd.DataFrame, arguments: argparse.Namespace) -> None:
     shown = frame["shape"].dropna().unique()
     if frame.empty:
         advice = "Add the file that trtexec's --exportLayerInfo or --exportProfile writes."
-        print(f"Notice: These files tell nothing of the layers. {advice}", file=sys.stderr)
+        tell_notices([f"These files tell nothing of the layers. {advice}"])
     elif arguments.shape is None and len(data.measurements) > frame["profile"].nunique() and len(shown):
-        print(
-            printable(f"Notice: The times are at {' and '.join(shown)}. --shape picks another."),
-            file=sys.stderr,
-        )
+        tell_notices([f"The times are at {' and '.join(shown)}. --shape picks another."])
 
 
 def _json_rows(frame: pd.DataFrame) -> str:
