@@ -31,6 +31,16 @@ def test_failures_spare_the_rest_and_a_rerun_resumes_by_content(tmp_path):
     assert len(list(folder.glob("*.trtlab"))) == 2
 
 
+def test_a_rerun_builds_again_when_a_file_of_arrays_has_changed(tmp_path):
+    def is_resumed(value):
+        np.savez(tmp_path / "data.npz", x=np.full((2, 32), value, np.float32))
+        builds = trtlab.explore_many(weighted(), inputs=tmp_path / "data.npz", resume=tmp_path, **QUICK)
+        assert not builds.errors
+        return builds.frame["resumed"].all()
+
+    assert [is_resumed(value) for value in (1, 1, 2)] == [False, True, False]
+
+
 def test_the_command_writes_its_files_and_rebuilds_a_damaged_study(tmp_path, capsys):
     out = tmp_path / "out"
     command = ["many", str(saved(tmp_path)), "-o", str(out), "--backend", "cpu", "--shapes", "x:2x32"]

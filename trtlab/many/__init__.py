@@ -17,6 +17,7 @@ from msgspec.structs import replace
 
 from trtlab.core.errors import InputError, Interrupted, TrtlabError, TrtlabWarning, printable
 from trtlab.core.study_data import StudyData
+from trtlab.formats.arrays import read_if_path
 from trtlab.formats.atomic import atomic_write, check_writable
 from trtlab.formats.study_file import read_study
 from trtlab.many.builds import Builds, Result
@@ -82,6 +83,7 @@ class _Run:
         self._models, self._plans, self._scratch, self._progress = models, plans, scratch, progress
         self._folder = scratch if resume is None else Path(resume).expanduser()
         self._cargo: dict[tuple[str, str], Cargo] = {}
+        self._arrays: dict[str, Any] = {}
         self._packed: dict[tuple[str, ...], Cargo] = {}
         self._waiting: dict[str, list[Plan]] = {}
         self._results: dict[str, Result] = {}
@@ -129,6 +131,12 @@ class _Run:
     def _job(self, plan: Plan) -> tuple[str, Job]:
         options = dict(plan.options)
         model = self._model("model", plan.model, self._models[plan.model])
+        for name in ("inputs", "calibration"):
+            # A worker may not see the file, and the key must follow its content.
+            if is_path(path := options.get(name)):
+                if str(path) not in self._arrays:
+                    self._arrays[str(path)] = read_if_path(path)
+                options[name] = self._arrays[str(path)]
         listed = options.pop("plugins", None) or ()
         plugins = tuple(map(plugin_cargo, [listed] if is_path(listed) else listed))
         accuracy = options.setdefault("accuracy", not model.is_engine and options.get("backend") != "cpu")

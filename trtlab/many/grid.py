@@ -101,13 +101,9 @@ def _cells(grid: Any) -> list[dict[str, Any]]:
 
 def _settled(value: Any) -> Any:
     """A generator would serve only the first build."""
-    return (
-        list(value)
-        if isinstance(value, Iterator)
-        else value.item()
-        if isinstance(value, np.generic)
-        else value
-    )
+    if isinstance(value, Iterator):
+        return list(value)
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def _check(cell: Mapping[str, Any], fixed: Mapping[str, Any]) -> None:
@@ -124,7 +120,9 @@ def _check(cell: Mapping[str, Any], fixed: Mapping[str, Any]) -> None:
 
 def _shown(value: Any, seen: dict[str, int]) -> Any:
     """A plain value as it is, and any other, such as a list of profiles, by its place among its kind."""
-    if value is None or isinstance(value, str | int | float):
+    if is_path(value):
+        return str(value)
+    if value is None or isinstance(value, int | float):
         return value
     return f"#{seen.setdefault(repr(_canonical(value)), len(seen))}"
 
