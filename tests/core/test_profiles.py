@@ -115,5 +115,5 @@ def test_the_values_of_a_shape_tensor_are_not_guessed():
 
 
 def test_a_covering_profile_is_the_narrowest():
-    profile = covering_profile([both((8, 16)), both((1, 512)), both((2, 32))])
+    profile = covering_profile(TEXT, [both((8, 16)), both((1, 512)), both((2, 32))])
     assert profile == Profile(both((1, 16)), both((8, 16)), both((8, 512)))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from trtlab.core.axes import Axis, find_axes
+from trtlab.core.axes import Axis, free_dims
 from trtlab.core.measurements import Measurement
 from trtlab.core.shapes import format_shape
 from trtlab.core.study_data import StudyData
@@ -26,12 +26,12 @@ _UNITS = ("_ms", "_bytes", "_qps", "_mhz", "_error", "_count")
 
 
 def dim_columns(data: StudyData) -> dict[str, Axis]:
-    """The dynamic dims by column name. The values of a shape tensor count if they ever change."""
+    """The dynamic dims by column name, less linked ones. A shape tensor's values count if they change."""
     shapes = [end for profile in data.profiles for end in (profile.min, profile.max)]
     shape_tensors = {spec.name for spec in data.inputs if spec.is_shape_tensor}
     return {
         f"dim_{axis.name}" if axis.name in _RESERVED or axis.name.endswith(_UNITS) else axis.name: axis
-        for axis in find_axes(data.inputs)
+        for axis in free_dims(data.inputs, (item.shape or {} for item in data.measurements))
         if axis.places[0][0] not in shape_tensors or len({axis.value(shape) for shape in shapes}) > 1
     }
 

@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from trtlab.analysis.columns import dim_columns, shape_text
+from trtlab.core.axes import dynamic_dims
 from trtlab.core.errors import InputError, quoted
 from trtlab.core.measurements import Measurement
-from trtlab.core.shapes import parse_shape
+from trtlab.core.shapes import parse_shape, spelled_out
 from trtlab.core.study_data import StudyData
 
 
@@ -74,10 +75,10 @@ def _matches(data: StudyData, measurement: Measurement, shape: Any) -> bool:
     if not isinstance(wanted, Mapping):
         raise InputError(f'A shape must be like "opt", "ids:8x64" or {{"batch": 8}}, not {shape!r}.')
     known: dict[str, Any] = {}
-    for column, axis in dim_columns(data).items():
+    for column, axis in ({dim.name: dim for dim in dynamic_dims(data.inputs)} | dim_columns(data)).items():
         known[column] = known[axis.name] = (axis.value(measurement.shape or {}),)
     known.update(measurement.shape or {})
     return all(
         known.get(name) == (tuple(value) if isinstance(value, list | tuple) else (value,))
-        for name, value in wanted.items()
+        for name, value in spelled_out(wanted, measurement.shape or {}).items()
     )

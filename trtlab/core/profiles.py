@@ -8,9 +8,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from trtlab.core.axes import find_axes, shape_at
+from trtlab.core.axes import dynamic_dims, find_axes, find_links, linked_sizes, shape_at
 from trtlab.core.errors import InputError, did_you_mean, quoted
-from trtlab.core.shapes import Dims, Shape, TensorSpec, format_dims, format_shape, parse_shape
+from trtlab.core.shapes import Dims, Shape, TensorSpec, format_dims, format_shape, parse_shape, spelled_out
 
 _LARGEST = 2**31 - 1
 _ORDER_RULE = "Each dimension needs min <= opt <= max."
@@ -51,6 +51,7 @@ def resolve_profile(inputs: Sequence[TensorSpec], given: Any, index: int = 0) ->
     if not isinstance(given, Mapping):
         raise InputError(f'{where} must be a dict, such as {{"batch": (1, 8, 32)}}, not {given!r}.')
     ends: list[dict[str, Any]] = [{}, {}, {}]
+    given = _spelled_out(inputs, given)
     for name, value in given.items():
         for end, item in zip(ends, _three(inputs, name, value, where), strict=True):
             end[name] = item
@@ -96,6 +97,12 @@ def profiles_holding(profiles: Sequence[Profile], shape: Shape) -> list[int]:
     return holding
 
 
+def _spelled_out(inputs: Sequence[TensorSpec], given: Mapping[str, Any]) -> dict[str, Any]:
+    dims = {dim.name for dim in dynamic_dims(inputs)}
+    by_input = spelled_out({k: v for k, v in given.items() if k not in dims}, [spec.name for spec in inputs])
+    return by_input | {name: value for name, value in given.items() if name in dims}
+
+
 def _three(inputs: Sequence[TensorSpec], name: str, value: Any, where: str) -> list[Any]:
     """Spread what the user gave for one name into its min, opt and max. One size or shape is all three."""
     items = _items(value)
@@ -134,22 +141,27 @@ def _numbers(value: Any, where: str) -> Dims:
 def _resolve(inputs: Sequence[TensorSpec], given: Mapping[str, Any], where: str, end: str) -> Shape:
     specs = {spec.name: spec for spec in inputs}
     axes = {axis.name: axis for axis in find_axes(inputs)}
-    axis_of = {place: axis.name for axis in axes.values() for place in axis.places}
+    named = {dim.name: dim for dim in dynamic_dims(inputs)}
+    scaled = {axis.line[0]: axis for axis in axes.values()}
+    axis_of = {place: dim.name for dim in named.values() for place in dim.places}
     values: dict[str, int] = {}
     sources: dict[str, str] = {}
-    for name, value in given.items():
+    for name, value in _spelled_out(inputs, given).items():
         if name in specs:
             here = f'{where}, input "{name}": {end}'
             dims = _numbers(value, here)
             _check_dims(specs[name], dims, here)
             found = [(axis_of[name, i], dim) for i, dim in enumerate(dims) if (name, i) in axis_of]
-        elif name in axes:
+        elif name in named or name in scaled:
             here = f'{where}, dim "{name}": {end}'
             dims = _numbers(value, here)
-            is_value = specs[axes[name].places[0][0]].is_shape_tensor
+            dim = named.get(name) or scaled[name]
+            if name not in named:
+                dims = tuple(dim.line[1] * number + dim.line[2] for number in dims)
+            is_value = specs[dim.places[0][0]].is_shape_tensor
             if len(dims) != 1 or (not is_value and not 0 <= dims[0] <= _LARGEST):
                 raise InputError(f"{here}{format_dims(dims)} must be one size from 0 to {_LARGEST}.")
-            found = [(name, dims[0])]
+            found = [(dim.name, dims[0])]
         else:
             raise InputError(
                 f'{where}: unknown input "{name}".{did_you_mean(name, [*specs, *axes])} '
@@ -162,6 +174,9 @@ def _resolve(inputs: Sequence[TensorSpec], given: Mapping[str, Any], where: str,
                     f'"{name}". The model gives those dims one name, so they must be equal.'
                 )
             sources.setdefault(axis, name)
+    for link in find_links(inputs):
+        if len(link.terms) == 1 and link.dim.name in values:
+            values.setdefault(str(link.terms[0]), values[link.dim.name])
     missing = [axis for axis in axes.values() if axis.name not in values]
     if missing:
         spec = specs[missing[0].places[0][0]]
@@ -174,7 +189,32 @@ def _resolve(inputs: Sequence[TensorSpec], given: Mapping[str, Any], where: str,
             f"{where} gives no size for {quoted(axis.name for axis in missing)}. "
             f'Add each by that name, or give the input "{spec.name}" ({format_dims(spec.dims)}).'
         )
+    _check_formulas(inputs, values, f"{where}: {end}")
     return shape_at(inputs, values)
+
+
+def _check_formulas(inputs: Sequence[TensorSpec], values: Mapping[str, int], here: str) -> None:
+    for axis in find_axes(inputs):
+        (_, step, offset), size = axis.line, values[axis.name]
+        if beyond := (size - offset) % step:
+            raise InputError(
+                f'{here}dimension {axis.places[0][1]} of "{axis.places[0][0]}" is {size}, but the model '
+                f'makes it "{axis.name}". The nearest sizes are {size - beyond} and {size - beyond + step}.'
+            )
+    sizes = linked_sizes(inputs, values)
+    for link in find_links(inputs):
+        (name, index), size = link.dim.places[0], sizes[link.dim.name]
+        given = values.get(link.dim.name, size)
+        if not 0 <= given <= _LARGEST:
+            raise InputError(
+                f'{here}dimension {index} of "{name}" is "{link.formula}", which is then no size from 0 to '
+                f"{_LARGEST}. Change the dims that it follows from."
+            )
+        if given != size and not link.terms:
+            raise InputError(
+                f'{here}dimension {index} of "{name}" is {given}, but the model makes it "{link.formula}", '
+                f"which is {size}. Leave it out to have it worked out."
+            )
 
 
 def _check_dims(spec: TensorSpec, dims: Dims, here: str) -> None:
@@ -206,7 +246,7 @@ def _check_order(
 ) -> None:
     ends = {"min": profile.min, "opt": profile.opt, "max": profile.max}
     for small, large in (("min", "max"), ("min", "opt"), ("opt", "max")):
-        for axis in find_axes(inputs):
+        for axis in (*find_axes(inputs), *(link.dim for link in find_links(inputs))):
             name, index = next((place for place in axis.places if place[0] in given), axis.places[0])
             low, high = ends[small][name], ends[large][name]
             if low[index] <= high[index]:

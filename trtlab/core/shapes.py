@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
 
 from msgspec import Struct
 
@@ -13,6 +15,9 @@ Dims = tuple[int, ...]
 
 #: The dims of every input, by name. For a shape-tensor input it holds the values instead.
 Shape = dict[str, Dims]
+
+#: A shape of more inputs than this is written with wildcards.
+_MOST_NAMED = 8
 
 
 class TensorSpec(Struct, frozen=True, omit_defaults=True):
@@ -48,12 +53,47 @@ def format_dims(dims: Sequence[int | str | None]) -> str:
     return "x".join("-1" if dim is None else str(dim) for dim in dims) or "scalar"
 
 
-def format_shape(shape: Mapping[str, Dims]) -> str:
-    """The string that trtexec's `--shapes` takes."""
+def format_shape(shape: Mapping[str, Dims], wildcards: bool = True) -> str:
+    """The string that trtexec's `--shapes` takes. Among many inputs, numbered ones become one: `past.*`."""
+    if wildcards and len(shape) > _MOST_NAMED:
+        shape = dict(_gathered(tuple((name, tuple(dims)) for name, dims in shape.items())))
     return ",".join(
         f"'{name}':{format_dims(dims)}" if ":" in name or "," in name else f"{name}:{format_dims(dims)}"
         for name, dims in shape.items()
     )
+
+
+def matching(pattern: str, names: Iterable[str]) -> list[str]:
+    """The names that a name with one `*` stands for, as in trtexec."""
+    start, star, end = pattern.partition("*")
+    return [name for name in names if star and name.startswith(start) and name[len(start) :].endswith(end)]
+
+
+def spelled_out(given: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
+    """Put each wildcard's value under the names that it stands for. A name that is given itself wins."""
+    found: dict[str, Any] = {}
+    for key, value in given.items():
+        matches = matching(key, names) if isinstance(key, str) and key not in names else []
+        found.update({name: given.get(name, value) for name in matches or [key]})
+    return found
+
+
+@lru_cache(maxsize=4096)
+def _gathered(items: tuple[tuple[str, Dims], ...]) -> tuple[tuple[str, Dims], ...]:
+    shape, found = dict(items), {}
+    done: set[str] = set()
+    for name, dims in items:
+        if name in done:
+            continue
+        pattern, numbered = name, re.fullmatch(r"([^\d*]+)\d+([^*]*)", name)
+        for tried in (f"{numbered[1]}*", f"{numbered[1]}*{numbered[2]}") if numbered else ():
+            family = matching(tried, shape)
+            if len(family) > 2 and tried not in shape and all(shape[other] == dims for other in family):
+                pattern = tried
+                done.update(family)
+                break
+        found[pattern] = dims
+    return tuple(found.items())
 
 
 _ITEM = re.compile(

@@ -19,25 +19,33 @@ def spread(inputs: Sequence[TensorSpec], profile: Profile) -> list[Shape]:
     Axes with the same range move together, since they are often one quantity under two names (ids and
     their mask, height and width, a batch and the shape tensor that repeats it). One moving group gets up
     to 8 sizes and two get a grid of up to 4 by 4. With more, each moves alone while the rest stay at opt.
+    Linked dims follow.
     """
+    ends, axes = (profile.min, profile.opt, profile.max), find_axes(inputs)
     ranges: dict[str, _Range] = {}
-    for axis in find_axes(inputs):
-        name, index = axis.places[0]
-        ranges[axis.name] = (profile.min[name][index], profile.opt[name][index], profile.max[name][index])
+    for axis in axes:
+        (name, index), (_, step, offset) = axis.places[0], axis.line
+        low, middle, high = ((end[name][index] - offset) // step for end in ends)
+        ranges[axis.name] = (low, middle, high)
     groups = list(dict.fromkeys(span for span in ranges.values() if span[0] < span[2]))
-    points = {tuple(span[end] for span in groups) for end in range(3)}
+    named = {tuple(span[at] for span in groups): ends[at] for at in (0, 2, 1)}
+    points = set(named)
     if len(groups) <= 2:
         points.update(itertools.product(*(sizes(span, 8 if len(groups) == 1 else 4) for span in groups)))
     else:
         opt = [span[1] for span in groups]
         for index, span in enumerate(groups):
             points.update((*opt[:index], size, *opt[index + 1 :]) for size in sizes(span, 4))
-    return [
-        shape_at(
-            inputs,
-            {name: point[groups.index(span)] if span in groups else span[0] for name, span in ranges.items()},
-        )
-        for point in sorted(points)
+
+    def shape(point: tuple[int, ...]) -> Shape:
+        counts = [point[groups.index(span)] if span in groups else span[0] for span in ranges.values()]
+        sized = {axis.name: n * axis.line[1] + axis.line[2] for axis, n in zip(axes, counts, strict=True)}
+        return shape_at(inputs, sized)
+
+    shapes = [named.get(point) or shape(point) for point in sorted(points)]
+    # A profile that overrules a decoder's links may leave out shapes that follow them, and add others.
+    return [each for each in shapes if each in profile] + [
+        end for at, end in enumerate(ends) if end not in shapes and end not in ends[:at]
     ]
 
 

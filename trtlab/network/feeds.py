@@ -5,11 +5,13 @@ from __future__ import annotations
 import re
 import zlib
 from collections.abc import Mapping, Sequence
+from difflib import SequenceMatcher
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from trtlab.core.decoders import find_decoder
 from trtlab.core.errors import InputError, did_you_mean, quoted
 from trtlab.core.shapes import Dims, Shape, TensorSpec, format_dims
 
@@ -54,7 +56,8 @@ def check_feeds(inputs: Sequence[TensorSpec], given: Any) -> Feeds:
 
 def make_feeds(inputs: Sequence[TensorSpec], shape: Shape, given: Feeds | None = None) -> Feeds:
     """An array for every input. Given ones are cut or repeated along their dynamic dims to fit."""
-    feeds = {}
+    feeds, decoder = {}, find_decoder(inputs)
+    past = shape[decoder.past[0][0]][decoder.past[0][1]] if decoder else 0
     for spec in inputs:
         dims = spec.dims_at(shape)
         if spec.is_shape_tensor:
@@ -62,7 +65,7 @@ def make_feeds(inputs: Sequence[TensorSpec], shape: Shape, given: Feeds | None =
         elif given and spec.name in given:
             array = _fitted(spec, given[spec.name], dims)
         else:
-            array = _generated(spec, dims, shape)
+            array = _generated(spec, dims, _length(spec, inputs, shape), past)
         feeds[spec.name] = np.asarray(array, dtype=numpy_dtype(spec), order="C")
     return feeds
 
@@ -106,25 +109,38 @@ def _fitted(spec: TensorSpec, array: NDArray[Any], dims: Dims) -> NDArray[Any]:
     return array
 
 
-def _generated(spec: TensorSpec, dims: Dims, shape: Shape) -> NDArray[Any]:
+def _length(spec: TensorSpec, inputs: Sequence[TensorSpec], shape: Shape) -> int:
+    """What an input such as `audio_lengths` would count: a dynamic dim of the input named most like it."""
+    others = [other for other in inputs if other is not spec and len(other.dims) > 1]
+    if not others:
+        return 1
+    counted = max(others, key=lambda other: SequenceMatcher(None, other.name, spec.name).ratio())
+    dynamic = [index for index, dim in enumerate(counted.dims) if index and not isinstance(dim, int)]
+    return shape[counted.name][dynamic[0] if dynamic else 1]
+
+
+def _generated(spec: TensorSpec, dims: Dims, length: int, past: int) -> NDArray[Any]:
     """Values that a model of the usual kinds accepts, judged by the graph and the input's name."""
     name, dtype = spec.name.lower(), numpy_dtype(spec)
     random = np.random.default_rng(zlib.crc32(spec.name.encode()))
     if "mask" in name:
         return np.full(dims, 0 if "pad" in name else 1)
     if dtype.kind == "b":
-        return np.zeros(dims)
+        return np.full(dims, "use_cache" in name and past > 0)
     if dtype.kind not in "iu":
+        # A few numbers are settings, such as a voice's speed, and a random one could be negative.
+        if len(dims) < 2 and re.search("scale|speed|rate|temp|factor|ratio|sigma|alpha|pace", name):
+            return np.ones(dims)
         return random.standard_normal(dims, dtype=np.float32)
     if re.search("token_type|segment", name):
         return np.zeros(dims)
     if re.search("position|^pos(_|$)", name) and dims:
-        return np.broadcast_to(np.arange(dims[-1]) % (spec.index_limit or dims[-1] or 1), dims)
+        positions = past + np.arange(dims[-1])
+        return np.broadcast_to(positions % spec.index_limit if spec.index_limit else positions, dims)
     if spec.index_limit:
         return random.integers(0, min(spec.index_limit, np.iinfo(dtype).max + 1), dims)
     if re.search("len(gth)?s?$", name):
-        others = [other for key, other in shape.items() if key != spec.name and len(other) > 1]
-        return np.full(dims, others[0][1] if others else 1)
+        return np.full(dims, past if "past" in name else length)
     if dtype.itemsize == 1:
         return random.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, dims, dtype=dtype, endpoint=True)
     # With no table to tell the range, only the two lowest ids are sure to be valid.

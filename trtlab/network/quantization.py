@@ -62,7 +62,8 @@ def calibration_batches(inputs: Sequence[TensorSpec], opt: Shape, given: Any) ->
         for name in (name for name, array in feeds.items() if not np.isfinite(array).all()):
             raise InputError(f'The calibration data for "{name}" holds NaN or infinity. Drop those samples.')
         dims = {name: array.shape for name, array in feeds.items()}
-        values = {axis.name: axis.value(dims) or axis.value(opt) or 0 for axis in find_axes(inputs)}
+        sizes = {axis: axis.value(dims) for axis in find_axes(inputs)}
+        values = {axis.name: (axis.value(opt) if n is None else n) or 0 for axis, n in sizes.items()}
         batches += [make_feeds(inputs, shape_at(inputs, values), feeds)] if feeds else []
     if not batches:
         raise InputError("The calibration data is empty. Give at least one batch, or leave it out.")

@@ -18,6 +18,8 @@ SHAPE_OPERANDS: dict[str, tuple[int, ...]] = {
     "Resize": (3,), "Range": (0, 1, 2), "TopK": (1,), "Pad": (1,), "Split": (1,), "OneHot": (1,),
     "Squeeze": (1,), "Unsqueeze": (1,), "CenterCropPad": (1,), "AffineGrid": (1,),
 }  # fmt: skip
+#: The same for operators whose results are as long as what they find.
+_SIZED_BY_DATA = {"NonZero": (0,), "Unique": (0,), "Compress": (1,), "NonMaxSuppression": (0, 1)}
 #: Operators that pass on their first input's values unchanged.
 _KEEP_VALUES = frozenset(
     {"Cast", "Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Slice", "Expand", "Tile"}
@@ -51,6 +53,12 @@ def model_inputs(model: onnx.ModelProto) -> tuple[TensorSpec, ...]:
         )
         specs.append(TensorSpec(spec.name, spec.dtype, spec.dims, is_shape_tensor, limits.get(spec.name)))
     return tuple(specs)
+
+
+def sizing_inputs(model: onnx.ModelProto) -> list[str]:
+    """The inputs whose data, and not only whose dims, decide some tensor's size. Shape tensors aside."""
+    deciding = shape_deciding(model.graph, SHAPE_OPERANDS | _SIZED_BY_DATA)
+    return [spec.name for spec in model_inputs(model) if spec.name in deciding and not spec.is_shape_tensor]
 
 
 def model_outputs(model: onnx.ModelProto) -> tuple[TensorSpec, ...]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from trtlab.analysis.advice import AdviceData, as_arguments, engines_frame, latency_frame, proposal_frame
 from trtlab.analysis.profile_gain import Gain, gain_of, held_bytes
+from trtlab.core.axes import dynamic_dims
 from trtlab.core.profiles import Profile
 from trtlab.core.shapes import format_shape
 from trtlab.core.workload import Workload
@@ -26,14 +27,14 @@ def python_code(advice: AdviceData) -> str:
 
 
 def trtexec_flags(workload: Workload, profiles: Sequence[Profile], between: str = " ") -> str:
-    """Quoted for a POSIX shell. A lone profile has no `--profile`, which older releases lack."""
-    dynamic = {name for axis in workload.axes for name, _ in axis.places}
+    """Quoted for a POSIX shell. Older releases lack wildcards and `--profile`, so a lone profile has none."""
+    dynamic = {name for dim in dynamic_dims(workload.inputs) for name, _ in dim.places}
     lines = []
     for index, profile in enumerate(profiles):
         flags = [f"--profile={index}"] * (len(profiles) > 1)
         for end in ("min", "opt", "max"):
             shape = {name: dims for name, dims in getattr(profile, end).items() if name in dynamic}
-            flags.append(f"--{end}Shapes={shlex.quote(format_shape(shape))}")
+            flags.append(f"--{end}Shapes={shlex.quote(format_shape(shape, wildcards=False))}")
         lines.append(" ".join(flags))
     return between.join(lines)
 

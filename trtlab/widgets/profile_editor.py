@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 import ipywidgets as w
 
-from trtlab.core.axes import Axis, find_axes, shape_at
+from trtlab.core.axes import Axis, find_axes, find_links, shape_at
 from trtlab.core.default_profile import default_profile
 from trtlab.core.errors import InputError
 from trtlab.core.profiles import Profile
@@ -83,7 +83,8 @@ class ProfileEditor:
         self._list = column([], "profiles")
         self._add = button("Add profile", self._copy_last, "add-profile")
         self._static = label("Every input has a fixed shape, so there is one profile and one shape.", "note")
-        self.widget = column([self._list, row([self._add]), self._static])
+        self._linked = label("", "note")
+        self.widget = column([self._list, self._linked, row([self._add]), self._static])
 
     def set_inputs(self, inputs: tuple[TensorSpec, ...]) -> None:
         """Suggest a profile. The same inputs, as from a model exported again, keep what was typed."""
@@ -139,6 +140,10 @@ class ProfileEditor:
         for card in gone:
             dispose(card.widget)
         dynamic = bool(cards[0].rows)
+        sums = [link for link in find_links(self._inputs) if len(link.terms) != 1]
+        told = ["{}[{}] is {}".format(*link.dim.places[0], link.formula) for link in sums]
+        say(self._linked, f"Worked out from these: {'; '.join(told[:4])}{'; …' * (len(told) > 4)}.")
+        show(self._linked, bool(told))
         for widget, visible in ((self._list, dynamic), (self._add, dynamic), (self._static, not dynamic)):
             show(widget, visible)
         self._on_edit()

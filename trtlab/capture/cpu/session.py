@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 import platform
 import re
@@ -20,7 +21,7 @@ from trtlab.capture import sampling
 from trtlab.capture.cpu.layers import graph_layers, read_trace, weights_bytes, with_observed
 from trtlab.capture.events import Listener, Loaded, Measured, describe_layers
 from trtlab.core.environment import Environment
-from trtlab.core.errors import InputError, RunError, ShapeRefusedError, TrtlabError
+from trtlab.core.errors import InputError, RunError, ShapeRefusedError, TrtlabError, quoted
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import LayerTime, Measurement, Method
 from trtlab.core.profiles import Profile
@@ -30,7 +31,7 @@ from trtlab.core.study_data import EngineMemory
 from trtlab.network.feeds import Feeds
 from trtlab.network.graph import all_nodes, all_tensors, describe_node, name_nodes, with_inferred_types
 from trtlab.network.model_file import read_model
-from trtlab.network.signature import model_inputs, model_outputs
+from trtlab.network.signature import model_inputs, model_outputs, sizing_inputs
 
 _UNSUPPORTED = re.compile(
     r"(\w+)\(-?\d+\) is not a registered|No Op registered for (\w+)|find an implementation for (\w+)"
@@ -65,6 +66,11 @@ class CpuSession:
         self._session = self._open(self._path, self._options())
         self._last: Shape | None = None
         self._profile_count = len(profiles)
+        if sizing := sizing_inputs(original):
+            listener.notice(
+                f"The data in {quoted(sizing)} decides some tensors' sizes, so latency and memory hold only "
+                "for the data that was fed. Give inputs from your own task."
+            )
         self.loaded = Loaded(
             model_inputs(original),
             model_outputs(original),
@@ -109,6 +115,11 @@ class CpuSession:
             else 0
         )
         times = self._time_layers(feeds, count, dims)
+        if any(dims[name] != array.shape for name, array in arrays.items()):
+            self._listener.notice(
+                "The outputs' sizes change from run to run on the same data, as when a model draws random "
+                "numbers. Times are over all runs, and sizes are those of one."
+            )
         if self._listener.verbose:
             active = [layer for layer in self._all_layers() if layer.profile == profile]
             title = f"ONNX Runtime's view of profile {profile} on the CPU, bound to {format_shape(shape)}:"
@@ -124,7 +135,7 @@ class CpuSession:
                 first_run_after=None if last == shape else "load" if last is None else "shape",
                 layer_times=times,
                 input_bytes=sum(array.nbytes for array in feeds.values()),
-                output_bytes=sum(array.nbytes for array in arrays.values())
+                output_bytes=sum(math.prod(dims[name]) * array.itemsize for name, array in arrays.items())
                 if len(arrays) == len(results)
                 else None,
                 tensor_dims=dims,
