@@ -1,0 +1,45 @@
+"""Eight real architectures, each through both of PyTorch's exporters.
+
+They are cut in depth and width unless TRTLAB_TEST_LARGE is set. Exports are kept in the folder that
+TRTLAB_TEST_MODELS names, and using those needs no PyTorch. `python -m tests.zoo FOLDER` fills it.
+"""
+
+import os
+import tempfile
+from pathlib import Path
+
+LARGE = bool(os.environ.get("TRTLAB_TEST_LARGE"))
+EXPORTERS = ("torchscript", "dynamo")
+PROFILES = {
+    "resnet": {"batch": (1, 2, 4)},
+    "vit": {"batch": (1, 2, 4)},
+    "minilm": {"batch": (1, 2, 4), "sequence": (8, 32, 128)},
+    "gpt2": {"batch": (1, 1, 2), "sequence": (1, 1, 32), "past": (0, 64, 128)},
+    "whisper": {"batch": (1, 1, 2)},
+    "detr": {"batch": (1, 1, 2), "height": (128, 224, 320), "width": (128, 256, 384)},
+    "unet": {"batch": (1, 1, 2), "height": (32, 64, 128), "width": (32, 96, 192)},
+    "vits": {"batch": 1, "phonemes": (8, 32, 64)},
+}
+CASES = [(name, exporter) for name in PROFILES for exporter in EXPORTERS]
+
+
+def path_of(folder, name, exporter):
+    return Path(folder) / f"{name}-{exporter}{'-large' * LARGE}.onnx"
+
+
+def exported(folder, name, exporter):
+    """The model's path, once it is in the folder. Only making it imports PyTorch."""
+    path = path_of(folder, name, exporter)
+    if not path.exists():
+        import torch
+
+        from tests.zoo import architectures
+
+        torch.manual_seed(0)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            architectures.export(getattr(architectures, name)(LARGE), exporter, Path(scratch) / path.name)
+            # The model comes last, so that it is never found without its external data.
+            for file in sorted(Path(scratch).iterdir(), key=lambda file: file.name == path.name):
+                file.replace(path.with_name(file.name))
+    return path
