@@ -4,10 +4,13 @@ import json
 
 import pytest
 from msgspec.structs import replace
+from playwright.sync_api import expect
 
 from tests.views.browser import bars, column, downloaded, launched, watched
 from tests.views.studies import GRID, HOSTILE, awkward, changed, from_files, half_traced, synthetic, traced
 from trtlab.core.layers import Layer, Tensor
+from trtlab.core.measurements import LayerTime
+from trtlab.core.shapes import TensorSpec
 from trtlab.core.study_data import StudyData
 from trtlab.study import Study
 from trtlab.views.assets import viewer_script, viewer_style
@@ -113,6 +116,30 @@ def test_real_dims_are_given_only_to_the_view_that_they_were_recorded_for(page):
     assert "4×8 FP16 · 64 B" in page.inner_text(".tl-detail")
     page.evaluate("viewer.set({ layer: 1 })")
     assert "?×2 FP16" in page.inner_text(".tl-detail") and "4×8" not in page.inner_text(".tl-detail")
+
+
+def test_the_graph_has_the_dims_of_the_picked_shape_where_they_are_known(page):
+    data = synthetic(names=("first", "last"), shapes=[{"batch": 2}, {"batch": 4}])
+    x, between, y = (Tensor(name, (-1, 8), "FP16") for name in ("x", "t", "y"))
+    layers = (Layer("first", 0, "gemm", (x,), (between,)), Layer("last", 0, "gemm", (between,), (y,)))
+    known = replace(data.measurements[1], tensor_dims={"x": (4, 8), "t": (12, 8), "y": (4, 8)})
+    show(
+        page,
+        replace(data, layers=layers, outputs=(TensorSpec("y", "FP16", (None, 8)),)).with_measurement(known),
+    )
+    labels, footer = page.locator(".tl-graph-tensor"), page.locator(".tl-graph-footer")
+    expect(labels).to_have_text(["12×8 FP16", "4×8 FP16", "4×8 FP16"])
+    expect(footer).not_to_contain_text("?")
+    page.evaluate("viewer.set({ measurement: 0 })")
+    expect(labels).to_have_text(["?×8 FP16", "?×8 FP16", "2×8 FP16"])
+    expect(footer).to_contain_text("? is a dim")
+
+
+def test_a_layer_has_one_share_in_the_table_and_the_graph_though_others_are_not_listed(page):
+    times = (LayerTime("listed", 1.0), LayerTime("unlisted", 3.0))
+    show(page, changed(synthetic(names=("listed",), shapes=[{"batch": 4}]), layer_times=times))
+    assert column(page, "layers", "share")[0] == "25.0%"
+    expect(page.locator(".tl-graph-time")).to_have_text("1.00 ms · 25.0%")
 
 
 def test_viewers_on_one_page_are_apart_and_fit_a_tab_shown_later(page):

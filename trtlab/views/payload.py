@@ -25,6 +25,7 @@ from trtlab.core.dtypes import BITS
 from trtlab.core.layers import Layer, Tensor
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
+from trtlab.core.suffixes import in_profile
 from trtlab.views.findings import findings_payload
 from trtlab.views.graph import graph_payload
 from trtlab.views.memory_account import Account, every_account
@@ -143,6 +144,7 @@ def _measured(data: StudyData, profile: int, shapes: list[Payload]) -> Payload:
             "times": times if table else None,
             "statistic": "average" if has_averages else "median",
             "tensor_dims": [item.tensor_dims.get(name) for name in names],
+            "io_dims": _io_dims(data, item),
         }
     found = {id(item): (place, table) for item, place, table in zip(items, places, tables, strict=True)}
     labels = layer_labels([(None, name, ()) for name, _ in unlisted], _LABEL_WIDTH)
@@ -158,6 +160,21 @@ def _measured(data: StudyData, profile: int, shapes: list[Payload]) -> Payload:
             {"label": printable(dim.label), "lines": _lines(dim, dims, items, found, rows)} for dim in dims
         ],
     }
+
+
+def _io_dims(data: StudyData, item: Measurement) -> list[Payload]:
+    """The engine's inputs and outputs whose dims at this shape are known."""
+    shape, real = item.shape or {}, item.tensor_dims
+    known = [(spec, spec.dims_at(shape)) for spec in data.inputs if spec.name in shape]
+    known += [
+        (spec, real.get(in_profile(spec.name, item.profile), real.get(spec.name, ())))
+        for spec in data.outputs
+    ]
+    return [
+        _plain({"name": spec.name, "dtype": spec.dtype, "dims": dims})
+        for spec, dims in known
+        if dims and min(dims) >= 0
+    ]
 
 
 def _lines(

@@ -2,7 +2,9 @@
 
 /**
  * Draw a graph in `element`, which may still be hidden. `onSelect` gets the order of the layer that the
- * user selects, or null. `setTimes` takes milliseconds by order, with null for a layer that has none.
+ * user selects, or null. `setTimes` takes milliseconds by order, with null for a layer that has none; any
+ * after the last layer's count towards the sum. `setTensors` takes a function from a box, "reads" or "writes",
+ * and a tensor's place there, to its text at the picked shape, or to nothing where that is not known.
  */
 function createGraph(element, payload, { onSelect } = {}) {
   const model = graphModel(payload);
@@ -165,6 +167,7 @@ function createGraph(element, payload, { onSelect } = {}) {
   window.addEventListener("beforeprint", beforePrint);
   recolour();
   showCount();
+  chrome.showOpenDims();
 
   return {
     setTimes(msByOrder) {
@@ -172,6 +175,13 @@ function createGraph(element, payload, { onSelect } = {}) {
       scene.forget();
       hover(null);
       recolour();
+    },
+
+    setTensors(boundText) {
+      model.boundText = boundText;
+      scene.forget();
+      hover(null);
+      chrome.showOpenDims();
     },
 
     select(order) {

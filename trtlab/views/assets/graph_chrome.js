@@ -46,10 +46,9 @@ function graphChrome(element, payload, model) {
   if (!payload.layers) add(stage, "div", "empty", "This study lists no layers for this profile.");
   const footer = add(root, "div", "footer");
   const size = `${payload.layers.toLocaleString("en-US")} layer${payload.layers === 1 ? "" : "s"}`;
-  const isDynamic = payload.words.some((word) => /(^|×)\?/.test(word));
   const about = add(footer, "span", "", `${size} · `);
   add(about, "span", "origin", payload.origin);
-  if (isDynamic) about.append(" · ? is a dim that depends on the shape");
+  const openDims = add(about, "span");
   add(footer, "span", "hint", "Drag, or click and scroll, to pan · Ctrl+scroll zooms · arrow keys select");
   add(footer, "span", "printed", "The strip on the right is the whole engine; its frame marks the part shown.");
   for (const note of payload.notes) add(footer, "span", "note", note);
@@ -72,8 +71,8 @@ function graphChrome(element, payload, model) {
       [box.isLayer ? "Type" : "Tensor", box.type],
       ["Precision", box.precision],
       ["Time", time],
-      ["Reads", some(box.reads)],
-      [box.isLayer ? "Writes" : "Holds", some(box.writes)],
+      ["Reads", some(model.tensors(box, "reads"))],
+      [box.isLayer ? "Writes" : "Holds", some(model.tensors(box, "writes"))],
       ["ONNX", box.onnx && some(box.onnx.split("\n"))],
     ].filter(([, value]) => value);
   }
@@ -81,6 +80,13 @@ function graphChrome(element, payload, model) {
 
   return {
     ...parts,
+
+    showOpenDims() {
+      const isOpen = (text) => /(^|×)\?/.test(text);
+      const has = (box) => ["reads", "writes"].some((side) => model.tensors(box, side).some(isOpen));
+      const isAny = payload.words.some(isOpen) && model.boxes.some(has);
+      openDims.textContent = isAny ? " · ? is a dim that depends on the shape, and whose size was not recorded" : "";
+    },
 
     showMode() {
       for (const mode of ["time", "precision"]) parts[mode].setAttribute("aria-pressed", model.mode === mode);

@@ -14,8 +14,6 @@ function graphModel(payload) {
       type: words[columns.type[id]],
       precision: words[columns.precision[id] ?? 0],
       onnx: columns.onnx[id] ?? "",
-      reads: (columns.reads[id] ?? []).map((word) => words[word]).filter(Boolean),
-      writes: columns.writes[id].map((word) => words[word]).filter(Boolean),
       incoming: [],
       outgoing: [],
       ms: null,
@@ -57,14 +55,21 @@ function graphModel(payload) {
     /** The slowest layer, or null with no times. */
     slowest: null,
     totalMs: 0,
+    /** The host's text for a tensor at the picked shape, if it has one. */
+    boundText: () => null,
+
+    /** The dims and type of each tensor that a box "reads" or "writes". */
+    tensors(box, side) {
+      const listed = columns[side][box.id] ?? [];
+      return listed.map((word, at) => model.boundText(box, side, at) || words[word]).filter(Boolean);
+    },
 
     setTimes(msByOrder) {
       model.slowest = null;
-      model.totalMs = 0;
+      model.totalMs = (msByOrder ?? []).filter(Number.isFinite).reduce((sum, ms) => sum + ms, 0);
       for (const box of layers) {
         box.ms = Number.isFinite(msByOrder?.[box.id]) ? msByOrder[box.id] : null;
         if (box.ms === null) continue;
-        model.totalMs += box.ms;
         if (!model.slowest || box.ms > model.slowest.ms) model.slowest = box;
       }
     },

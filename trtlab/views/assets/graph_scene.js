@@ -95,15 +95,16 @@ function graphScene(svg, model) {
       const used = isSmall && !box.ms ? 0 : write(group, "time", full, left + room, 33, room, 11);
       write(group, "type", [box.type, box.precision].filter(Boolean).join(" · "), left, 33, room - used - 6, 11);
     }
-    if (isDetailed && box.writes.length && box.outgoing.length) {
-      const more = box.writes.length > 1 ? ` +${box.writes.length - 1}` : "";
-      write(group, "tensor", box.writes[0] + more, 7, box.height + 12, box.width / 2 + 40, 10);
+    const writes = isDetailed && box.outgoing.length ? model.tensors(box, "writes") : [];
+    if (writes.length) {
+      const more = writes.length > 1 ? ` +${writes.length - 1}` : "";
+      write(group, "tensor", writes[0] + more, 7, box.height + 12, box.width / 2 + 40, 10);
     }
     return group;
   }
 
   return {
-    /** Drop the captions, whose times are out of date. */
+    /** Drop the captions, whose times or dims are out of date. */
     forget() {
       labels.replaceChildren();
       shown = new Map();

@@ -91,6 +91,15 @@ function mountTensors(view, root) {
   return { draw };
 }
 
+function boundText(view) {
+  const ends = new Map(view.shape?.io_dims.map((end) => [end.name, end]));
+  return (box, side, at) => {
+    const seen = () => view.tensor(view.structure.layers[box.id][side === "reads" ? "inputs" : "outputs"][at]);
+    const tensor = box.isLayer ? seen() : ends.get(box.name);
+    return tensor && (tensor.isBound || !box.isLayer) && present([tensor.dims.join("×"), tensor.dtype]).join(" ");
+  };
+}
+
 function mountGraph(view, root) {
   const [holder, notes] = [box("tl-graph-holder"), box("tl-notes")];
   let graph = null, drawn = {};
@@ -106,9 +115,10 @@ function mountGraph(view, root) {
       graph = payload ? createGraph(holder, payload, { onSelect }) : null;
       drawn = { layer: null };
     }
-    if (times !== drawn.times) graph?.setTimes(times ? times.slice(0, layers.length) : []);
+    if (times !== drawn.times) graph?.setTimes(times);
+    if (view.shape !== drawn.shape) graph?.setTensors(boundText(view));
     if (layer !== drawn.layer) graph?.select(layer);
-    drawn = { payload, times, layer };
+    drawn = { payload, times, layer, shape: view.shape };
     redraw(notes, graph ? note(`The layers of ${view.where}.`, times ? timesNote(view) : NO_TIMES) : absent(NO_LAYERS));
   }
 
