@@ -4,7 +4,7 @@
 
 Launch-bound times move by 10% and more from one process to the next, so both sides run in this one, taking
 turns at each shape of three sweeps. Ours is the code that the worker process runs, and the bare loop has its
-own engine, context and buffers. The difference is between each side's median of the three. The step is the
+own engine, context and buffers, and takes as many samples. The difference is between each side's median of the three. The step is the
 largest change from a sweep to the next, and the bare loop's own is its floor. The target for both is 2% or
 5 microseconds. It exits with 1 if a shape misses one.
 """
@@ -53,10 +53,10 @@ def measure(bench: Bench, _: Path) -> bool:
     for _sweep in range(SWEEPS):
         for shape, (ours, theirs) in zip(shapes, medians, strict=True):
             measured = service.measure(loaded.inputs, 0, shape, {}, MeasureSettings())
-            ours.append(statistics.median(measured.measurement.compute_ms))
+            ours.append(statistics.median(samples := measured.measurement.compute_ms))
             bare.bind(0, make_feeds(loaded.inputs, shape))
             bare.times(5, seconds=0.1)
-            theirs.append(statistics.median(bare.times(20, seconds=0.25)))
+            theirs.append(statistics.median(bare.times(len(samples))))
     print(f"\n{bench.name}: {environment.label}, {environment.cuda_binding}")
     print(f"{'shape':14} {'trtlab ms':>10} {'bare ms':>10} {'difference':>10} {'step':>7} {'bare step':>9}")
     for shape, (ours, theirs) in zip(shapes, medians, strict=True):

@@ -186,8 +186,8 @@ def build(
         if runner.is_engine:
             raise InputError(f'"{runner.data.name}" is already an engine. Give the ONNX model to build one.')
         runner.start()
-        runner.build()
-        return runner.save_engine(output)
+        runner.build(output)
+        return Path(output).expanduser()
 
 
 def load(*paths: _Path | Iterable[_Path]) -> Study:

@@ -7,8 +7,10 @@ import pytest
 import trtlab
 from tests import models
 from trtlab.capture.cache import EngineCache
+from trtlab.capture.digest import digest
 from trtlab.capture.events import Listener
 from trtlab.capture.runner import Runner
+from trtlab.capture.tensorrt.kernel_cache import KernelCache
 from trtlab.cli import main
 from trtlab.core.environment import Environment
 from trtlab.core.settings import BuildSettings
@@ -159,3 +161,50 @@ def test_a_reader_sees_only_whole_entries_while_processes_write(tmp_path):
     while any(writer.poll() is None for writer in writers):
         assert get(tmp_path, "a") in plans
     assert [writer.returncode for writer in writers] == [0, 0]
+
+
+class RuntimeCache:
+    """Stands for TensorRT-RTX's, which needs a GPU. It refuses what another driver wrote."""
+
+    def __init__(self, kernels=b""):
+        self.kernels = kernels
+
+    def deserialize(self, blob):
+        self.kernels = b"" if blob.startswith(b"foreign") else blob
+        return bool(self.kernels)
+
+    def serialize(self):
+        return memoryview(self.kernels)
+
+
+def kernels_after(compiled, plan=b"plan", device="L4"):
+    """What a process finds, before it compiles some kernels and keeps them."""
+    cache, runtime = (
+        KernelCache(memoryview(plan), "x.engine", Environment("rtx", device=device)),
+        RuntimeCache(),
+    )
+    found = runtime.kernels if cache.fill(runtime) else None
+    runtime.kernels += compiled
+    assert cache.keep()
+    return found
+
+
+def test_kernels_gather_for_one_engine_and_gpu(capsys):
+    assert [kernels_after(letter) for letter in (b"a", b"", b"b", b"")] == [None, b"a", b"a", b"ab"]
+    assert kernels_after(b"", plan=b"other") is kernels_after(b"", device="A10") is None
+    assert main(["cache"]) == 0
+    assert "x.engine  kernels  TensorRT-RTX" in capsys.readouterr().out
+
+
+def test_damaged_or_refused_kernels_are_replaced():
+    kernels_after(b"foreign and long")
+    assert kernels_after(b"a") is None
+    (entry,) = EngineCache().entries()
+    entry.path.write_bytes(b"?" + entry.path.read_bytes()[1:])
+    assert [kernels_after(b"b"), kernels_after(b"")] == [None, b"b"]
+
+
+def test_a_digest_covers_every_chunk_of_a_file_or_of_bytes(tmp_path):
+    content = bytes(9 << 20)
+    (tmp_path / "file").write_bytes(content)
+    assert digest(tmp_path / "file") == digest(memoryview(content)) != digest(memoryview(content[:-1] + b"x"))

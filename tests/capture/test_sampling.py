@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from trtlab.capture import sampling
+from trtlab.core.settings import MeasureSettings
 
 
 class Device:
@@ -42,13 +43,28 @@ def test_a_steady_engine_is_sampled_briefly_and_a_jittery_one_for_longer():
     random = np.random.default_rng(0)
     steady, _ = sampled(random.normal(2, 0.002, 9000))
     jittery, _ = sampled(random.normal(2, 0.1, 9000))
-    assert len(steady) == pytest.approx(75, abs=1)
+    assert len(steady) == 100
     assert len(jittery) > 300
     assert statistics.median(jittery) == pytest.approx(2, rel=0.01)
 
 
+def test_a_host_whose_speed_wanders_is_not_taken_for_steady():
+    spells = [1.03] * 25 + [1.0] * 50 + [1.03] * 24 + [1.0] * 9000
+    samples, _ = sampled(spells)
+    assert len(samples) > 200
+    assert statistics.median(samples) == 1.0
+
+
+@pytest.mark.parametrize("times", [np.random.default_rng(0).uniform(1, 9, 9000), [12.0] * 200])
+def test_a_brief_measurement_ends_soon_however_the_times_go(times):
+    device, patience = Device(times), sampling.patience_for(MeasureSettings(brief=True), sampling.GPU)
+    sampling.warm_up(device.run, patience, device.clock)
+    assert len(sampling.sample(device.run, patience, None, device.clock)[0]) >= 15
+    assert device.now < 0.3
+
+
 def test_sampling_has_limits():
-    assert sampled(np.random.default_rng(0).uniform(1, 9, 9000))[1] == pytest.approx(2, abs=0.02)
+    assert sampled(np.random.default_rng(0).uniform(1, 9, 9000))[1] == pytest.approx(1, abs=0.02)
     assert len(sampled(itertools.repeat(3000.0))[0]) == 10
     assert len(sampled(itertools.repeat(1.0), iterations=7)[0]) == 7
 

@@ -219,6 +219,17 @@ def test_a_cache_hit_builds_nothing_and_closing_gives_all_memory_back(backend, l
     assert monitor.peak_bytes - before >= 2 * 4096 * 8 * 4
 
 
+def test_compiled_kernels_are_kept_and_the_study_says_so(built, backend):
+    engine, options = built[1] / "resnet.engine", {"shapes": ["image:3x3x64x64"], "iterations": 10}
+    cold, warm, off = (trtlab.explore(engine, cache=cache, **options) for cache in (True, True, False))
+    if backend != "rtx":
+        assert warm.latency.warm_kernels.isna().all()
+        return
+    assert [study.latency.warm_kernels[0] for study in (cold, warm, off)] == [False, True, False]
+    assert any("leaves out what an earlier run compiled" in notice for notice in warm.notices)
+    assert list(warm.timings.name) == list(cold.timings.name)
+
+
 def test_a_device_that_does_not_exist(backend):
     with pytest.raises(trtlab.InputError, match=r"no device 99. The devices are: 0 \("):
         trtlab.explore(models.relu(), backend=backend, device=99)

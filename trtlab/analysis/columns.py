@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _RESERVED = frozenset(
     {"profile", "shape", "point", "order", "name", "type", "precision", "share", "samples", "noisy",
      "throttled", "known_share", "output", "cosine", "same_dims",
-     "other_processes", "cuda_graph", "first_run_after"}
+     "other_processes", "cuda_graph", "first_run_after", "warm_kernels"}
 )  # fmt: skip
 _UNITS = ("_ms", "_bytes", "_qps", "_mhz", "_error", "_count")
 

@@ -95,10 +95,10 @@ class EngineCache:
 
         One that is over the limit by itself is left out, as the user asked.
         """
-        if size_of(content) >= self.limit_bytes:
-            return True
         source = environment.runtime + (f" on {environment.device}" if environment.device else "")
         try:
+            if size_of(content) >= self.limit_bytes:
+                return True
             record = msgspec.json.encode(Record(model, source, build, digest(content)))
             with atomic_write(self.folder / f"{key}.entry") as file:
                 if isinstance(content, Path):

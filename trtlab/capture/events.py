@@ -54,23 +54,19 @@ class Listener:
 
 class BuildRequest(Struct, frozen=True):
     name: str
-    #: The ONNX file, and then its external data.
-    files: tuple[Path, ...]
+    model: Path
     inputs: tuple[TensorSpec, ...]
     profiles: tuple[Profile, ...]
     settings: BuildSettings
     #: Where the plan goes. Its folder also takes a converted model.
     target: Path
     timing_cache: Path | None = None
-    cache: bool = True
     #: Build the engine that tells its tensors' dims, and not the one to measure.
     traced: bool = False
     #: The types of the model's own Q/DQ nodes.
     quantized: tuple[str, ...] = ()
     #: If there are any, the model is quantized to INT8 on these batches.
     calibration: tuple[dict[str, Any], ...] = ()
-    #: The files of the plugins that the worker has loaded.
-    plugins: tuple[Path, ...] = ()
 
 
 class Loaded(Struct, frozen=True):

@@ -38,11 +38,7 @@ def run_exploration(
         runner.reference_source(reference)
     runner.start()
     runner.check_settings(settings)
-    runner.build()
-    if save_engine is not None and runner.data.environment.is_cpu:
-        runner.notice("No engine was saved, since the CPU backend builds none.")
-    elif save_engine is not None:
-        runner.save_engine(save_engine)
+    runner.build(save_engine)
     on_update(runner.load())
     plan = _plan(runner.data, shapes, inputs)
     refusals = []

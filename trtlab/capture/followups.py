@@ -12,6 +12,7 @@ from trtlab.capture.source import Source
 from trtlab.capture.traced_dims import lacks_dims, with_traced_dims
 from trtlab.core.errors import InputError, quoted
 from trtlab.core.shapes import format_shape
+from trtlab.network.feeds import numpy_dtype
 
 if TYPE_CHECKING:
     from trtlab.capture.runner import Runner
@@ -31,7 +32,7 @@ def find_dims(runner: Runner, inputs: Any) -> None:
     request = runner.build_request()
     request = replace(request, traced=True, target=Path(request.target).with_stem("traced"))
     with runner.second_worker("Finding the tensors' dims with a second build") as tracer:
-        tracer.call("build", request)
+        runner.builds.build(tracer.call, request, runner.data.environment)
         layers = tracer.call("load_tracer", request.target)
         for item in lacking:
             seen = tracer.call("trace", runner.data.inputs, *runner.prepare(item.shape, item.profile, inputs))
@@ -49,7 +50,7 @@ def check_accuracy(runner: Runner, reference: Source, inputs: Any) -> None:
             f'Accuracy was not checked: "{reference.name}" has other inputs ({theirs}) than the engine.'
         )
         return
-    floats = {spec.name for spec in reference.inputs if spec.dtype.startswith(("FP", "BF"))}
+    floats = {spec.name for spec in reference.inputs if numpy_dtype(spec).kind == "f"}
     if scaled := [spec.name for spec in runner.data.inputs if spec.dtype == "INT8" and spec.name in floats]:
         runner.notice(_UNSCALED.format(quoted(scaled)))
         return

@@ -15,7 +15,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from trtlab.capture import followups, notices
-from trtlab.capture.backends import Job
+from trtlab.capture.backends import Job, installed_runtimes
+from trtlab.capture.cached_build import CachedBuilds
 from trtlab.capture.choices import calibration_for, profiles_for
 from trtlab.capture.cuda.interface import is_installed
 from trtlab.capture.events import BuildRequest, Listener, Loaded, Progress, describe_layers
@@ -64,7 +65,7 @@ class Runner(Listener):
         self._device = whole_number("device", device, 0, 1023)
         self._timing_cache = None if timing_cache is None else check_writable(timing_cache).absolute()
         self._plugins = plugin_files(plugins)
-        self._cache, self._began = cache, time.time()
+        self._began = time.time()
         self._plan: Path | None = None
         with ExitStack() as unless_made:
             self._folder = tempfile.TemporaryDirectory(prefix="trtlab-", ignore_cleanup_errors=True)
@@ -75,6 +76,8 @@ class Runner(Listener):
             )
             unless_made.callback(self._workers.close)
             self._source = source = read_source(path, name)
+            self.builds = CachedBuilds((source.path, *source.external_data, *self._plugins), cache, self)
+            self._may_build = backend != "cpu" and not self.is_engine and bool(installed_runtimes())
             checked = profiles_for(source, profiles, shapes)
             self.data = StudyData(
                 source.name, inputs=source.inputs, profiles=checked, trtlab_version=__version__
@@ -109,6 +112,8 @@ class Runner(Listener):
 
     def start(self) -> None:
         """Wait for the worker to choose the runtime."""
+        if self._may_build:
+            self.builds.read_files()
         choice, environment = self._workers.started()
         created = datetime.now(timezone.utc).isoformat(timespec="seconds")
         self.data = replace(self.data, environment=environment, created=created)
@@ -129,16 +134,24 @@ class Runner(Listener):
         elif self.is_engine:
             self._tell(notices.ignored(unused, "The engine is already built"))
 
-    def build(self) -> None:
-        """Build the engine, if there is one to build."""
+    def build(self, save_to: Any = None) -> None:
+        """Build the engine, if there is one to build, and write it to `save_to` if that is given."""
+
+        def made(plan: Path) -> None:
+            self._plan = plan
+            if save_to is not None:
+                self.save_engine(save_to)
+
         if self.is_engine:
-            self._plan = self._source.path
-        elif not self.data.environment.is_cpu:
+            made(self._source.path)
+        elif self.data.environment.is_cpu:
+            self._tell(["No engine was saved, since the CPU backend builds none."] * (save_to is not None))
+        else:
             request = self.build_request()
             self._tell(notices.about_calibration(request, self._given_calibration))
             with self._phase(f"Building {request.name} with {self.data.environment.runtime}"):
-                build = self.call("build", request)
-            self.data, self._plan = replace(self.data, build=build), request.target
+                build = self.builds.build(self.call, request, self.data.environment, made)
+            self.data = replace(self.data, build=build)
             for converted in self._scratch.glob("measured.*.onnx*"):
                 converted.unlink()
             if build.cached:
@@ -156,7 +169,7 @@ class Runner(Listener):
             else:
                 if self.data.build is not None and not self.data.build.cached:
                     self._workers.restart()  # So that the builder's memory is in no figure.
-                cached_as = self.data.name if self._cache else None
+                cached_as = self.data.name if self.builds.enabled else None
                 loaded, environment = self.call("load_engine", self._plan, self.data.profiles, cached_as)
         inputs = loaded.inputs
         if not self.is_engine:
@@ -274,16 +287,14 @@ class Runner(Listener):
         source = self._source
         return BuildRequest(
             name=self.data.name,
-            files=(source.path, *source.external_data),
+            model=source.path,
             inputs=source.inputs,
             profiles=self.data.profiles,
             settings=self._settings,
             target=self._scratch / "measured.engine",
             timing_cache=self._timing_cache,
-            cache=self._cache,
             quantized=source.quantized,
             calibration=self._calibration,
-            plugins=self._plugins,
         )
 
     def prepare(self, given: Any, profile: int | None, inputs: Any) -> tuple[int, Shape, Feeds]:

@@ -8,10 +8,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from time import perf_counter
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from trtlab.core.collector import collector_paused
 from trtlab.core.measurements import LayerTime
-from trtlab.core.noise import drift, median_error
+from trtlab.core.noise import median_error
+from trtlab.core.settings import MeasureSettings
 
 #: One timed run, in ms. The first figure is the one that has to settle.
 Run = Callable[[], tuple[float, ...]]
@@ -34,15 +36,18 @@ class Patience(Struct, frozen=True):
     least_warm_seconds: float
     most_warm_seconds: float
     error: float
-    drift: float
+    #: Between the medians of the samples' quarters.
+    wander: float
     least_seconds: float
     most_seconds: float
-    #: After this long, fewer than the usual number of runs will do if they are steady.
-    enough_seconds: float
 
 
-GPU = Patience(0.02, 0.06, 1.0, 0.005, 0.015, least_seconds=0.1, most_seconds=2.0, enough_seconds=0.15)
-CPU = Patience(0.05, 0.05, 0.3, 0.015, 0.04, least_seconds=0.1, most_seconds=1.0, enough_seconds=0.5)
+GPU = Patience(0.02, 0.06, 1.0, error=0.005, wander=0.01, least_seconds=0.1, most_seconds=1.0)
+CPU = Patience(0.05, 0.05, 0.3, error=0.015, wander=0.06, least_seconds=0.1, most_seconds=1.0)
+
+
+def patience_for(settings: MeasureSettings, usual: Patience) -> Patience:
+    return replace(usual, most_warm_seconds=0.08, most_seconds=0.18) if settings.brief else usual
 
 
 def warm_up(run: Run, patience: Patience, clock: Callable[[], float] = perf_counter) -> int:
@@ -107,19 +112,21 @@ def layer_times(
 
 def _until_stable(run: Run, patience: Patience, clock: Callable[[], float]) -> list[tuple[float, ...]]:
     rows: list[tuple[float, ...]] = []
-    start, target = clock(), _FEWEST_RUNS
+    start, target = clock(), _ENOUGH_RUNS
     while True:
         rows.append(run())
         elapsed = clock() - start
         if len(rows) >= _MOST_RUNS or (len(rows) >= _FEWEST_RUNS and elapsed >= patience.most_seconds):
             return rows
-        enough = len(rows) >= _ENOUGH_RUNS or elapsed >= patience.enough_seconds
-        if len(rows) >= target and enough and elapsed >= patience.least_seconds:
+        if len(rows) >= target and elapsed >= patience.least_seconds:
             if _is_stable([row[0] for row in rows], patience):
                 return rows
             target = len(rows) * 5 // 4
 
 
 def _is_stable(samples: Sequence[float], patience: Patience) -> bool:
-    error = median_error(samples)
-    return error is not None and error <= patience.error and drift(samples) <= patience.drift
+    """The median's interval takes runs to be independent. A busy host's are not, and its quarters differ."""
+    error, size = median_error(samples), len(samples) // 4
+    quarters = [statistics.median(samples[start : start + size]) for start in range(0, 4 * size, size)]
+    wander = max(quarters) - min(quarters)
+    return error is not None and error <= patience.error and wander <= patience.wander * min(quarters)

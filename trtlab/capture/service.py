@@ -85,36 +85,26 @@ class Service:
         )
 
     def build(self, request: BuildRequest) -> Build:
-        from trtlab.capture.tensorrt.cached_build import cached_build
+        from trtlab.capture.tensorrt.builder import build_engine
 
         with self._timeline.following("build"):
-            return cached_build(self._api, self._log, self._listener, self._environment, request)
+            return build_engine(self._api, self._log, self._listener, request)
 
     def load_engine(
         self, path: Path, profiles: tuple[Profile, ...] = (), cached_as: str | None = None
     ) -> tuple[Loaded, Environment]:
         """With `cached_as`, the name to list them under, compiled kernels come from the cache on disk."""
+        from trtlab.capture.tensorrt.engine import read_plan
         from trtlab.capture.tensorrt.kernel_cache import KernelCache
         from trtlab.capture.tensorrt.session import TensorRTSession
 
-        def fill(runtime_cache: Any, plan: memoryview) -> bool:
-            if cached_as is None:
-                return False
-            self._kernels = KernelCache(runtime_cache, plan, cached_as, self._environment)
-            return self._kernels.warm
-
         with self._timeline.following("load"):
-            self._session = session = TensorRTSession(
-                self._api,
-                self._log,
-                self._listener,
-                self._cuda,
-                self._nvml,
-                self._meter,
-                path,
-                profiles,
-                fill,
-            )
+            plan = read_plan(path)
+            if cached_as is not None and self._api.compiles_at_run_time:
+                self._kernels = KernelCache(plan, cached_as, self._environment)
+            tools = (self._api, self._log, self._listener, self._cuda, self._nvml, self._meter)
+            self._session = session = TensorRTSession(*tools, plan, path.name, profiles, self._kernels)
+            del plan
         return session.loaded, replace(self._environment, unsupported_device=session.unsupported_device)
 
     def keep_kernels(self) -> None:

@@ -42,6 +42,8 @@ class MeasureSettings(Struct, frozen=True, omit_defaults=True):
     #: An exact number of timed runs. None samples until the median is stable.
     iterations: int | None = None
     layer_timing: bool = True
+    #: Someone is waiting for this one shape, so sample for a fifth of a second and not up to a second.
+    brief: bool = False
 
 
 def build_settings(

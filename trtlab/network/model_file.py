@@ -11,6 +11,7 @@ from onnx.external_data_helper import set_external_data
 from trtlab.core.errors import InputError, quoted
 from trtlab.formats.source import read_head
 from trtlab.network.graph import all_graphs, all_tensors
+from trtlab.network.outline import outline_bytes
 
 #: Smaller tensors stay in the model file, where shape inference can read them.
 _EXTERNAL_FROM_BYTES = 1024
@@ -23,14 +24,17 @@ _OTHER_KINDS = {
 }
 
 
-def read_model(path: Path) -> onnx.ModelProto:
-    """The model without its external data, once that data is known to be all there."""
+def read_model(path: Path, weights: bool = True) -> onnx.ModelProto:
+    """The model without its external data, once that data is known to be all there.
+
+    Without `weights`, the large tensors in the file itself are left empty too, which is much faster.
+    """
     head = read_head(path)
     for start, kind in _OTHER_KINDS.items():
         if head.lstrip().lower().startswith(start.lower()):
             raise InputError(f'"{path}" is {kind}. Give an ONNX model or a serialized TensorRT engine.')
     try:
-        model = onnx.load_model_from_string(path.read_bytes())
+        model = onnx.load_model_from_string(path.read_bytes() if weights else outline_bytes(path))
     except DecodeError:
         model = onnx.ModelProto()
     # The operator sets are stored after the graph, so a file that was cut between fields lacks them.

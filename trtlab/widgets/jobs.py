@@ -64,7 +64,7 @@ def extend(worker: WarmWorker, entry: Entry, shape: Shape, profile: int | None) 
     before = entry.data
     runner = worker.holding(entry) or worker.reload(entry)
     worker.progress(Progress(f"Measuring {format_shape(shape)}"))
-    data = runner.measure(shape, profile, measuring(entry.options))
+    data = runner.measure(shape, profile, replace(measuring(entry.options), brief=True))
     # A worker that has loaded the engine anew knows less than the study of the profiles it has not run.
     ran = {item.profile for item in newly_measured(before, data).values()}
     layers = [layer for layer in before.layers if layer.profile not in ran]

@@ -106,8 +106,9 @@ class CpuSession:
             self._session.run(None, feeds)
             return ((perf_counter() - start) * 1000,)
 
-        warmup_runs = sampling.warm_up(run, sampling.CPU)
-        (samples,) = sampling.sample(run, sampling.CPU, settings.iterations)
+        patience = sampling.patience_for(settings, sampling.CPU)
+        warmup_runs = sampling.warm_up(run, patience)
+        (samples,) = sampling.sample(run, patience, settings.iterations)
         # The profiler's trace is also what tells the tensors' dims, so it runs even if no times are wanted.
         count = (
             sampling.layer_runs(settings.iterations, statistics.median(samples))

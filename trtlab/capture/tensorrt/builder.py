@@ -18,8 +18,6 @@ from trtlab.core.settings import BuildSettings
 from trtlab.core.shapes import TensorSpec
 from trtlab.core.study_data import Build
 from trtlab.formats.atomic import atomic_write
-from trtlab.network.graph import describe_node
-from trtlab.network.model_file import read_model
 
 _SCRATCH = re.compile(r"^(?:Max|Total) Scratch Memory: (\d+)", re.M)
 
@@ -121,7 +119,10 @@ def _use_timing_cache(api: Api, log: Log, listener: Listener, config: Any, path:
 
 
 def _parse_error(parser: Any, log: Log, model: Path) -> InputError:
-    nodes = read_model(model).graph.node
+    from trtlab.network.graph import describe_node
+    from trtlab.network.model_file import read_model
+
+    nodes = read_model(model, weights=False).graph.node
     faults: dict[str, str] = {}
     for error in map(parser.get_error, range(parser.num_errors)):
         where = describe_node(nodes[error.node()]) if 0 <= error.node() < len(nodes) else "the model"

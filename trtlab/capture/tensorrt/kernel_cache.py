@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from trtlab.capture.cache import EngineCache, cache_key
@@ -9,15 +10,21 @@ from trtlab.core.environment import Environment
 
 
 class KernelCache:
-    """Fills an empty runtime cache from the disk. Make it before the first execution context."""
+    """One engine's. It looks the plan up on a thread, so make it before the engine is deserialized."""
 
-    def __init__(self, runtime_cache: Any, plan: memoryview, name: str, environment: Environment) -> None:
-        self._runtime_cache, self._name, self._environment = runtime_cache, name, environment
-        self._key = cache_key([plan], "kernels", environment.runtime, environment.device, environment.cuda)
-        saved = EngineCache().read(self._key) or b""
-        #: Whether earlier kernels were found. The runtime refuses those that do not suit this machine.
-        self.warm = bool(saved and runtime_cache.deserialize(saved))
-        self._saved_bytes = len(saved) if self.warm else 0
+    def __init__(self, plan: memoryview, name: str, environment: Environment) -> None:
+        self._name, self._environment = name, environment
+        facts = ("kernels", environment.runtime, environment.device, environment.cuda)
+        pool = ThreadPoolExecutor(1)
+        self._key = pool.submit(cache_key, [plan], *facts)
+        pool.shutdown(wait=False)
+
+    def fill(self, runtime_cache: Any) -> bool:
+        """Whether earlier kernels were put in. The runtime refuses those that do not suit this machine."""
+        saved = EngineCache().read(self._key.result()) or b""
+        warm = bool(saved and runtime_cache.deserialize(saved))
+        self._runtime_cache, self._saved_bytes = runtime_cache, len(saved) if warm else 0
+        return warm
 
     def keep(self) -> bool:
         """Write the cache if it has grown. False if it cannot be written."""
@@ -25,4 +32,4 @@ class KernelCache:
         if serialized is None or serialized.nbytes <= self._saved_bytes:
             return True
         self._saved_bytes = serialized.nbytes
-        return EngineCache().store(self._key, memoryview(serialized), self._name, self._environment)
+        return EngineCache().store(self._key.result(), memoryview(serialized), self._name, self._environment)

@@ -1,4 +1,7 @@
-"""From the wanted precision to builder flags and changes to the model, on whichever runtime."""
+"""From the wanted precision to builder flags and changes to the model, on whichever runtime.
+
+Each change is imported where it is made, since a model that needs none should not wait for onnx.
+"""
 
 from __future__ import annotations
 
@@ -9,9 +12,6 @@ from msgspec import Struct
 from trtlab.capture.events import BuildRequest
 from trtlab.capture.tensorrt.compat import Api
 from trtlab.core.errors import SetupError
-from trtlab.network.precision import convert_to_half
-from trtlab.network.quantization import quantize_to_int8
-from trtlab.network.sparsity import prune_2_4
 
 
 class Prepared(Struct, frozen=True):
@@ -24,7 +24,7 @@ class Prepared(Struct, frozen=True):
 
 def prepare_model(api: Api, request: BuildRequest) -> Prepared:
     """Changed copies of the model go beside the request's target. Weights are pruned before calibration."""
-    settings, model = request.settings, request.files[0]
+    settings, model = request.settings, request.model
     if settings.strongly_typed and not api.has_strong_types:
         raise SetupError(
             "This TensorRT has no strongly typed networks. Leave that option off, or use 10 or later."
@@ -38,12 +38,18 @@ def prepare_model(api: Api, request: BuildRequest) -> Prepared:
             raise SetupError(f"TensorRT {api.trt.__version__} has no {flag}. Use TensorRT 10 or later.")
     route = "builder_flag" if half else "as_is"
     if settings.sparsity == "force":
+        from trtlab.network.sparsity import prune_2_4
+
         model, dense = request.target.with_suffix(".pruned.onnx"), model
         prune_2_4(dense, model)
     if request.calibration:
+        from trtlab.network.quantization import quantize_to_int8
+
         model, plain, route = request.target.with_suffix(".int8.onnx"), model, "quantized"
         quantize_to_int8(plain, model, request.calibration)
     if half and not by_flags:
+        from trtlab.network.precision import convert_to_half
+
         model, wide, route = request.target.with_suffix(".half.onnx"), model, "converted"
         convert_to_half(wide, model, half)
     return Prepared(model, route, flags)

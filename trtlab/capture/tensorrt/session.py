@@ -5,7 +5,6 @@ from __future__ import annotations
 import statistics
 from collections import Counter
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from time import perf_counter
 from typing import Any
 
@@ -25,9 +24,9 @@ from trtlab.capture.tensorrt.engine import (
     engine_notices,
     engine_profiles,
     inspect,
-    read_plan,
 )
 from trtlab.capture.tensorrt.execution import Execution
+from trtlab.capture.tensorrt.kernel_cache import KernelCache
 from trtlab.capture.tensorrt.timing import Timer
 from trtlab.core.dtypes import sum_bytes
 from trtlab.core.layers import Layer
@@ -51,26 +50,24 @@ class TensorRTSession:
         cuda: Cuda,
         nvml: Nvml,
         meter: GpuMeter,
-        path: Path,
+        plan: memoryview,
+        name: str,
         profiles: tuple[Profile, ...],
-        fill: Callable[[Any, memoryview], bool],
+        kernels: KernelCache | None,
     ) -> None:
-        """`profiles` are those that it was built with, or empty to ask the engine.
-
-        `fill` gets TensorRT-RTX's runtime cache and the plan, and says whether it put kernels in.
-        """
+        """`profiles` are those that it was built with, or empty to ask the engine."""
         self._api, self._log, self._listener, self._cuda, self._nvml = api, log, listener, cuda, nvml
-        self._meter, self._name = meter, path.name
+        self._meter, self._name = meter, name
         self._allocator = allocator = Allocator(api.allocator_base(), meter)
         self._buffers, self._timer = (buffers := Buffers(cuda, meter)), Timer(cuda, buffers)
-        plan = read_plan(path)
         with meter.step("runtime"):
             self._runtime = runtime = api.trt.Runtime(log.logger)
             runtime.gpu_allocator = allocator.callbacks
-            self._engine = engine = deserialize(api, log, runtime, plan, path.name)
+            self._engine = engine = deserialize(api, log, runtime, plan, name)
             self._engine_bytes = allocator.loaded()
             self._options = api.context_options(engine)
-            self._warm_kernels = fill(self._options[1], plan) if api.compiles_at_run_time else None
+            warm = kernels is not None and kernels.fill(self._options[1])
+            self._warm_kernels = warm if api.compiles_at_run_time else None
             self._execution = execution = Execution(api, log, cuda, buffers, engine, self._options)
             self._shares_profiles = api.shares_profiles(engine)
         memory = engine_memory(api, engine, len(plan), self._engine_bytes)
@@ -106,9 +103,10 @@ class TensorRTSession:
         graph = self._capture_graph() if settings.cuda_graph else None
         enqueue = graph or execution.enqueue
         run = (self._timer.with_transfers if settings.transfers else self._timer.plain)(execution, enqueue)
-        warmup_runs = sampling.warm_up(run, sampling.GPU)
+        patience = sampling.patience_for(settings, sampling.GPU)
+        warmup_runs = sampling.warm_up(run, patience)
         requests = self._allocator.requests
-        compute, enqueue_ms, *copies = sampling.sample(run, sampling.GPU, settings.iterations)
+        compute, enqueue_ms, *copies = sampling.sample(run, patience, settings.iterations)
         state = self._nvml.state()
         if self._allocator.requests > requests:
             self._listener.notice(
@@ -121,7 +119,7 @@ class TensorRTSession:
         times: tuple[LayerTime, ...] = ()
         if settings.layer_timing:
             with self._meter.step("profiler"):
-                times = self._time_layers(profile, shape, sampling.layer_runs(settings.iterations, median))
+                times = self._time_layers(profile, shape, settings.iterations)
         self._layers = inspection.with_formats(self._layers, profile, bound)
         measurement = Measurement(
             profile=profile,
@@ -195,17 +193,22 @@ class TensorRTSession:
             self._log.clear()
         return graph
 
-    def _time_layers(self, profile: int, shape: Shape, count: int) -> tuple[LayerTime, ...]:
+    def _time_layers(self, profile: int, shape: Shape, iterations: int | None) -> tuple[LayerTime, ...]:
         execution = self._profiled_execution()
         execution.bind(profile, shape, None)
-        runs = []
-        for _ in range(sampling.LAYER_WARM_UP_RUNS + count):
+
+        def run() -> list[tuple[str, float]]:
             self._reports.clear()
             execution.run()
-            runs.append(list(self._reports))
+            return list(self._reports)
+
+        for _ in range(sampling.LAYER_WARM_UP_RUNS):
+            start = perf_counter()
+            run()
+        runs = [run() for _ in range(sampling.layer_runs(iterations, (perf_counter() - start) * 1000))]
         self._layers = inspection.with_profiled(self._layers, profile, (name for name, _ in runs[-1]))
         namesakes = Counter(layer.name for layer in self._layers if layer.profile == profile)
-        return sampling.layer_times(runs[-count:], namesakes)
+        return sampling.layer_times(runs, namesakes)
 
     def _profiled_execution(self) -> Execution:
         if self._profiled is None:
