@@ -82,6 +82,13 @@ def test_the_gate_fails_only_past_both_the_threshold_and_the_noise(ms, fields, v
     assert ("Inconclusive" in gate.message) == (passes and ms > 1.05)
 
 
+@pytest.mark.parametrize(("enqueue_ms", "cause"), [(0.79, "steady"), (0.81, "long enqueue")])
+def test_a_long_enqueue_widens_the_noise_before_a_run_is_launch_bound(enqueue_ms, cause):
+    other = study(run(1, enqueue_ms=(enqueue_ms,)))
+    assert compare(study(run(1)), other).latency.noise_cause[0] == cause
+    assert "launch-bound" not in repr(other)
+
+
 def test_a_known_noise_replaces_the_allowance():
     studies = study(run(1)), study(run(1.12, enqueue_ms=(1.1,)))
     assert "could hide a slow-down of up to 15%" in compare(*studies).gate(0.05).message
@@ -123,6 +130,7 @@ def test_summed_layers_stand_in_and_averages_meet_averages():
         (study(run(2), environment=replace(GPU, version="8.6")), "runtimes differ"),
         (study(run(2, method=Method("cuda_events", cuda_graph=True))), "CUDA graphs on"),
         (study(run(2, method=Method("cuda_events", transfers=True))), "transfers on"),
+        (study(run(2, accuracy=(OutputError("y", same_dims=False),))), "other dims than the reference"),
         (study(run(2), imported=Imported()), "trtexec against the baseline's trtlab"),
         (study(run(2, accuracy=(OutputError("y", nan_count=1),))), "NaN or Inf"),
         (study(run(1)), "given twice"),
@@ -131,6 +139,12 @@ def test_summed_layers_stand_in_and_averages_meet_averages():
 def test_a_difference_in_the_setup_is_warned_of(other, words):
     with pytest.warns(TrtlabWarning, match=words):
         assert len(compare(study(run(1)), other).notices) == 1
+
+
+def test_runs_on_different_numbers_of_streams_are_warned_of():
+    studies = [study(run(count), imported=Imported(options={"Streams": str(count)})) for count in (1, 4)]
+    with pytest.warns(TrtlabWarning, match="at once differ: 4 against the baseline's 1"):
+        compare(*studies)
 
 
 def test_memory_and_accuracy_leave_the_unknown_missing():

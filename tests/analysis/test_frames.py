@@ -2,6 +2,8 @@ import pandas as pd
 import pytest
 
 import trtlab
+from tests.views.studies import synthetic
+from trtlab.analysis.columns import dim_columns
 from trtlab.core.layers import Layer, Tensor
 from trtlab.core.measurements import LayerTime, Measurement, Method
 from trtlab.core.profiles import Profile
@@ -103,3 +105,13 @@ def test_a_shape_in_the_place_of_the_profile_is_told_how_to_give_it():
 def test_a_method_that_writes_returns_the_path(method, tmp_path):
     written = getattr(trtlab.sample_study("resnet"), method)(str(tmp_path / "file"))
     assert written == tmp_path / "file" and written.stat().st_size
+
+
+def test_a_dim_never_takes_the_place_of_a_column():
+    def frames(study):
+        return study.latency, study.timings, study.memory, study.accuracy, study.ledger()
+
+    usual = frames(trtlab.Study(synthetic(shapes=[{"batch": 4}])))
+    for name in {column for frame in usual for column in frame.columns} - {"batch"}:
+        data = synthetic({name: (1, 4, 16)}, shapes=[{name: 4}])
+        assert f"dim_{name}" in dim_columns(data)

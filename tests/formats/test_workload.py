@@ -66,6 +66,11 @@ def test_frames_and_lists(given):
     assert counts_of(read_workload(given, INPUTS)) == COUNTS
 
 
+def test_a_thousands_separator_in_a_rate_is_not_a_decimal_comma(read):
+    assert read('batch,sequence,qps\n1,32,"1,500"\n8,128,500\n').shares.tolist() == [0.75, 0.25]
+    assert read("batch;sequence;qps\n1;32;1,500\n8;128;0,5\n").shares.tolist() == [0.75, 0.25]
+
+
 def test_shares_give_no_number_of_requests(read):
     workload = read("batch;sequence;share\n1;32;75,0%\n8;128;0,25\n")
     assert workload.requests is None and workload.shares.tolist() == [0.75, 0.25]

@@ -30,6 +30,11 @@ def test_only_a_sound_build_on_the_same_device_beats_another():
     assert any("Not comparable" in text.get_text() for text in builds(**studies).plot().texts)
 
 
+def test_a_build_of_unknown_memory_does_not_pass_for_the_smallest():
+    studies = {"known": measured(2.0, 1e-3), "unknown": changed(measured(1.0, 1e-3), output_bytes=None)}
+    assert [point.is_unbeaten for point in tradeoff_points(studies, None).points] == [True, True]
+
+
 def test_builds_are_plotted_at_one_shape():
     other_opt = synthetic({"batch": (1, 8, 16)}, shapes=[{"batch": 4}, {"batch": 8}])
     both = builds(first=synthetic(), second=other_opt)

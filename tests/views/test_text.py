@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from msgspec.structs import replace
 
 from tests.views.studies import GRID, awkward, changed, hostile, on_cpu, synthetic
 from trtlab.core.measurements import DeviceState
@@ -29,7 +30,7 @@ def test_the_cpu_has_no_activation_column_and_says_cpu():
 def test_doubtful_figures_are_flagged():
     data = changed(synthetic(), compute_ms=(1.0, 2.0), state=DeviceState(other_processes=1))
     assert "noisy, GPU shared" in str(Study(data))
-    assert str(Study(changed(synthetic(), enqueue_ms=(0.4,)))).count("launch-bound") == 3
+    assert str(Study(replace(changed(synthetic(), enqueue_ms=(0.4,)), layers=()))).count("launch-bound") == 3
 
 
 def test_a_long_table_keeps_min_opt_and_max_and_says_so():

@@ -26,12 +26,14 @@ def key_figures(data: StudyData, profile: int | None = None, shape: Any = None) 
     imported, environment, memory = data.imported or Imported(), data.environment, data.memory
     by_profile = layers_by_profile(data)
     layers = data.layers if profile is None else by_profile.get(profile, [])
-    # With no profile named, the figure is the build log's last.
+    # With no profile named, a log's figure is its last, and that of our own build is the largest.
     activations = (
         memory.profile_bytes[-1:] if profile is None else memory.profile_bytes[profile : profile + 1]
     )
     scratches = data.build.scratch_bytes if data.build else imported.profile_scratch_bytes
     scratch = scratches[-1:] if profile is None else scratches[profile : profile + 1]
+    if data.build and profile is None:
+        scratch = (max(scratches),) if scratches else ()
     is_whole = data.imported is None or not activations
     figures = {
         "name": data.name,

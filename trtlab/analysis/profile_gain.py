@@ -18,8 +18,8 @@ from trtlab.core.study_data import StudyData
 from trtlab.core.trial import Trial, Visit
 from trtlab.core.workload import Floats, Integers, Workload
 
-#: A switch is the host's work, so its time moves between processes as a launch-bound run's does.
-_SWITCH_NOISE = BETWEEN_PROCESSES["launch-bound"]
+#: A switch is the host's work, so its time moves between processes as enqueueing does.
+_SWITCH_NOISE = BETWEEN_PROCESSES["long enqueue"]
 
 
 class Cost(Struct, frozen=True):

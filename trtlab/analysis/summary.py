@@ -6,7 +6,8 @@ from typing import Any
 
 from trtlab.analysis.columns import dim_columns, plain_cell, shape_text
 from trtlab.analysis.findings import findings_summary
-from trtlab.analysis.latency import _LATENCY_TYPES, _latency_origins, latency_figures
+from trtlab.analysis.latency import _LATENCY_TYPES, _latency_origins
+from trtlab.analysis.launches import figures_with_launches
 from trtlab.analysis.ledger import ledger_record
 from trtlab.analysis.memory import memory_figures, memory_origins
 from trtlab.analysis.scaling import shape_labels, timed_layers
@@ -31,7 +32,7 @@ def summarize(data: StudyData) -> dict[str, Any]:
     `headline` is the entry that `select` picks, and `slowest` holds the slowest few layers at that shape.
     `ledger` is that shape's `ledger_record`, if the driver's figure was recorded.
     """
-    times, labels = list(map(latency_figures, data.measurements)), shape_labels(data, data.measurements)
+    times, labels = figures_with_launches(data), shape_labels(data, data.measurements)
     shapes = [_shape(data, *each) for each in zip(data.measurements, times, labels, strict=True)]
     chosen = select(data) if data.measurements else None
     return {

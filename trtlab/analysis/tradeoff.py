@@ -136,7 +136,11 @@ def _beats(one: Point, other: Point) -> bool:
         other.data.environment.label,
     ):
         return False
-    if (one.rel_error is None) != (other.rel_error is None):
+    # An unknown figure is not a small one.
+    if (one.rel_error is None, one.memory_bytes is None) != (
+        other.rel_error is None,
+        other.memory_bytes is None,
+    ):
         return False
     ours, theirs = ((x.median_ms, x.memory_bytes or 0, x.rel_error or 0) for x in (one, other))
     return ours != theirs and all(a <= b for a, b in zip(ours, theirs, strict=True))

@@ -56,7 +56,7 @@ def read_workload(given: Any, inputs: Sequence[TensorSpec]) -> Workload:
     if counted is not None:
         counts = columns.read(counted, partial(read_whole, comma_groups=cells.comma_groups))[:, 0]
     elif (shared := columns.take(*_SHARES)) is not None:
-        counts = columns.read(shared, read_share)[:, 0]
+        counts = columns.read(shared, partial(read_share, comma_groups=cells.comma_groups))[:, 0]
     if counts is not None and counts.min() < 0:
         raise InputError(f"{cells.where(int(counts.argmin()))}: a count cannot be negative.")
     if counts is not None and not counts.any():

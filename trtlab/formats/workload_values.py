@@ -12,6 +12,7 @@ from trtlab.core.errors import InputError
 from trtlab.core.profiles import resolve_shape
 from trtlab.core.shapes import TensorSpec
 
+_COMMA_GROUPED = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,. '’_\u202f])\d{3}(\1\d{3})*([.,]0{1,2})?")
 
 
@@ -54,8 +55,10 @@ def read_whole(cell: Any, comma_groups: bool) -> int:
     return int(number)
 
 
-def read_share(cell: Any) -> float:
+def read_share(cell: Any, comma_groups: bool) -> float:
     text = str(cell).strip()
+    if comma_groups and _COMMA_GROUPED.fullmatch(text):
+        text = text.replace(",", "")
     number = _number(text.removesuffix("%"))
     if number is None:
         raise InputError(f"{text[:40]!r} is not a number.")

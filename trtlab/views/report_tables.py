@@ -150,7 +150,7 @@ def method_facts(data: StudyData, summary: Summary) -> list[tuple[str, str]]:
         else "",
         "Noisy means": noisy if any(item.compute_ms for item in items) else "",
         "Launch-bound": "enqueueing takes about as long as the run, so the host's speed sets the time"
-        if any("launch-bound" in warnings_of(row) for row in summary["shapes"])
+        if any(row["launch_bound"] for row in summary["shapes"])
         else "",
         "Layer times": timing_origin(data) if any(item.layer_times for item in items) else "",
         "Weights": data.memory.weights_origin,

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from trtlab.analysis.latency import is_launch_bound
 from trtlab.views.names import clip, clip_apart, layer_labels, printable
 from trtlab.views.numbers import MISSING, counted, number, percent, size
 
@@ -50,10 +49,9 @@ def shape_columns(rows: Sequence[Mapping[str, Any]], width: int) -> list[Column]
 
 def warnings_of(row: Mapping[str, Any]) -> str:
     """Why a measurement may not be what a deployment gets."""
-    enqueue, median = row["enqueue_ms"], row["median_ms"]
     found = {
         "noisy": row["noisy"],
-        "launch-bound": is_launch_bound(enqueue, median),
+        "launch-bound": row["launch_bound"],
         "GPU shared": row["other_processes"],
         f"throttled ({row['throttled']})": row["throttled"],
     }

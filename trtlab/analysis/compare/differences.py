@@ -20,6 +20,7 @@ def setup_warnings(baseline: StudyData, candidate: StudyData, pairs: Sequence[Pa
         "drivers": (theirs.driver, ours.driver),
         "CPU thread counts": (theirs.cpu_threads, ours.cpu_threads),
         "measuring tools": (_tool(candidate), _tool(baseline)),
+        "numbers of streams run at once": (_streams(candidate), _streams(baseline)),
     }
     switches: dict[str, Callable[[Method], bool]] = {
         "CUDA graphs": lambda method: method.cuda_graph,
@@ -50,7 +51,15 @@ def setup_warnings(baseline: StudyData, candidate: StudyData, pairs: Sequence[Pa
     errors = [error for pair in pairs for error in pair.candidate.accuracy]
     if any(error.extra_nonfinite for error in errors):
         found.append("Its outputs hold NaN or Inf where the reference's do not.")
+    if not all(error.same_dims for error in errors):
+        found.append("Its outputs have other dims than the reference's, so they have no errors to compare.")
     return found
+
+
+def _streams(data: StudyData) -> str | None:
+    if data.imported is None:
+        return "1"
+    return data.imported.options.get("Inference Streams") or data.imported.options.get("Streams")
 
 
 def _tool(data: StudyData) -> str:

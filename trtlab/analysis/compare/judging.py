@@ -20,12 +20,13 @@ BETWEEN_PROCESSES = {
     "layer times": 0.05,
     "GPU shared": 0.05,
     "CPU": 0.10,
-    "launch-bound": 0.15,
+    "long enqueue": 0.15,
 }
 #: The least allowance for a few layers, whose times move more than the sum of all.
 LAYER_NOISE = 0.10
 #: Once enqueueing takes this part of a run, a process whose launches are a little slower sets the pace.
-_LAUNCH_BOUND = 0.8
+#: That is sooner than the run is launch-bound.
+_LONG_ENQUEUE = 0.8
 
 
 class Judgement(NamedTuple):
@@ -95,6 +96,6 @@ def _causes(item: Measurement, figures: dict[str, Any]) -> list[str]:
     found = {
         "throttled": item.state.throttled,
         "GPU shared": item.state.other_processes,
-        "launch-bound": enqueue and median and enqueue >= _LAUNCH_BOUND * median,
+        "long enqueue": enqueue and median and enqueue >= _LONG_ENQUEUE * median,
     }
     return [cause for cause, holds in found.items() if holds]

@@ -12,7 +12,7 @@ from trtlab.analysis.findings.accuracy_rules import accuracy_findings
 from trtlab.analysis.findings.finding import Finding
 from trtlab.analysis.findings.layer_rules import layer_findings
 from trtlab.analysis.findings.shape_rules import Point, shape_findings
-from trtlab.analysis.latency import latency_figures
+from trtlab.analysis.launches import figures_with_launches
 from trtlab.analysis.scaling import shape_labels
 from trtlab.analysis.selection import points, profile_indices
 from trtlab.analysis.structure import layers_by_profile
@@ -38,9 +38,8 @@ def _finding_rows(data: StudyData, measured: Sequence[Point]) -> list[dict[str, 
     if not data.environment.is_cpu:
         layers = layers_by_profile(data)
         for profile in profile_indices(data):
-            own = layers.get(profile, [])
-            found += layer_findings(data, profile, own)
-            found += shape_findings(data, own, [x for x in measured if x.item.profile == profile])
+            found += layer_findings(data, profile, layers.get(profile, []))
+            found += shape_findings(data, [x for x in measured if x.item.profile == profile])
     places = {id(item): place for place, item in enumerate(data.measurements)}
     return [
         {key: getattr(finding, key, None) for key in COLUMNS}
@@ -57,7 +56,7 @@ def _finding_rows(data: StudyData, measured: Sequence[Point]) -> list[dict[str, 
 
 def findings_frame(data: StudyData) -> pd.DataFrame:
     """A row per finding, the most important first."""
-    measured = _points(data, map(latency_figures, data.measurements))
+    measured = _points(data, figures_with_launches(data))
     rows = (row | {"layers": tuple(row["layers"])} for row in _finding_rows(data, measured))
     return make_frame(data, COLUMNS, [[row[key] for key in COLUMNS] for row in rows], _ORIGINS)
 
@@ -65,7 +64,7 @@ def findings_frame(data: StudyData) -> pd.DataFrame:
 def findings_summary(data: StudyData, times: Iterable[dict[str, Any]]) -> dict[str, Any]:
     """The summary's part: findings, what was not checked, and each output's error at each shape.
 
-    `times` has the `latency_figures` of each measurement.
+    `times` is `figures_with_launches(data)`.
     """
     measured = _points(data, times)
     accuracy = [

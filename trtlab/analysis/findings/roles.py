@@ -18,7 +18,6 @@ _REFORMAT_NAME = "Reformatting CopyNode"
 #: A generated kernel that only casts or moves. TensorRT 10.0 cuts its operations' names to three letters.
 _COPY_KERNEL = re.compile(r"__myl_(?:Resh|Tran?)*(?:Cast?|Move?)(?:Cast?|Move?|Resh|Tran?)*_")
 _QDQ_NAME = re.compile(rf"(?:Q|Deq)uantizeLinear[_\d]*(?:_clone_\d+)?(?:{PROFILE_MARK.pattern})?$")
-_HOST_WAITS = re.compile(r"DeviceToShapeHost|TrainStation|trainStation|^cjmp$|^copy_d2h")
 
 
 def is_convolution(layer: Layer) -> bool:
@@ -66,11 +65,6 @@ def conversion_kind(layer: Layer) -> str | None:
     if quantizes and layer.onnx_nodes and all(map(_QDQ_NAME.search, layer.onnx_nodes)):
         return "qdq"
     return "reformat" if _COPY_KERNEL.match(layer.name) else None
-
-
-def waits_for_gpu(layer: Layer) -> bool:
-    """Whether the host must wait here for a result, as for a data-dependent shape or a branch."""
-    return bool(_HOST_WAITS.search(layer.type or "") or _HOST_WAITS.search(layer.name))
 
 
 def channels_of(layer: Layer) -> tuple[int, int] | None:

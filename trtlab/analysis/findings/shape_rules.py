@@ -8,18 +8,13 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from trtlab.analysis.findings.finding import LEAST_SHARE, Finding, in_ms, some
-from trtlab.analysis.findings.roles import waits_for_gpu
-from trtlab.analysis.latency import is_launch_bound
 from trtlab.analysis.scaling import Dim, TimedLayer, dims_of, lines_along, timed_layers
 from trtlab.analysis.selection import points
 from trtlab.core.dtypes import format_bytes
-from trtlab.core.layers import Layer
 from trtlab.core.measurements import Measurement
 from trtlab.core.noise import is_noisy
 from trtlab.core.study_data import StudyData
 
-#: No launch takes longer than the first, nor a whole engine's than the second. Then enqueueing was waiting.
-_LAUNCH_MS, _ALL_LAUNCHES_MS = 0.05, 5.0
 #: A cliff is this many times what the change of size explains, and at least so many ms more.
 _CLIFF, _LEAST_CLIFF_MS = 1.25, 0.02
 _EXPONENT, _LEAST_STEP = 1.3, 1.5
@@ -27,7 +22,7 @@ _RESERVE_RATIO, _LEAST_RESERVE = 4, 128 << 20
 
 
 class Point(NamedTuple):
-    """A measurement, with its `latency_figures`."""
+    """A measurement, with its row of `figures_with_launches`."""
 
     item: Measurement
     label: str
@@ -48,7 +43,7 @@ class Point(NamedTuple):
 
     @property
     def is_launch_bound(self) -> bool:
-        return is_launch_bound(self.figures.get("enqueue_ms"), self.ms)
+        return bool(self.figures["launch_bound"])
 
 
 class _Step(NamedTuple):
@@ -60,8 +55,8 @@ class _Step(NamedTuple):
     ratio: float
 
 
-def shape_findings(data: StudyData, layers: Sequence[Layer], found: Sequence[Point]) -> Iterator[Finding]:
-    yield from _launch_bound(data, layers, found)
+def shape_findings(data: StudyData, found: Sequence[Point]) -> Iterator[Finding]:
+    yield from _launch_bound(data, found)
     yield from _reserved(data, found)
     steps = list(_steps(data, found))
     cliffs = [_cliff(data, step) for step in steps]
@@ -76,17 +71,10 @@ def shape_findings(data: StudyData, layers: Sequence[Layer], found: Sequence[Poi
             yield worst._replace(evidence=worst.evidence + more)
 
 
-def _launch_bound(data: StudyData, layers: Sequence[Layer], found: Sequence[Point]) -> Iterator[Finding]:
+def _launch_bound(data: StudyData, found: Sequence[Point]) -> Iterator[Finding]:
     options = data.imported.options if data.imported else {}
-    # The profiler makes enqueueing wait for the GPU, so a run that it shared tells nothing of launches.
-    was_profiled = options.get("Separate profiling") == "Disabled" and any(x.item.layer_times for x in found)
-    if was_profiled or options.get("CUDA Graph") == "Enabled":
-        return
-    counts = layers and not any(layer.is_opaque for layer in layers)
-    most = _LAUNCH_MS * len(layers) if counts else _ALL_LAUNCHES_MS
-    bound = [x for x in found if x.is_launch_bound and x.ms <= most and not x.figures.get("cuda_graph")]
-    # An engine that waits for its own results cannot be a CUDA graph, and its enqueue time is that wait.
-    if not bound or any(map(waits_for_gpu, layers)):
+    bound = [x for x in found if x.is_launch_bound and not x.figures.get("cuda_graph")]
+    if not bound or options.get("CUDA Graph") == "Enabled":
         return
     shown = next((x for x in bound if "opt" in points(data, x.item)), bound[0])
     extent = f" That holds at {len(bound)} of {len(found)} shapes." if len(found) > 1 else ""
