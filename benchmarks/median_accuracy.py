@@ -4,9 +4,9 @@
 
 Launch-bound times move by 10% and more from one process to the next, so both sides run in this one, taking
 turns at each shape of three sweeps. Ours is the code that the worker process runs, and the bare loop has its
-own engine, context and buffers, and takes as many samples. The difference is between each side's median of the three. The step is the
-largest change from a sweep to the next, and the bare loop's own is its floor. The target for both is 2% or
-5 microseconds. It exits with 1 if a shape misses one.
+own engine, context and buffers, and takes as many samples. The difference is between each side's median of
+the three. The step is the largest change from a sweep to the next, and the bare loop's own is its floor. The
+target for both is 2% or 5 microseconds. It exits with 1 if a shape misses one.
 """
 
 from __future__ import annotations
