@@ -48,6 +48,12 @@ def test_explore_with_several_profiles(relu, tmp_path, capsys):
         ("--dim batch=1:2:4 --shapes=x:5x8", "outside every profile"),
         ("--precision=half", "Unknown precision"),
         ("--inputs=relu.onnx", "not an .npz file"),
+        ("--int8", 'no flag "--int8". Did you mean "--precision int8"?'),
+        ("--minshapes=x:1x8", 'Did you mean "--minShapes"?'),
+        ("--device=first", "Argument --device: invalid int value: 'first'. See `trtlab explore --help`."),
+        ("other.onnx", "Unrecognized arguments: other.onnx"),
+        ("--shapes=bach=2", 'Did you mean "batch"?'),
+        ("-o x.html", "Use --report"),
         ("-o relu.onnx", "already uses that file"),
         ("--report relu.onnx/x.html", "is a file, not a folder"),
         ("--optShapes=\x1b[2J:1x8", 'unknown input "\\x1b[2J"'),
@@ -82,6 +88,16 @@ def test_the_demo_leaves_a_model_of_the_same_name_alone(tmp_path, capsys):
     (tmp_path / "encoder.onnx").write_bytes(b"mine")
     assert main(["demo", "-o", str(tmp_path)]) == 2 and "another model" in capsys.readouterr().err
     assert (tmp_path / "encoder.onnx").read_bytes() == b"mine"
+
+
+def test_a_shape_is_taken_as_the_tables_print_it(relu, capsys):
+    assert main([*relu, "--shapes", "batch=3", "--shapes", "x:5x8", "-o", "x.trtlab"]) == 0
+    assert trtlab.load("x.trtlab").latency.batch.tolist() == [3, 5]
+    capsys.readouterr()
+    assert main(["layers", "x.trtlab", "--shape", "batch = 5", "--format=csv"]) == 0
+    assert "x:5x8" in capsys.readouterr().out
+    assert main(["compare", "x.trtlab", "x.trtlab", "--shape", "batch=3"]) == 0
+    assert "Layers at batch=3" in capsys.readouterr().out
 
 
 def test_a_failure_keeps_its_shapes_and_leaves_an_earlier_study_alone(relu, tmp_path):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import os
 import sys
 import warnings
@@ -10,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from trtlab.cli import advising, cache, capturing, comparing, doctor, many, reading
-from trtlab.cli.command import tell
+from trtlab.cli.command import Parser, tell
 from trtlab.core.errors import RunError, TrtlabError
 from trtlab.core.version import __version__
 
@@ -18,9 +17,7 @@ _MISTAKE, _RUN_FAILED, _INTERRUPTED, _PIPE_CLOSED = 2, 3, 130, 141
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
-        prog="trtlab", description="Explore TensorRT engines across dynamic shapes.", allow_abbrev=False
-    )
+    parser = Parser(prog="trtlab", description="Explore TensorRT engines across dynamic shapes.")
     parser.add_argument("--version", action="version", version=f"trtlab {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for module in (capturing, reading, comparing, advising, many, cache, doctor):

@@ -101,6 +101,11 @@ def add_build_options(parser: argparse.ArgumentParser, shape_flags: bool = True)
 def _explore(arguments: argparse.Namespace) -> None:
     from trtlab.capture.source import guard_sources
 
+    if Path(arguments.output or "").suffix.lower() in (".html", ".engine", ".plan"):
+        raise InputError(
+            f'-o saves the study, so "{arguments.output}" is no name for it. '
+            "Use --report for the HTML report, and --save-engine for the engine."
+        )
     outputs = [arguments.output, arguments.report, arguments.save_engine, arguments.timing_cache]
     read = (arguments.inputs, arguments.calibration, arguments.accuracy, arguments.plugins)
     guard_sources(outputs, arguments.model, *read)

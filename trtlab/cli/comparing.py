@@ -7,7 +7,7 @@ import json
 from typing import TYPE_CHECKING, Any
 
 import trtlab
-from trtlab.cli.command import add_command, tell, tell_notices
+from trtlab.cli.command import add_command, shape_argument, tell, tell_notices
 from trtlab.core.errors import InputError, printable
 from trtlab.formats.atomic import check_outputs
 
@@ -38,6 +38,7 @@ def add_commands(commands: Any) -> None:
     add("--profile", type=int, metavar="N", help="the baseline's profile for the layers that are listed")
     add(
         "--shape",
+        type=shape_argument,
         metavar="SPEC",
         help="the shape for the layers that are listed; the gate checks every shape",
     )

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import trtlab
-from trtlab.cli.command import add_command, tell, tell_notices
+from trtlab.cli.command import add_command, shape_argument, tell, tell_notices
 from trtlab.core.errors import InputError, printable
 from trtlab.formats.atomic import atomic_write, check_outputs
 
@@ -42,7 +42,10 @@ def add_commands(commands: Any) -> None:
     for parser in (summary, layers):
         parser.add_argument("--profile", type=int, metavar="N", help="only this optimisation profile")
         parser.add_argument(
-            "--shape", metavar="SPEC", help="a measured shape: min, opt, max, or like ids:8x64; default: opt"
+            "--shape",
+            type=shape_argument,
+            metavar="SPEC",
+            help="a measured shape: min, opt, max, or like ids:8x64 or batch=8; default: opt",
         )
 
     findings = command(
