@@ -86,8 +86,8 @@ def proposal_frame(advice: AdviceData) -> pd.DataFrame:
         for index, each in enumerate(data.profiles)
     ]
     types = {"profile": "Int64", "min": "string", "opt": "string", "max": "string", "share": "Float64"}
-    origin = {"share": "computed from the workload", "activation_bytes": reported(data)}
-    return make_frame(data, types | {"activation_bytes": "Int64"}, rows, origin)
+    origin = {"share": "computed from the workload", "profile_activation_bytes": reported(data)}
+    return make_frame(data, types | {"profile_activation_bytes": "Int64"}, rows, origin)
 
 
 def latency_frame(advice: AdviceData) -> pd.DataFrame:

@@ -22,8 +22,8 @@ _TYPES = {
     "point": "string", **dict.fromkeys(("median_ms", "p99_ms", "throughput_qps"), "Float64"),
     "noisy": "boolean",
     **dict.fromkeys(("weights_bytes", "activation_bytes", "context_activation_bytes", "io_bytes"), "Int64"),
-    "engine_bytes": "Int64", "rel_error": "Float64", "cosine": "Float64", "nonfinite_count": "Int64",
-    "build_seconds": "Float64", "source": "string", "notices": "string",
+    "engine_bytes": "Int64", "rel_error": "Float64", "cosine": "Float64",
+    "extra_nonfinite_count": "Int64", "build_seconds": "Float64", "source": "string", "notices": "string",
 }  # fmt: skip
 #: Ways to count memory, the fullest first. All builds are counted in the first way that they all allow.
 _MEMORY = {
@@ -80,7 +80,7 @@ def _figures(data: StudyData, item: Measurement) -> dict[str, Any]:
         "engine_bytes": data.memory.engine_bytes,
         "rel_error": max((x.rel_error for x in errors if x.rel_error is not None), default=None),
         "cosine": min((x.cosine for x in errors if x.cosine is not None), default=None),
-        "nonfinite_count": sum(x.extra_nonfinite for x in item.accuracy) if item.accuracy else None,
+        "extra_nonfinite_count": sum(x.extra_nonfinite for x in item.accuracy) if item.accuracy else None,
         "build_seconds": data.build.seconds if data.build else None,
         "source": data.environment.label,
         "notices": " ".join(data.notices) or None,
@@ -108,7 +108,7 @@ def tradeoff_points(studies: Mapping[str, StudyData], shape: Any) -> Tradeoff:
             name, measured[name], shape_text(chosen[name]), shape_labels(measured[name], [chosen[name]])[0],
             row["median_ms"], bool(row.get("noisy")),
             sum_bytes(*map(row.get, _MEMORY[memory])), row["rel_error"],
-            bool(row["nonfinite_count"]) or not all(error.same_dims for error in chosen[name].accuracy),
+            bool(row["extra_nonfinite_count"]) or not all(error.same_dims for error in chosen[name].accuracy),
         )
         for name, row in rows.items()
     ]  # fmt: skip

@@ -167,7 +167,7 @@ def _proposal_table(advice: AdviceData) -> Table:
         *figures(rows, str, {"profile": "profile"}),
         *ranges,
         *figures(rows, percent, {"share": "requests"}),
-        *figures(rows, size, {"activation_bytes": "activations"}),
+        *figures(rows, size, {"profile_activation_bytes": "activations"}),
     ])  # fmt: skip
 
 

@@ -97,7 +97,7 @@ class Lab:
         self._build_tab.start()
         return self.wait() if wait else None
 
-    def measure(self, shape: Any, profile: int | None = None) -> Study | None:
+    def measure(self, shape: Any, *, profile: int | None = None) -> Study | None:
         """Add a shape, like `"ids:8x64"` or `{"batch": 8}`, to the study on show. Nothing is rebuilt."""
         self._bench.measure(self._entry(), shape, profile)
         return self.wait()
