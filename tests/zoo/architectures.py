@@ -177,8 +177,10 @@ def vits(large):
         text = model.text_encoder(ids, mask.transpose(1, 2), mask[:, 0])
         log_durations = model.duration_predictor(text.last_hidden_state.transpose(1, 2), mask)
         ends = torch.ceil(torch.exp(log_durations) * mask * scales[1]).cumsum(-1)[:, 0]
-        frames = ends.max().long().item()
-        torch._check(frames > 1)
+        frames = ends.max().long()
+        if not torch.jit.is_tracing():  # A trace would keep the number as a constant.
+            frames = frames.item()
+            torch._check(frames > 1)
         begun = (torch.arange(frames)[None, :, None] < ends[:, None]).float()
         path = begun - nn.functional.pad(begun, (1, 0))[..., :-1]
         spoken = path.sum(-1)[:, None]

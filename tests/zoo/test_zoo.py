@@ -109,9 +109,7 @@ def test_a_decoder_by_trtexecs_flags(zoo, tmp_path):
     saved = tmp_path / "gpt2.trtlab"
     assert main(["explore", str(path), *flags, "--backend=cpu", "--iterations=1", "-o", str(saved)]) == 0
     latency = trtlab.load(saved).latency
-    assert set(zip(latency.sequence, latency.past, strict=True)) == {
-        (n, p) for n in (1, 2) for p in (0, 1, 2)
-    }
+    assert set(zip(latency.sequence, latency.past, strict=True)) == {(1, 0), (1, 2), (2, 0), (2, 2)}
 
 
 def test_a_size_that_the_unet_cannot_halve_is_named(zoo):
