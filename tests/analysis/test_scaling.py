@@ -90,3 +90,11 @@ def test_many_dims_are_named_by_their_difference_from_opt():
     labels = shape_labels(data, data.measurements)
     assert labels[:2] == ["min", "opt with input0_0 (+9 equal)=1"]
     assert len(set(labels)) == len(labels)
+
+
+def test_long_names_give_way_so_that_a_label_keeps_its_sizes():
+    inputs = (TensorSpec("x", "FP32", ("batch_size", "decoder_sequence_length", "past_sequence_length")),)
+    data = synthetic()
+    items = [replace(data.measurements[0], shape={"x": (3, *sizes)}) for sizes in ((1, 0), (16, 1024))]
+    labels = shape_labels(replace(data, inputs=inputs, profiles=(), measurements=tuple(items)), items)
+    assert labels == ["decoder_seq…gth=1, past_sequen…gth=0", "decoder_seq…gth=16, past_sequen…gth=1024"]

@@ -22,6 +22,8 @@ LayerKey = tuple[str, int]
 
 #: With more dims than this, a shape is named by how it differs from opt.
 MOST_NAMED_DIMS = 3
+#: Tables cut a shape's label that is longer.
+_LABEL_WIDTH = 40
 
 
 class Dim(NamedTuple):
@@ -97,9 +99,31 @@ def sizes_label(dims: Sequence[Dim], measurement: Measurement) -> str:
 def shape_labels(data: StudyData, measurements: Sequence[Measurement]) -> list[str]:
     """A short name for each shape, the same in every table and figure of a study."""
     dims = dims_of(data, data.measurements)
-    if len(dims) > MOST_NAMED_DIMS:
+    if len(dims) > MOST_NAMED_DIMS or _excess(dims, data.measurements) > 0:
         dims = moving_dims(data, data.measurements) or dims
+    if len(dims) <= MOST_NAMED_DIMS:
+        dims = _shortened(dims, _excess(dims, data.measurements))
     return [_shape_label(data, dims, item) for item in measurements]
+
+
+def _excess(dims: Sequence[Dim], measurements: Sequence[Measurement]) -> int:
+    return max((len(sizes_label(dims, item)) for item in measurements), default=0) - _LABEL_WIDTH
+
+
+def _shortened(dims: list[Dim], excess: int) -> list[Dim]:
+    """Take characters from the middle of the longest names, so that no size is cut in their place."""
+    if excess <= 0:
+        return dims
+    widths = [len(dim.label) for dim in dims]
+    for _ in range(min(excess, sum(widths))):
+        widths[widths.index(max(widths))] = max(max(widths) - 1, 7)
+    names = [
+        dim.label if len(dim.label) <= width else f"{dim.label[: width - 4]}…{dim.label[-3:]}"
+        for dim, width in zip(dims, widths, strict=True)
+    ]
+    if len(set(names)) < len(names):
+        return dims
+    return [Dim((name,), dim.axis) for name, dim in zip(names, dims, strict=True)]
 
 
 def grid_labels(data: StudyData, measurements: Sequence[Measurement]) -> tuple[list[Dim], list[str]]:
