@@ -3,6 +3,7 @@ import pytest
 
 import trtlab
 from tests import models
+from trtlab.core.profiles import resolve_shape
 from trtlab.core.shapes import TensorSpec
 from trtlab.network.feeds import check_feeds, make_feeds
 from trtlab.network.signature import model_inputs
@@ -50,6 +51,29 @@ def test_generated_data_is_valid_and_repeatable():
     assert feeds["pixels"].max() > 200
     assert feeds["features"].dtype == np.float16 and feeds["weights"].dtype.name == "bfloat16"
     assert all(np.array_equal(array, make_feeds(inputs, shape)[name]) for name, array in feeds.items())
+
+
+def test_a_voices_settings_are_neutral_and_its_lengths_count_the_input_of_their_name():
+    inputs = [
+        TensorSpec("text", "INT64", ("batch", "phonemes")),
+        TensorSpec("mel", "FP32", ("batch", 80, "frames")),
+        *(TensorSpec(name, "INT64", ("batch",)) for name in ("mel_lengths", "text_lengths")),
+        TensorSpec("scales", "FP32", (3,)),
+    ]
+    feeds = make_feeds(inputs, resolve_shape(inputs, {"batch": 1, "phonemes": 7, "frames": 50}))
+    assert [feeds[spec.name].tolist() for spec in inputs[2:]] == [[50], [7], [1, 1, 1]]
+
+
+@pytest.mark.parametrize("past", [0, 5])
+def test_a_decoders_positions_and_branch_follow_its_past(past):
+    inputs = [
+        *(TensorSpec(name, "INT64", (1, "new")) for name in ("input_ids", "position_ids")),
+        TensorSpec("past_key", "FP32", (1, 2, "past", 4)),
+        TensorSpec("use_cache_branch", "BOOL", (1,)),
+    ]
+    feeds = make_feeds(inputs, resolve_shape(inputs, {"new": 2, "past": past}))
+    assert feeds["position_ids"].tolist() == [[past, past + 1]]
+    assert feeds["use_cache_branch"].tolist() == [past > 0]
 
 
 def test_given_data_is_cut_or_repeated_to_fit():

@@ -1,6 +1,9 @@
 """The zoo on the CPU, and through TensorRT-RTX's builder, which needs no GPU."""
 
 import os
+import subprocess
+import sys
+from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
@@ -9,7 +12,7 @@ import onnxruntime
 import pytest
 
 import trtlab
-from tests.zoo import CASES, EXPORTERS, PROFILES, exported, path_of
+from tests.zoo import CASES, EXPORTERS, PROFILES, path_of
 from tests.zoo.checks import check_study, ends
 from trtlab.capture.cpu.reference import output_error
 from trtlab.cli import main
@@ -20,21 +23,18 @@ from trtlab.network.model_file import read_model
 from trtlab.network.precision import convert_to_half
 from trtlab.network.signature import model_inputs
 
-pytestmark = pytest.mark.filterwarnings(r"ignore:::(torch|transformers|tests\.zoo|copyreg|contextlib).*")
 QUICK = {"backend": "cpu", "iterations": 1, "progress": False}
 
 
 @pytest.fixture(scope="module")
-def zoo(tmp_path_factory):
+def zoo(tmp_path_factory, pytestconfig):
     folder = os.environ.get("TRTLAB_TEST_MODELS") or tmp_path_factory.mktemp("zoo")
 
-    def find(name, exporter):
-        can_export = all(map(find_spec, ("torch", "transformers", "onnxscript")))
-        if not can_export and not path_of(folder, name, exporter).exists():
+    if not all(path_of(folder, *case).exists() for case in CASES):
+        if not all(map(find_spec, ("torch", "transformers", "onnxscript"))):
             pytest.skip("exporting needs PyTorch: run `TRTLAB_EXTRAS=zoo scripts/test`")
-        return exported(folder, name, exporter)
-
-    return find
+        subprocess.run([sys.executable, "-m", "tests.zoo", folder], cwd=pytestconfig.rootpath, check=True)
+    return partial(path_of, folder)
 
 
 def run(path, feeds):
