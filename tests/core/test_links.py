@@ -61,6 +61,11 @@ def test_a_mask_spans_the_past_and_the_new_tokens_whatever_it_is_called(mask):
         assert all(s["attention_mask"][1] == s["past.0.key"][2] + s["input_ids"][1] for s in shapes)
 
 
+def test_a_mask_as_long_as_the_encoders_output_is_not_linked():
+    inputs = (*decoder("source"), TensorSpec("encoder_hidden_states", "FP32", ("batch", "source", 8)))
+    assert [axis.name for axis in find_axes(inputs)] == ["batch", "new", "source", "past"]
+
+
 def test_one_new_token_may_be_static():
     shape = resolve_shape(decoder("total", batch=1, new=1), {"past": 5})
     assert shape["attention_mask"] == (1, 6)

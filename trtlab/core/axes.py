@@ -148,5 +148,7 @@ def _decoder_terms(inputs: Sequence[TensorSpec], dims: Sequence[Axis]) -> dict[s
     terms: dict[str, tuple[str | int, ...]] = {name: (names[0],) for names in groups for name in names}
     tokens = next(spec for spec in inputs if spec.name == decoder.sequence[0][0])
     new = tokens.dims[1] if isinstance(tokens.dims[1], int) else name_at[decoder.sequence[0]]
-    terms.update({name_at[place]: (name_at[decoder.past[0]], new) for place in decoder.total})
+    # A mask that shares its length with another input is an encoder's.
+    totals = [dim.name for dim in dims if set(dim.places) <= set(decoder.total)]
+    terms.update(dict.fromkeys(totals, (name_at[decoder.past[0]], new)))
     return {name: found for name, found in terms.items() if name not in leaders}
