@@ -9,7 +9,7 @@ import trtlab
 from tests.many.weighted import QUICK, saved, weighted
 from tests.models import unsupported
 from trtlab.cli import main
-from trtlab.many import job
+from trtlab.many import dispatch, job
 from trtlab.many.grid import key_of, named_models, plans_of
 
 
@@ -107,7 +107,7 @@ def test_the_key_follows_what_decides_the_figures():
 
 
 def test_two_local_devices_work_at_once(monkeypatch):
-    for module in (trtlab.many, job):
+    for module in (dispatch, job):
         monkeypatch.setattr(module, "device_names", lambda backend: ["gpu-a", "gpu-b"])
     both = threading.Barrier(2)
 

@@ -16,7 +16,8 @@ class Parser(argparse.ArgumentParser):
     """Answers a mistake with one plain message, as the commands do, and not with a page of usage."""
 
     def __init__(self, **settings: Any) -> None:
-        super().__init__(**settings | {"allow_abbrev": False})
+        super().__init__(**settings)
+        self.allow_abbrev = False
 
     def parse_known_args(self, *arguments: Any, **keywords: Any) -> Any:
         """A command's own parser refuses what is left over, since it knows the flags that were meant."""

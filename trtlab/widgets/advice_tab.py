@@ -10,10 +10,10 @@ import ipywidgets as w
 from trtlab.advice import Advice
 from trtlab.advising import AdviceJob
 from trtlab.analysis.profile_search import MOST_PROFILES
-from trtlab.core.errors import InputError, TrtlabError
+from trtlab.core.errors import InputError
 from trtlab.core.settings import size_in_bytes, whole_number
 from trtlab.widgets.build_tab import BuildTab
-from trtlab.widgets.controls import button, column, field, label, on_enter, row, say, show, styled
+from trtlab.widgets.controls import attempt, button, column, field, label, on_enter, row, say, show, styled
 from trtlab.widgets.sources import Model
 from trtlab.widgets.workbench import Workbench
 
@@ -90,11 +90,8 @@ class AdviceTab:
             self._result.value, self._shown = advice._repr_html_(), advice
 
     def _press(self) -> None:
-        try:
-            if not self._bench.busy:
-                self.start()
-        except TrtlabError as error:
-            say(self._mistake, error)
+        if not self._bench.busy:
+            attempt(self.start, self._mistake)
 
     def _fill_build_tab(self) -> None:
         if self.advice is not None and self._advised is self._build_tab.model:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from trtlab.core.errors import InputError, TrtlabError
+from trtlab.core.errors import InputError
 from trtlab.core.profiles import profiles_holding, resolve_profiles, resolve_shapes
 from trtlab.core.shapes import format_dims, format_shape
 from trtlab.views.numbers import size
-from trtlab.widgets.controls import button, column, label, row, say, show, text_html
+from trtlab.widgets.controls import attempt, button, column, label, row, say, show, text_html
 from trtlab.widgets.options import BUILDER_OPTIONS
 from trtlab.widgets.picker import Picker
 from trtlab.widgets.profile_editor import ProfileEditor
@@ -97,11 +97,8 @@ class BuildTab:
         self._bench.on_change()
 
     def _press(self) -> None:
-        try:
-            if not self._bench.busy:
-                self.start()
-        except TrtlabError as error:
-            say(self._blocker, error)
+        if not self._bench.busy:
+            attempt(self.start, self._blocker)
 
 
 def _shape_texts(model: Model, shapes: Any) -> list[str]:

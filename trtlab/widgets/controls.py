@@ -8,6 +8,7 @@ from typing import Any
 
 import ipywidgets as w
 
+from trtlab.core.errors import TrtlabError
 from trtlab.views.names import printable
 
 
@@ -29,6 +30,14 @@ def label(text: str, *names: str) -> Any:
 
 def say(widget: Any, text: object) -> None:
     widget.value = text_html(text)
+
+
+def attempt(action: Callable[[], object], note: Any) -> None:
+    """A click has no cell to raise an error in, so a mistake goes into `note`."""
+    try:
+        action()
+    except TrtlabError as error:
+        say(note, error)
 
 
 def button(text: str, action: Callable[[], object], *names: str, tooltip: str = "") -> Any:

@@ -61,7 +61,7 @@ class SettingsForm:
             "calibration": w.Text(placeholder="generated, or data.npz"),
             "plugins": w.Text(placeholder="libmine.so; mine.py"),
             "iterations": w.Text(placeholder="until stable"),
-            "shapes": w.Text(placeholder="a spread from min to max, or a list such as ids:1x32; ids:8x64"),
+            "shapes": w.Text(placeholder="a sweep, or ids:1x32; ids:8x64"),
         }
         for name, (title, value) in _SWITCHES.items():
             self._controls[name] = w.Checkbox(value, description=title, indent=False)
