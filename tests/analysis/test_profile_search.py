@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.core.test_links import decoder
 from tests.workloads import INPUTS, counted
 from trtlab.analysis.profile_search import ProfileSearch
 from trtlab.core.profiles import resolve_profiles
@@ -113,3 +114,12 @@ def test_many_axes():
     workload = tally(inputs, np.random.default_rng(0).integers(0, 1000, (50, 40)))
     profiles = ProfileSearch(workload).propose(2)
     assert len(workload.sizes) == 50 and len(profiles) == 2 and (workload.routes(profiles) >= 0).all()
+
+
+@pytest.mark.parametrize("mask", ["total", "past + new"])
+def test_a_decoders_mask_follows_its_past_and_its_new_tokens(mask):
+    workload = tally(decoder(mask), np.array([[1, 16, 0], [1, 1, 20], [4, 1, 200]]))
+    assert workload.elements([4, 1, 200]) == 4 * 1 + 4 * 201 + 8 * (4 * 2 * 200 * 8)
+    profiles = ProfileSearch(workload).propose(2)
+    assert len(profiles) == 2
+    assert all(any(workload.shape(sizes) in each for each in profiles) for sizes in workload.sizes)

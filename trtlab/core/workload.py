@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trtlab.core.axes import Axis, find_axes, shape_at
+from trtlab.core import formulas
+from trtlab.core.axes import Axis, find_axes, find_links, shape_at
 from trtlab.core.profiles import Profile
 from trtlab.core.shapes import Shape, TensorSpec
 
@@ -50,12 +51,18 @@ class Workload:
         return [shape[name][index] for name, index in (axis.places[0] for axis in self.axes)]
 
     def elements(self, sizes: Sequence[Any]) -> Any:
-        """How many numbers the dynamic inputs hold, given a size or an array of sizes for each axis."""
-        at = {
-            place: np.maximum(size, 1.0)
-            for axis, size in zip(self.axes, sizes, strict=True)
-            for place in axis.places
-        }
+        """About how many numbers the dynamic inputs hold, given a size or an array of sizes for each axis.
+
+        A linked dim counts as the sum of the axes that it follows.
+        """
+        floored = {axis: np.maximum(size, 1.0) for axis, size in zip(self.axes, sizes, strict=True)}
+        at = {place: size for axis, size in floored.items() for place in axis.places}
+        for link in find_links(self.inputs):
+            used = set(link.terms) or formulas.symbols(link.dim.name)
+            size = sum(
+                size for axis, size in floored.items() if not used.isdisjoint({axis.name, axis.line[0]})
+            )
+            at |= dict.fromkeys(link.dim.places, np.maximum(size, 1.0))
         return sum(
             math.prod(at.get((spec.name, index), slot or 1) for index, slot in enumerate(spec.slots))
             for spec in self.inputs
