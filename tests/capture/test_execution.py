@@ -102,6 +102,18 @@ def test_data_is_packed_and_unpacked_in_the_format_of_the_bound_profile(rig):
     np.testing.assert_array_equal(execution.read_outputs()["y"], X)
 
 
+@pytest.mark.parametrize(
+    ("strides", "start"), [((8, 4, 2, 1), [0, 4, 1, 5, 2, 6]), ((8, 1, 4, 2), [0, 4, 8, 0, 1, 5])]
+)
+def test_the_strides_count_for_more_than_the_name_of_the_format(rig, strides, start):
+    rig.engine.get_tensor_format.return_value = trt.TensorFormat.CHW2
+    rig.context.get_tensor_strides.return_value = strides
+    execution = rig.bound()
+    assert list(np.frombuffer(ctypes.string_at(rig.addresses["x"], 12), np.float16)) == start
+    ctypes.memmove(rig.addresses["y"], rig.addresses["x"], 32)
+    np.testing.assert_array_equal(execution.read_outputs()["y"], X)
+
+
 def test_an_output_that_updates_an_input_gets_its_address(rig):
     rig.engine.get_aliased_input_tensor.return_value = "x"
     execution = rig.bound()

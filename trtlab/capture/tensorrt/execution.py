@@ -106,6 +106,7 @@ class Execution:
         if not misreported:
             self._place_outputs(output_dims)
             if self._give_memory(reserved if size is None else size):
+                self._follow_strides(feeds)
                 return seconds * 1000
         if size is None:
             raise RunError(f"TensorRT refused the memory for the activations: {self._log.cause()}.")
@@ -148,6 +149,14 @@ class Execution:
 
     def _layout(self, spec: TensorSpec) -> Layout:
         return self._layouts[self.profile][spec.name]
+
+    def _follow_strides(self, feeds: Feeds | None) -> None:
+        """They are known only once the shapes are set, so an input in such a format is filled again."""
+        for spec in self.inputs + self.outputs:
+            if (layout := self._layout(spec)).has_planes and spec.name in self.dims:
+                layout.follow(tuple(self.context.get_tensor_strides(spec.name)))
+                if feeds is not None and spec in self.inputs:
+                    self._place(spec, feeds[spec.name])
 
     def _give_memory(self, size: int) -> bool:
         """Only the log tells of a refusal, and the context would go on with the block that it had before."""

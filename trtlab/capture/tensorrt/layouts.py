@@ -36,6 +36,16 @@ class Layout:
                 "common type."
             )
         self._bits = BITS[spec.dtype]
+        self._in_planes = self.has_planes
+
+    @property
+    def has_planes(self) -> bool:
+        """Whether the format's name says that each vector of channels has a plane of its own."""
+        return self._name.startswith("C")
+
+    def follow(self, strides: Dims) -> None:
+        """Go by a bound tensor's strides over its format's name: RTX 1.6 stores FP16 CHW4 channels last."""
+        self._in_planes = strides[self._axis] != 1 or strides[-1] == 1
 
     def size(self, dims: Dims) -> int:
         """In bytes, with the padding."""
@@ -70,7 +80,7 @@ class Layout:
     def _in_memory_order(self, padded: NDArray[Any]) -> NDArray[Any]:
         """A view whose last axis is the channels, or in a format such as CHW4 one vector of them."""
         axis, dims = self._axis, padded.shape
-        if self._name.startswith("C"):
+        if self._in_planes:
             padded = padded.reshape(*dims[:axis], dims[axis] // self._lanes, self._lanes, *dims[axis + 1 :])
         return np.moveaxis(padded, axis, -1) if axis else padded
 
