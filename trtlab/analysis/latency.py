@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 from msgspec.structs import asdict
 
 from trtlab.analysis.columns import dim_columns, key_types, key_values, make_frame
@@ -18,8 +17,11 @@ from trtlab.core.measurements import LayerTime, Measurement
 from trtlab.core.noise import is_noisy
 from trtlab.core.study_data import StudyData
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 _TIMES = ("median_ms", "p90_ms", "p99_ms", "mean_ms", "min_ms", "max_ms", "iqr_ms")
-_LATENCY_TYPES = {
+LATENCY_TYPES = {
     "point": "string", **dict.fromkeys(_TIMES, "Float64"),
     "throughput_qps": "Float64", "enqueue_ms": "Float64",
     "first_run_ms": "Float64", "first_run_after": "string", "warm_kernels": "boolean",
@@ -39,11 +41,11 @@ def latency_frame(data: StudyData) -> pd.DataFrame:
     rows = []
     for measurement in data.measurements:
         figures = latency_figures(measurement) | {"point": ",".join(points(data, measurement)) or None}
-        rows.append((*key_values(dims, measurement), *map(figures.get, _LATENCY_TYPES)))
-    return make_frame(data, key_types(dims) | _LATENCY_TYPES, rows, _latency_origins(data))
+        rows.append((*key_values(dims, measurement), *map(figures.get, LATENCY_TYPES)))
+    return make_frame(data, key_types(dims) | LATENCY_TYPES, rows, latency_origins(data))
 
 
-def _latency_origins(data: StudyData) -> dict[str, str]:
+def latency_origins(data: StudyData) -> dict[str, str]:
     on_cpu = data.environment.is_cpu
     timer = "measured on the CPU by the wall clock" if on_cpu else "measured with CUDA events"
     if data.imported is not None:

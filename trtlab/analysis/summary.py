@@ -6,7 +6,7 @@ from typing import Any
 
 from trtlab.analysis.columns import dim_columns, plain_cell, shape_text
 from trtlab.analysis.findings import findings_summary
-from trtlab.analysis.latency import _LATENCY_TYPES, _latency_origins
+from trtlab.analysis.latency import LATENCY_TYPES, latency_origins
 from trtlab.analysis.launches import figures_with_launches
 from trtlab.analysis.ledger import ledger_record
 from trtlab.analysis.memory import memory_figures, memory_origins
@@ -54,14 +54,14 @@ def summarize(data: StudyData) -> dict[str, Any]:
         ),
         "slowest": [] if chosen is None else _slowest(data, chosen),
         "ledger": ledger_record(data, chosen) if chosen and chosen.driver else None,
-        "origin": _latency_origins(data) | memory_origins(data),
+        "origin": latency_origins(data) | memory_origins(data),
         "notices": list(data.notices),
         **findings_summary(data, times),
     }
 
 
 def _shape(data: StudyData, item: Measurement, times: dict[str, Any], label: str) -> dict[str, Any]:
-    figures = dict.fromkeys(_LATENCY_TYPES) | times | memory_figures(data, item)
+    figures = dict.fromkeys(LATENCY_TYPES) | times | memory_figures(data, item)
     place = {"profile": item.profile, "shape": shape_text(item), "label": label}
     point = ",".join(points(data, item)) or None
     return {key: plain_cell(value) for key, value in figures.items()} | place | {"point": point}

@@ -20,8 +20,9 @@ from trtlab.core.layers import Layer
 from trtlab.core.measurements import Measurement
 from trtlab.core.shapes import Dims
 from trtlab.core.study_data import StudyData
+from trtlab.core.suffixes import PROFILE_MARK
 
-_DECORATION = re.compile(r" \[profile \d+\]|_myl\d+$")
+_DECORATION = re.compile(rf"{PROFILE_MARK.pattern}|_myl\d+$")
 
 
 def lacks_dims(data: StudyData, measurement: Measurement) -> bool:

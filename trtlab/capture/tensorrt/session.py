@@ -35,6 +35,7 @@ from trtlab.core.memory import DriverMemory
 from trtlab.core.profiles import Profile
 from trtlab.core.settings import MeasureSettings
 from trtlab.core.shapes import Dims, Shape, TensorSpec, format_shape
+from trtlab.core.suffixes import in_profile
 from trtlab.formats.inspector import parse_inspector
 from trtlab.network.feeds import Feeds
 
@@ -171,9 +172,7 @@ class TensorRTSession:
         )
 
     def _dims(self, profile: int, bound: Sequence[Layer]) -> dict[str, Dims]:
-        marked = {
-            f"{name} [profile {profile}]": dims for name, dims in self._execution.dims.items() if profile
-        }
+        marked = {in_profile(name, profile): dims for name, dims in self._execution.dims.items()}
         return inspection.bound_dims(self._layers, profile, bound) | self._execution.dims | marked
 
     def _bytes(self, specs: Sequence[TensorSpec]) -> int | None:
