@@ -33,6 +33,22 @@ def test_token_prune_converted_to_fp16_on_the_cpu(tmp_path):
     assert (got["kept"].ravel().tolist(), got["indices"].tolist()) == ([2, 1] * 4, [[2, 3]] * 4)
 
 
+def test_a_tensor_that_two_fp32_nodes_read_is_cast_once(tmp_path):
+    model = models.parse(
+        """g (float[2, 3] x) => (float[2, 3] y) <int64 down = {0}, int64 across = {1}> {
+            shared = Relu(x)
+            rows = CumSum(shared, down)
+            columns = CumSum(shared, across)
+            y = Add(rows, columns)
+        }"""
+    )
+    onnx.save(model, tmp_path / "full.onnx")
+    convert_to_half(tmp_path / "full.onnx", tmp_path / "half.onnx")
+    onnx.checker.check_model(tmp_path / "half.onnx", full_check=True)
+    got = reference_outputs(tmp_path / "half.onnx", {"x": np.ones((2, 3), np.float32)}, {})
+    assert got["y"].tolist() == [[2, 3, 4], [3, 4, 5]]
+
+
 def test_bf16_keeps_the_range_that_fp16_loses(tmp_path):
     values = np.array([1e-20, 3e10, np.finfo(np.float32).min, 1.5], np.float32)
     model = reference_cases.with_weights("g (float[4] x) => (float[4] y) { y = Mul(x, w) }", w=values)

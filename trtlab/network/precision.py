@@ -29,6 +29,7 @@ def convert_to_half(source: Path, target: Path, precision: str = "fp16") -> None
         if bf16_values is not None:
             _fp16_to_bf16(model.graph, bf16_values)
     for graph in all_graphs(model.graph):
+        _drop_repeated_casts(graph)
         _sort_nodes(graph)
     write_model(model, target)
 
@@ -75,6 +76,17 @@ def _fp16_to_bf16(graph: onnx.GraphProto, values: dict[tuple[str, str], bytes]) 
     for attribute in (attribute for node in all_nodes(graph) for attribute in node.attribute):
         if attribute.name in ("to", "dtype") and attribute.i == TensorProto.FLOAT16:
             attribute.i = TensorProto.BFLOAT16
+
+
+def _drop_repeated_casts(graph: onnx.GraphProto) -> None:
+    """The converter of ONNX Runtime 1.30 writes the same cast again for each node that reads its result."""
+    seen = set()
+    for index in reversed(range(len(graph.node))):
+        node = graph.node[index]
+        if node.op_type == "Cast" and (key := (*node.input, *node.output)) in seen:
+            del graph.node[index]
+        elif node.op_type == "Cast":
+            seen.add(key)
 
 
 def _sort_nodes(graph: onnx.GraphProto) -> None:
