@@ -144,4 +144,11 @@ def _build_error(log: Log) -> TrtlabError:
         return RunError(f"{message} The GPU ran out of memory: lower the max shapes or the workspace limit.")
     if "violate shape constraints" in logged or "profile" in log.cause():
         return InputError(f"{message} The model must run at each profile's min, opt and max shapes.")
-    return RunError(message + " Try a higher workspace limit." * ("workspace" in logged))
+    if "workspace" in logged:
+        return RunError(f"{message} Try a higher workspace limit.")
+    if re.search("Myelin|Internal Error", log.cause()):
+        message += (
+            " Its compiler failed on an operator that it had accepted. Try another precision or optimisation "
+            "level, or another TensorRT; the cpu backend shows whether the model itself runs."
+        )
+    return RunError(message)
