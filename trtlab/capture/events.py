@@ -65,6 +65,8 @@ class BuildRequest(Struct, frozen=True):
     traced: bool = False
     #: The types of the model's own Q/DQ nodes.
     quantized: tuple[str, ...] = ()
+    #: The inputs whose data decides some tensor's size.
+    sizing: tuple[str, ...] = ()
     #: If there are any, the model is quantized to INT8 on these batches.
     calibration: tuple[dict[str, Any], ...] = ()
 

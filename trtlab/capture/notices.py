@@ -40,6 +40,15 @@ def about_calibration(request: BuildRequest, given: bool) -> list[str]:
     )
 
 
+def about_sizing(inputs: Sequence[str]) -> list[str]:
+    if not inputs:
+        return []
+    return [
+        f"The data in {quoted(inputs)} decides some tensors' sizes, so latency and memory hold only for the "
+        "data that was fed. Give inputs from your own task."
+    ]
+
+
 def about_engine(data: StudyData) -> list[str]:
     found = layer_notices(data.layers)
     lower = sorted({layer.precision or "FP32" for layer in data.layers} - {"FP32", "FP64"})

@@ -185,7 +185,7 @@ class Runner(Listener):
             layers=loaded.layers,
             memory=loaded.memory,
         )
-        self._tell(notices.about_engine(self.data))
+        self._tell(notices.about_engine(self.data) + notices.about_sizing(self._source.sizing))
         if self.verbose:
             whose = "ONNX Runtime's view on the CPU" if environment.is_cpu else "The inspector's view"
             self.detail(describe_layers(f"{whose} after the build, with no shape bound:", loaded.layers))
@@ -294,6 +294,7 @@ class Runner(Listener):
             target=self._scratch / "measured.engine",
             timing_cache=self._timing_cache,
             quantized=source.quantized,
+            sizing=source.sizing,
             calibration=self._calibration,
         )
 

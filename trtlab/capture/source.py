@@ -29,6 +29,8 @@ class Source(Struct, frozen=True):
     external_data: tuple[Path, ...] = ()
     #: The types of its own Q/DQ nodes.
     quantized: tuple[str, ...] = ()
+    #: The inputs whose data decides some tensor's size.
+    sizing: tuple[str, ...] = ()
 
 
 def open_source(model: Any, scratch: Path, stem: str = "model") -> Source:
@@ -74,12 +76,17 @@ def read_source(path: Path, name: str) -> Source:
         return Source(name, path.absolute(), engine_backend=backend)
     from trtlab.network.model_file import external_sizes, read_model
     from trtlab.network.quantization import quantized_types
-    from trtlab.network.signature import model_inputs
+    from trtlab.network.signature import model_inputs, sizing_inputs
 
     model = read_model(path, weights=False)
     external = tuple(path.absolute().parent / location for location in external_sizes(model))
     return Source(
-        name, path.absolute(), model_inputs(model), external_data=external, quantized=quantized_types(model)
+        name,
+        path.absolute(),
+        model_inputs(model),
+        external_data=external,
+        quantized=quantized_types(model),
+        sizing=tuple(sizing_inputs(model)),
     )
 
 

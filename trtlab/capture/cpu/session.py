@@ -21,7 +21,7 @@ from trtlab.capture import sampling
 from trtlab.capture.cpu.layers import graph_layers, read_trace, weights_bytes, with_observed
 from trtlab.capture.events import Listener, Loaded, Measured, describe_layers
 from trtlab.core.environment import Environment
-from trtlab.core.errors import InputError, RunError, ShapeRefusedError, TrtlabError, quoted
+from trtlab.core.errors import InputError, RunError, ShapeRefusedError, TrtlabError
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import LayerTime, Measurement, Method
 from trtlab.core.profiles import Profile
@@ -31,7 +31,7 @@ from trtlab.core.study_data import EngineMemory
 from trtlab.network.feeds import Feeds
 from trtlab.network.graph import all_nodes, all_tensors, describe_node, name_nodes, with_inferred_types
 from trtlab.network.model_file import read_model
-from trtlab.network.signature import model_inputs, model_outputs, sizing_inputs
+from trtlab.network.signature import model_inputs, model_outputs
 
 _UNSUPPORTED = re.compile(
     r"(\w+)\(-?\d+\) is not a registered|No Op registered for (\w+)|find an implementation for (\w+)"
@@ -66,11 +66,6 @@ class CpuSession:
         self._session = self._open(self._path, self._options())
         self._last: Shape | None = None
         self._profile_count = len(profiles)
-        if sizing := sizing_inputs(original):
-            listener.notice(
-                f"The data in {quoted(sizing)} decides some tensors' sizes, so latency and memory hold only "
-                "for the data that was fed. Give inputs from your own task."
-            )
         self.loaded = Loaded(
             model_inputs(original),
             model_outputs(original),

@@ -12,7 +12,7 @@ from trtlab.capture.events import BuildRequest, Listener
 from trtlab.capture.tensorrt.callbacks import OUT_OF_MEMORY, Log, progress_monitor
 from trtlab.capture.tensorrt.compat import Api
 from trtlab.capture.tensorrt.preparation import prepare_model
-from trtlab.core.errors import InputError, RunError, TrtlabError
+from trtlab.core.errors import InputError, RunError, TrtlabError, quoted
 from trtlab.core.profiles import Profile
 from trtlab.core.settings import BuildSettings
 from trtlab.core.shapes import TensorSpec
@@ -46,7 +46,7 @@ def build_engine(api: Api, log: Log, listener: Listener, request: BuildRequest) 
     log.clear()
     plan = builder.build_serialized_network(network, config)
     if plan is None:
-        raise _build_error(log)
+        raise _build_error(log, request.sizing)
     seconds = perf_counter() - start
     scratch = tuple(map(int, _SCRATCH.findall("\n".join(log.messages("I")))))
     target.write_bytes(memoryview(plan))
@@ -138,15 +138,20 @@ def _parse_error(parser: Any, log: Log, model: Path) -> InputError:
     )
 
 
-def _build_error(log: Log) -> TrtlabError:
+def _build_error(log: Log, sizing: Sequence[str]) -> TrtlabError:
     message, logged = f"TensorRT could not build the engine: {log.cause()}.", " ".join(log.messages("EW"))
     if OUT_OF_MEMORY.search(logged):
         return RunError(f"{message} The GPU ran out of memory: lower the max shapes or the workspace limit.")
+    if sizing:
+        message += (
+            f" The data in {quoted(sizing)} decides some tensors' sizes, which TensorRT builds only in some "
+            "graphs. Export the parts before and after that size as two models, or give the size as an input."
+        )
     if "violate shape constraints" in logged or "profile" in log.cause():
         return InputError(f"{message} The model must run at each profile's min, opt and max shapes.")
     if "workspace" in logged:
         return RunError(f"{message} Try a higher workspace limit.")
-    if re.search("Myelin|Internal Error", log.cause()):
+    if not sizing and re.search("Myelin|Internal Error", log.cause()):
         message += (
             " Its compiler failed on an operator that it had accepted. Try another precision or optimisation "
             "level, or another TensorRT; the cpu backend shows whether the model itself runs."
