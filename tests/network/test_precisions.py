@@ -136,9 +136,9 @@ def test_arithmetic_on_dims_is_not_rounded(tmp_path, precision):
             twice = Mul(length, two)
             whole = Floor(twice)
             sizes = Cast<to = 7>(whole)
-            doubled = Resize(x, "", "", sizes)
+            doubled = Resize(x, , , sizes)
             part = Constant<value = float[1] {0.33333334}>()
-            third = Resize(x, "", part)
+            third = Resize(x, , part)
             less = Mul(x, part)
             scaled = Mul(less, two)
         }""",
