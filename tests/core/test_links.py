@@ -132,3 +132,19 @@ def test_wildcards_stand_only_for_inputs_of_one_shape_and_read_back():
     assert resolve_shape(inputs, format_shape(shape)) == shape
     with pytest.raises(InputError, match=r'unknown input "k\.\*"'):
         resolve_shape(inputs, "k.*:0x8")
+
+
+@pytest.mark.parametrize("dtype", ["FP16", "BF16"])
+@pytest.mark.parametrize("past_first", [False, True])
+def test_a_decoder_is_told_in_any_float_type_and_order_of_dims(dtype, past_first):
+    ids, mask, *_ = decoder("past + 1")
+    past = TensorSpec("past.0", dtype, ("past", "batch", 8) if past_first else ("batch", "past", 8))
+    shape = resolve_shape((ids, mask, past), {"batch": 2, "new": 8, "past": 16})
+    assert shape["attention_mask"] == (2, 24)
+    assert shape["past.0"] == ((16, 2, 8) if past_first else (2, 16, 8))
+
+
+@pytest.mark.parametrize(("name", "dims"), [("input-1", (None, 3, None)), ("x", ("dim-0", 3, "dim-1"))])
+def test_a_hyphen_in_a_name_is_no_minus(name, dims):
+    inputs = (TensorSpec(name, "FP32", dims),)
+    assert resolve_profile(inputs, {name: ((1, 3, 8), (2, 3, 64), (4, 3, 99))}).max == {name: (4, 3, 99)}

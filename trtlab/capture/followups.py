@@ -54,9 +54,9 @@ def check_accuracy(runner: Runner, reference: Source, inputs: Any) -> None:
     if scaled := [spec.name for spec in runner.data.inputs if spec.dtype == "INT8" and spec.name in floats]:
         runner.notice(_UNSCALED.format(quoted(scaled)))
         return
-    # An engine has no graph to tell valid token ids from, and both sides must generate the same data.
-    limits = {spec.name: spec.index_limit for spec in reference.inputs}
-    specs = tuple(replace(spec, index_limit=limits[spec.name]) for spec in runner.data.inputs)
+    # Both sides must generate the same data, so it follows the model's graph and dims and not the engine's.
+    types = {spec.name: spec.dtype for spec in runner.data.inputs}
+    specs = tuple(replace(spec, dtype=types[spec.name]) for spec in reference.inputs)
     with runner.second_worker("Checking the outputs against ONNX Runtime", on_cpu=True) as worker:
         for item in [item for item in runner.data.measurements if not item.accuracy]:
             profile, shape, given = runner.prepare(item.shape, item.profile, inputs)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from trtlab.core.dtypes import PRECISIONS
 from trtlab.core.shapes import TensorSpec
 
 #: An input's name and the index of one of its dims.
@@ -34,7 +35,9 @@ def find_decoder(inputs: Sequence[TensorSpec]) -> Decoder | None:
         return [(spec.name, index) for index, dim in enumerate(spec.dims) if not isinstance(dim, int)]
 
     tokens = named("input_ids|inputs?_embeds|^ids$|^tokens$")
-    pasts = [spec for spec in named("past|cache") if len(spec.dims) > 2 and "FP" in (spec.dtype or "FP")]
+    pasts = [
+        spec for spec in named("past|cache") if len(spec.dims) > 2 and (spec.dtype or "FP32") in PRECISIONS
+    ]
     if len(tokens) != 1 or not pasts:
         return None
     batched = not isinstance(tokens[0].dims[0], int)
@@ -44,9 +47,11 @@ def find_decoder(inputs: Sequence[TensorSpec]) -> Decoder | None:
         [s for s in named(text) if len(s.dims) == 2] for text in ("position", "att.*mask|^mask$")
     )
     batch = [place for spec in (*tokens, *positions, *masks) for place in dynamic(spec) if place[1] == 0]
+    # Some models put the past before the batch, which only the dims' names can tell.
+    ordered = [sorted(dynamic(spec), key=lambda at: spec.dims[at[1]] != tokens[0].dims[0]) for spec in pasts]
     return Decoder(
-        batch=(*batch, *(dynamic(spec)[0] for spec in pasts)) if batched else (),
+        batch=(*batch, *(places[0] for places in ordered)) if batched else (),
         sequence=((tokens[0].name, 1), *(at for spec in positions for at in dynamic(spec) if at[1] == 1)),
-        past=tuple(dynamic(spec)[-1] for spec in pasts),
+        past=tuple(places[-1] for places in ordered),
         total=tuple(place for spec in masks for place in dynamic(spec) if place[1] == 1),
     )

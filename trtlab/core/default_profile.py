@@ -81,7 +81,7 @@ def _on_step(axis: Axis, size: int) -> int:
 
 def _role(axis: Axis, spec: TensorSpec) -> str:
     index, name = axis.places[0][1], axis.line[0].strip("_")
-    is_float = "FP" in (spec.dtype or "")
+    is_float = (spec.dtype or "").startswith(("FP", "BF"))
     role = None
     if isinstance(spec.dims[index], str):
         role = next((role for role, pattern in _NAMES.items() if re.search(pattern, name, re.I)), None)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import math
 import operator
+import re
 from collections.abc import Callable, Mapping
 from fractions import Fraction
 from functools import lru_cache
@@ -57,6 +58,8 @@ def as_line(text: str) -> tuple[str, int, int] | None:
 
 @lru_cache(maxsize=1024)
 def _parsed(text: str) -> ast.expr | None:
+    if re.fullmatch(r"\w+(-\w+)+", text):  # A name with hyphens. Exporters put spaces around a minus.
+        return None
     try:
         return ast.parse(text.strip(), mode="eval").body if len(text) <= _LONGEST else None
     except (SyntaxError, ValueError, MemoryError, RecursionError):

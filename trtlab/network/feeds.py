@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from difflib import SequenceMatcher
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -65,7 +66,7 @@ def make_feeds(inputs: Sequence[TensorSpec], shape: Shape, given: Feeds | None =
         elif given and spec.name in given:
             array = _fitted(spec, given[spec.name], dims)
         else:
-            array = _generated(spec, dims, _length(spec, inputs, shape), past)
+            array = _generated(spec, dims, partial(_length, spec, inputs, shape), past)
         feeds[spec.name] = np.asarray(array, dtype=numpy_dtype(spec), order="C")
     return feeds
 
@@ -119,7 +120,7 @@ def _length(spec: TensorSpec, inputs: Sequence[TensorSpec], shape: Shape) -> int
     return shape[counted.name][dynamic[0] if dynamic else 1]
 
 
-def _generated(spec: TensorSpec, dims: Dims, length: int, past: int) -> NDArray[Any]:
+def _generated(spec: TensorSpec, dims: Dims, length: Callable[[], int], past: int) -> NDArray[Any]:
     """Values that a model of the usual kinds accepts, judged by the graph and the input's name."""
     name, dtype = spec.name.lower(), numpy_dtype(spec)
     random = np.random.default_rng(zlib.crc32(spec.name.encode()))
@@ -140,7 +141,7 @@ def _generated(spec: TensorSpec, dims: Dims, length: int, past: int) -> NDArray[
     if spec.index_limit:
         return random.integers(0, min(spec.index_limit, np.iinfo(dtype).max + 1), dims)
     if re.search("len(gth)?s?$", name):
-        return np.full(dims, past if "past" in name else length)
+        return np.full(dims, past if "past" in name else length())
     if dtype.itemsize == 1:
         return random.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, dims, dtype=dtype, endpoint=True)
     # With no table to tell the range, only the two lowest ids are sure to be valid.
