@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import importlib
 import json
+import os
 import statistics
 import sys
 from pathlib import Path
@@ -120,7 +121,8 @@ def sweep(trt: Any, job: dict[str, Any]) -> None:
         results.append((median, bursts, loop.layer_times(step["profiled"])))
     if loop.cache is not None and not kernels.exists():
         kernels.write_bytes(memoryview(loop.cache.serialize()))
-    print(json.dumps(results))
+    print(json.dumps(results), flush=True)
+    os._exit(0)  # trtlab's worker is killed, so it pays for no teardown either.
 
 
 def build(trt: Any, job: dict[str, Any]) -> None:
@@ -138,6 +140,7 @@ def build(trt: Any, job: dict[str, Any]) -> None:
         profile.set_shape(name, *ends)
     config.add_optimization_profile(profile)
     Path(job["engine"]).write_bytes(memoryview(builder.build_serialized_network(network, config)))
+    os._exit(0)
 
 
 if __name__ == "__main__":

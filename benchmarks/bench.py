@@ -45,7 +45,7 @@ class Bench:
         return path
 
     def engine(self) -> Path:
-        path = self.folder / f"{self.name}.{self.backend}.engine"
+        path = self.folder / f"{self.name}.{self.backend}.{self.level}.engine"
         if not path.exists():
             trtlab.build(self.model(), path, self.profile, progress=False, **self.options)
         return path

@@ -12,6 +12,7 @@ target for both is 2% or 5 microseconds. It exits with 1 if a shape misses one.
 from __future__ import annotations
 
 import importlib
+import os
 import statistics
 import sys
 from itertools import pairwise
@@ -73,4 +74,6 @@ def measure(bench: Bench, _: Path) -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(run_each(argument_parser(__doc__).parse_args(), measure))
+    code = run_each(argument_parser(__doc__).parse_args(), measure)
+    sys.stdout.flush()
+    os._exit(code)  # As the worker does. PyCUDA aborts a normal exit with its context still current.

@@ -4,7 +4,9 @@
 
 Each side is a new process, timed from its start to its end, and times 100 runs at each shape. The bare
 script also makes the same warm-up, throughput and per-layer runs as trtlab did. Polygraphy runs once for
-each of a few shapes, with as many warm-up runs and no per-layer times, and its time is scaled to 32.
+each of a few shapes, with as many warm-up runs and no per-layer times, and its time is scaled to 32. Much of
+that goes on making a new input for each iteration and keeping its outputs. So it is also shown at its
+fastest, with all but one of the runs as warm-up, which times only that one.
 
 Every side gets the same built engine. TensorRT-RTX compiles kernels as it runs: "cold" is with no runtime
 cache on disk, and "warm" with the one that the cold run left. Polygraphy keeps none, and does not wait for
@@ -36,11 +38,12 @@ SHAPES = {
 PEER_SHAPES = {"resnet50": (11, 19, 3, 27), "bert-base": (12, 21, 2, 28)}
 
 
-def polygraphy(bench: Bench, step: dict[str, Any]) -> float:
+def polygraphy(bench: Bench, step: dict[str, Any], iterations: int) -> float:
     shapes = [f"{name}:{list(dims)}".replace(" ", "") for name, dims in step["shape"].items()]
     start = "import sys; from polygraphy.tools import main; sys.exit(main())"
     command = [sys.executable, "-c", start, "run", bench.engine(), "--model-type=engine", "--trt"]
-    runs = ["--sequential-runners", f"--warm-up={step['warm_up']}", f"--iterations={step['timed']}"]
+    warm_up = step["warm_up"] + step["timed"] - iterations
+    runs = ["--sequential-runners", f"--warm-up={warm_up}", f"--iterations={iterations}"]
     variables = {"POLYGRAPHY_USE_TENSORRT_RTX": "1"} if bench.backend == "rtx" else {}
     return timed([*command, *runs, "--input-shapes", *shapes], **variables)
 
@@ -63,12 +66,15 @@ def measure(bench: Bench, scratch: Path, peer_shapes: int) -> bool:
             f"{state}: trtlab {ours[state]:.1f} s, of which first runs {first_runs:.1f} s; "
             f"bare {bare:.1f} s; {ratio:.2f} times, {verdict(ratio <= 1.2)}"
         )
-    if peer := [polygraphy(bench, steps[at]) for at in PEER_SHAPES[bench.name][:peer_shapes]]:
-        scaled = statistics.fmean(peer) * len(shapes)
-        print(f"Polygraphy: {', '.join(f'{seconds:.1f}' for seconds in peer)} s, so {scaled:.0f} s for 32")
+    places = PEER_SHAPES[bench.name][:peer_shapes]
+    for iterations, chosen in ((ITERATIONS, places), (1, places[:2])) if places else ():
+        peer = [polygraphy(bench, steps[at], iterations) for at in chosen]
+        scaled, each = statistics.fmean(peer) * len(shapes), ", ".join(f"{seconds:.1f}" for seconds in peer)
+        print(f"Polygraphy --iterations={iterations}: {each} s, so {scaled:.0f} s for 32")
         for state, seconds in ours.items():
-            met &= scaled >= 10 * seconds
-            print(f"{state}: {scaled / seconds:.1f} times faster, {verdict(scaled >= 10 * seconds)}")
+            print(f"{state}: {scaled / seconds:.1f} times faster", end="")
+            print(f", {verdict(scaled >= 10 * seconds)}" if iterations > 1 else "")
+            met &= iterations == 1 or scaled >= 10 * seconds
     return met
 
 
