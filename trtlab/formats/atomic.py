@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import secrets
+import shutil
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -46,8 +48,11 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     target = check_writable(path)
     try:
         if _is_stream(target):
-            with target.open("wb") as stream:
-                yield stream
+            # A device may take a seek and ignore it, and a zip's offsets would then be wrong.
+            with target.open("wb") as stream, tempfile.TemporaryFile() as whole:
+                yield whole
+                whole.seek(0)
+                shutil.copyfileobj(whole, stream)
             return
         target = target.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
