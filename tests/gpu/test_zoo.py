@@ -49,7 +49,9 @@ def test_model(name, exporter, backend, level, keep, tmp_path, capsys):
         if not may_be_refused(name, exporter, backend):
             raise
         assert "Traceback" not in str(error)
-        assert reason.startswith(("TensorRT", "The engine"))
+        assert "ONNX opsets up to 17" in reason or (
+            name == "vits" and "decides some tensors' sizes" in reason
+        )
         return
     keep(study, f"zoo-{name}-{exporter}")
     accuracy, times = study.accuracy, study.latency.median_ms

@@ -20,6 +20,7 @@ from trtlab.capture.cached_build import CachedBuilds
 from trtlab.capture.choices import calibration_for, profiles_for
 from trtlab.capture.cuda.interface import is_installed
 from trtlab.capture.events import BuildRequest, Listener, Loaded, Progress, describe_layers
+from trtlab.capture.opsets import minding_opset
 from trtlab.capture.process import WorkerProcess
 from trtlab.capture.source import Source, built_by, on_disk, open_source, plugin_files, read_source
 from trtlab.capture.workers import Workers
@@ -149,7 +150,10 @@ class Runner(Listener):
         else:
             request = self.build_request()
             self._tell(notices.about_calibration(request, self._given_calibration))
-            with self._phase(f"Building {request.name} with {self.data.environment.runtime}"):
+            with (
+                self._phase(f"Building {request.name} with {self.data.environment.runtime}"),
+                minding_opset(self._source, self.call("newest_opset"), self),
+            ):
                 build = self.builds.build(self.call, request, self.data.environment, made)
             self.data = replace(self.data, build=build)
             for converted in self._scratch.glob("measured.*.onnx*"):

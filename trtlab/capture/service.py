@@ -136,6 +136,9 @@ class Service:
     def reference(self, path: Path, inputs: tuple[TensorSpec, ...], shape: Shape, given: Feeds) -> Feeds:
         return reference_outputs(path, make_feeds(inputs, shape, given), self._references)
 
+    def newest_opset(self) -> int | None:
+        return self._api.newest_opset
+
     def can_trace(self) -> bool:
         return self._api.has_debug_tensors
 

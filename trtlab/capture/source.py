@@ -31,6 +31,8 @@ class Source(Struct, frozen=True):
     quantized: tuple[str, ...] = ()
     #: The inputs whose data decides some tensor's size.
     sizing: tuple[str, ...] = ()
+    #: Of ONNX's own operators.
+    opset: int = 0
 
 
 def open_source(model: Any, scratch: Path, stem: str = "model") -> Source:
@@ -87,6 +89,7 @@ def read_source(path: Path, name: str) -> Source:
         external_data=external,
         quantized=quantized_types(model),
         sizing=tuple(sizing_inputs(model)),
+        opset=max((item.version for item in model.opset_import if item.domain in ("", "ai.onnx")), default=0),
     )
 
 

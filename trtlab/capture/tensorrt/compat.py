@@ -33,6 +33,8 @@ class Api:
         self.has_streaming = hasattr(trt.ICudaEngine, "streamable_weights_size")
         self.has_streaming_budget = hasattr(trt.ICudaEngine, "weight_streaming_budget_v2")
         self.has_validity_check = hasattr(trt.Runtime, "get_engine_validity")
+        #: TensorRT 8 parses a later opset as if it were this one, and gives no warning.
+        self.newest_opset = None if self.has_strong_types else 17
         #: TensorRT-RTX times no tactics as it builds, and compiles its kernels when the engine runs.
         self.compiles_at_run_time = hasattr(trt, "DynamicShapesKernelSpecializationStrategy")
 
