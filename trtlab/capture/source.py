@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,9 @@ from trtlab.core.shapes import TensorSpec
 from trtlab.formats.atomic import check_outputs
 from trtlab.formats.engine_file import HEAD_BYTES, engine_backend, engine_offset
 from trtlab.formats.source import read_head
+
+#: How a study and a report begin.
+_OWN_OUTPUTS = (b"PK\x03\x04", b"<!doctype html>")
 
 
 class Source(Struct, frozen=True):
@@ -101,7 +105,7 @@ def guard_sources(outputs: Iterable[Any], model: Any, *others: Any) -> None:
         *(path for other in others for path in (other if isinstance(other, list | tuple) else [other])),
     ]
     check_outputs(outputs, sources)
-    if isinstance(model, str | os.PathLike) and any(Path(path).expanduser().exists() for path in outputs):
+    if isinstance(model, str | os.PathLike) and any(map(_may_hold_weights, outputs)):
         check_outputs(outputs, read_source(Path(model).expanduser(), "").external_data)
 
 
@@ -113,3 +117,14 @@ def plugin_files(plugins: Any) -> tuple[Path, ...]:
             raise InputError(f"A plugin is the path of a shared library or a Python file, not {path!r}.")
         read_head(path)
     return tuple(Path(path).expanduser().absolute() for path in paths)
+
+
+def _may_hold_weights(output: Any) -> bool:
+    """Whether it is worth reading the model to find out. An earlier run's engine, study or report is not."""
+    path = Path(output).expanduser()
+    if not path.is_file():
+        return False
+    with suppress(OSError), path.open("rb") as file:
+        head = file.read(HEAD_BYTES)
+        return engine_offset(head) is None and not head.startswith(_OWN_OUTPUTS)
+    return True
