@@ -107,11 +107,12 @@ def sweep(trt: Any, job: dict[str, Any]) -> None:
     import numpy as np
 
     kernels = Path(job["kernels"])
-    loop, random, results = BareLoop(trt, Path(job["engine"]), kernels), np.random.default_rng(0), []
+    loop, results = BareLoop(trt, Path(job["engine"]), kernels), []
+    values = np.random.default_rng(0).standard_normal(1 << 18, dtype=np.float32)
 
     def generated(name: str, dims: list[int]) -> Any:
         dtype = np.dtype(loop.engine.get_tensor_dtype(name).name.lower().replace("float", "float32"))
-        return random.standard_normal(dims, dtype=dtype) if dtype.kind == "f" else np.ones(dims, dtype)
+        return np.resize(values, dims) if dtype.kind == "f" else np.ones(dims, dtype)
 
     for step in job["steps"]:
         loop.bind(step["profile"], {name: generated(name, dims) for name, dims in step["shape"].items()})

@@ -44,15 +44,18 @@ class Bench:
             path.write_bytes(MODELS[self.name]().SerializeToString())
         return path
 
+    def path(self, suffix: str) -> Path:
+        return self.folder / f"{self.name}.{self.backend}.{self.level}.{suffix}"
+
     def engine(self) -> Path:
-        path = self.folder / f"{self.name}.{self.backend}.{self.level}.engine"
+        path = self.path("engine")
         if not path.exists():
             trtlab.build(self.model(), path, self.profile, progress=False, **self.options)
         return path
 
     def trtlab(self, call: str, *arguments: Any, cache: Path, **keywords: Any) -> float:
         """The seconds that a new Python process takes for a `call` on the JSON `arguments` and `keywords`."""
-        code = f"import json, sys, trtlab; arguments, keywords = json.loads(sys.argv[1]); {call}"
+        code = f"import json, sys, trtlab; arguments, keywords = json.loads(sys.argv[1])\n{call}"
         given = json.dumps([arguments, keywords | {"progress": False}], default=str)
         return timed([sys.executable, "-c", code, given], TRTLAB_CACHE_DIR=str(cache))
 
@@ -95,7 +98,9 @@ def argument_parser(description: str | None) -> argparse.ArgumentParser:
     parser.add_argument("--backend", choices=list(MODULES))
     parser.add_argument("--level", type=int, help="the builder's optimisation level")
     parser.add_argument("--model", choices=list(MODELS), action="append", help="only this model")
-    parser.add_argument("--folder", type=Path, help="keep the models and engines here, and reuse them")
+    parser.add_argument(
+        "--folder", type=Path, help="keep the models, engines and caches here, and reuse them"
+    )
     return parser
 
 

@@ -47,14 +47,17 @@ def largest_step(medians: list[float]) -> float:
 
 def measure(bench: Bench, _: Path) -> bool:
     engine, shapes, service, met = bench.engine(), SHAPES[bench.name], Service(Listener()), True
+    os.environ["TRTLAB_CACHE_DIR"] = str(bench.path("cache"))  # Any kernels that sweep_speed.py has left.
     service.start(Job(bench.backend))
-    loaded, environment = service.load_engine(engine)
-    bare = BareLoop(importlib.import_module(bench.module), engine)
+    loaded, environment = service.load_engine(engine, (), bench.name)
+    bare = BareLoop(importlib.import_module(bench.module), engine, bench.path("kernels"))
     medians: list[tuple[list[float], list[float]]] = [([], []) for _ in shapes]
+    throughputs = []
     for _sweep in range(SWEEPS):
         for shape, (ours, theirs) in zip(shapes, medians, strict=True):
             measured = service.measure(loaded.inputs, 0, shape, {}, MeasureSettings())
             ours.append(statistics.median(samples := measured.measurement.compute_ms))
+            throughputs.append(measured.measurement.throughput_qps * ours[-1] / 1000)
             bare.bind(0, make_feeds(loaded.inputs, shape))
             bare.times(5, seconds=0.1)
             theirs.append(statistics.median(bare.times(len(samples))))
@@ -70,6 +73,7 @@ def measure(bench: Bench, _: Path) -> bool:
             f"{largest_step(ours):+7.1%} {largest_step(theirs):+9.1%}",
             *(f"MISSED {name}" for name, passed in checks.items() if not passed),
         )
+    print(f"throughput times median: {min(throughputs):.2f} to {max(throughputs):.2f}")
     return met
 
 

@@ -1,10 +1,10 @@
 """A sweep of 32 shapes of a built engine, with per-layer times, beside Polygraphy and a bare script.
 
-    python benchmarks/sweep_speed.py [--backend tensorrt|rtx] [--level N] [--peer-shapes N]
+    python benchmarks/sweep_speed.py [--backend tensorrt|rtx] [--level N] [--part cold|warm|peer ...]
 
 Each side is a new process, timed from its start to its end, and times 100 runs at each shape. The bare
 script also makes the same warm-up, throughput and per-layer runs as trtlab did. Polygraphy runs once for
-each of a few shapes, with as many warm-up runs and no per-layer times, and its time is scaled to 32. Much of
+each of 4 shapes, with 20 warm-up runs and no per-layer times, and its time is scaled to 32. Much of
 that goes on making a new input for each iteration and keeping its outputs. So it is also shown at its
 fastest, with all but one of the runs as warm-up, which times only that one.
 
@@ -16,6 +16,8 @@ times the bare script. It exits with 1 if one is missed.
 
 from __future__ import annotations
 
+import json
+import shutil
 import statistics
 import sys
 from pathlib import Path
@@ -25,7 +27,8 @@ from bench import Bench, argument_parser, run_each, steps_of, timed, verdict
 
 import trtlab
 
-ITERATIONS = 100
+ITERATIONS, PEER_WARM_UP = 100, 20
+PARTS = ("cold", "warm", "peer")
 SHAPES = {
     "resnet50": [{"image": (batch, 3, 224, 224)} for batch in range(2, 65, 2)],
     "bert-base": [
@@ -38,48 +41,69 @@ SHAPES = {
 PEER_SHAPES = {"resnet50": (11, 19, 3, 27), "bert-base": (12, 21, 2, 28)}
 
 
-def polygraphy(bench: Bench, step: dict[str, Any], iterations: int) -> float:
-    shapes = [f"{name}:{list(dims)}".replace(" ", "") for name, dims in step["shape"].items()]
+def polygraphy(bench: Bench, shape: dict[str, Any], iterations: int) -> float:
+    shapes = [f"{name}:{list(dims)}".replace(" ", "") for name, dims in shape.items()]
     start = "import sys; from polygraphy.tools import main; sys.exit(main())"
     command = [sys.executable, "-c", start, "run", bench.engine(), "--model-type=engine", "--trt"]
-    warm_up = step["warm_up"] + step["timed"] - iterations
+    warm_up = PEER_WARM_UP + ITERATIONS - iterations
     runs = ["--sequential-runners", f"--warm-up={warm_up}", f"--iterations={iterations}"]
     variables = {"POLYGRAPHY_USE_TENSORRT_RTX": "1"} if bench.backend == "rtx" else {}
     return timed([*command, *runs, "--input-shapes", *shapes], **variables)
 
 
-def measure(bench: Bench, scratch: Path, peer_shapes: int) -> bool:
-    engine, shapes, saved, ours, met = bench.engine(), SHAPES[bench.name], scratch / "x.trtlab", {}, True
+def peer(bench: Bench) -> dict[str, float]:
+    """Polygraphy's seconds for 32 shapes, by its `--iterations`."""
+    shapes, scaled = [SHAPES[bench.name][at] for at in PEER_SHAPES[bench.name]], {}
+    for iterations, chosen in ((ITERATIONS, shapes), (1, shapes[:2])):
+        times = [polygraphy(bench, shape, iterations) for shape in chosen]
+        print(f"Polygraphy --iterations={iterations}:", *(f"{seconds:.1f}" for seconds in times), "s")
+        scaled[str(iterations)] = 32 * statistics.fmean(times)
+    return scaled
+
+
+def sweeps(bench: Bench, scratch: Path, state: str) -> dict[str, float]:
+    engine = bench.engine()
+    saved, cache, kernels = map(bench.path, (f"{state}.trtlab", "cache", "kernels"))
+    if state == "cold":
+        shutil.rmtree(cache, ignore_errors=True)
+        kernels.unlink(missing_ok=True)
     call = "trtlab.explore(arguments[0], **keywords).save(arguments[1])"
-    for state in ("cold", "warm") if bench.backend == "rtx" else ("cold",):
-        options = {"shapes": shapes, "iterations": ITERATIONS}
-        ours[state] = bench.trtlab(call, engine, saved, cache=scratch / "cache", **options)
-        study = trtlab.load(saved)
-        steps = steps_of(study._data)
-        assert len(steps) == 32 and study.timings["shape"].nunique() == 32
-        bare = bench.bare(scratch, engine=engine, kernels=scratch / "kernels", steps=steps)
-        met &= (ratio := ours[state] / bare) <= 1.2
-        if state == "cold":
-            print(f"\n{bench.name}: {study.source}")
-        first_runs = study.latency.first_run_ms.sum() / 1000
-        print(
-            f"{state}: trtlab {ours[state]:.1f} s, of which first runs {first_runs:.1f} s; "
-            f"bare {bare:.1f} s; {ratio:.2f} times, {verdict(ratio <= 1.2)}"
-        )
-    places = PEER_SHAPES[bench.name][:peer_shapes]
-    for iterations, chosen in ((ITERATIONS, places), (1, places[:2])) if places else ():
-        peer = [polygraphy(bench, steps[at], iterations) for at in chosen]
-        scaled, each = statistics.fmean(peer) * len(shapes), ", ".join(f"{seconds:.1f}" for seconds in peer)
-        print(f"Polygraphy --iterations={iterations}: {each} s, so {scaled:.0f} s for 32")
-        for state, seconds in ours.items():
-            print(f"{state}: {scaled / seconds:.1f} times faster", end="")
-            print(f", {verdict(scaled >= 10 * seconds)}" if iterations > 1 else "")
-            met &= iterations == 1 or scaled >= 10 * seconds
-    return met
+    ours = bench.trtlab(call, engine, saved, cache=cache, shapes=SHAPES[bench.name], iterations=ITERATIONS)
+    study = trtlab.load(saved)
+    assert study.timings["shape"].nunique() == 32
+    assert study._data.measurements[0].warm_kernels in (None, state == "warm"), "run the cold part first"
+    first_runs = study.latency.first_run_ms.sum() / 1000
+    print(f"{state}, {study.source}: trtlab {ours:.1f} s, of which first runs {first_runs:.1f} s")
+    steps = steps_of(study._data)
+    return {"ours": ours, "bare": bench.bare(scratch, engine=engine, kernels=kernels, steps=steps)}
+
+
+def measure(bench: Bench, scratch: Path, parts: list[str]) -> bool:
+    print(f"\n{bench.name}")
+    for part in parts:
+        if part != "warm" or bench.backend == "rtx":
+            result = peer(bench) if part == "peer" else sweeps(bench, scratch, part)
+            bench.path(f"{part}.json").write_text(json.dumps(result))
+    found = {
+        part: json.loads(file.read_text()) for part in PARTS if (file := bench.path(f"{part}.json")).exists()
+    }
+    peers, checks = found.pop("peer", None), []
+    for state, times in found.items():
+        ours, bare = times["ours"], times["bare"]
+        checks.append(ours <= 1.2 * bare)
+        print(f"{state}: {ours:.1f} s; bare {bare:.1f} s; {ours / bare:.2f} times, {verdict(checks[-1])}")
+        if peers:
+            usual, fastest = peers[str(ITERATIONS)], peers["1"]
+            checks.append(usual >= 10 * ours)
+            print(f"{state}: Polygraphy {usual:.0f} s; {usual / ours:.1f} times, {verdict(checks[-1])}")
+            print(f"{state}: at its fastest {fastest:.0f} s; {fastest / ours:.1f} times")
+    return all(checks)
 
 
 if __name__ == "__main__":
     parser = argument_parser(__doc__)
-    parser.add_argument("--peer-shapes", type=int, default=4, choices=range(5), help="for Polygraphy")
+    parser.add_argument("--part", choices=PARTS, action="append", help="take the others from --folder")
     arguments = parser.parse_args()
-    sys.exit(run_each(arguments, lambda bench, scratch: measure(bench, scratch, arguments.peer_shapes)))
+    sys.exit(
+        run_each(arguments, lambda bench, scratch: measure(bench, scratch, arguments.part or list(PARTS)))
+    )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import zlib
 from collections.abc import Callable, Mapping, Sequence
@@ -18,6 +19,8 @@ from trtlab.core.shapes import Dims, Shape, TensorSpec, format_dims
 
 Feeds = dict[str, NDArray[Any]]
 
+#: A larger input repeats its values, since drawing is slow. It is a prime, so that no two samples are alike.
+_MOST_DRAWS = 262_139
 _NUMPY_NAMES = {
     "FP64": "float64", "FP32": "float32", "FP16": "float16", "BF16": "bfloat16", "FP8": "float8_e4m3fn",
     "INT64": "int64", "INT32": "int32", "INT16": "int16", "INT8": "int8",
@@ -132,7 +135,7 @@ def _generated(spec: TensorSpec, dims: Dims, length: Callable[[], int], past: in
         # A few numbers are settings, such as a voice's speed, and a random one could be negative.
         if len(dims) < 2 and re.search("scale|speed|rate|temp|factor|ratio|sigma|alpha|pace", name):
             return np.ones(dims)
-        return random.standard_normal(dims, dtype=np.float32)
+        return np.resize(random.standard_normal(min(math.prod(dims), _MOST_DRAWS), dtype=np.float32), dims)
     if re.search("token_type|segment", name):
         return np.zeros(dims)
     if re.search("position|^pos(_|$)", name) and dims:
