@@ -18,7 +18,7 @@ from trtlab.analysis.profile_gain import choose_visits, held_bytes
 from trtlab.analysis.profile_search import MOST_PROFILES, ProfileSearch
 from trtlab.capture.console import Console
 from trtlab.capture.runner import Runner
-from trtlab.capture.source import Source, open_source
+from trtlab.capture.source import Source, guard_sources, open_source
 from trtlab.capture.trial import time_visits, warm
 from trtlab.core.errors import InputError, RunError
 from trtlab.core.profiles import Profile
@@ -85,6 +85,7 @@ def advise(
         for name, value in (("calibration", calibration), ("plugins", plugins))
     }
     options |= {"backend": backend, "device": device, "timing_cache": timing_cache, "cache": cache}
+    guard_sources([timing_cache], model, workload, inputs, options["calibration"], options["plugins"])
     with ExitStack() as runners:
         folder = runners.enter_context(
             tempfile.TemporaryDirectory(prefix="trtlab-", ignore_cleanup_errors=True)

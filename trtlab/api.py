@@ -99,6 +99,7 @@ def explore(
     count = None if iterations is None else whole_number("iterations", iterations, 1, 1_000_000)
     measuring = MeasureSettings(bool(transfers), bool(cuda_graph), count, bool(layer_timing))
     guard_sources([save_engine, timing_cache], model, plugins, calibration, inputs, accuracy)
+    guard_sources([save_engine, timing_cache], accuracy)  # A reference model can have external data too.
     inputs = read_if_path(inputs)
     if isinstance(shapes, Iterable) and not isinstance(shapes, str | Mapping):
         shapes = list(shapes)

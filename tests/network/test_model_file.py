@@ -99,6 +99,20 @@ def test_no_output_may_replace_the_external_data(external):
     assert main(["explore", str(external), "-o", str(data)]) == 2
 
 
+def test_nor_may_one_replace_a_reference_s_or_an_advised_model_s(external):
+    (data,) = (path for path in external.parent.iterdir() if path != external)
+    with pytest.raises(trtlab.InputError, match="already uses that file"):
+        trtlab.explore(trtlab.sample_model(), accuracy=external, save_engine=data)
+    with pytest.raises(trtlab.InputError, match="already uses that file"):
+        trtlab.advise(external, [{"batch": 1}], timing_cache=data)
+
+
+def test_a_name_that_ends_in_a_slash_is_a_folder(tmp_path):
+    with pytest.raises(trtlab.InputError, match="it is a folder"):
+        trtlab.sample_study("resnet").save(f"{tmp_path}/out/")
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_data_file_in_the_current_folder_is_no_obstacle(external, monkeypatch):
     monkeypatch.chdir(external.parent)
     assert (

@@ -28,6 +28,8 @@ _BOOTSTRAP = (
     "from trtlab.capture.worker import main; main(answers, sys.argv[2] == 'verbose')"
 )
 _LOG_LINES = 30
+#: Unless told so, ONNX Runtime 1.32 reports its use to its makers, and trtlab's users never chose it.
+_QUIET = {"ORT_DISABLE_TELEMETRY": "1"}
 
 
 class WorkerProcess:
@@ -128,7 +130,7 @@ class WorkerProcess:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                env=os.environ | {"PYTHONIOENCODING": "utf-8:backslashreplace"},
+                env=_QUIET | os.environ | {"PYTHONIOENCODING": "utf-8:backslashreplace"},
                 start_new_session=True,
             )
         except OSError as error:

@@ -39,10 +39,6 @@ def add_commands(commands: Any) -> None:
 
 
 def _advise(arguments: argparse.Namespace) -> int:
-    from trtlab.capture.source import guard_sources
-
-    read = (arguments.workload, arguments.inputs, arguments.calibration, arguments.plugins)
-    guard_sources([arguments.timing_cache], arguments.model, *read)
     options = {name: getattr(arguments, name) for name in BUILD_OPTIONS + _OPTIONS}
     advice = trtlab.advise(arguments.model, arguments.workload, **options)
     if arguments.format == "json":

@@ -17,7 +17,7 @@ from trtlab.core.errors import InputError
 def check_writable(path: str | os.PathLike[str]) -> Path:
     """Refuse, before any long job, a path that cannot be written."""
     target = Path(path).expanduser()
-    if target.is_dir():
+    if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
         raise InputError(f'Cannot write "{path}": it is a folder. Give a file name.')
     folder = next(parent for parent in target.absolute().parents if parent.exists())
     if not folder.is_dir():
