@@ -139,7 +139,7 @@ def test_kill_9_during_a_cache_write_or_a_save_loses_nothing(tmp_path):
     (tmp_path / "plan").write_bytes(b"later" * 100_000)
     (tmp_path / "x.trtlab").write_bytes(b"earlier")
     for job in ("store()", "trtlab.sample_study().save(sys.argv[2])"):
-        code = f"{WRITER}os.fsync = lambda _: os.kill(os.getpid(), signal.SIGKILL)\n{job}"
+        code = f"{WRITER}Path.replace = lambda *_: os.kill(os.getpid(), signal.SIGKILL)\n{job}"
         command = [sys.executable, "-c", code, tmp_path / "plan", tmp_path / "x.trtlab"]
         assert subprocess.run(command, check=False).returncode == -9
     assert get(tmp_path, "a") == (tmp_path / "x.trtlab").read_bytes() == b"earlier"

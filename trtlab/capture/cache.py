@@ -1,7 +1,8 @@
 """Engines and compiled kernels on disk, each under a key of everything that decides what it is.
 
 An entry is one file: the content, a JSON record, and the record's length in 8 bytes. It appears by a rename,
-and a reader copies it out, so processes need no lock and a kill at any moment harms nothing.
+and a reader copies it out, so processes need no lock and a kill at any moment harms nothing. What a power
+cut damages fails its digest.
 """
 
 from __future__ import annotations
@@ -100,7 +101,7 @@ class EngineCache:
             if size_of(content) >= self.limit_bytes:
                 return True
             record = msgspec.json.encode(Record(model, source, build, digest(content)))
-            with atomic_write(self.folder / f"{key}.entry") as file:
+            with atomic_write(self.folder / f"{key}.entry", durable=False) as file:
                 if isinstance(content, Path):
                     with content.open("rb") as original:
                         shutil.copyfileobj(original, file, _CHUNK)

@@ -43,8 +43,11 @@ def check_outputs(outputs: Iterable[Any], sources: Iterable[Any]) -> None:
 
 
 @contextmanager
-def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """Yield a file that takes the place of `path` once it is whole. Missing folders are made."""
+def atomic_write(path: str | os.PathLike[str], durable: bool = True) -> Iterator[BinaryIO]:
+    """Yield a file that takes the place of `path` once it is whole. Missing folders are made.
+
+    One that is not `durable` is not waited for until it is on the disk, so a power cut can damage it.
+    """
     target = check_writable(path)
     try:
         if _is_stream(target):
@@ -60,8 +63,9 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         try:
             with partial.open("xb") as file:
                 yield file
-                file.flush()
-                os.fsync(file.fileno())
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
             partial.replace(target)
         finally:
             with suppress(OSError):
