@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -56,24 +57,28 @@ def graph_layers(original: onnx.GraphProto, graph: onnx.GraphProto) -> list[Laye
 def read_trace(
     events: Sequence[dict[str, Any]], layers: Sequence[Layer]
 ) -> tuple[list[list[tuple[str, float]]], dict[str, Tensor]]:
-    """Each run's (name, ms) reports, and the tensors that the layers wrote.
+    """Each whole run's (name, ms) reports, and the tensors that the layers wrote.
 
     The nodes inside a loop or branch are left out, since their time is in that of the node that holds them.
+    ONNX Runtime's versions differ in the order of events, so a node goes to a run by its time.
     """
     by_event = {f"{layer.name}_kernel_time": layer for layer in layers}
-    runs: list[list[tuple[str, float]]] = [[]]
+    whole = [event for event in events if event.get("cat") == "Session" and event["name"] == "model_run"]
+    whole.sort(key=lambda event: event["ts"])
+    starts = [event["ts"] for event in whole]
+    # Times are cut to whole microseconds. Later nodes are of a run in which the trace filled up.
+    end = starts[-1] + whole[-1]["dur"] + 1 if whole else -1
+    nodes = [event for event in events if event["name"] in by_event and event["ts"] <= end]
+    runs: list[list[tuple[str, float]]] = [[] for _ in whole]
     written = {}
-    for event in events:
-        layer = by_event.get(event["name"])
-        if event.get("cat") == "Session" and event["name"] == "model_run":
-            runs.append([])
-        elif layer is not None:
-            runs[-1].append((layer.name, event["dur"] / 1000))
-            seen = [item for entry in event["args"].get("output_type_shape", ()) for item in entry.items()]
-            if len(seen) == len(layer.outputs):
-                for tensor, (dtype, dims) in zip(layer.outputs, seen, strict=True):
-                    written[tensor.name] = Tensor(tensor.name, tuple(dims), canonical(dtype))
-    return runs[:-1], written
+    for event in sorted(nodes, key=lambda event: (event["ts"], event["dur"])):
+        layer = by_event[event["name"]]
+        runs[bisect_right(starts, event["ts"]) - 1].append((layer.name, event["dur"] / 1000))
+        seen = [item for entry in event["args"].get("output_type_shape", ()) for item in entry.items()]
+        if len(seen) == len(layer.outputs):
+            for tensor, (dtype, dims) in zip(layer.outputs, seen, strict=True):
+                written[tensor.name] = Tensor(tensor.name, tuple(dims), canonical(dtype))
+    return runs, written
 
 
 def with_observed(layers: Sequence[Layer], written: Mapping[str, Tensor]) -> list[Layer]:

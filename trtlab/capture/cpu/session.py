@@ -149,7 +149,7 @@ class CpuSession:
         options = self._options()
         options.enable_profiling, options.profile_file_prefix = True, str(self._scratch / "trace")
         session = self._open(self._path, options)
-        for _ in range(2 + count):
+        for _ in range(sampling.LAYER_WARM_UP_RUNS + count):
             session.run(None, feeds)
         trace = Path(session.end_profiling())
         try:
@@ -160,12 +160,18 @@ class CpuSession:
         finally:
             trace.unlink()
         runs, written = read_trace(events, self._layers)
+        timed = runs[sampling.LAYER_WARM_UP_RUNS :]
+        if len(timed) < count:
+            self._listener.notice(
+                "ONNX Runtime's trace holds a million events, and this model filled it, as long loops do. "
+                "At such shapes the per-layer times are from fewer runs, or are missing."
+            )
         # ONNX Runtime does not run the nodes in the order in which it saves them.
         turn = {name: index for index, (name, _) in enumerate(runs[-1] if runs else ())}
         ordered = sorted(self._layers, key=lambda layer: turn.get(layer.name, len(turn)))
         self._layers = with_observed(ordered, written)
         dims.update({name: tensor.dims for name, tensor in written.items() if tensor.dims is not None})
-        return sampling.layer_times(runs[2:], {})
+        return sampling.layer_times(timed, {})
 
     def _optimise(self, path: Path, original: onnx.ModelProto) -> None:
         options = self._options()
