@@ -44,12 +44,7 @@ def check_figures(study, parameters):
     assert (latency.p90_ms <= latency.p99_ms).all()
     assert latency[["enqueue_ms", "first_run_ms", "throughput_qps", "sm_clock_mhz"]].notna().all(axis=None)
     alone = latency[latency.other_processes.fillna(0) == 0]  # A shared GPU splits a burst's time.
-    ratio, host_paced = (
-        alone.throughput_qps * alone.median_ms / 1000,
-        alone.enqueue_ms >= 0.8 * alone.median_ms,
-    )
-    assert ratio[~host_paced].between(0.8, 1.3).all()
-    assert ratio[host_paced].between(0.6, 1.6).all()  # A shared host's speed changes by up to 45%.
+    assert (alone.throughput_qps * alone.median_ms / 1000).between(0.8, 1.3).all()
     assert 0.9 < (latency.layer_sum_ms / latency.median_ms).median() < 3
     assert timings.order.notna().all(), "every timed layer is in its profile's table"
     for (profile, _), timed in timings.groupby(["profile", "shape"]):
