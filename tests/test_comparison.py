@@ -89,6 +89,29 @@ def test_a_long_enqueue_widens_the_noise_before_a_run_is_launch_bound(enqueue_ms
     assert "launch-bound" not in repr(other)
 
 
+@pytest.mark.parametrize(
+    ("baseline", "candidate", "noise", "is_warned"),
+    [
+        ((0.9, 0.89), (1.2, 1.19), None, True),
+        ((1.2, 1.19), (0.9, 0.89), None, True),
+        ((0.9, 0.5), (1.2, 1.19), None, True),
+        ((0.9, 0.89), (1.2, 0.5), None, False),  # The GPU sets the slower time.
+        ((1.2, 0.5), (0.9, 0.89), None, False),
+        ((0.9, 0.89), (1.0, 0.99), None, False),  # Within the noise.
+        ((0.9, 0.89), (1.8, 1.79), None, False),  # More than a host does.
+        ((1.8, 1.79), (0.9, 0.89), None, False),
+        ((90, 89), (120, 119), None, False),  # Enqueueing only waits for the GPU.
+        ((0.9, 0.89), (1.2, 1.19), "3%", False),
+    ],
+)
+def test_a_verdict_that_the_host_could_explain_is_warned_of(baseline, candidate, noise, is_warned):
+    studies = [study(run(ms, enqueue_ms=(enqueue,)), run(9, 64)) for ms, enqueue in (baseline, candidate)]
+    comparison = compare(*studies, noise=noise)
+    told = [text for text in comparison.notices if "launch-bound" in text]
+    assert ["At 1 of 2 shapes" in text for text in told] == [True] * is_warned
+    assert bool(comparison.gate("5%")) == (candidate[0] < 1.15 * baseline[0])
+
+
 def test_a_known_noise_replaces_the_allowance():
     studies = study(run(1)), study(run(1.12, enqueue_ms=(1.1,)))
     assert "could hide a slow-down of up to 15%" in compare(*studies).gate(0.05).message

@@ -13,6 +13,7 @@ from trtlab.analysis.compare.judging import LAYER_NOISE, judge, layer_ms, summed
 from trtlab.analysis.compare.matching import Group, line_up, nodes_of
 from trtlab.analysis.compare.pairs import Pair, pair_up
 from trtlab.analysis.latency import match_layers
+from trtlab.analysis.launches import figures_with_launches
 from trtlab.analysis.scaling import shape_labels
 from trtlab.analysis.selection import select
 from trtlab.core.errors import InputError
@@ -23,6 +24,8 @@ from trtlab.core.study_data import StudyData
 
 SIDES = ("baseline", "candidate")
 _WELL_MATCHED = 0.9
+#: On a shared host, an unchanged launch-bound engine's slower median can be nearly this times its faster.
+_HOST_SWING = 1.5
 
 
 class Named(NamedTuple):
@@ -76,7 +79,32 @@ class Contest:
             )
         if None in bases and any(bases):
             found.append(f"At {bases.count(None)} of {len(bases)} shapes there are no times to compare.")
+        if doubtful := self._left_to_the_host():
+            found.append(
+                f"At {len(doubtful)} of {len(bases)} shapes, such as {self.labels[doubtful[0]]}, the slower "
+                "side is launch-bound, so a busy host alone could explain the verdict. Measure both again, "
+                "or with CUDA graphs."
+            )
         return found
+
+    def _left_to_the_host(self) -> list[int]:
+        """The pairs that differ by more than their noise, but by no more than the host's speed can make."""
+        if self.allowance is not None:
+            return []
+        bound = {
+            id(item)
+            for _, data in (self.baseline, self.candidate)
+            for item, figures in zip(data.measurements, figures_with_launches(data), strict=True)
+            if figures["launch_bound"]
+        }
+        return [
+            at
+            for at, (pair, item) in enumerate(zip(self.pairs, self.judgements, strict=True))
+            if item.basis == "latency"
+            and item.verdict in ("slower", "faster")
+            and 1 / _HOST_SWING <= 1 + (item.change or 0) <= _HOST_SWING
+            and id(pair.candidate if item.verdict == "slower" else pair.baseline) in bound
+        ]
 
     @cached_property
     def notes(self) -> list[str]:
