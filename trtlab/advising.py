@@ -85,7 +85,7 @@ def advise(
         for name, value in (("calibration", calibration), ("plugins", plugins))
     }
     options |= {"backend": backend, "device": device, "timing_cache": timing_cache, "cache": cache}
-    guard_sources([timing_cache], model, workload, inputs, options["calibration"], options["plugins"])
+    guard_sources([timing_cache], [model], workload, inputs, options["calibration"], options["plugins"])
     with ExitStack() as runners:
         folder = runners.enter_context(
             tempfile.TemporaryDirectory(prefix="trtlab-", ignore_cleanup_errors=True)

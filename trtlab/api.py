@@ -98,8 +98,7 @@ def explore(
     building = build_settings(precision, workspace, optimization_level, tf32, strongly_typed, sparsity)
     count = None if iterations is None else whole_number("iterations", iterations, 1, 1_000_000)
     measuring = MeasureSettings(bool(transfers), bool(cuda_graph), count, bool(layer_timing))
-    guard_sources([save_engine, timing_cache], model, plugins, calibration, inputs, accuracy)
-    guard_sources([save_engine, timing_cache], accuracy)  # A reference model can have external data too.
+    guard_sources([save_engine, timing_cache], [model, accuracy], plugins, calibration, inputs)
     inputs = read_if_path(inputs)
     if isinstance(shapes, Iterable) and not isinstance(shapes, str | Mapping):
         shapes = list(shapes)
@@ -169,7 +168,7 @@ def build(
     from trtlab.capture.source import guard_sources
 
     building = build_settings(precision, workspace, optimization_level, tf32, strongly_typed, sparsity)
-    guard_sources([output, timing_cache], model, plugins, calibration)
+    guard_sources([output, timing_cache], [model], plugins, calibration)
     console = Console(progress, verbose)
     with Runner(
         model,

@@ -6,7 +6,7 @@ onnx is slow to import, so that waits until there is a model to read, and the wo
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -86,27 +86,29 @@ def read_source(path: Path, name: str) -> Source:
 
     model = read_model(path, weights=False)
     external = tuple(path.absolute().parent / location for location in external_sizes(model))
+    inputs = model_inputs(model)
     return Source(
         name,
         path.absolute(),
-        model_inputs(model),
+        inputs,
         external_data=external,
         quantized=quantized_types(model),
-        sizing=tuple(sizing_inputs(model)),
+        sizing=tuple(sizing_inputs(model, inputs)),
         opset=max((item.version for item in model.opset_import if item.domain in ("", "ai.onnx")), default=0),
     )
 
 
-def guard_sources(outputs: Iterable[Any], model: Any, *others: Any) -> None:
-    """Refuse outputs that would replace the model, its external data, or another file that the job reads."""
+def guard_sources(outputs: Iterable[Any], models: Sequence[Any], *others: Any) -> None:
+    """Refuse outputs that would replace a model, its external data, or another file that the job reads."""
     outputs = [path for path in outputs if path is not None]
     sources = [
-        model,
+        *models,
         *(path for other in others for path in (other if isinstance(other, list | tuple) else [other])),
     ]
     check_outputs(outputs, sources)
-    if isinstance(model, str | os.PathLike) and any(map(_may_hold_weights, outputs)):
-        check_outputs(outputs, read_source(Path(model).expanduser(), "").external_data)
+    for model in models:
+        if isinstance(model, str | os.PathLike) and any(map(_may_hold_weights, outputs)):
+            check_outputs(outputs, read_source(Path(model).expanduser(), "").external_data)
 
 
 def plugin_files(plugins: Any) -> tuple[Path, ...]:

@@ -107,9 +107,8 @@ def _explore(arguments: argparse.Namespace) -> None:
             "Use --report for the HTML report, and --save-engine for the engine."
         )
     outputs = [arguments.output, arguments.report, arguments.save_engine, arguments.timing_cache]
-    read = (arguments.inputs, arguments.calibration, arguments.accuracy, arguments.plugins)
-    guard_sources(outputs, arguments.model, *read)
-    guard_sources(outputs, arguments.accuracy)  # A reference model can have external data too.
+    read = (arguments.inputs, arguments.calibration, arguments.plugins)
+    guard_sources(outputs, [arguments.model, arguments.accuracy], *read)
     options = {name: getattr(arguments, name) for name in BUILD_OPTIONS + _MEASURE_OPTIONS}
     profiles = profiles_from_flags(arguments.shape_flags)
     try:

@@ -55,10 +55,10 @@ def model_inputs(model: onnx.ModelProto) -> tuple[TensorSpec, ...]:
     return tuple(specs)
 
 
-def sizing_inputs(model: onnx.ModelProto) -> list[str]:
+def sizing_inputs(model: onnx.ModelProto, inputs: tuple[TensorSpec, ...]) -> list[str]:
     """The inputs whose data, and not only whose dims, decide some tensor's size. Shape tensors aside."""
     deciding = shape_deciding(model.graph, SHAPE_OPERANDS | _SIZED_BY_DATA)
-    return [spec.name for spec in model_inputs(model) if spec.name in deciding and not spec.is_shape_tensor]
+    return [spec.name for spec in inputs if spec.name in deciding and not spec.is_shape_tensor]
 
 
 def model_outputs(model: onnx.ModelProto) -> tuple[TensorSpec, ...]:
