@@ -89,7 +89,14 @@ class Contest:
 
     def _left_to_the_host(self) -> list[int]:
         """The pairs that differ by more than their noise, but by no more than the host's speed can make."""
-        if self.allowance is not None:
+        slower = {
+            at: pair.candidate if item.verdict == "slower" else pair.baseline
+            for at, (pair, item) in enumerate(zip(self.pairs, self.judgements, strict=True))
+            if item.basis == "latency"
+            and item.verdict in ("slower", "faster")
+            and 1 / _HOST_SWING <= 1 + (item.change or 0) <= _HOST_SWING
+        }
+        if not slower or self.allowance is not None:
             return []
         bound = {
             id(item)
@@ -97,14 +104,7 @@ class Contest:
             for item, figures in zip(data.measurements, figures_with_launches(data), strict=True)
             if figures["launch_bound"]
         }
-        return [
-            at
-            for at, (pair, item) in enumerate(zip(self.pairs, self.judgements, strict=True))
-            if item.basis == "latency"
-            and item.verdict in ("slower", "faster")
-            and 1 / _HOST_SWING <= 1 + (item.change or 0) <= _HOST_SWING
-            and id(pair.candidate if item.verdict == "slower" else pair.baseline) in bound
-        ]
+        return [at for at, item in slower.items() if id(item) in bound]
 
     @cached_property
     def notes(self) -> list[str]:
