@@ -19,10 +19,10 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+from bench import MODELS
 
 import trtlab
 from trtlab.capture.backends import installed_runtimes
-from trtlab.network import samples
 
 
 def seconds_to_stop(work: Callable[[Callable[[float], None]], object]) -> float:
@@ -53,7 +53,7 @@ def main() -> int:
     options = {"precision": "fp16", "progress": False, "cache": False}
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder, "bert-base.onnx")
-        model.write_bytes(samples.encoder(12, 768, 12, 30522).SerializeToString())
+        model.write_bytes(MODELS["bert-base"]().SerializeToString())
 
         def build(interrupt_in: Callable[[float], None]) -> None:
             interrupt_in(6)

@@ -18,10 +18,11 @@ from collections.abc import Iterator
 from time import perf_counter
 from typing import Any
 
+from bench import MODELS
+
 import trtlab
 from trtlab.capture.runner import Runner
 from trtlab.core.shapes import format_shape
-from trtlab.network import samples
 
 TARGET_MS = 500
 #: How far each new shape lies from the profile's min to its max. The last is the max itself.
@@ -59,9 +60,9 @@ def built_labs(arguments: argparse.Namespace) -> Iterator[trtlab.Lab]:
         if arguments.small:
             model, ranges = trtlab.sample_model(name), SMALL_PROFILES[name]
         elif name == "resnet":
-            model, ranges = samples.resnet((3, 4, 6, 3), 64, 224, 1000), PROFILES[name]
+            model, ranges = MODELS["resnet50"](), PROFILES[name]
         else:
-            model, ranges = samples.encoder(12, 768, 12, 30522), PROFILES[name]
+            model, ranges = MODELS["bert-base"](), PROFILES[name]
         shapes = [{dim: ends[end] for dim, ends in ranges.items()} for end in (0, 1)]
         with trtlab.Lab(model) as lab:
             lab.build(ranges, precision="fp16", optimization_level=arguments.level, shapes=shapes, **settings)

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import asdict
 
 from trtlab.analysis.columns import dim_columns, key_types, key_values, make_frame
-from trtlab.analysis.selection import points
+from trtlab.analysis.selection import point_text
 from trtlab.analysis.structure import layers_by_profile
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import LayerTime, Measurement
@@ -40,7 +40,7 @@ def latency_frame(data: StudyData) -> pd.DataFrame:
     dims = dim_columns(data)
     rows = []
     for measurement in data.measurements:
-        figures = latency_figures(measurement) | {"point": ",".join(points(data, measurement)) or None}
+        figures = latency_figures(measurement) | {"point": point_text(data, measurement)}
         rows.append((*key_values(dims, measurement), *map(figures.get, LATENCY_TYPES)))
     return make_frame(data, key_types(dims) | LATENCY_TYPES, rows, latency_origins(data))
 

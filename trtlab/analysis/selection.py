@@ -68,6 +68,11 @@ def points(data: StudyData, measurement: Measurement) -> list[str]:
     return [end for end in ("min", "opt", "max") if getattr(profile, end) == measurement.shape]
 
 
+def point_text(data: StudyData, measurement: Measurement) -> str | None:
+    """The `point` column's cell, such as "min,opt"."""
+    return ",".join(points(data, measurement)) or None
+
+
 def _matches(data: StudyData, measurement: Measurement, shape: Any) -> bool:
     if isinstance(shape, str) and shape in ("min", "opt", "max"):
         return shape in points(data, measurement)

@@ -11,7 +11,7 @@ from trtlab.analysis.launches import figures_with_launches
 from trtlab.analysis.ledger import ledger_record
 from trtlab.analysis.memory import memory_figures, memory_origins
 from trtlab.analysis.scaling import shape_labels, timed_layers
-from trtlab.analysis.selection import points, profile_indices, select
+from trtlab.analysis.selection import point_text, profile_indices, select
 from trtlab.core.dtypes import format_bytes
 from trtlab.core.measurements import Measurement
 from trtlab.core.shapes import format_dims
@@ -63,7 +63,7 @@ def summarize(data: StudyData) -> dict[str, Any]:
 def _shape(data: StudyData, item: Measurement, times: dict[str, Any], label: str) -> dict[str, Any]:
     figures = dict.fromkeys(LATENCY_TYPES) | times | memory_figures(data, item)
     place = {"profile": item.profile, "shape": shape_text(item), "label": label}
-    point = ",".join(points(data, item)) or None
+    point = point_text(data, item)
     return {key: plain_cell(value) for key, value in figures.items()} | place | {"point": point}
 
 

@@ -9,7 +9,7 @@ from trtlab.analysis.columns import dim_columns, key_types, key_values, make_fra
 from trtlab.analysis.latency import latency_figures
 from trtlab.analysis.memory import memory_figures
 from trtlab.analysis.scaling import shape_labels
-from trtlab.analysis.selection import points, select
+from trtlab.analysis.selection import point_text, select
 from trtlab.core.dtypes import sum_bytes
 from trtlab.core.errors import InputError
 from trtlab.core.measurements import Measurement
@@ -76,7 +76,7 @@ def _figures(data: StudyData, item: Measurement) -> dict[str, Any]:
     errors = item.accuracy if all(error.same_dims for error in item.accuracy) else ()
     figures = latency_figures(item) | memory_figures(data, item)
     return figures | {
-        "point": ",".join(points(data, item)) or None,
+        "point": point_text(data, item),
         "engine_bytes": data.memory.engine_bytes,
         "rel_error": max((x.rel_error for x in errors if x.rel_error is not None), default=None),
         "cosine": min((x.cosine for x in errors if x.cosine is not None), default=None),

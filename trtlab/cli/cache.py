@@ -6,14 +6,14 @@ import argparse
 from datetime import datetime
 from typing import Any
 
+from trtlab.cli.command import add_command
 from trtlab.core.errors import printable
 
 
 def add_commands(commands: Any) -> None:
     text = "list or clear the engines and compiled kernels that are cached on disk"
-    parser = commands.add_parser("cache", help=text, description=text)
+    parser = add_command(commands, "cache", _cache, text)
     parser.add_argument("action", nargs="?", choices=("list", "clear"), default="list")
-    parser.set_defaults(run=_cache)
 
 
 def _cache(arguments: argparse.Namespace) -> None:
