@@ -16,6 +16,7 @@ from typing import Any
 import trtlab
 from trtlab.capture import sampling
 from trtlab.capture.backends import MODULES, installed_runtimes
+from trtlab.capture.throughput import plan_bursts
 from trtlab.core.study_data import StudyData
 from trtlab.network import samples
 
@@ -47,6 +48,10 @@ class Bench:
     def path(self, suffix: str) -> Path:
         return self.folder / f"{self.name}.{self.backend}.{self.level}.{suffix}"
 
+    def driver_cache(self, side: str) -> Path:
+        """The CUDA driver keeps compiled kernels too. With one cache, the side that ran second would gain."""
+        return self.path(f"{side}.driver")
+
     def engine(self) -> Path:
         path = self.path("engine")
         if not path.exists():
@@ -57,12 +62,14 @@ class Bench:
         """The seconds that a new Python process takes for a `call` on the JSON `arguments` and `keywords`."""
         code = f"import json, sys, trtlab; arguments, keywords = json.loads(sys.argv[1])\n{call}"
         given = json.dumps([arguments, keywords | {"progress": False}], default=str)
-        return timed([sys.executable, "-c", code, given], TRTLAB_CACHE_DIR=str(cache))
+        caches = {"TRTLAB_CACHE_DIR": str(cache), "CUDA_CACHE_PATH": str(self.driver_cache("trtlab"))}
+        return timed([sys.executable, "-c", code, given], **caches)
 
     def bare(self, scratch: Path, **job: Any) -> float:
         """The seconds that bare.py takes for a job."""
         (scratch / "job.json").write_text(json.dumps(job | {"module": self.module}, default=str))
-        return timed([sys.executable, Path(__file__).with_name("bare.py"), scratch / "job.json"])
+        command = [sys.executable, Path(__file__).with_name("bare.py"), scratch / "job.json"]
+        return timed(command, CUDA_CACHE_PATH=str(self.driver_cache("bare")))
 
 
 def steps_of(data: StudyData) -> list[dict[str, Any]]:
@@ -71,12 +78,11 @@ def steps_of(data: StudyData) -> list[dict[str, Any]]:
     for item in data.measurements:
         assert item.method is not None
         median = sorted(item.compute_ms)[len(item.compute_ms) // 2]
-        bursts, burst = sampling.bursts(median)
+        plan = plan_bursts(median)
         profiled = sampling.LAYER_WARM_UP_RUNS + len(item.layer_times[0].samples_ms)
         counts = {"warm_up": item.method.warmup_runs, "timed": len(item.compute_ms), "profiled": profiled}
-        steps.append(
-            {"profile": item.profile, "shape": item.shape, "bursts": bursts, "burst": burst} | counts
-        )
+        bursts = {"bursts": plan.among(len(item.compute_ms)), "burst": plan.length}
+        steps.append({"profile": item.profile, "shape": item.shape} | counts | bursts)
     return steps
 
 

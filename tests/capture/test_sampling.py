@@ -30,7 +30,9 @@ def sampled(times_ms, iterations=None):
 
 def test_warm_up_outlasts_a_clock_that_ramps_up():
     device = Device(itertools.chain(np.geomspace(3, 1, 250), itertools.repeat(1.0)))
-    assert 250 < sampling.warm_up(device.run, sampling.GPU, device.clock) < 400
+    warm = sampling.warm_up(device.run, sampling.GPU, device.clock)
+    assert 250 < warm.runs < 400
+    assert warm.run_ms == 1
 
 
 def test_warm_up_gives_up_on_a_device_that_never_settles():

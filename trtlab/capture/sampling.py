@@ -6,6 +6,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from time import perf_counter
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,12 +19,11 @@ from trtlab.core.settings import MeasureSettings
 #: One timed run, in ms. The first figure is the one that has to settle.
 Run = Callable[[], tuple[float, ...]]
 
+ENOUGH_RUNS = 100
 LAYER_WARM_UP_RUNS = 2
 _BLOCK_SECONDS = 0.02
 _FEWEST_RUNS = 10
-_ENOUGH_RUNS = 100
 _MOST_RUNS = 5000
-_BURST_MS, _BURSTS = 10, 5
 _LAYER_MS = 50
 _LAYER_RUNS = 30
 _FEWEST_LAYER_RUNS = 5
@@ -50,8 +50,14 @@ def patience_for(settings: MeasureSettings, usual: Patience) -> Patience:
     return replace(usual, most_warm_seconds=0.08, most_seconds=0.18) if settings.brief else usual
 
 
-def warm_up(run: Run, patience: Patience, clock: Callable[[], float] = perf_counter) -> int:
-    """Run until one block's median is close to that of the block before. Returns the number of runs."""
+class Warm(NamedTuple):
+    runs: int
+    #: The last block's median.
+    run_ms: float
+
+
+def warm_up(run: Run, patience: Patience, clock: Callable[[], float] = perf_counter) -> Warm:
+    """Run until one block's median is close to that of the block before."""
     start, count, previous = clock(), 0, None
     while True:
         block, block_start = [run()[0]], clock()
@@ -61,7 +67,7 @@ def warm_up(run: Run, patience: Patience, clock: Callable[[], float] = perf_coun
         median, elapsed = statistics.median(block), clock() - start
         steady = previous is not None and abs(median - previous) <= patience.warm_change * median
         if elapsed >= (patience.least_warm_seconds if steady else patience.most_warm_seconds):
-            return count
+            return Warm(count, median)
         previous = median
 
 
@@ -72,12 +78,6 @@ def sample(
     with collector_paused():
         rows = [run() for _ in range(iterations)] if iterations else _until_stable(run, patience, clock)
     return [tuple(round(value, 6) for value in column) for column in zip(*rows, strict=True)]
-
-
-def bursts(run_ms: float) -> tuple[int, int]:
-    """How many bursts of runs the throughput takes, and the runs in each. Long runs need no repeats."""
-    length = max(3, min(500, int(_BURST_MS / max(run_ms, 1e-3))))
-    return max(1, min(_BURSTS, round(_BURSTS * _BURST_MS / max(length * run_ms, 1e-3)))), length
 
 
 def layer_runs(iterations: int | None, run_ms: float) -> int:
@@ -112,7 +112,7 @@ def layer_times(
 
 def _until_stable(run: Run, patience: Patience, clock: Callable[[], float]) -> list[tuple[float, ...]]:
     rows: list[tuple[float, ...]] = []
-    start, target = clock(), _ENOUGH_RUNS
+    start, target = clock(), ENOUGH_RUNS
     while True:
         rows.append(run())
         elapsed = clock() - start

@@ -102,7 +102,7 @@ class CpuSession:
             return ((perf_counter() - start) * 1000,)
 
         patience = sampling.patience_for(settings, sampling.CPU)
-        warmup_runs = sampling.warm_up(run, patience)
+        warmup_runs = sampling.warm_up(run, patience).runs
         (samples,) = sampling.sample(run, patience, settings.iterations)
         # The profiler's trace is also what tells the tensors' dims, so it runs even if no times are wanted.
         count = (

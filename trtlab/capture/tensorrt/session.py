@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import statistics
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -28,6 +28,7 @@ from trtlab.capture.tensorrt.engine import (
 from trtlab.capture.tensorrt.execution import Execution
 from trtlab.capture.tensorrt.kernel_cache import KernelCache
 from trtlab.capture.tensorrt.timing import Timer
+from trtlab.capture.throughput import Throughput
 from trtlab.core.dtypes import sum_bytes
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import LayerTime, Measurement, Method
@@ -105,17 +106,17 @@ class TensorRTSession:
         enqueue = graph or execution.enqueue
         run = (self._timer.with_transfers if settings.transfers else self._timer.plain)(execution, enqueue)
         patience = sampling.patience_for(settings, sampling.GPU)
-        warmup_runs = sampling.warm_up(run, patience)
+        warm = sampling.warm_up(run, patience)
+        throughput = Throughput(partial(self._timer.burst, execution, enqueue), warm.run_ms)
         requests = self._allocator.requests
-        compute, enqueue_ms, *copies = sampling.sample(run, patience, settings.iterations)
+        compute, enqueue_ms, *copies = sampling.sample(throughput.among(run), patience, settings.iterations)
+        throughput_qps = throughput.finish()
         state = self._nvml.state()
         if self._allocator.requests > requests:
             self._listener.notice(
                 "This engine allocates memory at every run, as data-dependent shapes do. trtlab's allocator "
                 "serves it from Python, which adds some microseconds to each request."
             )
-        median = statistics.median(compute)
-        throughput = self._timer.throughput_qps(execution, enqueue, median)
 
         times: tuple[LayerTime, ...] = ()
         if settings.layer_timing:
@@ -125,13 +126,13 @@ class TensorRTSession:
         measurement = Measurement(
             profile=profile,
             shape=shape,
-            method=Method("cuda_events", settings.transfers, graph is not None, warmup_runs),
+            method=Method("cuda_events", settings.transfers, graph is not None, warm.runs),
             state=state,
             compute_ms=compute,
             enqueue_ms=enqueue_ms,
             h2d_ms=copies[0] if copies else (),
             d2h_ms=copies[1] if copies else (),
-            throughput_qps=throughput,
+            throughput_qps=throughput_qps,
             first_run_ms=first_run_ms,
             first_run_after=first_run_after,
             warm_kernels=self._warm_kernels,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import statistics
 from collections.abc import Callable, Sequence
 from time import perf_counter
 
@@ -10,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trtlab.capture.cuda.interface import Cuda
-from trtlab.capture.sampling import Run, bursts
+from trtlab.capture.sampling import Run
 from trtlab.capture.tensorrt.buffers import Buffers
 from trtlab.capture.tensorrt.execution import Execution
 from trtlab.core.shapes import TensorSpec
@@ -68,21 +67,15 @@ class Timer:
 
         return run
 
-    def throughput_qps(self, execution: Execution, enqueue: Callable[[], bool], run_ms: float) -> float:
-        """Runs a second when they are queued back to back on one stream, without transfers.
-
-        It is the median of some bursts, since one stall of the host spoils a whole burst.
-        """
-        (count, length), (start, end, *_) = bursts(run_ms), self._events
-        spans = []
-        for _ in range(count):
-            self._cuda.record(start)
-            for _ in range(length):
-                if not enqueue():
-                    raise execution.failure()
-            self._cuda.record(end)
-            spans.append(self._cuda.elapsed_ms(start, end))
-        return round(length * 1000 / statistics.median(spans), 3)
+    def burst(self, execution: Execution, enqueue: Callable[[], bool], length: int) -> float:
+        """The ms of `length` runs that are queued back to back on one stream, without transfers."""
+        start, end, *_ = self._events
+        self._cuda.record(start)
+        for _turn in range(length):
+            if not enqueue():
+                raise execution.failure()
+        self._cuda.record(end)
+        return self._cuda.elapsed_ms(start, end)
 
     def _copies(self, execution: Execution, specs: Sequence[TensorSpec]) -> _Copies:
         """Each device tensor's address, and a page-locked copy of what it holds."""
