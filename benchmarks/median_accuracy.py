@@ -2,11 +2,17 @@
 
     python benchmarks/median_accuracy.py [--backend tensorrt|rtx] [--level N]
 
-Launch-bound times move by 10% and more from one process to the next, so both sides run in this one, taking
-turns at each shape of three sweeps. Ours is the code that the worker process runs, and the bare loop has its
-own engine, context and buffers, and takes as many samples. The difference is between each side's median of
-the three. The step is the largest change from a sweep to the next, and the bare loop's own is its floor. The
-target for both is 2% or 5 microseconds. It exits with 1 if a shape misses one.
+Launch-bound times move by 10% and more from one process to the next, so both sides run in this one. Ours is
+the code that the worker process runs. The bare loop has its own engine, context and buffers, and takes as
+many samples. They take turns in two ways:
+
+- By run. Both meet the host at the same speed, so this shows any bias of our timer. Each run also finds the
+  caches as the other side left them.
+- By shape, in three sweeps, with our own warm-up and stopping rule. The difference is between each side's
+  median of the three. The step is the largest change from a sweep to the next, and the bare loop's own is
+  its floor.
+
+The target for each is 2% or 5 microseconds. It exits with 1 if a shape misses one.
 """
 
 from __future__ import annotations
@@ -15,15 +21,20 @@ import importlib
 import os
 import statistics
 import sys
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
+from unittest.mock import patch
 
 from bare import BareLoop
 from bench import Bench, argument_parser, run_each
 
 from trtlab.capture.backends import Job
-from trtlab.capture.events import Listener
+from trtlab.capture.events import Listener, Measured
+from trtlab.capture.sampling import Run
 from trtlab.capture.service import Service
+from trtlab.capture.throughput import Throughput
 from trtlab.core.settings import MeasureSettings
 from trtlab.core.shapes import format_dims
 from trtlab.network.feeds import make_feeds
@@ -45,6 +56,23 @@ def largest_step(medians: list[float]) -> float:
     return max((later / earlier - 1 for earlier, later in pairwise(medians)), key=abs)
 
 
+def by_run(measure: Callable[[MeasureSettings], Measured], bare: BareLoop, ms: float) -> tuple[float, float]:
+    """Our median and the bare loop's, with one of its runs before each of ours."""
+    theirs, among = [], Throughput.among
+
+    def with_bare(throughput: Throughput, run: Run) -> Run:
+        def both() -> tuple[float, ...]:
+            theirs.extend(bare.times(1))
+            return run()
+
+        return among(throughput, both)
+
+    with patch.object(Throughput, "among", with_bare):
+        ours = measure(MeasureSettings(iterations=2000 if ms < 1.5 else 200)).measurement.compute_ms
+    assert len(ours) == len(theirs)
+    return statistics.median(ours), statistics.median(theirs)
+
+
 def measure(bench: Bench, _: Path) -> bool:
     engine, shapes, service, met = bench.engine(), SHAPES[bench.name], Service(Listener()), True
     os.environ["TRTLAB_CACHE_DIR"] = str(bench.path("cache"))  # Any kernels that sweep_speed.py has left.
@@ -62,15 +90,22 @@ def measure(bench: Bench, _: Path) -> bool:
             bare.times(5, seconds=0.1)
             theirs.append(statistics.median(bare.times(len(samples))))
     print(f"\n{bench.name}: {environment.label}, {environment.cuda_binding}")
-    print(f"{'shape':14} {'trtlab ms':>10} {'bare ms':>10} {'difference':>10} {'step':>7} {'bare step':>9}")
+    heads = ("trtlab ms", "bare ms", "difference")
+    print(f"{'':14} {'by run':>32} {'by shape':>32}")
+    print(f"{'shape':14}", *(f"{head:>10}" for head in (*heads, *heads, "step", "bare step")))
     for shape, (ours, theirs) in zip(shapes, medians, strict=True):
-        mine, floor = statistics.median(ours), statistics.median(theirs)
-        checks = {"difference": within(mine, floor), "step": all(within(b, a) for a, b in pairwise(ours))}
+        bare.bind(0, make_feeds(loaded.inputs, shape))
+        pairs = {
+            "by run": by_run(partial(service.measure, loaded.inputs, 0, shape, {}), bare, min(ours)),
+            "by shape": (statistics.median(ours), statistics.median(theirs)),
+        }
+        checks = {name: within(*pair) for name, pair in pairs.items()}
+        checks["step"] = all(within(later, earlier) for earlier, later in pairwise(ours))
         met &= all(checks.values())
-        dims = format_dims(next(iter(shape.values())))
         print(
-            f"{dims:14} {mine:10.4f} {floor:10.4f} {mine / floor - 1:+10.1%}",
-            f"{largest_step(ours):+7.1%} {largest_step(theirs):+9.1%}",
+            f"{format_dims(next(iter(shape.values()))):14}",
+            *(f"{mine:10.4f} {floor:10.4f} {mine / floor - 1:+10.1%}" for mine, floor in pairs.values()),
+            f"{largest_step(ours):+10.1%} {largest_step(theirs):+10.1%}",
             *(f"MISSED {name}" for name, passed in checks.items() if not passed),
         )
     print(f"throughput times median: {min(throughputs):.2f} to {max(throughputs):.2f}")

@@ -9,9 +9,10 @@ that goes on making a new input for each iteration and keeping its outputs. So i
 fastest, with all but one of the runs as warm-up, which times only that one.
 
 Every side gets the same built engine. TensorRT-RTX compiles kernels as it runs: "cold" is with no runtime
-cache on disk, and "warm" with the one that the cold run left. Polygraphy keeps none, and does not wait for
-kernels that are specialised to the shape. The targets are 10 times faster than Polygraphy, and within 1.2
-times the bare script. It exits with 1 if one is missed.
+cache or driver cache on disk, and "warm" with those that the same side's cold run left. Polygraphy gets the
+bare script's driver cache. It keeps no runtime cache, and does not wait for kernels that are specialised to
+the shape. The targets are 10 times faster than Polygraphy, and within 1.2 times the bare script. It exits
+with 1 if one is missed.
 """
 
 from __future__ import annotations
@@ -48,6 +49,7 @@ def polygraphy(bench: Bench, shape: dict[str, Any], iterations: int) -> float:
     warm_up = PEER_WARM_UP + ITERATIONS - iterations
     runs = ["--sequential-runners", f"--warm-up={warm_up}", f"--iterations={iterations}"]
     variables = {"POLYGRAPHY_USE_TENSORRT_RTX": "1"} if bench.backend == "rtx" else {}
+    variables["CUDA_CACHE_PATH"] = str(bench.driver_cache("bare"))
     return timed([*command, *runs, "--input-shapes", *shapes], **variables)
 
 
@@ -65,7 +67,8 @@ def sweeps(bench: Bench, scratch: Path, state: str) -> dict[str, float]:
     engine = bench.engine()
     saved, cache, kernels = map(bench.path, (f"{state}.trtlab", "cache", "kernels"))
     if state == "cold":
-        shutil.rmtree(cache, ignore_errors=True)
+        for folder in (cache, bench.driver_cache("trtlab"), bench.driver_cache("bare")):
+            shutil.rmtree(folder, ignore_errors=True)
         kernels.unlink(missing_ok=True)
     call = "trtlab.explore(arguments[0], **keywords).save(arguments[1])"
     ours = bench.trtlab(call, engine, saved, cache=cache, shapes=SHAPES[bench.name], iterations=ITERATIONS)
