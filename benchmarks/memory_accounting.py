@@ -14,6 +14,7 @@ import sys
 from collections import Counter
 from typing import Any
 
+import bench
 import onnx
 import onnxruntime
 
@@ -26,12 +27,12 @@ from trtlab.network.signature import model_inputs
 #: Each has its profile, a shape whose dims all differ so that none can pass for another, and its max shape.
 MODELS: dict[str, Any] = {
     "resnet50": (
-        lambda: samples.resnet((3, 4, 6, 3), 64, 224, 1000),
+        bench.MODELS["resnet50"],
         {"batch": (1, 16, 64)},
         [{"batch": 5}, {"batch": 64}],
     ),
     "bert-base": (
-        lambda: samples.encoder(12, 768, 12, 30522),
+        bench.MODELS["bert-base"],
         {"batch": (1, 8, 32), "sequence": (16, 128, 512)},
         ["ids:5x72", "ids:32x512"],
     ),
