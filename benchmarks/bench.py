@@ -81,7 +81,8 @@ def steps_of(data: StudyData) -> list[dict[str, Any]]:
         plan = plan_bursts(median)
         profiled = sampling.LAYER_WARM_UP_RUNS + len(item.layer_times[0].samples_ms)
         counts = {"warm_up": item.method.warmup_runs, "timed": len(item.compute_ms), "profiled": profiled}
-        bursts = {"bursts": plan.among(len(item.compute_ms)), "burst": plan.length}
+        due = sum(map(plan.is_due, range(len(item.compute_ms))))
+        bursts = {"bursts": max(plan.fewest, due), "burst": plan.length}
         steps.append({"profile": item.profile, "shape": item.shape} | counts | bursts)
     return steps
 

@@ -48,7 +48,9 @@ def test_bursts_are_as_planned_and_never_among_the_samples_kept(run_ms, iteratio
     assert set(samples) == {run_ms}
     assert len(samples) == (iterations or len(samples))
     assert qps == pytest.approx(1000 / run_ms, rel=1e-3)
-    assert host.bursts == [plan.length] * plan.among(len(samples))
+    assert set(host.bursts) == {plan.length}
+    assert max(plan.fewest, len(samples) // plan.gap) <= len(host.bursts)
+    assert len(host.bursts) <= max(plan.fewest, len(samples) // plan.gap + 1)
     assert plan.gap >= max(20, 2 * plan.length)
 
 

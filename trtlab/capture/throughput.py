@@ -23,13 +23,13 @@ class Bursts(NamedTuple):
     gap: int
     fewest: int
 
-    def among(self, samples: int) -> int:
-        """How many go with that many timed runs."""
-        return max(self.fewest, len(range(self.gap // 2, samples, self.gap)))
+    def is_due(self, place: int) -> bool:
+        """Whether one comes before the timed run at that place."""
+        return place % self.gap == self.gap // 2
 
 
 def plan_bursts(run_ms: float) -> Bursts:
-    """Long runs need no repeats, and the timed runs are always twice as many as the bursts' among them."""
+    """Long runs need no repeats, and a gap has at least twice the runs of a burst."""
     run_ms = max(run_ms, 1e-3)
     length = max(3, min(500, int(_BURST_MS / run_ms)))
     fewest = max(1, min(_BURSTS, round(_BURSTS * _BURST_MS / (length * run_ms))))
@@ -44,11 +44,11 @@ class Throughput:
 
     def among(self, run: Run) -> Run:
         """The same run, with a burst before it now and then."""
-        places, (length, gap, _) = itertools.count(), self._plan
+        places, plan = itertools.count(), self._plan
 
         def slipped() -> tuple[float, ...]:
-            if next(places) % gap == gap // 2:
-                self._spans.append(self._burst(length))
+            if plan.is_due(next(places)):
+                self._spans.append(self._burst(plan.length))
             return run()
 
         return slipped

@@ -110,8 +110,8 @@ class TensorRTSession:
         throughput = Throughput(partial(self._timer.burst, execution, enqueue), warm.run_ms)
         requests = self._allocator.requests
         compute, enqueue_ms, *copies = sampling.sample(throughput.among(run), patience, settings.iterations)
+        state = self._nvml.state()  # The samples' own, before any last burst can heat the GPU.
         throughput_qps = throughput.finish()
-        state = self._nvml.state()
         if self._allocator.requests > requests:
             self._listener.notice(
                 "This engine allocates memory at every run, as data-dependent shapes do. trtlab's allocator "
