@@ -9,8 +9,8 @@ many samples. They take turns in two ways:
 - By run. Both meet the host at the same speed, so this shows any bias of our timer. Each run also finds the
   caches as the other side left them.
 - By shape, in three sweeps, with our own warm-up and stopping rule. The difference is between each side's
-  median of the three. The step is the largest change from a sweep to the next, and the bare loop's own is
-  its floor.
+  median of the three, and its floor is that of a twin of the bare loop, with its own engine and context
+  too. The step is the largest change from a sweep to the next, and the bare loop's own is its floor.
 
 The target for each is 2% or 5 microseconds. It exits with 1 if a shape misses one.
 """
@@ -78,22 +78,24 @@ def measure(bench: Bench, _: Path) -> bool:
     os.environ["TRTLAB_CACHE_DIR"] = str(bench.path("cache"))  # Any kernels that sweep_speed.py has left.
     service.start(Job(bench.backend))
     loaded, environment = service.load_engine(engine, (), bench.name)
-    bare = BareLoop(importlib.import_module(bench.module), engine, bench.path("kernels"))
-    medians: list[tuple[list[float], list[float]]] = [([], []) for _ in shapes]
+    trt = importlib.import_module(bench.module)
+    bare, twin = (BareLoop(trt, engine, bench.path("kernels")) for _ in range(2))
+    medians: list[tuple[list[float], list[float], list[float]]] = [([], [], []) for _ in shapes]
     throughputs = []
     for _sweep in range(SWEEPS):
-        for shape, (ours, theirs) in zip(shapes, medians, strict=True):
+        for shape, (ours, *others) in zip(shapes, medians, strict=True):
             measured = service.measure(loaded.inputs, 0, shape, {}, MeasureSettings())
             ours.append(statistics.median(samples := measured.measurement.compute_ms))
             throughputs.append(measured.measurement.throughput_qps * ours[-1] / 1000)
-            bare.bind(0, make_feeds(loaded.inputs, shape))
-            bare.times(5, seconds=0.1)
-            theirs.append(statistics.median(bare.times(len(samples))))
+            for loop, theirs in zip((bare, twin), others, strict=True):
+                loop.bind(0, make_feeds(loaded.inputs, shape))
+                loop.times(5, seconds=0.1)
+                theirs.append(statistics.median(loop.times(len(samples))))
     print(f"\n{bench.name}: {environment.label}, {environment.cuda_binding}")
     heads = ("trtlab ms", "bare ms", "difference")
     print(f"{'':14} {'by run':>32} {'by shape':>32}")
-    print(f"{'shape':14}", *(f"{head:>10}" for head in (*heads, *heads, "step", "bare step")))
-    for shape, (ours, theirs) in zip(shapes, medians, strict=True):
+    print(f"{'shape':14}", *(f"{head:>10}" for head in (*heads, *heads, "twin", "step", "bare step")))
+    for shape, (ours, theirs, twins) in zip(shapes, medians, strict=True):
         bare.bind(0, make_feeds(loaded.inputs, shape))
         pairs = {
             "by run": by_run(partial(service.measure, loaded.inputs, 0, shape, {}), bare, min(ours)),
@@ -105,6 +107,7 @@ def measure(bench: Bench, _: Path) -> bool:
         print(
             f"{format_dims(next(iter(shape.values()))):14}",
             *(f"{mine:10.4f} {floor:10.4f} {mine / floor - 1:+10.1%}" for mine, floor in pairs.values()),
+            f"{statistics.median(twins) / statistics.median(theirs) - 1:+10.1%}",
             f"{largest_step(ours):+10.1%} {largest_step(theirs):+10.1%}",
             *(f"MISSED {name}" for name, passed in checks.items() if not passed),
         )

@@ -98,8 +98,13 @@ def read_source(path: Path, name: str) -> Source:
     )
 
 
-def guard_sources(outputs: Iterable[Any], models: Sequence[Any], *others: Any) -> None:
-    """Refuse outputs that would replace a model, its external data, or another file that the job reads."""
+def guard_sources(
+    outputs: Iterable[Any], models: Sequence[Any], *others: Any, skip_unreadable: bool = False
+) -> None:
+    """Refuse outputs that would replace a model, its external data, or another file that the job reads.
+
+    `skip_unreadable` is for a job that goes on without the models that it cannot read.
+    """
     outputs = [path for path in outputs if path is not None]
     sources = [
         *models,
@@ -108,7 +113,13 @@ def guard_sources(outputs: Iterable[Any], models: Sequence[Any], *others: Any) -
     check_outputs(outputs, sources)
     for model in models:
         if isinstance(model, str | os.PathLike) and any(map(_may_hold_weights, outputs)):
-            check_outputs(outputs, read_source(Path(model).expanduser(), "").external_data)
+            try:
+                source = read_source(Path(model).expanduser(), "")
+            except InputError:
+                if not skip_unreadable:
+                    raise
+            else:
+                check_outputs(outputs, source.external_data)
 
 
 def plugin_files(plugins: Any) -> tuple[Path, ...]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import json
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ import trtlab
 from trtlab.cli.command import add_command, add_shared, tell
 from trtlab.cli.shape_flags import add_shape_flags, profiles_from_flags
 from trtlab.core.errors import InputError, RunError
-from trtlab.formats.atomic import atomic_write, check_outputs
+from trtlab.formats.atomic import atomic_write
 
 
 def add_commands(commands: Any) -> None:
@@ -30,6 +29,7 @@ def add_commands(commands: Any) -> None:
 
 
 def _many(arguments: argparse.Namespace) -> None:
+    from trtlab.capture.source import guard_sources
     from trtlab.formats.spreadsheets import write_csv
     from trtlab.views.canvas import png
 
@@ -48,7 +48,7 @@ def _many(arguments: argparse.Namespace) -> None:
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     folder = Path(arguments.output)
     table, figure = folder / "builds.csv", folder / "tradeoff.png"
-    _spare_models([table, figure], arguments.models)
+    guard_sources([table, figure], arguments.models, skip_unreadable=True)
     builds = trtlab.explore_many(
         arguments.models, grid, resume=folder, progress=arguments.progress, **options
     )
@@ -59,16 +59,6 @@ def _many(arguments: argparse.Namespace) -> None:
     tell(f"Wrote {table} and {figure}")
     if builds.errors:
         raise RunError("Not every build finished. builds.csv has the errors, and a rerun tries those again.")
-
-
-def _spare_models(outputs: list[Path], models: list[str]) -> None:
-    from trtlab.capture.source import read_source
-
-    read: list[Any] = list(models)
-    for model in models if any(path.expanduser().exists() for path in outputs) else ():
-        with suppress(InputError):  # A model that cannot be read becomes a row with its error.
-            read += read_source(Path(model).expanduser(), "").external_data
-    check_outputs(outputs, read)
 
 
 def _value(text: str) -> Any:
