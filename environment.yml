@@ -10,6 +10,7 @@ dependencies:
   - pycuda
   - cuda-bindings
   - onnx
+  - ml_dtypes!=0.7.0  # As in pyproject.toml, for its slow import.
   - onnxruntime=*=*cpu*
   - pandas
   - matplotlib-base
