@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import socket
 import subprocess
 import sys
 import time
@@ -28,6 +29,16 @@ def write_kernel_spec(folder):
     )
     paths = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
     return {"JUPYTER_PATH": str(folder), "PYTHONPATH": os.pathsep.join(paths)}
+
+
+def _listening_port(runtime):
+    """None until the server takes connections. It logs that it runs, then writes its file, and binds last."""
+    try:
+        port = json.loads(next(runtime.glob("jpserver-*.json")).read_text())["port"]
+        socket.create_connection(("127.0.0.1", port), timeout=5).close()
+    except (StopIteration, json.JSONDecodeError, OSError):
+        return None
+    return port
 
 
 @contextmanager
@@ -58,10 +69,9 @@ def jupyter_server(folder):
         process = subprocess.Popen(command, cwd=root, env=os.environ | environment, stdout=log, stderr=log)
     try:
         deadline = time.monotonic() + PATIENCE_MS / 1000
-        while "is running at" not in (text := (home / "server.log").read_text()):
-            assert process.poll() is None and time.monotonic() < deadline, text
+        while (port := _listening_port(home / "runtime")) is None:
+            assert process.poll() is None and time.monotonic() < deadline, (home / "server.log").read_text()
             time.sleep(0.1)
-        port = json.loads(next((home / "runtime").glob("jpserver-*.json")).read_text())["port"]
         yield Server(f"http://127.0.0.1:{port}", token, root)
     finally:
         process.terminate()
