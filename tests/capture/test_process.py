@@ -12,8 +12,11 @@ import pytest
 
 import trtlab
 from tests import models
+from trtlab.capture.events import Listener
+from trtlab.capture.process import WorkerProcess
 from trtlab.capture.runner import Runner
 from trtlab.core.errors import CancelledError
+from trtlab.core.monitor import MemoryMonitor
 from trtlab.core.settings import MeasureSettings
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds processes through /proc")
@@ -56,6 +59,31 @@ def test_a_crash_becomes_an_error_that_keeps_the_shapes_already_measured(number,
         trtlab.explore(models.relu(), {"batch": (1, 2, 8)}, backend="cpu", iterations=5, inputs=crash_at_four)
     assert list(caught.value.study.latency.batch) == [1, 2, 3]
     assert number == signal.SIGKILL or "Segmentation fault" in str(caught.value)
+
+
+def complain_and_crash(depth):
+    if depth:
+        return list(map(complain_and_crash, [depth - 1]))  # Through C, so that both stacks grow.
+    for number in range(40):
+        print(f"  complaint {number}", file=sys.stderr)
+    return signal.raise_signal(signal.SIGSEGV)
+
+
+class CrashesOnArrival:
+    def __reduce__(self):
+        return complain_and_crash, (50,)
+
+
+def test_a_deep_crash_leaves_room_for_the_runtimes_last_messages():
+    worker = WorkerProcess(Listener(), MemoryMonitor())
+    with pytest.raises(trtlab.RunError, match="SIGSEGV") as caught:
+        worker.call("measure", CrashesOnArrival())
+    lines = caught.value.log.splitlines()
+    assert len(lines) == 30
+    headline = lines.index("Fatal Python error: Segmentation fault")
+    assert lines[headline - 9 : headline] == [f"  complaint {number}" for number in range(31, 40)]
+    assert lines[headline + 2].endswith("in complain_and_crash")
+    assert lines[-1] == "  ..."
 
 
 def test_running_out_of_memory_keeps_the_shapes_already_measured():

@@ -10,7 +10,6 @@ import signal
 import subprocess
 import sys
 import threading
-from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
@@ -18,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from trtlab.capture.events import Listener
+from trtlab.capture.log_tail import LogTail
 from trtlab.core.errors import CancelledError, RunError, SetupError
 from trtlab.core.monitor import MemoryMonitor
 
@@ -27,7 +27,6 @@ _BOOTSTRAP = (
     "import json; sys.path[:] = json.loads(sys.argv[1]);"
     "from trtlab.capture.worker import main; main(answers, sys.argv[2] == 'verbose')"
 )
-_LOG_LINES = 30
 #: Unless told so, ONNX Runtime 1.32 reports its use to its makers, and trtlab's users never chose it.
 _QUIET = {"ORT_DISABLE_TELEMETRY": "1"}
 
@@ -39,7 +38,7 @@ class WorkerProcess:
         self._listener, self._monitor = listener, monitor
         self._held_bytes, self._held_lock = 0, threading.Lock()
         self._messages: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
-        self._tail: deque[str] = deque(maxlen=_LOG_LINES)
+        self._tail = LogTail()
         self._stopped = False
         started: Future[subprocess.Popen[bytes]] = Future()
         threading.Thread(target=self._own, args=(started,), name="trtlab worker", daemon=True).start()
@@ -72,10 +71,10 @@ class WorkerProcess:
             self._messages.put((kind, value))
             if self._stopped:
                 raise CancelledError("The work was cancelled.")
-            raise RunError(_cause_of_death(value), "\n".join(self._tail))
+            raise RunError(_cause_of_death(value), str(self._tail))
         if isinstance(value, RunError):
             self._drain_log()
-            value.log = "\n".join(self._tail)
+            value.log = str(self._tail)
         raise value
 
     def stop(self) -> None:
@@ -170,7 +169,7 @@ class WorkerProcess:
             for raw in process.stderr:
                 line = raw.decode(errors="replace").rstrip()
                 if line and not line.startswith("Extension modules:"):
-                    self._tail.append(line[:500])
+                    self._tail.add(line)
                     self._messages.put(("log", line))
 
 
