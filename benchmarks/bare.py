@@ -45,6 +45,11 @@ class BareLoop:
         self.profiled: Any = None
 
     def bind(self, profile: int, feeds: dict[str, Any]) -> None:
+        self.place(profile, feeds)
+        self.times(1)
+
+    def place(self, profile: int, feeds: dict[str, Any]) -> None:
+        """Set the shapes, and give each input and output its memory."""
         cuda, engine = self.cuda, self.engine
         while self.memory:
             cuda.cuMemFree(self.memory.popitem()[1])
@@ -58,7 +63,6 @@ class BareLoop:
             self.context.set_tensor_address(name, int(self.memory[name]))
             if name in feeds:
                 cuda.cuMemcpyHtoD(self.memory[name], feeds[name].ctypes.data, size)
-        self.times(1)
 
     def _point(self, context: Any) -> None:
         if context.active_optimization_profile != self.profile:
