@@ -22,19 +22,19 @@ import pandas as pd
 from msgspec.structs import replace
 
 import trtlab
-from trtlab.analysis.advice import AdviceData, as_arguments
-from trtlab.analysis.profile_gain import choose_visits, cost_of, gain_of, held_bytes, median_ms
-from trtlab.analysis.profile_search import ProfileSearch
 from trtlab.capture.runner import Runner
-from trtlab.capture.trial import time_visits, warm
-from trtlab.core.profiles import Profile
+from trtlab.core.dims.profiles import Profile
 from trtlab.core.settings import BuildSettings
-from trtlab.core.trial import Trial, Visit
 from trtlab.core.workload import Workload
-from trtlab.formats.workload import read_workload
+from trtlab.formats.workload.reading import read_workload
 from trtlab.network import samples
 from trtlab.network.signature import model_inputs
 from trtlab.views.numbers import number, size
+from trtlab.workflows.advise.advice_data import AdviceData, as_arguments
+from trtlab.workflows.advise.profile_gain import cost_of, gain_of, held_bytes, median_ms, sample_shapes
+from trtlab.workflows.advise.profile_search import ProfileSearch
+from trtlab.workflows.advise.timed_workload import SampledShape, TimedWorkload
+from trtlab.workflows.advise.workload_timing import time_workload, warm
 
 PROFILES, REQUESTS = 3, 20_000
 
@@ -57,12 +57,12 @@ def buckets(workload: Workload) -> tuple[Profile, ...]:
     )
 
 
-def prepare(runner: Runner, visits: list[Visit]) -> None:
+def prepare(runner: Runner, visits: list[SampledShape]) -> None:
     runner.open()
     warm(runner, visits)
 
 
-def without_idle(trial: Trial, idle: int) -> Trial:
+def without_idle(trial: TimedWorkload, idle: int) -> TimedWorkload:
     """This script's other workers hold GPU memory but run nothing, so they add no noise."""
     states = [item.state for item in trial.timed]
     states = [replace(state, other_processes=max((state.other_processes or 0) - idle, 0)) for state in states]
@@ -70,7 +70,7 @@ def without_idle(trial: Trial, idle: int) -> Trial:
     return replace(trial, timed=timed)
 
 
-def report(workload: Workload, visits: list[Visit], trials: dict[str, Trial]) -> None:
+def report(workload: Workload, visits: list[SampledShape], trials: dict[str, TimedWorkload]) -> None:
     wide = cost_of(workload, visits, trials["wide"])
     for name, trial in trials.items():
         cost = cost_of(workload, visits, trial, trials["wide"])
@@ -105,7 +105,7 @@ def main() -> None:
         missed = held_out.shares[held_out.routes(profiles) < 0].sum()
         ranges = [as_arguments(training, each)["sequence"] for each in profiles]
         print(f"{name}: sequence {ranges}; {missed:.2%} of held-out requests fit no profile")
-    visits = choose_visits(held_out, list(engines.values()), arguments.shapes)
+    visits = sample_shapes(held_out, list(engines.values()), arguments.shapes)
     print("Held-out sample:", ", ".join(f"{v.shape['ids'][1]} ({v.share:.1%})" for v in visits), flush=True)
 
     trials = {}
@@ -130,7 +130,7 @@ def main() -> None:
         )
         for name in ("wide", "advice", "buckets"):
             trial = trials[name] = without_idle(
-                time_visits(runners[name], visits), len(runners) - len(trials) - 1
+                time_workload(runners[name], visits), len(runners) - len(trials) - 1
             )
             runners[name].close()
             print(f"{name} medians, ms:", *(f"{median_ms(item):.4f}" for item in trial.timed))

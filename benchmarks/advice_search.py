@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from trtlab.analysis.profile_search import ProfileSearch
-from trtlab.core.shapes import TensorSpec
-from trtlab.formats.workload import read_workload
+from trtlab.core.dims.shapes import TensorSpec
+from trtlab.formats.workload.reading import read_workload
+from trtlab.workflows.advise.profile_search import ProfileSearch
 
 REQUESTS = 1_000_000
 

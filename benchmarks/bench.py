@@ -14,9 +14,9 @@ from time import perf_counter
 from typing import Any
 
 import trtlab
-from trtlab.capture import sampling
 from trtlab.capture.backends import MODULES, installed_runtimes
-from trtlab.capture.throughput import plan_bursts
+from trtlab.capture.worker import sampling
+from trtlab.capture.worker.throughput import plan_bursts
 from trtlab.core.study_data import StudyData
 from trtlab.network import samples
 

@@ -21,7 +21,7 @@ from time import perf_counter
 
 from playwright.sync_api import sync_playwright
 
-from trtlab.views.graph import GRAPH_SCRIPTS, graph_payload
+from trtlab.views.sections.graph import GRAPH_SCRIPTS, graph_payload
 
 TARGET_S, PEER_LIMIT_S = 3, 60
 PAINTED = "await new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)));"
@@ -100,12 +100,14 @@ def main() -> int:
         f"layout, labels and JSON: {layout_s:.2f} s; fast-sugiyama's layout alone: {peer(payload['edges'])}"
     )
 
-    assets = files("trtlab.views") / "assets"
+    assets = files("trtlab.views.sections")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1280, "height": 900})
-        page.add_style_tag(content=(assets / "graph.css").read_text("utf-8"))
-        page.add_script_tag(content="\n".join((assets / name).read_text("utf-8") for name in GRAPH_SCRIPTS))
+        page.add_style_tag(content=(assets / "css" / "graph.css").read_text("utf-8"))
+        page.add_script_tag(
+            content="\n".join((assets / "js" / name).read_text("utf-8") for name in GRAPH_SCRIPTS)
+        )
         draw_s, bare_s = page.evaluate(DRAW, text), page.evaluate(BARE, text)
         print(f"drawing: {draw_s:.2f} s; a bare SVG of the boxes: {bare_s:.2f} s")
         for name, wheels in GESTURES.items():

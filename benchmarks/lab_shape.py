@@ -22,7 +22,7 @@ from bench import MODELS
 
 import trtlab
 from trtlab.capture.runner import Runner
-from trtlab.core.shapes import format_shape
+from trtlab.core.dims.shapes import format_shape
 
 TARGET_MS = 500
 #: How far each new shape lies from the profile's min to its max. The last is the max itself.

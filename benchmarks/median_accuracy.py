@@ -32,11 +32,11 @@ from bench import Bench, argument_parser, run_each
 
 from trtlab.capture.backends import Job
 from trtlab.capture.events import Listener, Measured
-from trtlab.capture.sampling import Run
-from trtlab.capture.service import Service
-from trtlab.capture.throughput import Throughput
+from trtlab.capture.worker.sampling import Run
+from trtlab.capture.worker.service import Service
+from trtlab.capture.worker.throughput import Throughput
+from trtlab.core.dims.shapes import format_dims
 from trtlab.core.settings import MeasureSettings
-from trtlab.core.shapes import format_dims
 from trtlab.network.feeds import make_feeds
 
 SWEEPS = 3

@@ -19,7 +19,7 @@ import onnx
 import onnxruntime
 
 import trtlab
-from trtlab.core.shapes import parse_shape
+from trtlab.core.dims.shapes import parse_shape
 from trtlab.network import samples
 from trtlab.network.feeds import make_feeds
 from trtlab.network.signature import model_inputs

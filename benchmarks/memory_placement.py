@@ -23,9 +23,9 @@ from bench import Bench, argument_parser, run_each
 from median_accuracy import SHAPES
 
 import trtlab
-from trtlab.capture.tensorrt.compat import Api
-from trtlab.capture.tensorrt.engine import io_specs
-from trtlab.core.shapes import format_dims, format_shape
+from trtlab.capture.worker.tensorrt.compat import Api
+from trtlab.capture.worker.tensorrt.engine import io_specs
+from trtlab.core.dims.shapes import format_dims, format_shape
 from trtlab.network.feeds import make_feeds
 
 BLOCKS, ROUNDS, RUNS, PROCESSES = 12, 3, 20, 5

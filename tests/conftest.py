@@ -6,7 +6,7 @@ from hypothesis import settings
 
 import trtlab
 from trtlab.capture.backends import installed_runtimes
-from trtlab.capture.cuda.driver import probe
+from trtlab.capture.worker.cuda.driver import probe
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 settings.register_profile("trtlab", derandomize=True, deadline=None, max_examples=60, database=None)

@@ -18,13 +18,13 @@ import msgspec.inspect as typed
 
 import trtlab
 from tests.formats import written
-from trtlab.analysis.advice import AdviceData
 from trtlab.cli import main
 from trtlab.core.accuracy import OutputError
 from trtlab.core.study_data import StudyData
-from trtlab.formats.workload import read_workload
-from trtlab.many.builds import Result
-from trtlab.many.grid import Plan
+from trtlab.formats.workload.reading import read_workload
+from trtlab.workflows.advise.advice_data import AdviceData
+from trtlab.workflows.many.builds import Result
+from trtlab.workflows.many.grid import Plan
 
 PINNED = Path(__file__).with_name("public_surface.txt")
 _HEAD = """\

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trtlab.core.shapes import TensorSpec
+from trtlab.core.dims.shapes import TensorSpec
 from trtlab.core.workload import tally
 
 INPUTS = tuple(TensorSpec(name, "INT64", ("batch", "sequence")) for name in ("ids", "mask"))

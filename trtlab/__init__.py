@@ -15,14 +15,15 @@ from trtlab.core.errors import InputError, Interrupted, RunError, SetupError, Tr
 from trtlab.core.version import __version__
 
 if TYPE_CHECKING:
-    from trtlab.advice import Advice
-    from trtlab.advising import advise
     from trtlab.api import build, explore, load, sample_model, sample_study
-    from trtlab.comparison import Comparison, compare
     from trtlab.core.monitor import MemoryMonitor, memory_monitor
-    from trtlab.many import Builds, explore_many
     from trtlab.study import Study
     from trtlab.widgets.lab import Lab
+    from trtlab.workflows.advise.advice import Advice
+    from trtlab.workflows.advise.advise import advise
+    from trtlab.workflows.compare.comparison import Comparison, compare
+    from trtlab.workflows.many.builds import Builds
+    from trtlab.workflows.many.explore_many import explore_many
 
 __all__ = [
     "Advice",
@@ -49,12 +50,12 @@ __all__ = [
     "sample_study",
 ]
 _HOMES = {
-    "Builds": "many",
-    "explore_many": "many",
-    "Advice": "advice",
-    "advise": "advising",
-    "Comparison": "comparison",
-    "compare": "comparison",
+    "Builds": "workflows.many.builds",
+    "explore_many": "workflows.many.explore_many",
+    "Advice": "workflows.advise.advice",
+    "advise": "workflows.advise.advise",
+    "Comparison": "workflows.compare.comparison",
+    "compare": "workflows.compare.comparison",
     "Lab": "widgets.lab",
     "Study": "study",
     "MemoryMonitor": "core.monitor",

@@ -16,7 +16,7 @@ from trtlab.core.study_data import StudyData
 if TYPE_CHECKING:
     import pandas as pd
 
-    from trtlab.views.plots import Plots
+    from trtlab.views.plots.study_plots import Plots
 
 _TABLES = ("layers", "latency", "timings", "memory", "tensors", "profiles")
 
@@ -50,7 +50,7 @@ class Study:
     @property
     def profiles(self) -> pd.DataFrame:
         """A row per profile and input, with its min, opt and max."""
-        from trtlab.analysis.structure import profiles_frame
+        from trtlab.analysis.structure.frames import profiles_frame
 
         return profiles_frame(self._data)
 
@@ -61,7 +61,7 @@ class Study:
 
     def layer_info(self, name: str, *, profile: int | None = None) -> dict[str, Any]:
         """The inspector's whole entry for a layer, with the fields that have no column, such as `Kernel`."""
-        from trtlab.analysis.structure import layer_entry
+        from trtlab.analysis.structure.frames import layer_entry
 
         return layer_entry(self._data, name, profile)
 
@@ -73,7 +73,7 @@ class Study:
     def tensors_at(self, shape: Any = None, *, profile: int | None = None) -> pd.DataFrame:
         """One profile's tensors, with their real dims at a measured shape where the runtime told them."""
         from trtlab.analysis.selection import select
-        from trtlab.analysis.structure import tensors_frame
+        from trtlab.analysis.structure.frames import tensors_frame
 
         return tensors_frame(self._data, select(self._data, profile, shape))
 
@@ -90,7 +90,7 @@ class Study:
     @property
     def memory(self) -> pd.DataFrame:
         """A row per profile and shape: weights, activations and I/O."""
-        from trtlab.analysis.memory import memory_frame
+        from trtlab.analysis.memory.frames import memory_frame
 
         return memory_frame(self._data)
 
@@ -113,26 +113,26 @@ class Study:
 
         It also has what a smaller max shape would save, and what `contexts` execution contexts would take.
         """
-        from trtlab.analysis.ledger import ledger_frame
+        from trtlab.analysis.memory.ledger import ledger_frame
 
         return ledger_frame(self._data, contexts)
 
     def liveness(self, profile: int | None = None, shape: Any = None) -> pd.DataFrame:
         """A row per layer, with the bytes that are alive while it runs. `attrs` hold the peak."""
-        from trtlab.analysis.liveness import liveness_frame
+        from trtlab.analysis.memory.liveness import liveness_frame
 
         return liveness_frame(self._data, profile, shape)
 
     def lifetimes(self, profile: int | None = None, shape: Any = None) -> pd.DataFrame:
         """A row per block of memory: its size, its first and last layer, and whether it is at the peak."""
-        from trtlab.analysis.liveness import lifetimes_frame
+        from trtlab.analysis.memory.liveness import lifetimes_frame
 
         return lifetimes_frame(self._data, profile, shape)
 
     @property
     def memory_timeline(self) -> pd.DataFrame:
         """A row per moment of the build, the load and the run, with GPU and host memory."""
-        from trtlab.analysis.ledger import timeline_frame
+        from trtlab.analysis.memory.ledger import timeline_frame
 
         return timeline_frame(self._data)
 
@@ -143,20 +143,20 @@ class Study:
 
         The other dims are held at `shape`, or at opt. It is empty unless two shapes differ only in `dim`.
         """
-        from trtlab.analysis.growth import growth_frame
+        from trtlab.analysis.time.growth import growth_frame
 
         return growth_frame(self._data, profile, shape, dim)
 
     @property
     def plot(self) -> Plots:
         """Matplotlib figures of latency, of layers and of memory. docs/plots.md lists them."""
-        from trtlab.views.plots import Plots
+        from trtlab.views.plots.study_plots import Plots
 
         return Plots(self._data)
 
     def to_html(self, path: str | os.PathLike[str]) -> Path:
         """Write the report, one file that opens offline."""
-        from trtlab.views.report import write_report
+        from trtlab.views.report.page import write_report
 
         return write_report(self._data, path)
 
@@ -185,25 +185,25 @@ class Study:
 
     @cached_property
     def _layers(self) -> pd.DataFrame:
-        from trtlab.analysis.structure import layers_frame
+        from trtlab.analysis.structure.frames import layers_frame
 
         return layers_frame(self._data)
 
     @cached_property
     def _tensors(self) -> pd.DataFrame:
-        from trtlab.analysis.structure import tensors_frame
+        from trtlab.analysis.structure.frames import tensors_frame
 
         return tensors_frame(self._data)
 
     @cached_property
     def _latency(self) -> pd.DataFrame:
-        from trtlab.analysis.latency import latency_frame
+        from trtlab.analysis.time.latency import latency_frame
 
         return latency_frame(self._data)
 
     @cached_property
     def _timings(self) -> pd.DataFrame:
-        from trtlab.analysis.latency import timings_frame
+        from trtlab.analysis.time.latency import timings_frame
 
         return timings_frame(self._data)
 
@@ -214,7 +214,7 @@ class Study:
         return summarize(self._data)
 
     def __repr__(self) -> str:
-        from trtlab.views.text import summary_text
+        from trtlab.views.text.summary import summary_text
 
         return summary_text(self._summary)
 

@@ -4,10 +4,10 @@ import pytest
 import trtlab
 from tests.views.studies import synthetic
 from trtlab.analysis.columns import dim_columns
+from trtlab.core.dims.profiles import Profile
+from trtlab.core.dims.shapes import TensorSpec
 from trtlab.core.layers import Layer, Tensor
 from trtlab.core.measurements import LayerTime, Measurement, Method
-from trtlab.core.profiles import Profile
-from trtlab.core.shapes import TensorSpec
 from trtlab.core.study_data import EngineMemory, StudyData
 
 

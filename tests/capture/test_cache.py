@@ -10,7 +10,7 @@ from trtlab.capture.cache import EngineCache
 from trtlab.capture.digest import digest
 from trtlab.capture.events import Listener
 from trtlab.capture.runner import Runner
-from trtlab.capture.tensorrt.kernel_cache import KernelCache
+from trtlab.capture.worker.tensorrt.kernel_cache import KernelCache
 from trtlab.cli import main
 from trtlab.core.environment import Environment
 from trtlab.core.settings import BuildSettings

@@ -5,7 +5,7 @@ import pytest
 
 import trtlab
 from tests import models
-from trtlab.capture.cpu.reference import reference_outputs
+from trtlab.capture.worker.cpu.reference import reference_outputs
 
 
 def test_sizes_that_change_from_run_to_run_are_told_and_all_come_from_one_run():

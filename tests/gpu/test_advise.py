@@ -1,7 +1,7 @@
 import pytest
 
 import trtlab
-from tests.test_advise import SEEN
+from tests.workflows.advise.test_advise import SEEN
 
 pytestmark = pytest.mark.gpu
 

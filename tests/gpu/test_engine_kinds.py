@@ -10,8 +10,8 @@ import pytest
 
 from tests.gpu.engine_kinds import FORMATS
 from trtlab.capture.backends import MODULES
-from trtlab.capture.cuda.interface import BINDINGS, is_installed
 from trtlab.capture.runner import Runner
+from trtlab.capture.worker.cuda.interface import BINDINGS, is_installed
 from trtlab.core.settings import MeasureSettings
 
 pytestmark = pytest.mark.gpu

@@ -1,7 +1,7 @@
 import pytest
 
 import trtlab
-from tests.many.weighted import weighted
+from tests.workflows.many.weighted import weighted
 
 pytestmark = pytest.mark.gpu
 

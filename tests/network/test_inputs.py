@@ -3,8 +3,8 @@ import pytest
 
 import trtlab
 from tests import models
-from trtlab.core.profiles import resolve_shape
-from trtlab.core.shapes import TensorSpec
+from trtlab.core.dims.profiles import resolve_shape
+from trtlab.core.dims.shapes import TensorSpec
 from trtlab.network.feeds import check_feeds, make_feeds
 from trtlab.network.signature import model_inputs
 

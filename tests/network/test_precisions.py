@@ -7,8 +7,8 @@ from onnx.reference import ReferenceEvaluator
 
 import trtlab
 from tests import models, reference_cases
-from trtlab.capture.cpu.reference import output_error, reference_outputs
-from trtlab.core.shapes import TensorSpec
+from trtlab.capture.worker.cpu.reference import output_error, reference_outputs
+from trtlab.core.dims.shapes import TensorSpec
 from trtlab.network.model_file import read_whole_model
 from trtlab.network.precision import convert_to_half
 from trtlab.network.quantization import calibration_batches, quantize_to_int8, quantized_types

@@ -6,15 +6,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from trtlab.core.axes import find_axes, shape_at
+from trtlab.core.dims.axes import find_axes, shape_at
+from trtlab.core.dims.profiles import resolve_profiles
+from trtlab.core.dims.shapes import TensorSpec
+from trtlab.core.dims.sweep import spread
 from trtlab.core.environment import Environment
 from trtlab.core.layers import Layer, Tensor
 from trtlab.core.measurements import LayerTime, Measurement, Method
-from trtlab.core.profiles import resolve_profiles
 from trtlab.core.settings import BuildSettings
-from trtlab.core.shapes import TensorSpec
 from trtlab.core.study_data import Build, EngineMemory, StudyData
-from trtlab.core.sweep import spread
 from trtlab.formats.inspector import layer_notices, parse_inspector
 from trtlab.formats.study_file import read_study
 

@@ -6,9 +6,9 @@ import pytest
 from matplotlib.figure import Figure
 from msgspec.structs import replace
 
+from tests.views.plots.test_plots import MEMORY_PLOTS, bars, lines, words
+from tests.views.report.test_report import text_of
 from tests.views.studies import RECORDED, changed, half_traced, on_cpu, synthetic, traced
-from tests.views.test_plots import MEMORY_PLOTS, bars, lines, words
-from tests.views.test_report import text_of
 from trtlab.core.errors import InputError
 from trtlab.formats.study_file import read_study
 from trtlab.study import Study

@@ -4,8 +4,8 @@ import pytest
 
 import trtlab
 from tests.widgets.panels import find, text
-from trtlab import advising
 from trtlab.core.errors import CancelledError
+from trtlab.workflows.advise import job
 
 SEEN = [{"batch": 8, "sequence": 16, "count": 90}, {"batch": 1, "sequence": 128, "count": 10}]
 
@@ -40,14 +40,14 @@ def test_mistakes_are_shown(ready):
 
 
 def test_it_runs_in_the_background_and_can_be_cancelled(ready, monkeypatch):
-    reading, go_on, read = threading.Event(), threading.Event(), advising.read_workload
+    reading, go_on, read = threading.Event(), threading.Event(), job.read_workload
 
     def held_up(*arguments):
         reading.set()
         assert go_on.wait(120)
         return read(*arguments)
 
-    monkeypatch.setattr(advising, "read_workload", held_up)
+    monkeypatch.setattr(job, "read_workload", held_up)
     assert ready.advise(SEEN, wait=False) is None
     assert reading.wait(120) and find(ready, "advise").disabled
     find(ready, "cancel").click()

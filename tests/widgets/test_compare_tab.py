@@ -1,8 +1,8 @@
 import pytest
 
 import trtlab
-from tests.analysis.compare.studies import recorded, slowed
 from tests.widgets.panels import find, text, turn_to
+from tests.workflows.compare.studies import recorded, slowed
 
 
 @pytest.mark.filterwarnings("ignore::trtlab.TrtlabWarning")

@@ -2,7 +2,7 @@ import psutil
 import pytest
 
 from tests.widgets.frontend import kernel
-from tests.widgets.session import drive_lab, workers
+from tests.widgets.walkthrough import drive_lab, workers
 
 
 def test_a_sitting_on_the_cpu(tmp_path):

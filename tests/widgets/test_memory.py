@@ -9,8 +9,8 @@ import trtlab
 from tests import models
 from tests.views.studies import changed, traced
 from tests.widgets.panels import QUICK, find, text
-from tests.widgets.session import workers
-from tests.widgets.test_workbench import until
+from tests.widgets.state.test_workbench import until
+from tests.widgets.walkthrough import workers
 from trtlab.capture.runner import Runner
 from trtlab.core.errors import CancelledError
 from trtlab.study import Study

@@ -14,10 +14,10 @@ import pytest
 import trtlab
 from tests.zoo import CASES, EXPORTERS, PROFILES, path_of
 from tests.zoo.checks import check_study, ends
-from trtlab.capture.cpu.reference import output_error
+from trtlab.capture.worker.cpu.reference import output_error
 from trtlab.cli import main
-from trtlab.core.default_profile import default_profile
-from trtlab.core.profiles import resolve_profile, resolve_shape
+from trtlab.core.dims.default_profile import default_profile
+from trtlab.core.dims.profiles import resolve_profile, resolve_shape
 from trtlab.network.feeds import make_feeds
 from trtlab.network.model_file import read_model
 from trtlab.network.precision import convert_to_half

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from trtlab.core.axes import Axis, free_dims
+from trtlab.core.dims.axes import Axis, free_dims
+from trtlab.core.dims.shapes import format_shape
 from trtlab.core.measurements import Measurement
-from trtlab.core.shapes import format_shape
 from trtlab.core.study_data import StudyData
 
 if TYPE_CHECKING:

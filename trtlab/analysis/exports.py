@@ -9,9 +9,9 @@ import pandas as pd
 from msgspec.structs import replace
 
 from trtlab.analysis.columns import make_frame, shape_text
-from trtlab.analysis.latency import latency_figures, match_layers, timing_origins, timing_shares
 from trtlab.analysis.selection import measurements_of, profile_indices, select
-from trtlab.analysis.structure import layers_by_profile, layers_frame
+from trtlab.analysis.structure.frames import layers_by_profile, layers_frame
+from trtlab.analysis.time.latency import latency_figures, match_layers, timing_origins, timing_shares
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import Imported, StudyData

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from trtlab.analysis.columns import dim_columns, shape_text
-from trtlab.core.axes import dynamic_dims
+from trtlab.core.dims.axes import dynamic_dims
+from trtlab.core.dims.shapes import parse_shape, spelled_out
 from trtlab.core.errors import InputError, quoted
 from trtlab.core.measurements import Measurement
-from trtlab.core.shapes import parse_shape, spelled_out
 from trtlab.core.study_data import StudyData
 
 

@@ -6,15 +6,15 @@ from typing import Any
 
 from trtlab.analysis.columns import dim_columns, plain_cell, shape_text
 from trtlab.analysis.findings import findings_summary
-from trtlab.analysis.latency import LATENCY_TYPES, latency_origins
-from trtlab.analysis.launches import figures_with_launches
-from trtlab.analysis.ledger import ledger_record
-from trtlab.analysis.memory import memory_figures, memory_origins
-from trtlab.analysis.scaling import shape_labels, timed_layers
+from trtlab.analysis.memory.frames import memory_figures, memory_origins
+from trtlab.analysis.memory.ledger import ledger_record
 from trtlab.analysis.selection import point_text, profile_indices, select
+from trtlab.analysis.time.latency import LATENCY_TYPES, latency_origins
+from trtlab.analysis.time.launches import figures_with_launches
+from trtlab.analysis.time.scaling import shape_labels, timed_layers
+from trtlab.core.dims.shapes import format_dims
 from trtlab.core.dtypes import format_bytes
 from trtlab.core.measurements import Measurement
-from trtlab.core.shapes import format_dims
 from trtlab.core.study_data import Imported, StudyData
 
 _SLOWEST = 5

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from trtlab.capture.cuda.driver import Driver
-from trtlab.capture.cuda.interface import is_installed
+from trtlab.capture.worker.cuda.driver import Driver
+from trtlab.capture.worker.cuda.interface import is_installed
 from trtlab.core.environment import RUNTIME_NAMES
 from trtlab.core.errors import InputError, SetupError
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from trtlab.capture.source import Source
-from trtlab.core.default_profile import covering_profile, default_profile
+from trtlab.core.dims.default_profile import covering_profile, default_profile
+from trtlab.core.dims.profiles import Profile, resolve_profiles, resolve_shapes
 from trtlab.core.errors import InputError
-from trtlab.core.profiles import Profile, resolve_profiles, resolve_shapes
 from trtlab.formats.arrays import read_if_path
 from trtlab.network.feeds import Feeds
 

@@ -8,12 +8,12 @@ from typing import Any
 
 from msgspec import Struct
 
+from trtlab.core.dims.profiles import Profile
+from trtlab.core.dims.shapes import Dims, TensorSpec, format_dims
 from trtlab.core.layers import Layer, Tensor
 from trtlab.core.measurements import Measurement
 from trtlab.core.memory import MemorySample
-from trtlab.core.profiles import Profile
 from trtlab.core.settings import BuildSettings
-from trtlab.core.shapes import Dims, TensorSpec, format_dims
 from trtlab.core.study_data import EngineMemory
 
 

@@ -8,12 +8,12 @@ from typing import Any
 from trtlab.capture import notices
 from trtlab.capture.events import Progress
 from trtlab.capture.runner import Runner
+from trtlab.core.dims.profiles import profiles_holding, resolve_shapes
+from trtlab.core.dims.shapes import Shape, format_shape
+from trtlab.core.dims.sweep import spread
 from trtlab.core.errors import ShapeRefusedError
-from trtlab.core.profiles import profiles_holding, resolve_shapes
 from trtlab.core.settings import MeasureSettings
-from trtlab.core.shapes import Shape, format_shape
 from trtlab.core.study_data import StudyData
-from trtlab.core.sweep import spread
 from trtlab.network.feeds import check_feeds, numpy_dtype
 
 _PHASE = "Measuring shapes"

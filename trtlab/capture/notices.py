@@ -6,11 +6,11 @@ import re
 from collections.abc import Sequence
 
 from trtlab.capture.events import BuildRequest
+from trtlab.core.dims.profiles import Profile
+from trtlab.core.dims.shapes import format_shape
 from trtlab.core.errors import quoted
 from trtlab.core.measurements import Measurement
 from trtlab.core.noise import is_noisy
-from trtlab.core.profiles import Profile
-from trtlab.core.shapes import format_shape
 from trtlab.core.study_data import StudyData
 from trtlab.formats.inspector import layer_notices
 

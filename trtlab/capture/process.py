@@ -25,7 +25,7 @@ from trtlab.core.monitor import MemoryMonitor
 _BOOTSTRAP = (
     "import os, sys; answers = os.dup(1); os.dup2(2, 1); sys.path[:1] = [];"
     "import json; sys.path[:] = json.loads(sys.argv[1]);"
-    "from trtlab.capture.worker import main; main(answers, sys.argv[2] == 'verbose')"
+    "from trtlab.capture.worker.main import main; main(answers, sys.argv[2] == 'verbose')"
 )
 #: Unless told so, ONNX Runtime 1.32 reports its use to its makers, and trtlab's users never chose it.
 _QUIET = {"ORT_DISABLE_TELEMETRY": "1"}

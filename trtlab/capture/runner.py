@@ -18,18 +18,18 @@ from trtlab.capture import followups, notices
 from trtlab.capture.backends import Job, installed_runtimes
 from trtlab.capture.cached_build import CachedBuilds
 from trtlab.capture.choices import calibration_for, profiles_for
-from trtlab.capture.cuda.interface import is_installed
 from trtlab.capture.events import BuildRequest, Listener, Loaded, Progress, describe_layers
 from trtlab.capture.opsets import minding_opset
 from trtlab.capture.process import WorkerProcess
 from trtlab.capture.source import Source, built_by, on_disk, open_source, plugin_files, read_source
+from trtlab.capture.worker.cuda.interface import is_installed
 from trtlab.capture.workers import Workers
-from trtlab.core.axes import find_axes
+from trtlab.core.dims.axes import find_axes
+from trtlab.core.dims.profiles import profiles_holding, resolve_shape
+from trtlab.core.dims.shapes import Shape
 from trtlab.core.errors import CancelledError, InputError, SetupError, TrtlabWarning
 from trtlab.core.memory import MemorySample
-from trtlab.core.profiles import profiles_holding, resolve_shape
 from trtlab.core.settings import BACKENDS, BuildSettings, MeasureSettings, one_of, whole_number
-from trtlab.core.shapes import Shape
 from trtlab.core.study_data import StudyData
 from trtlab.core.version import __version__
 from trtlab.formats.atomic import atomic_write, check_writable

@@ -13,8 +13,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from trtlab.core.dims.shapes import TensorSpec
 from trtlab.core.errors import InputError
-from trtlab.core.shapes import TensorSpec
 from trtlab.formats.atomic import check_outputs
 from trtlab.formats.engine_file import HEAD_BYTES, engine_backend, engine_offset
 from trtlab.formats.source import read_head

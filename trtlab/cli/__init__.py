@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from trtlab.cli import advising, cache, capturing, comparing, doctor, many, reading
+from trtlab.cli import advise, cache, capturing, compare, doctor, many, reading
 from trtlab.cli.command import Parser, tell
 from trtlab.core.errors import RunError, TrtlabError
 from trtlab.core.version import __version__
@@ -20,7 +20,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = Parser(prog="trtlab", description="Explore TensorRT engines across dynamic shapes.")
     parser.add_argument("--version", action="version", version=f"trtlab {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (capturing, reading, comparing, advising, many, cache, doctor):
+    for module in (capturing, reading, compare, advise, many, cache, doctor):
         module.add_commands(commands)
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -15,7 +15,7 @@ def add_commands(commands: Any) -> None:
 
 
 def _doctor(_: argparse.Namespace) -> None:
-    from trtlab.capture.checkup import check_machine
+    from trtlab.capture.doctor import check_machine
 
     for finding in check_machine():
         print(f"[{finding.status:^7}] {finding.subject}: {finding.text}", flush=True)

@@ -31,7 +31,7 @@ def add_commands(commands: Any) -> None:
 def _many(arguments: argparse.Namespace) -> None:
     from trtlab.capture.source import guard_sources
     from trtlab.formats.spreadsheets import write_csv
-    from trtlab.views.canvas import png
+    from trtlab.views.plots.canvas import png
 
     grid: dict[str, list[Any]] = {}
     for item in arguments.grid:

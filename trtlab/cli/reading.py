@@ -77,7 +77,7 @@ def _summary(arguments: argparse.Namespace) -> None:
 def _layers(arguments: argparse.Namespace) -> None:
     from trtlab.analysis.exports import timed_layers_frame, with_source, workbook_sheets
     from trtlab.formats.spreadsheets import csv_text, write_csv, write_workbook
-    from trtlab.views.layer_list import layer_list_text
+    from trtlab.views.text.layer_list import layer_list_text
 
     output = arguments.output
     extension = Path(output or "").suffix.lower()[1:]
@@ -109,7 +109,7 @@ def _layers(arguments: argparse.Namespace) -> None:
 def _findings(arguments: argparse.Namespace) -> None:
     from trtlab.analysis.findings import COLUMNS
     from trtlab.analysis.summary import summarize
-    from trtlab.views.findings_text import findings_text
+    from trtlab.views.text.findings import findings_text
 
     data = _load(arguments)
     tell_notices(data.notices)

@@ -7,8 +7,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from trtlab.core.dims.shapes import parse_shape
 from trtlab.core.errors import InputError
-from trtlab.core.shapes import parse_shape
 
 #: Where a missing flag takes its shapes from, as in trtexec.
 _STAND_INS = {"min": ("min", "opt", "max"), "opt": ("opt", "max", "min"), "max": ("max", "opt", "min")}

@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from trtlab.core.dims.shapes import Dims
 from trtlab.core.dtypes import PRECISIONS
-from trtlab.core.shapes import Dims
 
 
 class Tensor(Struct, frozen=True, omit_defaults=True, gc=False):

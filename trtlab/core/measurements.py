@@ -5,8 +5,8 @@ from __future__ import annotations
 from msgspec import Struct
 
 from trtlab.core.accuracy import OutputError
+from trtlab.core.dims.shapes import Dims, Shape
 from trtlab.core.memory import DriverMemory
-from trtlab.core.shapes import Dims, Shape
 
 
 class LayerTime(Struct, frozen=True, omit_defaults=True, gc=False):

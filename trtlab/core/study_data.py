@@ -5,13 +5,13 @@ from __future__ import annotations
 from msgspec import Struct
 from msgspec.structs import replace
 
+from trtlab.core.dims.profiles import Profile
+from trtlab.core.dims.shapes import TensorSpec
 from trtlab.core.environment import Environment
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import Measurement
 from trtlab.core.memory import MemorySample
-from trtlab.core.profiles import Profile
 from trtlab.core.settings import BuildSettings
-from trtlab.core.shapes import TensorSpec
 
 
 class Build(Struct, frozen=True, omit_defaults=True):

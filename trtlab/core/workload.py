@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trtlab.core import formulas
-from trtlab.core.axes import Axis, find_axes, find_links, shape_at
-from trtlab.core.profiles import Profile
-from trtlab.core.shapes import Shape, TensorSpec
+from trtlab.core.dims import formulas
+from trtlab.core.dims.axes import Axis, find_axes, find_links, shape_at
+from trtlab.core.dims.profiles import Profile
+from trtlab.core.dims.shapes import Shape, TensorSpec
 
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trtlab.core.decoders import find_decoder
+from trtlab.core.dims.decoders import find_decoder
+from trtlab.core.dims.shapes import Dims, Shape, TensorSpec, format_dims
 from trtlab.core.errors import InputError, did_you_mean, quoted
-from trtlab.core.shapes import Dims, Shape, TensorSpec, format_dims
 
 Feeds = dict[str, NDArray[Any]]
 

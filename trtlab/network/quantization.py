@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import onnx
 
-from trtlab.core.axes import find_axes, shape_at
+from trtlab.core.dims.axes import find_axes, shape_at
+from trtlab.core.dims.shapes import Shape, TensorSpec
 from trtlab.core.errors import InputError
-from trtlab.core.shapes import Shape, TensorSpec
 from trtlab.network.feeds import Feeds, check_feeds, make_feeds
 from trtlab.network.graph import all_nodes, all_tensors, name_nodes
 from trtlab.network.model_file import read_whole_model, write_model

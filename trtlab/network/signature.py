@@ -7,9 +7,9 @@ from collections.abc import Mapping
 
 import onnx
 
+from trtlab.core.dims.shapes import TensorSpec
 from trtlab.core.dtypes import canonical
 from trtlab.core.errors import InputError
-from trtlab.core.shapes import TensorSpec
 from trtlab.network.graph import all_graphs, all_nodes
 
 #: The operands, by operator, whose values decide the result's shape.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from trtlab.analysis.liveness import Liveness
+from trtlab.analysis.memory.liveness import Liveness
 from trtlab.core.dtypes import sum_bytes
 from trtlab.core.layers import Layer
 from trtlab.core.study_data import StudyData

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from trtlab.analysis.buffers import find_buffers
-from trtlab.analysis.ledger import ledger_origins, ledger_record
-from trtlab.analysis.liveness import measure_liveness
+from trtlab.analysis.memory.buffers import find_buffers
+from trtlab.analysis.memory.ledger import ledger_origins, ledger_record
+from trtlab.analysis.memory.liveness import measure_liveness
 from trtlab.analysis.selection import measurements_of, points, profile_indices
-from trtlab.analysis.structure import layers_by_profile
+from trtlab.analysis.structure.frames import layers_by_profile
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
 from trtlab.views.colours import BLUE, GREEN, GREY, ORANGE, PURPLE, SKY

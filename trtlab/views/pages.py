@@ -14,21 +14,24 @@ from trtlab.views.names import clip, printable
 from trtlab.views.tables import Summary, fact_lines, overview_table, slowest_table
 
 
-def render(template: str, **values: Any) -> str:
-    """Fill a template. Every value is escaped, and its control characters are spelled out."""
-    return _environment().get_template(template).render(values)
+def render(package: str, template: str, **values: Any) -> str:
+    """Fill a template from a package's `templates` folder. It may include those of `trtlab.views`.
+
+    Every value is escaped, and its control characters are spelled out.
+    """
+    return _environment(package).get_template(template).render(values)
 
 
 def summary_html(summary: Summary) -> str:
     tables = {"overview": overview_table(summary), "slowest": slowest_table(summary, 80)}
     tables |= {"accuracy": accuracy_table(summary), "findings": findings_table(summary)}
-    return render("summary.html", summary=summary, facts=fact_lines(summary), **tables)
+    return render("trtlab.views", "summary.html", summary=summary, facts=fact_lines(summary), **tables)
 
 
 @cache
-def _environment() -> jinja2.Environment:
+def _environment(package: str) -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("trtlab.views"),
+        loader=jinja2.ChoiceLoader([jinja2.PackageLoader(package), jinja2.PackageLoader("trtlab.views")]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

@@ -7,15 +7,15 @@ from typing import Any
 
 import ipywidgets as w
 
-from trtlab.advice import Advice
-from trtlab.advising import AdviceJob
-from trtlab.analysis.profile_search import MOST_PROFILES
 from trtlab.core.errors import InputError
 from trtlab.core.settings import size_in_bytes, whole_number
-from trtlab.widgets.build_tab import BuildTab
+from trtlab.widgets.build_tab.tab import BuildTab
 from trtlab.widgets.controls import attempt, button, column, field, label, on_enter, row, say, show, styled
-from trtlab.widgets.sources import Model
-from trtlab.widgets.workbench import Workbench
+from trtlab.widgets.state.sources import Model
+from trtlab.widgets.state.workbench import Workbench
+from trtlab.workflows.advise.advice import Advice
+from trtlab.workflows.advise.job import AdviceJob
+from trtlab.workflows.advise.profile_search import MOST_PROFILES
 
 _ABOUT = (
     "Give the shapes that production sees. The lab proposes profiles, builds them with the Build tab's "

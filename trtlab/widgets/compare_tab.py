@@ -8,14 +8,14 @@ from typing import Any
 
 import ipywidgets as w
 
-from trtlab.analysis.compare.contest import Contest, Named
-from trtlab.comparison import Comparison
-from trtlab.views.compare.summary import comparison_html
 from trtlab.views.names import clip, printable
 from trtlab.widgets.controls import column, field, label, row, say, show, styled
-from trtlab.widgets.history import Entry
 from trtlab.widgets.save_row import SaveRow
-from trtlab.widgets.workbench import Workbench
+from trtlab.widgets.state.history import Entry
+from trtlab.widgets.state.workbench import Workbench
+from trtlab.workflows.compare.comparison import Comparison
+from trtlab.workflows.compare.head_to_head import Contest, Named
+from trtlab.workflows.compare.summary import comparison_html
 
 #: In place of an entry's number: every entry but the baseline.
 _ALL = 0

@@ -7,9 +7,9 @@ import secrets
 import ipywidgets as w
 from IPython.display import display, update_display
 
-from trtlab.advice import Advice
 from trtlab.study import Study
 from trtlab.widgets.controls import styled
+from trtlab.workflows.advise.advice import Advice
 
 _NOTHING_YET = "Nothing has been built or opened in this lab. Run the notebook to use it."
 

@@ -10,21 +10,21 @@ from typing import Any
 
 from IPython.display import display
 
-from trtlab.advice import Advice
 from trtlab.core.errors import InputError
 from trtlab.study import Study
 from trtlab.widgets.advice_tab import AdviceTab
-from trtlab.widgets.build_tab import BuildTab
+from trtlab.widgets.build_tab.devices import find_devices
+from trtlab.widgets.build_tab.tab import BuildTab
 from trtlab.widgets.compare_tab import CompareTab
 from trtlab.widgets.controls import column, dispose
-from trtlab.widgets.devices import find_devices
-from trtlab.widgets.history import Entry
 from trtlab.widgets.kept_summary import KeptSummary
 from trtlab.widgets.results import Results
-from trtlab.widgets.sources import Recorded, open_anything
+from trtlab.widgets.state.history import Entry
+from trtlab.widgets.state.sources import Recorded, open_anything
+from trtlab.widgets.state.workbench import Workbench
 from trtlab.widgets.status_panel import StatusPanel
 from trtlab.widgets.toolbar import Toolbar, save_engine
-from trtlab.widgets.workbench import Workbench
+from trtlab.workflows.advise.advice import Advice
 
 
 class Lab:

@@ -10,15 +10,15 @@ import anywidget
 import msgspec
 import traitlets
 
-from trtlab.core.axes import find_axes, shape_at
+from trtlab.core.dims.axes import find_axes, shape_at
+from trtlab.core.dims.shapes import Shape
 from trtlab.core.errors import TrtlabError
-from trtlab.core.shapes import Shape
 from trtlab.core.study_data import StudyData
-from trtlab.views.assets import viewer_script, viewer_style
 from trtlab.views.names import printable
-from trtlab.views.payload import measurements_payload, study_payload
-from trtlab.widgets.history import Entry, newly_measured
-from trtlab.widgets.workbench import Workbench
+from trtlab.views.sections.bundle import viewer_script, viewer_style
+from trtlab.views.sections.payload import measurements_payload, study_payload
+from trtlab.widgets.state.history import Entry, newly_measured
+from trtlab.widgets.state.workbench import Workbench
 
 _STATIC = files("trtlab.widgets") / "static"
 #: While shapes arrive, at most one part in this many of the time goes on sending them.

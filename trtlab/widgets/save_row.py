@@ -10,7 +10,7 @@ import ipywidgets as w
 from trtlab.core.errors import TrtlabError
 from trtlab.views.numbers import size
 from trtlab.widgets.controls import button, label, mark, on_enter, say, show, styled
-from trtlab.widgets.workbench import Workbench
+from trtlab.widgets.state.workbench import Workbench
 
 
 class SaveRow:

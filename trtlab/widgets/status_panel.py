@@ -5,15 +5,15 @@ from __future__ import annotations
 import ipywidgets as w
 
 from trtlab.capture.events import Progress
-from trtlab.capture.traced_dims import lacks_dims
+from trtlab.capture.passes.traced_dims import lacks_dims
 from trtlab.core.errors import RunError
 from trtlab.core.monitor import memory_monitor
 from trtlab.views.names import clip
 from trtlab.views.numbers import counted, size
-from trtlab.widgets.activity import Activity
 from trtlab.widgets.controls import button, column, label, mark, row, say, show, styled, text_html
-from trtlab.widgets.history import Entry
-from trtlab.widgets.workbench import Workbench
+from trtlab.widgets.state.activity import Activity
+from trtlab.widgets.state.history import Entry
+from trtlab.widgets.state.workbench import Workbench
 
 _DEEPEST = 4
 _OUTCOMES = {None: "Working on", "done": "Finished", "cancelled": "Cancelled", "failed": "Failed:"}

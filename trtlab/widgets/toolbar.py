@@ -14,10 +14,10 @@ import ipywidgets as w
 from trtlab.core.errors import InputError
 from trtlab.formats.atomic import atomic_write
 from trtlab.widgets.controls import button, column, label, row, say, show, styled
-from trtlab.widgets.history import Entry
-from trtlab.widgets.options import python_for
 from trtlab.widgets.save_row import SaveRow
-from trtlab.widgets.workbench import Workbench
+from trtlab.widgets.state.history import Entry
+from trtlab.widgets.state.options import python_for
+from trtlab.widgets.state.workbench import Workbench
 
 
 def save_engine(entry: Entry, path: Any) -> Path:

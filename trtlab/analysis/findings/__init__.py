@@ -12,10 +12,10 @@ from trtlab.analysis.findings.accuracy_rules import accuracy_findings
 from trtlab.analysis.findings.finding import Finding
 from trtlab.analysis.findings.layer_rules import layer_findings
 from trtlab.analysis.findings.shape_rules import Point, shape_findings
-from trtlab.analysis.launches import figures_with_launches
-from trtlab.analysis.scaling import shape_labels
 from trtlab.analysis.selection import points, profile_indices
-from trtlab.analysis.structure import layers_by_profile
+from trtlab.analysis.structure.frames import layers_by_profile
+from trtlab.analysis.time.launches import figures_with_launches
+from trtlab.analysis.time.scaling import shape_labels
 from trtlab.core.study_data import StudyData
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from trtlab.analysis.findings import roles
-from trtlab.analysis.findings.case import ALIGNMENT, Case
 from trtlab.analysis.findings.finding import Finding, some
+from trtlab.analysis.findings.profile_layers import ALIGNMENT, Case
 from trtlab.core.layers import Layer
 from trtlab.core.study_data import StudyData
 

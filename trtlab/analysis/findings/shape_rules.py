@@ -8,8 +8,8 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from trtlab.analysis.findings.finding import LEAST_SHARE, Finding, in_ms, some
-from trtlab.analysis.scaling import Dim, TimedLayer, dims_of, lines_along, timed_layers
 from trtlab.analysis.selection import points
+from trtlab.analysis.time.scaling import Dim, TimedLayer, dims_of, lines_along, timed_layers
 from trtlab.core.dtypes import format_bytes
 from trtlab.core.measurements import Measurement
 from trtlab.core.noise import is_noisy

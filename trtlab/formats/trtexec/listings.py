@@ -9,9 +9,9 @@ from typing import Any
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from trtlab.core.dims.shapes import TensorSpec
 from trtlab.core.dtypes import canonical
 from trtlab.core.errors import InputError, quoted
-from trtlab.core.shapes import TensorSpec
 from trtlab.formats.inspector import CheckedDims, layers_from_entries, valid_fields
 from trtlab.formats.lenient_json import value_at
 from trtlab.formats.trtexec.record import Listing, Record

@@ -7,8 +7,8 @@ from pathlib import PurePath
 
 from msgspec.structs import replace
 
+from trtlab.core.dims.shapes import TensorSpec, parse_shape
 from trtlab.core.dtypes import canonical
-from trtlab.core.shapes import TensorSpec, parse_shape
 from trtlab.core.study_data import EngineMemory
 from trtlab.formats.lenient_json import amount
 from trtlab.formats.trtexec.latency import read_summary

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from trtlab.core.dims.shapes import format_shape
 from trtlab.core.errors import InputError, quoted
 from trtlab.core.measurements import Measurement, Method
-from trtlab.core.shapes import format_shape
 from trtlab.core.suffixes import KERNEL_SUFFIX, marked_profile
 from trtlab.formats.trtexec.latency import DEFAULT_WARMUP_MS, sampled
 from trtlab.formats.trtexec.record import LayerProfile, Listing, Record

@@ -8,8 +8,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from trtlab.core.dims.shapes import Dims
 from trtlab.core.errors import quoted
-from trtlab.core.shapes import Dims
 from trtlab.formats.lenient_json import amount
 from trtlab.formats.trtexec.latency import summary_of
 from trtlab.formats.trtexec.record import Record

@@ -7,10 +7,10 @@ from functools import cached_property
 from pathlib import PurePath
 from typing import Literal
 
+from trtlab.core.dims.shapes import Dims, Shape, TensorSpec
 from trtlab.core.environment import Environment
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import LayerTime, PrintedSummary
-from trtlab.core.shapes import Dims, Shape, TensorSpec
 from trtlab.core.study_data import EngineMemory
 
 Kind = Literal["log", "metadata", "times", "profile", "layers"]

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from trtlab.core.dims.shapes import Dims, Shape, TensorSpec
 from trtlab.core.dtypes import size_bytes, sum_bytes
 from trtlab.core.layers import Layer
-from trtlab.core.shapes import Dims, Shape, TensorSpec
 from trtlab.formats.trtexec.measurements import Timed
 from trtlab.formats.trtexec.record import Listing, Record
 from trtlab.formats.trtexec.runs import Run

@@ -1,0 +1,52 @@
+import pytest
+
+import trtlab
+from tests import models, recorded
+from trtlab.analysis.memory.ledger import PARTS
+
+MIB = 1 << 20
+
+
+@pytest.fixture(scope="module")
+def study():
+    return trtlab.load(recorded.DATA / "studies" / "rtx-traced-bert.trtlab")
+
+
+def test_the_measured_parts_account_for_the_drivers_figure(study):
+    ledger = study.ledger()
+    assert ledger[list(PARTS)].sum(axis=1).tolist() == ledger.accounted_bytes.tolist()
+    assert ((ledger.driver_bytes - ledger.accounted_bytes) == ledger.unexplained_bytes).all()
+    assert (ledger.unexplained_bytes.abs() < 0.02 * ledger.driver_bytes).all()
+    assert ledger.weights_bytes.tolist() == study.memory.weights_bytes.tolist()
+    assert set(ledger.attrs["origin"]) == {name for name in ledger if name.endswith(("_bytes", "_share"))}
+
+
+def test_what_a_smaller_max_shape_would_save(study):
+    row = study.ledger().iloc[1]
+    assert (row["shape"], row.profile_activation_bytes) == ("ids:7x300,mask:7x300", 226525184)
+    assert row.smaller_max_saving_bytes == 226525184 - 43934208
+    assert row.beyond_live_bytes == 43934208 - row.live_peak_bytes > 0
+
+
+def test_each_more_context_costs_its_activations_its_io_and_its_own_overhead(study):
+    one, four = (study.ledger(contexts=count).iloc[1] for count in (1, 4))
+    assert one.deployed_bytes == (518 + 16) * MIB + 90189696 + 226525184 + one.io_bytes
+    assert four.deployed_bytes - one.deployed_bytes == 3 * (226525184 + one.io_bytes + 2 * MIB)
+    with pytest.raises(trtlab.InputError, match="contexts must be"):
+        study.ledger(contexts=0)
+
+
+def test_the_timeline_runs_through_build_load_and_run(study):
+    timeline = study.memory_timeline
+    assert list(timeline.phase.unique()) == ["build", "load", "run"]
+    assert timeline.seconds.is_monotonic_increasing
+    assert timeline.driver_bytes.iloc[-1] == study.ledger().driver_bytes.iloc[-1]
+
+
+def test_on_the_cpu_there_is_host_memory_and_liveness_but_no_gpu_figure():
+    study = trtlab.explore(models.even_only(), {"n": 8}, backend="cpu", iterations=3)
+    assert (study.memory_timeline.host_bytes > 10 * MIB).all()
+    assert study.memory_timeline[["tracked_bytes", "driver_bytes"]].isna().all(axis=None)
+    row = study.ledger().iloc[0]
+    assert row[["driver_bytes", "deployed_bytes", "activation_bytes"]].isna().all()
+    assert row.live_peak_bytes == 8 * 4

@@ -1,0 +1,108 @@
+import base64
+import gzip
+import json
+import platform
+import re
+
+import pytest
+from msgspec.structs import replace
+
+from tests.views.studies import awkward, changed, from_files, synthetic
+from trtlab.core.errors import InputError
+from trtlab.core.layers import Tensor
+from trtlab.core.study_data import StudyData
+from trtlab.study import Study
+from trtlab.views.report import tables as report_tables
+from trtlab.views.report.privacy import scrubbed
+
+
+def text_of(data, folder):
+    page = Study(data).to_html(folder / "report.html").read_text(encoding="utf-8")
+    return " ".join(re.sub(r"<(style|script).*?</\1>|<[^>]*>", " ", page, flags=re.S).split())
+
+
+def test_the_report_leads_with_the_answer_and_ends_with_the_method(tmp_path):
+    text = text_of(synthetic().with_notice("Cached in /home/ada/.cache/a.engine."), tmp_path / "new")
+    expected = [
+        "TensorRT 10.3.0 on Test GPU",
+        "GPU compute time 0.433 ms",
+        "GPU memory needed 14.1 MiB",
+        "74.1 MiB with a default execution context",
+        "#0 flat 0.500 ms 92.3%",
+        "Cached in …/a.engine.",
+        "#1 linear 0.0100 0.0200 0.0400 0.0800 0.160",
+        "Driver 550.54",
+        "measured with CUDA events, 30 timed runs a shape, after 10 to warm up",
+        "need not sum",
+    ]
+    places = [text.index(part) for part in expected]
+    assert places == sorted(places)
+
+
+def test_a_cpu_report_says_so_and_claims_no_total(tmp_path):
+    text = text_of(awkward()["cpu"](), tmp_path)
+    assert "These are CPU figures" in text and "total memory is not known" in text
+    assert "GPU compute" not in text and "CUDA" not in text
+
+
+def test_a_reservation_is_not_passed_off_as_a_shapes_need(tmp_path):
+    text = text_of(changed(synthetic(shapes=[{"batch": 4}]), activation_bytes=None), tmp_path)
+    assert "Activations reserved 64.0 MiB" in text and "needed" not in text
+
+
+@pytest.mark.parametrize("kind", ["empty", "static", "unknown shape", "myelin", *from_files()])
+def test_sparse_studies_make_a_report(kind, tmp_path):
+    assert not re.search(r"\b(None|nan|NA)\b", text_of((awkward() | from_files())[kind](), tmp_path))
+
+
+def test_a_cut_table_says_so():
+    data = synthetic(shapes=[{"batch": 4}], names=[f"layer{index}" for index in range(1001)])
+    assert report_tables.layers_table(data, 0).note.startswith("The first 1,000 of 1,001 rows")
+    assert report_tables.timings_table(data, 0).note.startswith("1,000 of 1,001 layers")
+
+
+def test_a_folder_is_refused(tmp_path):
+    with pytest.raises(InputError, match="it is a folder"):
+        Study(synthetic()).to_html(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("notice", "expected"),
+    [
+        ('Read "/Users/Ada Byron/my models/a.onnx" twice.', 'Read "…/a.onnx" twice.'),
+        (r"Read C:\Users\ada\a.onnx, twice.", "Read …/a.onnx, twice."),
+        ("Saved in /home/ada.", "Saved in ~."),
+        ("cache=/scratch/ada/x.cache (~/y/z)", "cache=…/x.cache (…/z)"),
+        ("Ran on rack-17.example.org and rack-17.", "Ran on this host and this host."),
+        ('The layer "/block/Conv" has I/O at 3 MB/s, 1 / 2.', None),
+        ("See https://example.org/a/b.", None),
+    ],
+)
+def test_paths_and_the_host_are_scrubbed_but_not_layer_names(notice, expected, monkeypatch):
+    monkeypatch.setattr(platform, "node", lambda: "rack-17.example.org")
+    data = replace(synthetic(names=["/block/Conv"]), name="/home/ada/a.onnx", notices=(notice,))
+    assert (scrubbed(data).name, scrubbed(data).notices) == ("a.onnx", (expected or notice,))
+
+
+def test_no_home_folder_or_host_is_anywhere_in_the_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(platform, "node", lambda: "rack-17.example.org")
+    monkeypatch.setenv("HOME", "/srv/ada")
+    secrets = ["/home/ada/m.onnx", "/Users/ada/m", r"C:\Users\ada b\m", "/srv/ada/m", "on rack-17", "\ud800"]
+    data = synthetic(shapes=[{"batch": 4}], names=[f"{index} {text}" for index, text in enumerate(secrets)])
+    layers = tuple(
+        replace(layer, tactic=text, onnx_nodes=(text,), outputs=(Tensor(text),), raw={text: [{"Path": text}]})
+        for layer, text in zip(data.layers, secrets, strict=True)
+    )
+    page = Study(replace(data, layers=layers)).to_html(tmp_path / "r.html").read_text(encoding="utf-8")
+    packed = re.search(r'id="payload"[^>]*>([^<]*)', page)[1]
+    payload = gzip.decompress(base64.b64decode(packed)).decode()
+    text = re.sub(r"base64,[^\"]*|sha256-[^']*", "", page.replace(packed, payload))
+    assert re.findall(r"\bada\b|rack-17", text) == []
+    assert "0 ~/m.onnx" in payload and None not in json.loads(payload)["measured"]["shapes"][0]["times"]
+
+
+def test_the_policy_allows_only_the_pages_own_script_and_style(tmp_path):
+    page = Study(StudyData("empty.onnx")).to_html(tmp_path / "r.html").read_text(encoding="utf-8")
+    policy = re.search(r'Content-Security-Policy" content="([^"]*)', page)[1]
+    assert policy.startswith("default-src 'none';") and "unsafe" not in policy
+    assert policy.count("'sha256-") == 2

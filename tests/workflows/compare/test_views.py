@@ -1,0 +1,46 @@
+import pytest
+from matplotlib.figure import Figure
+
+from tests.views.browser import column, launched, watched
+from tests.views.studies import from_files, hostile, on_cpu, synthetic
+from tests.workflows.compare.studies import recorded, slowed
+from trtlab import Study, compare, sample_study
+from trtlab.views.plots.canvas import png
+
+pytestmark = pytest.mark.filterwarnings("ignore::trtlab.TrtlabWarning")
+
+
+def test_plots_draw_the_frames_figures_and_name_both_sources():
+    studies = Study(recorded("tensorrt-resnet50")), sample_study("resnet")
+    comparison = compare(*studies)
+    figure = comparison.plot.latency()
+    noise, change = ([bar.get_width() for bar in bars] for bars in figure.axes[0].containers)
+    assert change == pytest.approx((100 * comparison.latency.change).tolist())
+    assert noise == pytest.approx((200 * comparison.latency.noise).tolist())
+    assert all(any(study.source in text.get_text() for text in figure.texts) for study in studies)
+    ax = Figure().add_subplot()
+    assert comparison.plot.layers(top=3, ax=ax) is ax.figure
+    assert [bar.get_width() for bar in ax.containers[1]] == comparison.layers().candidate_ms[:3].tolist()
+
+
+@pytest.mark.parametrize("kind", ["cpu", *from_files()])
+def test_a_study_that_knows_little_still_shows(kind):
+    other = on_cpu(synthetic()) if kind == "cpu" else from_files()[kind]()
+    for baseline in (synthetic(), other):
+        comparison = compare(Study(baseline), Study(other))
+        assert comparison.names[1] in repr(comparison) and "Baseline" in comparison._repr_html_()
+        for plot in (comparison.plot.latency, comparison.plot.layers, comparison.plot.memory):
+            assert png(plot(), 20).startswith(b"\x89PNG")
+
+
+@pytest.mark.browser
+def test_the_report_opens_offline_and_names_stay_text(tmp_path):
+    data, name = hostile(), "<img src=x onerror=alert(1)>"
+    comparison = compare(Study(data), Study(slowed(data, 2)), names=["$\\bad$", name])
+    assert "<img" not in comparison._repr_html_() and "\x1b" not in repr(comparison)
+    path = comparison.to_html(tmp_path / "comparison.html", threshold="5%")
+    with launched() as browser, watched(browser, path) as page:
+        assert name in page.locator("h1").text_content()
+        assert page.locator(".gate").text_content().startswith("FAILED")
+        assert set(column(page, "latency", "change")) == {"+100.0%"}
+        assert page.locator("img").count() == 3

@@ -1,0 +1,1 @@
+"""An engine's profiles, layers and tensors, and how data flows between the layers."""

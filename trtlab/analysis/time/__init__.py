@@ -1,0 +1,1 @@
+"""Latency, per-layer times, and how they change with the shape."""

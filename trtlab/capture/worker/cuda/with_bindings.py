@@ -1,0 +1,102 @@
+"""The CUDA interface on cuda-bindings, and CUDA graphs, which PyCUDA lacks."""
+
+from __future__ import annotations
+
+import ctypes
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from cuda.bindings import driver
+from numpy.typing import NDArray
+
+from trtlab.capture.worker.cuda.interface import out_of_memory
+from trtlab.core.errors import RunError
+
+
+def _checked(result: tuple[Any, ...]) -> Any:
+    """Each call returns its status first, and raises nothing."""
+    if result[0]:
+        raise RunError(f"CUDA failed with {result[0].name}.")
+    return result[1] if len(result) > 1 else None
+
+
+class CudaBindings:
+    name = "cuda-bindings"
+
+    def __init__(self, device: int) -> None:
+        _checked(driver.cuInit(0))
+        self._context = _checked(driver.cuDevicePrimaryCtxRetain(_checked(driver.cuDeviceGet(device))))
+        self._make_current()
+        self._stream = _checked(driver.cuStreamCreate(0))
+        self.stream = int(self._stream)
+
+    def allocate(self, size: int) -> int:
+        self._make_current()
+        result = driver.cuMemAlloc(size)
+        if result[0] == driver.CUresult.CUDA_ERROR_OUT_OF_MEMORY:
+            raise out_of_memory(size, *driver.cuMemGetInfo()[1:])
+        return int(_checked(result))
+
+    def free(self, address: int) -> None:
+        self._make_current()
+        _checked(driver.cuMemFree(address))
+
+    def used_bytes(self) -> int:
+        self._make_current()
+        result = driver.cuMemGetInfo()
+        return int(result[2] - _checked(result))
+
+    def pinned(self, size: int) -> NDArray[np.uint8]:
+        address = int(_checked(driver.cuMemHostAlloc(size, 0)))
+        memory = (ctypes.c_uint8 * size).from_address(address)
+        weakref.finalize(memory, driver.cuMemFreeHost, address)
+        return np.frombuffer(memoryview(memory), np.uint8)
+
+    def to_device(self, address: int, source: NDArray[np.uint8]) -> None:
+        _checked(driver.cuMemcpyHtoDAsync(address, source.ctypes.data, source.size, self._stream))
+
+    def to_host(self, target: NDArray[np.uint8], address: int) -> None:
+        _checked(driver.cuMemcpyDtoHAsync(target.ctypes.data, address, target.size, self._stream))
+
+    def synchronize(self) -> None:
+        _checked(driver.cuStreamSynchronize(self._stream))
+
+    def event(self) -> Any:
+        return _checked(driver.cuEventCreate(0))
+
+    def record(self, event: Any) -> None:
+        _checked(driver.cuEventRecord(event, self._stream))
+
+    def elapsed_ms(self, start: Any, end: Any) -> float:
+        _checked(driver.cuEventSynchronize(end))
+        return float(_checked(driver.cuEventElapsedTime(start, end)))
+
+    def _make_current(self) -> None:
+        """Each thread has a current context of its own, and a new thread has none."""
+        _checked(driver.cuCtxSetCurrent(self._context))
+
+
+def capture_graph(stream: int, enqueue: Callable[[], bool]) -> Callable[[], bool] | None:
+    """A call that replays what `enqueue` puts on a stream, or None if that work cannot be captured."""
+    handle = driver.CUstream(stream)
+    _checked(
+        driver.cuStreamBeginCapture(handle, driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)
+    )
+    try:
+        enqueued = enqueue()
+    finally:
+        status, graph = driver.cuStreamEndCapture(handle)
+    if status:
+        return None
+    executable = _checked(driver.cuGraphInstantiate(graph, 0)) if enqueued else None
+    _checked(driver.cuGraphDestroy(graph))
+    if executable is None:
+        return None
+
+    def launch() -> bool:
+        return not driver.cuGraphLaunch(executable, handle)[0]
+
+    weakref.finalize(launch, driver.cuGraphExecDestroy, executable)
+    return launch

@@ -1,0 +1,80 @@
+"""The CUDA interface on PyCUDA."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pycuda.driver as driver
+from numpy.typing import NDArray
+
+from trtlab.capture.worker.cuda.interface import out_of_memory
+
+
+class PyCuda:
+    name = "pycuda"
+
+    def __init__(self, device: int) -> None:
+        driver.init()
+        self._context = driver.Device(device).retain_primary_context()
+        self._context.push()
+        self._thread = threading.get_ident()
+        self._stream = driver.Stream()
+        self.stream = int(self._stream.handle)
+        self._allocations: dict[int, Any] = {}
+
+    def allocate(self, size: int) -> int:
+        with self._current():
+            try:
+                allocation = driver.mem_alloc(size)
+            except driver.MemoryError:
+                raise out_of_memory(size, *driver.mem_get_info()) from None
+        self._allocations[int(allocation)] = allocation
+        return int(allocation)
+
+    def free(self, address: int) -> None:
+        with self._current():
+            self._allocations.pop(address).free()
+
+    def used_bytes(self) -> int:
+        with self._current():
+            free, total = driver.mem_get_info()
+        return int(total - free)
+
+    def pinned(self, size: int) -> NDArray[np.uint8]:
+        array: NDArray[np.uint8] = driver.pagelocked_empty(size, np.uint8)
+        return array
+
+    def to_device(self, address: int, source: NDArray[np.uint8]) -> None:
+        driver.memcpy_htod_async(address, source, self._stream)
+
+    def to_host(self, target: NDArray[np.uint8], address: int) -> None:
+        driver.memcpy_dtoh_async(target, address, self._stream)
+
+    def synchronize(self) -> None:
+        self._stream.synchronize()
+
+    def event(self) -> Any:
+        return driver.Event()
+
+    def record(self, event: Any) -> None:
+        event.record(self._stream)
+
+    def elapsed_ms(self, start: Any, end: Any) -> float:
+        end.synchronize()
+        return float(end.time_since(start))
+
+    @contextmanager
+    def _current(self) -> Iterator[None]:
+        """PyCUDA keeps a stack of contexts for each thread, and aborts if a thread ends with one on it."""
+        if threading.get_ident() == self._thread:
+            yield
+            return
+        self._context.push()
+        try:
+            yield
+        finally:
+            self._context.pop()

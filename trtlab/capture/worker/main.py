@@ -1,0 +1,88 @@
+"""The worker process: it takes calls on stdin and answers on stdout. Its stderr is the log.
+
+Messages are pickled. They pass only between this process and the parent that started it.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import faulthandler
+import os
+import pickle
+import queue
+import signal
+import sys
+import threading
+import traceback
+from typing import Any, BinaryIO, NoReturn
+
+from trtlab.capture.events import Listener, Progress
+from trtlab.core.errors import RunError, TrtlabError
+from trtlab.core.memory import MemorySample
+
+_PR_SET_PDEATHSIG = 1
+
+
+class _Channel(Listener):
+    """The way to the parent. TensorRT may call back from several threads."""
+
+    def __init__(self, stream: BinaryIO, verbose: bool) -> None:
+        self._stream, self._lock, self.verbose = stream, threading.Lock(), verbose
+
+    def send(self, kind: str, value: Any) -> None:
+        with self._lock:
+            self._stream.write(pickle.dumps((kind, value), pickle.HIGHEST_PROTOCOL))
+            self._stream.flush()
+
+    def progress(self, progress: Progress) -> None:
+        self.send("progress", progress)
+
+    def notice(self, text: str) -> None:
+        self.send("notice", text)
+
+    def detail(self, text: str) -> None:
+        self.send("detail", text)
+
+    def allocated(self, change: int) -> None:
+        self.send("allocated", change)
+
+    def memory(self, sample: MemorySample) -> None:
+        self.send("memory", sample)
+
+
+def main(answers: int, verbose: bool) -> NoReturn:
+    """`answers` is a copy of the original stdout, which libraries' own printing no longer reaches."""
+    if sys.platform == "linux":
+        # End of input tells of the parent's death too, but only when no library is holding the GIL.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    faulthandler.enable(all_threads=False)
+    calls: queue.SimpleQueue[tuple[str, tuple[Any, ...]]] = queue.SimpleQueue()
+    channel = _Channel(os.fdopen(answers, "wb"), verbose)
+    from trtlab.capture.worker.service import Service
+
+    service = Service(channel)
+    threading.Thread(target=_read_calls, args=(calls,), daemon=True).start()
+    while True:
+        method, arguments = calls.get()
+        try:
+            answer = ("result", getattr(service, method)(*arguments))
+        except TrtlabError as error:
+            answer = ("error", error)
+        except MemoryError:
+            answer = ("error", RunError("The machine ran out of memory. Lower the profile's max shape."))
+        except Exception as error:  # noqa: BLE001 (the parent reports it, with this traceback in the log)
+            traceback.print_exc()
+            answer = ("error", RunError(f"The worker failed with {type(error).__name__}: {error}"))
+        sys.stderr.flush()
+        channel.send(*answer)
+
+
+def _read_calls(calls: queue.SimpleQueue[tuple[str, tuple[Any, ...]]]) -> None:
+    try:
+        while True:
+            calls.put(pickle.load(sys.stdin.buffer))
+    except (EOFError, pickle.UnpicklingError):
+        os._exit(0)
+    finally:
+        traceback.print_exc()
+        os._exit(1)

@@ -1,0 +1,156 @@
+"""Every difference between TensorRT's releases, found by feature and never by version number."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from trtlab.core.dims.shapes import Dims
+from trtlab.core.errors import SetupError
+
+
+class Api:
+    """A TensorRT module, what it can do, and the calls that differ."""
+
+    def __init__(self, trt: Any) -> None:
+        if not hasattr(getattr(trt, "IBuilderConfig", None), "builder_optimization_level"):
+            raise SetupError(
+                f"TensorRT {getattr(trt, '__version__', '')} is too old or incomplete. Install 8.6 or later."
+            )
+        self.trt = trt
+        self.has_precision_flags = hasattr(trt.BuilderFlag, "FP16")
+        self.has_strong_types = hasattr(trt.NetworkDefinitionCreationFlag, "STRONGLY_TYPED")
+        self.has_progress_monitor = hasattr(trt, "IProgressMonitor")
+        self.has_shape_memory = hasattr(trt.IExecutionContext, "update_device_memory_size_for_shapes")
+        self.has_sized_memory = hasattr(trt.IExecutionContext, "set_device_memory")
+        self.has_engine_stats = hasattr(trt.ICudaEngine, "get_engine_stat")
+        self.has_profile_values = hasattr(trt.ICudaEngine, "get_tensor_profile_values")
+        self.has_profile_formats = "profile_index" in trt.ICudaEngine.get_tensor_vectorized_dim.__doc__
+        self.has_sharing_switch = hasattr(trt.PreviewFeature, "PROFILE_SHARING_0806")
+        self.has_debug_tensors = hasattr(trt.INetworkDefinition, "mark_unfused_tensors_as_debug_tensors")
+        self.has_async_allocator = hasattr(trt, "IGpuAsyncAllocator")
+        self.has_aliases = hasattr(trt.ICudaEngine, "get_aliased_input_tensor")
+        self.has_stripping = hasattr(trt.BuilderFlag, "STRIP_PLAN")
+        self.has_streaming = hasattr(trt.ICudaEngine, "streamable_weights_size")
+        self.has_streaming_budget = hasattr(trt.ICudaEngine, "weight_streaming_budget_v2")
+        self.has_validity_check = hasattr(trt.Runtime, "get_engine_validity")
+        #: TensorRT 8 parses a later opset as if it were this one, and gives no warning.
+        self.newest_opset = None if self.has_strong_types else 17
+        #: TensorRT-RTX times no tactics as it builds, and compiles its kernels when the engine runs.
+        self.compiles_at_run_time = hasattr(trt, "DynamicShapesKernelSpecializationStrategy")
+
+    def network_flags(self, strongly_typed: bool) -> int:
+        trt = self.trt
+        if not self.has_strong_types:
+            return 1 << int(trt.NetworkDefinitionCreationFlag.EXPLICIT_BATCH)
+        return 1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED) if strongly_typed else 0
+
+    def share_profiles(self, config: Any) -> None:
+        """Let several contexts use one profile, as they always can from TensorRT 10.
+
+        Without this, 8.6 also builds some engines of several profiles that it then cannot run.
+        """
+        if self.has_sharing_switch:
+            feature = self.trt.PreviewFeature.PROFILE_SHARING_0806
+            if not config.get_preview_feature(feature):
+                config.set_preview_feature(feature, True)
+
+    def allocator_base(self) -> Any:
+        return self.trt.IGpuAsyncAllocator if self.has_async_allocator else self.trt.IGpuAllocator
+
+    def context_options(self, engine: Any, timed: bool = True) -> list[Any]:
+        """What `create_context` needs. It must outlive the contexts, which share its compiled kernels."""
+        trt = self.trt
+        if not self.compiles_at_run_time:
+            return []
+        runtime_config = engine.create_runtime_config()
+        runtime_config.set_execution_context_allocation_strategy(
+            trt.ExecutionContextAllocationStrategy.USER_MANAGED
+        )
+        if timed:
+            # By default a new shape runs on fallback kernels while better ones compile.
+            eager = trt.DynamicShapesKernelSpecializationStrategy.EAGER
+            runtime_config.dynamic_shapes_kernel_specialization_strategy = eager
+        cache = runtime_config.create_runtime_cache()
+        runtime_config.set_runtime_cache(cache)
+        return [runtime_config, cache]
+
+    def create_context(self, engine: Any, options: list[Any]) -> Any:
+        """An execution context whose activation memory the caller provides, or None."""
+        if self.compiles_at_run_time:
+            return engine.create_execution_context(options[0])
+        if self.has_shape_memory:
+            return engine.create_execution_context(self.trt.ExecutionContextAllocationStrategy.USER_MANAGED)
+        return engine.create_execution_context_without_device_memory()
+
+    def shares_profiles(self, engine: Any) -> bool:
+        """Whether a second context may use the profile of a first, which must exist and be on profile 0.
+
+        It has to be known beforehand, since 8.6 crashes when it refuses a context a profile.
+        """
+        if self.has_shape_memory:
+            return True
+        context = self.create_context(engine, [])
+        return context is not None and context.active_optimization_profile == 0
+
+    def give_memory(self, context: Any, address: int, size: int) -> None:
+        if self.has_sized_memory:
+            context.set_device_memory(address, size)
+        else:
+            context.device_memory = address
+
+    def context_bytes(self, engine: Any) -> int:
+        return int(engine.device_memory_size_v2 if self.has_sized_memory else engine.device_memory_size)
+
+    def profile_bytes(self, engine: Any, index: int) -> int | None:
+        if self.has_sized_memory:
+            return int(engine.get_device_memory_size_for_profile_v2(index))
+        if self.has_shape_memory:
+            return int(engine.get_device_memory_size_for_profile(index))
+        return self.context_bytes(engine) if engine.num_optimization_profiles == 1 else None
+
+    def shape_bytes(self, context: Any) -> int | None:
+        """The activation memory that the bound shape needs. 0 is also TensorRT's answer to an error."""
+        return int(context.update_device_memory_size_for_shapes()) if self.has_shape_memory else None
+
+    def weights_bytes(self, engine: Any) -> int | None:
+        size = engine.get_engine_stat(self.trt.EngineStat.TOTAL_WEIGHTS_SIZE) if self.has_engine_stats else -1
+        return int(size) if size >= 0 else None
+
+    def streamable_bytes(self, engine: Any) -> int:
+        """0 unless it was built for weight streaming. Then loading leaves these weights on the host."""
+        return max(int(engine.streamable_weights_size), 0) if self.has_streaming else 0
+
+    def place_weights(self, engine: Any) -> None:
+        """Put all streamable weights on the GPU, as trtexec does. 10.0 does so with the first context."""
+        if self.has_streaming_budget:
+            engine.weight_streaming_budget_v2 = self.streamable_bytes(engine)
+
+    def is_stripped(self, engine: Any) -> bool | None:
+        """Whether it was saved without its weights, or None if it may have been."""
+        if not (self.has_stripping and engine.refittable):
+            return False
+        if not self.has_engine_stats:
+            return None
+        return bool(engine.get_engine_stat(self.trt.EngineStat.STRIPPED_WEIGHTS_SIZE) > 0)
+
+    def aliased_input(self, engine: Any, output: str) -> str | None:
+        """The input that an output updates in place, such as a key-value cache."""
+        return (engine.get_aliased_input_tensor(output) or None) if self.has_aliases else None
+
+    def io_format(self, engine: Any, name: str, index: int) -> str:
+        """Its name in `TensorFormat`."""
+        where = (name, index) if self.has_profile_formats else (name,)
+        return str(engine.get_tensor_format(*where).name)
+
+    def profile_values(self, engine: Any, name: str, index: int) -> list[Dims]:
+        """A shape tensor's min, opt and max. The index comes first, whatever the docstrings say."""
+        if self.has_profile_values:
+            return list(map(tuple, engine.get_tensor_profile_values(index, name)))
+        return list(map(tuple, engine.get_profile_shape_input(index, name)))
+
+    def disowns_device(self, runtime: Any, plan: memoryview) -> bool:
+        """Whether the runtime says that this GPU is outside its support matrix."""
+        if not self.has_validity_check:
+            return False
+        _, diagnostics = runtime.get_engine_validity(plan[: runtime.engine_header_size])
+        return bool(int(diagnostics) & int(self.trt.EngineInvalidityDiagnostics.UNSUPPORTED_CC))

@@ -1,0 +1,1 @@
+"""Dims, shapes and optimisation profiles."""

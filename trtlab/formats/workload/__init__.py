@@ -1,0 +1,1 @@
+"""Reading a workload: the shapes that a deployment sees, and how often."""

@@ -1,1 +1,0 @@
-"""A comparison as tables, plots and a report."""

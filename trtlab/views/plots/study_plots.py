@@ -1,0 +1,87 @@
+"""`study.plot`: a study's figures."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from trtlab.core.study_data import StudyData
+from trtlab.views.plots.heatmap import plot_heatmap
+from trtlab.views.plots.latency import plot_latency
+from trtlab.views.plots.layers import plot_growth, plot_layer_latency
+from trtlab.views.plots.ledger import plot_ledger
+from trtlab.views.plots.liveness import plot_liveness
+from trtlab.views.plots.memory import plot_memory
+from trtlab.views.plots.timeline import plot_memory_timeline
+
+
+class Plots:
+    """Each method draws on `ax`, or on a new figure that pyplot does not know of, and returns the figure.
+
+    `shape` is "min", "opt", "max", trtexec's string, or a dict by input or dim. `top=None` shows all layers.
+    """
+
+    def __init__(self, data: StudyData) -> None:
+        self._data = data
+
+    def latency(
+        self,
+        profile: int | None = None,
+        *,
+        dim: str | None = None,
+        throughput: bool | str = False,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """The whole engine's latency against shape, for all profiles or one, with `dim` on the x axis.
+
+        `throughput=True` shows runs per second. A dim's name, such as "batch", multiplies them by its size.
+        """
+        return plot_latency(self._data, profile, dim, throughput, ax)
+
+    def layer_latency(
+        self, profile: int | None = None, shape: Any = None, *, top: int | None = 20, ax: Axes | None = None
+    ) -> Figure:
+        """The slowest layers at one shape: by default, the first profile's opt."""
+        return plot_layer_latency(self._data, profile, shape, top, ax)
+
+    def heatmap(
+        self, profile: int | None = None, *, top: int | None = 25, share: bool = False, ax: Axes | None = None
+    ) -> Figure:
+        """Time by layer and shape in one profile: in ms, or with `share`, as a part of each shape's sum."""
+        return plot_heatmap(self._data, profile, top, share, ax)
+
+    def growth(
+        self,
+        profile: int | None = None,
+        shape: Any = None,
+        *,
+        dim: str | None = None,
+        top: int | None = 15,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """The layers that add the most time as `dim` grows, with the other dims held at `shape` or opt."""
+        return plot_growth(self._data, profile, shape, dim, top, ax)
+
+    def memory(self, profile: int | None = None, *, ax: Axes | None = None) -> Figure:
+        """Weights, I/O and activations at each shape, for all profiles or one."""
+        return plot_memory(self._data, profile, ax)
+
+    def ledger(self, profile: int | None = None, *, ax: Axes | None = None) -> Figure:
+        """Each part of the GPU's memory at each shape, against the driver's figure: all profiles or one."""
+        return plot_ledger(self._data, profile, ax)
+
+    def liveness(self, profile: int | None = None, shape: Any = None, *, ax: Axes | None = None) -> Figure:
+        """The bytes alive at each layer at one shape, with the peak and TensorRT's own figure."""
+        return plot_liveness(self._data, profile, shape, ax)
+
+    def memory_timeline(self, *, ax: Axes | None = None) -> Figure:
+        """GPU and host memory through the build, the load and the run."""
+        return plot_memory_timeline(self._data, ax)
+
+    def __repr__(self) -> str:
+        return (
+            "Call one of .latency(), .layer_latency(), .heatmap(), .growth(), .memory(), .ledger(), "
+            ".liveness() and .memory_timeline()"
+        )

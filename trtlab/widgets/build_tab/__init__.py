@@ -1,0 +1,1 @@
+"""The Build tab and its panels."""

@@ -1,0 +1,1 @@
+"""A lab without its widgets: the history, the background jobs and the warm worker."""

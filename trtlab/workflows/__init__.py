@@ -1,0 +1,1 @@
+"""Questions that take several builds or studies to answer. Each has a folder."""

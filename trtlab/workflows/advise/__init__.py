@@ -1,0 +1,1 @@
+"""Proposing optimisation profiles for a workload, and measuring what they gain."""

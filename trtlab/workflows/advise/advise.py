@@ -1,0 +1,102 @@
+"""`trtlab.advise`: propose profiles for a workload, and measure them against one wide profile."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from trtlab.capture.console import Console
+from trtlab.capture.runner import Runner
+from trtlab.capture.source import guard_sources, open_source
+from trtlab.core.dims.profiles import Profile
+from trtlab.core.settings import build_settings
+from trtlab.formats.arrays import read_if_path
+from trtlab.workflows.advise.advice import Advice
+from trtlab.workflows.advise.job import AdviceJob
+
+if TYPE_CHECKING:
+    import onnx
+    import pandas as pd
+
+_Path = str | os.PathLike[str]
+_Arrays = Mapping[str, Any]
+
+
+def advise(
+    model: _Path | onnx.ModelProto,
+    workload: _Path | pd.DataFrame | Sequence[str | Mapping[str, Any]],
+    *,
+    max_profiles: int = 3,
+    memory_budget: int | str | None = None,
+    max_shapes: int = 16,
+    precision: str = "fp32",
+    inputs: _Arrays | Callable[[dict[str, tuple[int, ...]]], _Arrays] | None = None,
+    backend: str = "auto",
+    device: int = 0,
+    workspace: int | str | None = None,
+    optimization_level: int | None = None,
+    tf32: bool = True,
+    strongly_typed: bool = False,
+    sparsity: bool | str | None = None,
+    calibration: _Arrays | Iterable[_Arrays] | None = None,
+    plugins: _Path | Iterable[_Path] | None = None,
+    timing_cache: _Path | None = None,
+    cache: bool = True,
+    iterations: int | None = None,
+    progress: bool = True,
+    verbose: bool = False,
+) -> Advice:
+    """Propose profiles for the shapes that production sees, and measure them against one wide profile.
+
+    Args:
+        model: An ONNX file or an `onnx.ModelProto`.
+        workload: A frame, a CSV or JSON Lines file, or a list of shapes. It has a column for each dynamic
+            dim, or a `shape` column like `"ids:8x64"`. With no `count` column, the rows are the requests in
+            the order of their arrival.
+        max_profiles: The most profiles to propose, up to 8.
+        memory_budget: The most that the weights and one context's activations may take, like "2GiB".
+        max_shapes: How many of the workload's shapes to time. Each profile gets at least one.
+
+    The other arguments are those of `explore`. Ask with the settings that you will deploy.
+    """
+    settings = build_settings(precision, workspace, optimization_level, tf32, strongly_typed, sparsity)
+    console = _Once(progress, verbose)
+    # Every build reads these, and an iterator would be spent by the first.
+    options: dict[str, Any] = {
+        name: list(value) if hasattr(value, "__next__") else value  # type: ignore[arg-type]
+        for name, value in (("calibration", calibration), ("plugins", plugins))
+    }
+    options |= {"backend": backend, "device": device, "timing_cache": timing_cache, "cache": cache}
+    guard_sources([timing_cache], [model], workload, inputs, options["calibration"], options["plugins"])
+    with ExitStack() as runners:
+        folder = runners.enter_context(
+            tempfile.TemporaryDirectory(prefix="trtlab-", ignore_cleanup_errors=True)
+        )
+        source = open_source(model, Path(folder))
+        job = AdviceJob(
+            source, workload, max_profiles, memory_budget, max_shapes, iterations, read_if_path(inputs)
+        )
+
+        def started(profiles: Sequence[Profile]) -> Runner:
+            runner = runners.enter_context(
+                Runner(source.path, profiles, settings, **options, listener=console)
+            )
+            runner.start()
+            return runner
+
+        return job.run(started)
+
+
+class _Once(Console):
+    """Several runners have the same things to say."""
+
+    _told: frozenset[str] = frozenset()
+
+    def notice(self, text: str) -> None:
+        if text not in self._told:
+            self._told |= {text}
+            super().notice(text)

@@ -1,0 +1,63 @@
+"""`explore_many`: a grid of models and settings, on the local GPUs or on any executor."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Iterable, Mapping
+from concurrent.futures import Executor
+from pathlib import Path
+from typing import Any
+
+from trtlab.core.errors import InputError, Interrupted
+from trtlab.formats.atomic import check_writable
+from trtlab.workflows.many.builds import Builds
+from trtlab.workflows.many.dispatch import outcomes
+from trtlab.workflows.many.grid import named_models, plans_of
+from trtlab.workflows.many.run import Run
+
+
+def explore_many(
+    models: Any,
+    grid: Mapping[str, Iterable[Any]] | Iterable[Mapping[str, Any]] | None = None,
+    *,
+    executor: Executor | None = None,
+    resume: str | os.PathLike[str] | None = None,
+    progress: bool = True,
+    **options: Any,
+) -> Builds:
+    """Explore each model with each setting of a grid. A failed build is a row with its error.
+
+    Args:
+        models: What `explore` takes, a list of them, or a dict of them by name.
+        grid: Lists of values by argument of `explore`, of which every combination is built, such as
+            `{"precision": ["fp32", "fp16"]}`; or a list with a dict of arguments for each build.
+        executor: Any `concurrent.futures` executor, such as a Dask client's `get_executor()`. Its workers
+            need trtlab, and no shared folder. Left out, the local GPUs do the work, or else the CPU.
+        resume: A folder that gets each study as it arrives. A rerun builds only what is not in it.
+        progress: Whether to print a line as each build ends.
+        options: Arguments of `explore` for all builds. `accuracy` is on for ONNX models unless it is False.
+
+    After Ctrl-C, the exception's `study` holds the `Builds` so far.
+    """
+    named = named_models(models)
+    plans = plans_of(named, grid, options)
+    if executor is not None and not isinstance(executor, Executor):
+        raise InputError(
+            "executor must be a concurrent.futures.Executor. With Dask, give client.get_executor()."
+        )
+    if resume is not None:
+        check_writable(Path(resume) / "study.trtlab")
+        if any(callable(plan.options.get("inputs")) for plan in plans):
+            raise InputError("resume cannot tell whether a function has changed. Give inputs as arrays.")
+    with tempfile.TemporaryDirectory(prefix="trtlab-many-") as scratch:
+        run = Run(named, plans, Path(scratch), resume, progress)
+        try:
+            jobs = run.prepare(travels=executor is not None)
+            for key, outcome in outcomes(jobs, executor):
+                run.receive(key, outcome)
+        except KeyboardInterrupt:
+            interrupted = Interrupted("Interrupted. This exception's `study` holds the builds so far.")
+            interrupted.study = run.builds()
+            raise interrupted from None
+    return run.builds()
