@@ -21,7 +21,8 @@ from time import perf_counter
 
 from playwright.sync_api import sync_playwright
 
-from trtlab.views.sections.graph import GRAPH_SCRIPTS, graph_payload
+from trtlab.views.sections.bundle import GRAPH_SCRIPTS
+from trtlab.views.sections.graph import graph_payload
 
 TARGET_S, PEER_LIMIT_S = 3, 60
 PAINTED = "await new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)));"

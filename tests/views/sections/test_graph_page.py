@@ -11,7 +11,8 @@ import trtlab
 from tests.views.studies import HOSTILE, synthetic
 from trtlab.core.study_data import StudyData
 from trtlab.views.names import printable
-from trtlab.views.sections.graph import GRAPH_SCRIPTS, graph_payload
+from trtlab.views.sections.bundle import GRAPH_SCRIPTS
+from trtlab.views.sections.graph import graph_payload
 
 pytestmark = pytest.mark.browser
 ASSETS = files("trtlab.views.sections")

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 
+GRAPH_SCRIPTS = ("graph_model.js", "graph_scene.js", "graph_chrome.js", "graph_camera.js", "graph.js")
 _SCRIPTS = (
     "text.js", "dom.js", "table.js", "chart.js", "picker.js", "detail.js", "layers.js", "latency.js",
     "memory_charts.js", "account.js", "memory.js", "findings.js", "viewer.js",
@@ -15,8 +16,6 @@ _SCRIPTS = (
 @cache
 def viewer_script() -> str:
     """A script that declares `createGraph` and `createViewer`, and no other name."""
-    from trtlab.views.sections.graph import GRAPH_SCRIPTS
-
     return _scoped("createGraph", GRAPH_SCRIPTS) + _scoped("createViewer", _SCRIPTS)
 
 

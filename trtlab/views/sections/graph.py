@@ -14,9 +14,6 @@ from trtlab.views.colours import GREY, PRECISION_COLOURS
 from trtlab.views.names import clip, layer_labels, printable
 from trtlab.views.sections.graph_layout import in_reading_order, lay_out
 
-#: The files in assets/ that, joined in this order, define `createGraph`.
-GRAPH_SCRIPTS = ("graph_model.js", "graph_scene.js", "graph_chrome.js", "graph_camera.js", "graph.js")
-
 _CELL, _ROW, _BOX_HEIGHT = 8, 80, 42
 #: In cells.
 _WIDTHS = {"layer": 32, "constant": 16, "unlinked": 24, "input": 22, "output": 22}
