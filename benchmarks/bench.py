@@ -14,7 +14,7 @@ from time import perf_counter
 from typing import Any
 
 import trtlab
-from trtlab.capture.backends import MODULES, installed_runtimes
+from trtlab.capture.shared.backends import MODULES, installed_runtimes
 from trtlab.capture.worker import sampling
 from trtlab.capture.worker.throughput import plan_bursts
 from trtlab.core.study_data import StudyData

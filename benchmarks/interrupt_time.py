@@ -22,7 +22,7 @@ import psutil
 from bench import MODELS
 
 import trtlab
-from trtlab.capture.backends import installed_runtimes
+from trtlab.capture.shared.backends import installed_runtimes
 
 
 def seconds_to_stop(work: Callable[[Callable[[float], None]], object]) -> float:

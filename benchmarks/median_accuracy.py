@@ -30,8 +30,9 @@ from unittest.mock import patch
 from bare import BareLoop
 from bench import Bench, argument_parser, run_each
 
-from trtlab.capture.backends import Job
-from trtlab.capture.events import Listener, Measured
+from trtlab.capture.shared.backends import Job
+from trtlab.capture.shared.events import Listener
+from trtlab.capture.shared.protocol import Measured
 from trtlab.capture.worker.sampling import Run
 from trtlab.capture.worker.service import Service
 from trtlab.capture.worker.throughput import Throughput

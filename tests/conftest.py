@@ -5,8 +5,8 @@ import pytest
 from hypothesis import settings
 
 import trtlab
-from trtlab.capture.backends import installed_runtimes
-from trtlab.capture.worker.cuda.driver import probe
+from trtlab.capture.shared.backends import installed_runtimes
+from trtlab.capture.shared.driver import probe
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 settings.register_profile("trtlab", derandomize=True, deadline=None, max_examples=60, database=None)

@@ -3,9 +3,9 @@ import ctypes
 import pytest
 
 from trtlab import InputError, SetupError
-from trtlab.capture.backends import Choice, Job, choose
-from trtlab.capture.worker.cuda import driver
-from trtlab.capture.worker.cuda.driver import Driver, Gpu
+from trtlab.capture.shared import driver
+from trtlab.capture.shared.backends import Choice, Job, choose
+from trtlab.capture.shared.driver import Driver, Gpu
 from trtlab.formats.engine_file import engine_offset
 
 GPU = Driver((Gpu("NVIDIA L4", "8.9", 24 << 30, None),), "13.0")

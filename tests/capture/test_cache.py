@@ -6,10 +6,10 @@ import pytest
 
 import trtlab
 from tests import models
-from trtlab.capture.cache import EngineCache
-from trtlab.capture.digest import digest
-from trtlab.capture.events import Listener
 from trtlab.capture.runner import Runner
+from trtlab.capture.shared.cache import EngineCache
+from trtlab.capture.shared.digest import digest
+from trtlab.capture.shared.events import Listener
 from trtlab.capture.worker.tensorrt.kernel_cache import KernelCache
 from trtlab.cli import main
 from trtlab.core.environment import Environment
@@ -126,7 +126,7 @@ WRITER = """
 import os, signal, sys
 from pathlib import Path
 import trtlab
-from trtlab.capture.cache import EngineCache
+from trtlab.capture.shared.cache import EngineCache
 from trtlab.core.settings import BuildSettings
 from trtlab.core.study_data import Build, Environment
 def store():

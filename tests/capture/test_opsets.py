@@ -2,8 +2,8 @@ import pytest
 
 import trtlab
 from tests import models
-from trtlab.capture.events import Listener
-from trtlab.capture.opsets import minding_opset
+from trtlab.capture.building.opsets import minding_opset
+from trtlab.capture.shared.events import Listener
 from trtlab.capture.source import open_source
 from trtlab.core.errors import CancelledError
 

@@ -12,9 +12,9 @@ import pytest
 
 import trtlab
 from tests import models
-from trtlab.capture.events import Listener
-from trtlab.capture.process import WorkerProcess
+from trtlab.capture.client.process import WorkerProcess
 from trtlab.capture.runner import Runner
+from trtlab.capture.shared.events import Listener
 from trtlab.core.errors import CancelledError
 from trtlab.core.monitor import MemoryMonitor
 from trtlab.core.settings import MeasureSettings

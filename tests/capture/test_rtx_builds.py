@@ -9,9 +9,9 @@ import pytest
 
 import trtlab
 from tests import models, reference_cases
-from trtlab.capture.events import Listener
 from trtlab.capture.runner import Runner
-from trtlab.capture.worker.cuda.driver import probe
+from trtlab.capture.shared.driver import probe
+from trtlab.capture.shared.events import Listener
 from trtlab.cli import main
 from trtlab.core.settings import BuildSettings
 from trtlab.network.model_file import write_model

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from trtlab.capture.backends import installed_runtimes
+from trtlab.capture.shared.backends import installed_runtimes
 
 
 @pytest.fixture(scope="session")

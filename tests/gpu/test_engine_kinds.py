@@ -9,9 +9,8 @@ import numpy as np
 import pytest
 
 from tests.gpu.engine_kinds import FORMATS
-from trtlab.capture.backends import MODULES
 from trtlab.capture.runner import Runner
-from trtlab.capture.worker.cuda.interface import BINDINGS, is_installed
+from trtlab.capture.shared.backends import BINDINGS, MODULES, is_installed
 from trtlab.core.settings import MeasureSettings
 
 pytestmark = pytest.mark.gpu
@@ -20,7 +19,7 @@ QUICK = MeasureSettings(iterations=5, transfers=True)
 ON_A_THREAD = """
 import os
 from concurrent.futures import ThreadPoolExecutor
-from trtlab.capture.cuda.{} import {} as Binding
+from trtlab.capture.worker.cuda.{} import {} as Binding
 cuda = Binding(0)
 def on_a_new_thread(call, *arguments):
     with ThreadPoolExecutor(1) as pool:

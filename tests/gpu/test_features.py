@@ -10,8 +10,8 @@ import pytest
 
 import trtlab
 from tests import models
-from trtlab.capture.backends import MODULES
 from trtlab.capture.runner import Runner
+from trtlab.capture.shared.backends import MODULES
 from trtlab.cli import main
 from trtlab.core.settings import MeasureSettings
 

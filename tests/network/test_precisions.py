@@ -7,7 +7,8 @@ from onnx.reference import ReferenceEvaluator
 
 import trtlab
 from tests import models, reference_cases
-from trtlab.capture.worker.cpu.reference import output_error, reference_outputs
+from trtlab.capture.shared.output_error import output_error
+from trtlab.capture.worker.cpu.reference import reference_outputs
 from trtlab.core.dims.shapes import TensorSpec
 from trtlab.network.model_file import read_whole_model
 from trtlab.network.precision import convert_to_half

@@ -14,7 +14,7 @@ import pytest
 import trtlab
 from tests.zoo import CASES, EXPORTERS, PROFILES, path_of
 from tests.zoo.checks import check_study, ends
-from trtlab.capture.worker.cpu.reference import output_error
+from trtlab.capture.shared.output_error import output_error
 from trtlab.cli import main
 from trtlab.core.dims.default_profile import default_profile
 from trtlab.core.dims.profiles import resolve_profile, resolve_shape

@@ -6,7 +6,7 @@ import logging
 import sys
 from typing import Any
 
-from trtlab.capture.events import Listener, Progress
+from trtlab.capture.shared.events import Listener, Progress
 from trtlab.core.errors import printable
 
 _LOGGER = logging.getLogger("trtlab")

@@ -8,10 +8,17 @@ from importlib import metadata
 
 from msgspec import Struct
 
-from trtlab.capture.backends import INSTALL, MODULES, Job, choose, installed_runtimes
 from trtlab.capture.runner import Runner
-from trtlab.capture.worker.cuda.driver import Driver, probe
-from trtlab.capture.worker.cuda.interface import BINDINGS, is_installed
+from trtlab.capture.shared.backends import (
+    BINDINGS,
+    INSTALL,
+    MODULES,
+    Job,
+    choose,
+    installed_runtimes,
+    is_installed,
+)
+from trtlab.capture.shared.driver import Driver, probe
 from trtlab.core.environment import RUNTIME_NAMES
 from trtlab.core.errors import TrtlabError
 from trtlab.core.settings import BuildSettings

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from trtlab.capture import notices
-from trtlab.capture.events import Progress
 from trtlab.capture.runner import Runner
+from trtlab.capture.shared.events import Progress
 from trtlab.core.dims.profiles import profiles_holding, resolve_shapes
 from trtlab.core.dims.shapes import Shape, format_shape
 from trtlab.core.dims.sweep import spread

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from trtlab.capture.passes.traced_dims import lacks_dims, with_traced_dims
+from trtlab.capture.shared.output_error import output_error
 from trtlab.capture.source import Source
-from trtlab.capture.worker.cpu.reference import output_error
 from trtlab.core.dims.shapes import format_shape
 from trtlab.core.errors import InputError, quoted
 from trtlab.network.feeds import numpy_dtype

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from trtlab.capture.events import BuildRequest
+from trtlab.capture.shared.protocol import BuildRequest
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import format_shape
 from trtlab.core.errors import quoted
@@ -13,8 +13,6 @@ from trtlab.core.measurements import Measurement
 from trtlab.core.noise import is_noisy
 from trtlab.core.study_data import StudyData
 from trtlab.formats.inspector import layer_notices
-
-UNWRITABLE_CACHE = "The cache cannot be written, so the next run does this work again. See `trtlab cache`."
 
 
 def chosen_profile(profile: Profile) -> list[str]:

@@ -15,15 +15,16 @@ from typing import Any
 from msgspec.structs import replace
 
 from trtlab.capture import followups, notices
-from trtlab.capture.backends import Job, installed_runtimes
-from trtlab.capture.cached_build import CachedBuilds
-from trtlab.capture.choices import calibration_for, profiles_for
-from trtlab.capture.events import BuildRequest, Listener, Loaded, Progress, describe_layers
-from trtlab.capture.opsets import minding_opset
-from trtlab.capture.process import WorkerProcess
+from trtlab.capture.building.cached_build import CachedBuilds
+from trtlab.capture.building.choices import calibration_for, profiles_for
+from trtlab.capture.building.opsets import minding_opset
+from trtlab.capture.client.process import WorkerProcess
+from trtlab.capture.client.workers import Workers
+from trtlab.capture.shared.backends import Job, installed_runtimes, is_installed
+from trtlab.capture.shared.events import Listener, Progress
+from trtlab.capture.shared.layer_listing import describe_layers
+from trtlab.capture.shared.protocol import BuildRequest, Loaded
 from trtlab.capture.source import Source, built_by, on_disk, open_source, plugin_files, read_source
-from trtlab.capture.worker.cuda.interface import is_installed
-from trtlab.capture.workers import Workers
 from trtlab.core.dims.axes import find_axes
 from trtlab.core.dims.profiles import profiles_holding, resolve_shape
 from trtlab.core.dims.shapes import Shape

@@ -17,7 +17,7 @@ def add_commands(commands: Any) -> None:
 
 
 def _cache(arguments: argparse.Namespace) -> None:
-    from trtlab.capture.cache import EngineCache
+    from trtlab.capture.shared.cache import EngineCache
     from trtlab.core.dtypes import format_bytes
 
     cache = EngineCache()

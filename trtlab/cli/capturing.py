@@ -128,8 +128,8 @@ def _build(arguments: argparse.Namespace) -> None:
 
 
 def _demo(arguments: argparse.Namespace) -> None:
-    from trtlab.capture.backends import installed_runtimes
-    from trtlab.capture.worker.cuda.driver import probe
+    from trtlab.capture.shared.backends import installed_runtimes
+    from trtlab.capture.shared.driver import probe
 
     folder = Path(arguments.output).expanduser()
     model, report, recorded = folder / "encoder.onnx", folder / "report.html", folder / "recorded-gpu.html"

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import ipywidgets as w
 
-from trtlab.capture.events import Progress
 from trtlab.capture.passes.traced_dims import lacks_dims
+from trtlab.capture.shared.events import Progress
 from trtlab.core.errors import RunError
 from trtlab.core.monitor import memory_monitor
 from trtlab.views.names import clip

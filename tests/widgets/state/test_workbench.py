@@ -11,8 +11,8 @@ import trtlab
 from tests import models
 from tests.widgets.panels import QUICK, find, text
 from tests.widgets.walkthrough import workers
-from trtlab.capture.events import Progress
 from trtlab.capture.runner import Runner
+from trtlab.capture.shared.events import Progress
 from trtlab.widgets.state.activity import Activity
 
 

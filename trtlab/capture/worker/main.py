@@ -16,7 +16,7 @@ import threading
 import traceback
 from typing import Any, BinaryIO, NoReturn
 
-from trtlab.capture.events import Listener, Progress
+from trtlab.capture.shared.events import Listener, Progress
 from trtlab.core.errors import RunError, TrtlabError
 from trtlab.core.memory import MemorySample
 

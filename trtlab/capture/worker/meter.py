@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 import psutil
 
-from trtlab.capture.events import Listener
+from trtlab.capture.shared.events import Listener
 from trtlab.capture.worker.cuda.interface import Cuda
 from trtlab.capture.worker.cuda.nvml import Nvml
 from trtlab.core.memory import MemorySample

@@ -9,12 +9,22 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from trtlab.capture.backends import INSTALL, MODULES, Choice, Job, choose, installed_runtimes
-from trtlab.capture.events import BuildRequest, Listener, Loaded, Measured
-from trtlab.capture.notices import UNWRITABLE_CACHE
+from trtlab.capture.shared.backends import (
+    BINDINGS,
+    INSTALL,
+    MODULES,
+    Choice,
+    Job,
+    choose,
+    installed_runtimes,
+    is_installed,
+)
+from trtlab.capture.shared.cache import UNWRITABLE_CACHE
+from trtlab.capture.shared.driver import Driver, probe
+from trtlab.capture.shared.events import Listener
+from trtlab.capture.shared.protocol import BuildRequest, Loaded, Measured
 from trtlab.capture.worker.cpu.reference import reference_outputs
-from trtlab.capture.worker.cuda.driver import Driver, probe
-from trtlab.capture.worker.cuda.interface import BINDINGS, Cuda, choose_binding, is_installed
+from trtlab.capture.worker.cuda.interface import Cuda, choose_binding
 from trtlab.capture.worker.cuda.nvml import Nvml
 from trtlab.capture.worker.meter import GpuMeter, Timeline
 from trtlab.capture.worker.tensorrt.callbacks import Log

@@ -8,11 +8,11 @@ import sys
 
 import msgspec
 
-from trtlab.capture.worker.cuda.driver import Driver
+from trtlab.capture.shared.driver import Driver
 
 _PROBE = (
     "import sys; sys.path[:1] = []; import json; sys.path[:] = json.loads(sys.argv[1]);"
-    "import msgspec; from trtlab.capture.cuda.driver import probe;"
+    "import msgspec; from trtlab.capture.shared.driver import probe;"
     "print(msgspec.json.encode(probe()).decode())"
 )
 

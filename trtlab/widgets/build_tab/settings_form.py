@@ -9,8 +9,8 @@ from typing import Any
 
 import ipywidgets as w
 
+from trtlab.capture.shared.driver import Driver
 from trtlab.capture.source import plugin_files
-from trtlab.capture.worker.cuda.driver import Driver
 from trtlab.core.dims.shapes import parse_shape
 from trtlab.core.environment import RUNTIME_NAMES
 from trtlab.core.errors import InputError, did_you_mean, quoted

@@ -6,7 +6,7 @@ import threading
 from collections import deque
 from time import monotonic
 
-from trtlab.capture.events import Listener, Progress
+from trtlab.capture.shared.events import Listener, Progress
 from trtlab.core.errors import TrtlabError
 from trtlab.study import Study
 

@@ -11,9 +11,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from trtlab.capture import notices
-from trtlab.capture.events import Progress
 from trtlab.capture.exploration import run_exploration
 from trtlab.capture.runner import Runner
+from trtlab.capture.shared.events import Progress
 from trtlab.core.dims.shapes import Shape, format_shape
 from trtlab.core.errors import TrtlabWarning
 from trtlab.core.study_data import StudyData

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from trtlab.capture.events import Listener, Progress
 from trtlab.capture.runner import Runner
+from trtlab.capture.shared.events import Listener, Progress
 from trtlab.core.errors import CancelledError, TrtlabError
 from trtlab.widgets.state.activity import Activity
 from trtlab.widgets.state.history import Entry

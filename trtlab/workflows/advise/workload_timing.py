@@ -9,8 +9,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from trtlab.capture import notices
-from trtlab.capture.events import Progress
 from trtlab.capture.runner import Runner
+from trtlab.capture.shared.events import Progress
 from trtlab.core.dims.profiles import profiles_holding
 from trtlab.core.dims.shapes import Shape
 from trtlab.core.measurements import Measurement

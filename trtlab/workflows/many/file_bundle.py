@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from trtlab.capture.cache import cache_key
+from trtlab.capture.shared.cache import cache_key
 from trtlab.capture.source import open_source
 from trtlab.core.errors import InputError
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import filelock
 
 from trtlab.api import explore
-from trtlab.capture.worker.cuda.driver import probe
+from trtlab.capture.shared.driver import probe
 from trtlab.core.errors import SetupError, TrtlabError
 from trtlab.workflows.many.file_bundle import Cargo
 

@@ -8,7 +8,7 @@ import onnxruntime
 import pytest
 
 from tests import models
-from trtlab.capture.events import Listener
+from trtlab.capture.shared.events import Listener
 from trtlab.capture.worker.cpu import session
 from trtlab.capture.worker.cpu.layers import graph_layers, read_trace
 from trtlab.core.settings import MeasureSettings

@@ -17,7 +17,9 @@ import onnx
 import onnxruntime as ort
 from msgspec.structs import replace
 
-from trtlab.capture.events import Listener, Loaded, Measured, describe_layers
+from trtlab.capture.shared.events import Listener
+from trtlab.capture.shared.layer_listing import describe_layers
+from trtlab.capture.shared.protocol import Loaded, Measured
 from trtlab.capture.worker import sampling
 from trtlab.capture.worker.cpu.layers import graph_layers, read_trace, weights_bytes, with_observed
 from trtlab.core.dims.profiles import Profile

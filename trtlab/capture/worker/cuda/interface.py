@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import os
-from importlib.util import find_spec
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from trtlab.capture.shared.backends import BINDINGS, is_installed
 from trtlab.core.dtypes import format_bytes
 from trtlab.core.errors import RunError, SetupError
 from trtlab.core.settings import one_of
-
-BINDINGS = {"pycuda": "pycuda", "cuda-bindings": "cuda.bindings"}
 
 
 class Cuda(Protocol):
@@ -36,13 +34,6 @@ class Cuda(Protocol):
     def record(self, event: Any) -> None: ...
     def elapsed_ms(self, start: Any, end: Any) -> float:
         """Waits for `end`."""
-
-
-def is_installed(module: str) -> bool:
-    try:
-        return find_spec(module) is not None
-    except ImportError:
-        return False
 
 
 def choose_binding() -> str:

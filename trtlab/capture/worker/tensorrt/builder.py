@@ -8,7 +8,8 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-from trtlab.capture.events import BuildRequest, Listener
+from trtlab.capture.shared.events import Listener
+from trtlab.capture.shared.protocol import BuildRequest
 from trtlab.capture.worker.tensorrt.callbacks import OUT_OF_MEMORY, Log, progress_monitor
 from trtlab.capture.worker.tensorrt.compat import Api
 from trtlab.capture.worker.tensorrt.preparation import prepare_model

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from time import monotonic
 from typing import Any
 
-from trtlab.capture.events import Listener, Progress
+from trtlab.capture.shared.events import Listener, Progress
 from trtlab.core.dims.shapes import Dims
 
 OUT_OF_MEMORY = re.compile("out ?of ?memory", re.I)

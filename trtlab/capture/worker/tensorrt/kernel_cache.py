@@ -5,7 +5,7 @@ from __future__ import annotations
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from trtlab.capture.cache import EngineCache, cache_key
+from trtlab.capture.shared.cache import EngineCache, cache_key
 from trtlab.core.environment import Environment
 
 

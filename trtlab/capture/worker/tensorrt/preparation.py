@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from trtlab.capture.events import BuildRequest
+from trtlab.capture.shared.protocol import BuildRequest
 from trtlab.capture.worker.tensorrt.compat import Api
 from trtlab.core.errors import SetupError
 

@@ -8,7 +8,9 @@ from functools import partial
 from time import perf_counter
 from typing import Any
 
-from trtlab.capture.events import Listener, Loaded, Measured, describe_layers
+from trtlab.capture.shared.events import Listener
+from trtlab.capture.shared.layer_listing import describe_layers
+from trtlab.capture.shared.protocol import Loaded, Measured
 from trtlab.capture.worker import sampling
 from trtlab.capture.worker.cuda.interface import Cuda
 from trtlab.capture.worker.cuda.nvml import Nvml

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from trtlab.capture.events import Listener
+from trtlab.capture.shared.events import Listener
 from trtlab.capture.source import Source
 from trtlab.core.errors import InputError, RunError
 

@@ -20,12 +20,14 @@ from typing import Any, BinaryIO
 import msgspec
 import platformdirs
 
-from trtlab.capture.digest import digest, size_of
+from trtlab.capture.shared.digest import digest, size_of
 from trtlab.core.environment import Environment
 from trtlab.core.errors import InputError
 from trtlab.core.settings import size_in_bytes
 from trtlab.core.study_data import Build
 from trtlab.formats.atomic import atomic_write
+
+UNWRITABLE_CACHE = "The cache cannot be written, so the next run does this work again. See `trtlab cache`."
 
 _ENTRY = re.compile(r"[0-9a-f]{32}\.entry")
 _PARTIAL = re.compile(r"\.[0-9a-f]{32}\.entry\.[0-9a-f]+\.partial")

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
 
 from msgspec import Struct
 
-from trtlab.capture.worker.cuda.driver import Driver
-from trtlab.capture.worker.cuda.interface import is_installed
+from trtlab.capture.shared.driver import Driver
 from trtlab.core.environment import RUNTIME_NAMES
 from trtlab.core.errors import InputError, SetupError
 
 MODULES = {"tensorrt": "tensorrt", "rtx": "tensorrt_rtx"}
+BINDINGS = {"pycuda": "pycuda", "cuda-bindings": "cuda.bindings"}
 INSTALL = {
     "tensorrt": "`pip install tensorrt cuda-bindings`",
     "rtx": "`pip install tensorrt-rtx cuda-bindings`",
@@ -36,6 +37,13 @@ class Choice(Struct, frozen=True):
     reason: str | None = None
     #: TensorRT is installed, so the user probably expected a GPU.
     surprising: bool = False
+
+
+def is_installed(module: str) -> bool:
+    try:
+        return find_spec(module) is not None
+    except ImportError:
+        return False
 
 
 def installed_runtimes() -> list[str]:

@@ -16,8 +16,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from trtlab.capture.events import Listener
-from trtlab.capture.log_tail import LogTail
+from trtlab.capture.client.log_tail import LogTail
+from trtlab.capture.shared.events import Listener
 from trtlab.core.errors import CancelledError, RunError, SetupError
 from trtlab.core.monitor import MemoryMonitor
 
@@ -121,7 +121,7 @@ class WorkerProcess:
 
     def _own(self, started: Future[subprocess.Popen[bytes]]) -> None:
         """Start the worker and read its answers. Linux kills it when the thread that started it ends."""
-        path = [*map(str, sys.path), str(Path(__file__).parents[2])]
+        path = [*map(str, sys.path), str(Path(__file__).parents[3])]
         mode = "verbose" if self._listener.verbose else "quiet"
         try:
             process = subprocess.Popen(

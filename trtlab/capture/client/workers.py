@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from trtlab.capture.backends import Choice, Job
-from trtlab.capture.events import Listener, Progress
-from trtlab.capture.process import WorkerProcess
+from trtlab.capture.client.process import WorkerProcess
+from trtlab.capture.shared.backends import Choice, Job
+from trtlab.capture.shared.events import Listener, Progress
 from trtlab.core.environment import Environment
 from trtlab.core.errors import CancelledError
 from trtlab.core.monitor import memory_monitor

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from trtlab.capture.cache import EngineCache, cache_key
-from trtlab.capture.events import BuildRequest, Listener
-from trtlab.capture.notices import UNWRITABLE_CACHE
+from trtlab.capture.shared.cache import UNWRITABLE_CACHE, EngineCache, cache_key
+from trtlab.capture.shared.events import Listener
+from trtlab.capture.shared.protocol import BuildRequest
 from trtlab.core.environment import Environment
 from trtlab.core.errors import InputError
 from trtlab.core.study_data import Build

@@ -1,0 +1,42 @@
+"""What the worker tells its parent while it works, and what it answers with."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+from trtlab.core.memory import MemorySample
+
+
+class Progress(Struct, frozen=True):
+    """The state of one phase of work. Phases nest, and `depth` 0 is the outermost."""
+
+    phase: str
+    done: int = 0
+    total: int | None = None
+    depth: int = 0
+    finished: bool = False
+
+
+class Listener:
+    """Hears of work in progress. This one ignores it all."""
+
+    #: Whether `detail` is wanted. It costs time, so it is not made otherwise.
+    verbose = False
+
+    def progress(self, progress: Progress) -> None:
+        """A phase began, advanced or ended."""
+
+    def notice(self, text: str) -> None:
+        """Something that the user should know. The study keeps it too."""
+
+    def log(self, line: str) -> None:
+        """A line of the runtime's own log."""
+
+    def detail(self, text: str) -> None:
+        """The inspector's view of the engine."""
+
+    def allocated(self, change: int) -> None:
+        """The worker took this many bytes on its GPU, or gave them back if it is negative."""
+
+    def memory(self, sample: MemorySample) -> None:
+        """The worker's memory now. `seconds` is the wall clock's time."""
