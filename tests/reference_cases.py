@@ -5,7 +5,8 @@ from onnx import numpy_helper
 
 from tests.models import parse
 from trtlab.capture.runner import Runner
-from trtlab.core.settings import build_settings
+from trtlab.core.option import check_settings
+from trtlab.core.settings import BuildSettings
 
 
 def with_weights(text, **arrays):
@@ -64,7 +65,7 @@ def group_norm():
 
 
 def run(model, feeds, backend, **options):
-    with Runner(model, None, build_settings(**options), backend=backend) as runner:
+    with Runner(model, None, check_settings(BuildSettings, options), backend=backend) as runner:
         runner.open()
         return runner.infer({}, inputs=feeds)
 

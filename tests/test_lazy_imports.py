@@ -11,7 +11,7 @@ import pytest
         ("import trtlab.api", ["pandas", "matplotlib"]),
         ("import os, trtlab; trtlab.sample_study('resnet').save(os.devnull)", ["pandas", "matplotlib"]),
         ("import trtlab; study = trtlab.sample_study('resnet'); repr(study), study.latency", ["matplotlib"]),
-        ("import trtlab.views.payload", ["matplotlib"]),
+        ("import trtlab.views.sections.payload", ["matplotlib"]),
     ],
 )
 def test_heavy_libraries_are_imported_only_when_they_are_needed(code, unwanted):

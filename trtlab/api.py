@@ -8,8 +8,12 @@ from importlib import resources
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import asdict
+
+from trtlab.core.checks import one_of
 from trtlab.core.errors import InputError, Interrupted, TrtlabError
-from trtlab.core.settings import MeasureSettings, build_settings, one_of, whole_number
+from trtlab.core.option import check_settings
+from trtlab.core.settings import BuildSettings, MeasureSettings, RunnerSettings, SweepSettings
 from trtlab.formats.arrays import read_if_path
 from trtlab.formats.loading import load_study
 from trtlab.study import Study
@@ -22,6 +26,7 @@ if TYPE_CHECKING:
 _Path = str | os.PathLike[str]
 _Profiles = Sequence[Mapping[str, Any]] | Mapping[str, Any] | None
 _Arrays = Mapping[str, Any]
+_SAMPLES = ("encoder", "resnet")
 
 
 def explore(
@@ -90,52 +95,34 @@ def explore(
 
     If the work fails or is interrupted, the exception's `study` holds the shapes already measured.
     """
+    # The shapes are read twice, to choose a profile and to measure, and a generator would serve once.
+    if isinstance(shapes, Iterable) and not isinstance(shapes, str | Mapping):
+        shapes = list(shapes)
+    arguments = dict(locals())
+
     from trtlab.capture.console import Console
     from trtlab.capture.exploration import run_exploration
     from trtlab.capture.runner import Runner
     from trtlab.capture.source import guard_sources
 
-    building = build_settings(precision, workspace, optimization_level, tf32, strongly_typed, sparsity)
-    count = None if iterations is None else whole_number("iterations", iterations, 1, 1_000_000)
-    measuring = MeasureSettings(bool(transfers), bool(cuda_graph), count, bool(layer_timing))
+    build_settings = check_settings(BuildSettings, arguments)
+    measure_settings = check_settings(MeasureSettings, arguments)
+    runner_options = asdict(check_settings(RunnerSettings, arguments))
+    sweep_options = asdict(check_settings(SweepSettings, arguments))
     guard_sources([save_engine, timing_cache], [model, accuracy], plugins, calibration, inputs)
-    inputs = read_if_path(inputs)
-    if isinstance(shapes, Iterable) and not isinstance(shapes, str | Mapping):
-        shapes = list(shapes)
+    sweep_options["inputs"] = read_if_path(inputs)
     console = Console(progress, verbose)
-    with Runner(
-        model,
-        profiles,
-        building,
-        shapes=shapes,
-        backend=backend,
-        device=device,
-        timing_cache=timing_cache,
-        cache=cache,
-        calibration=calibration,
-        plugins=plugins,
-        listener=console,
-    ) as runner:
+    with Runner(model, profiles, build_settings, shapes=shapes, listener=console, **runner_options) as runner:
         try:
-            return Study(
-                run_exploration(
-                    runner,
-                    shapes,
-                    measuring,
-                    inputs,
-                    save_engine,
-                    concrete_dims=concrete_dims,
-                    accuracy=accuracy,
-                )
-            )
+            return Study(run_exploration(runner, settings=measure_settings, **sweep_options))
         except TrtlabError as error:
-            error.study = _so_far(runner)
+            error.study = _partial_study(runner)
             raise
         except KeyboardInterrupt:
             interrupted = Interrupted(
                 "Interrupted. This exception's `study` holds the shapes already measured."
             )
-            interrupted.study = _so_far(runner)
+            interrupted.study = _partial_study(runner)
             raise interrupted from None
 
 
@@ -163,25 +150,18 @@ def build(
 
     The arguments are those of `explore`.
     """
+    arguments = dict(locals())
+
     from trtlab.capture.console import Console
     from trtlab.capture.runner import Runner
     from trtlab.capture.source import guard_sources
 
-    building = build_settings(precision, workspace, optimization_level, tf32, strongly_typed, sparsity)
+    build_settings = check_settings(BuildSettings, arguments)
+    runner_options = asdict(check_settings(RunnerSettings, arguments))
     guard_sources([output, timing_cache], [model], plugins, calibration)
     console = Console(progress, verbose)
     with Runner(
-        model,
-        profiles,
-        building,
-        backend=backend,
-        device=device,
-        timing_cache=timing_cache,
-        cache=cache,
-        calibration=calibration,
-        plugins=plugins,
-        build_only=True,
-        listener=console,
+        model, profiles, build_settings, build_only=True, listener=console, **runner_options
     ) as runner:
         if runner.is_engine:
             raise InputError(f'"{runner.data.name}" is already an engine. Give the ONNX model to build one.')
@@ -199,11 +179,15 @@ def load(*paths: _Path | Iterable[_Path]) -> Study:
     """
     listed: list[Any] = []
     for item in paths:
-        listed += item if isinstance(item, Iterable) and not isinstance(item, str | bytes) else [item]
-    for path in listed or [None]:
-        if not isinstance(path, str | os.PathLike) or not os.fspath(path) or "\0" in str(path):
-            given = f"{path!r:.60}" if listed else "nothing"
-            raise InputError(f"load takes the paths of files or folders, but was given {given}.")
+        if isinstance(item, Iterable) and not isinstance(item, str | bytes):
+            listed.extend(item)
+        else:
+            listed.append(item)
+    if not listed:
+        raise InputError("load takes the paths of files or folders, but was given nothing.")
+    for path in listed:
+        if not _is_path(path):
+            raise InputError(f"load takes the paths of files or folders, but was given {path!r:.60}.")
     return Study(load_study(listed))
 
 
@@ -211,17 +195,26 @@ def sample_model(name: str = "encoder") -> onnx.ModelProto:
     """A small model with random weights: "encoder" (dims `batch` and `sequence`) or "resnet" (`batch`)."""
     from trtlab.network import samples
 
-    return (
-        samples.encoder() if one_of("sample", name, ("encoder", "resnet")) == "encoder" else samples.resnet()
-    )
+    if one_of("sample", name, _SAMPLES) == "encoder":
+        return samples.encoder()
+    return samples.resnet()
 
 
 def sample_study(name: str = "encoder") -> Study:
     """A study recorded on a real GPU: "encoder" (BERT-base, two profiles) or "resnet" (ResNet-50)."""
-    file = resources.files("trtlab") / "data" / f"{one_of('sample', name, ('encoder', 'resnet'))}.trtlab"
-    with resources.as_file(file) as path:
+    name = one_of("sample", name, _SAMPLES)
+    with resources.as_file(resources.files("trtlab") / "data" / f"{name}.trtlab") as path:
         return load(path)
 
 
-def _so_far(runner: Runner) -> Study | None:
-    return Study(runner.data) if runner.data.outputs else None
+def _is_path(value: Any) -> bool:
+    if not isinstance(value, str | os.PathLike):
+        return False
+    return bool(os.fspath(value)) and "\0" not in str(value)
+
+
+def _partial_study(runner: Runner) -> Study | None:
+    """The shapes measured before a failure, or None if the engine was never loaded."""
+    if not runner.data.outputs:
+        return None
+    return Study(runner.data)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from trtlab.analysis.columns import dim_columns, plain_cell, shape_text
 from trtlab.analysis.findings import findings_summary
 from trtlab.analysis.memory.frames import memory_figures, memory_origins
@@ -13,111 +15,169 @@ from trtlab.analysis.time.latency import LATENCY_TYPES, latency_origins
 from trtlab.analysis.time.launches import figures_with_launches
 from trtlab.analysis.time.scaling import shape_labels, timed_layers
 from trtlab.core.dims.shapes import format_dims
-from trtlab.core.dtypes import format_bytes
 from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import Imported, StudyData
+from trtlab.core.option import arguments_of
+from trtlab.core.settings import BuildSettings
+from trtlab.core.study_data import Build, Imported, StudyData
 
-_SLOWEST = 5
+_SLOWEST_LAYERS = 5
 _ROUTES = {
     "as_is": "the model's own types are kept",
     "builder_flag": "by builder flag",
     "converted": "model converted, strongly typed",
 }
+#: The options that trtexec prints and that shape an engine, with our words for them.
+_TRTEXEC_BUILD_OPTIONS = {
+    "Precision": "precision",
+    "Sparsity": "sparsity",
+    "BuilderOptimizationLevel": "optimisation level",
+    "Workspace": "workspace",
+    "DLACore": "DLA core",
+}
+_TRTEXEC_DEFAULTS = ("Disabled", "-1")
 
 
 def summarize(data: StudyData) -> dict[str, Any]:
-    """Only dicts, lists, strings, numbers and None, which stands for whatever is not known.
+    """The facts as dicts, lists, strings and numbers, with None for whatever is not known.
 
     `shapes` has an entry for each measurement, with the columns of `latency` and `memory` but for the dims.
     `headline` is the entry that `select` picks, and `slowest` holds the slowest few layers at that shape.
     `ledger` is that shape's `ledger_record`, if the driver's figure was recorded.
     """
-    times, labels = figures_with_launches(data), shape_labels(data, data.measurements)
-    shapes = [_shape(data, *each) for each in zip(data.measurements, times, labels, strict=True)]
-    chosen = select(data) if data.measurements else None
+    latencies = figures_with_launches(data)
+    labels = shape_labels(data, data.measurements)
+    shapes = []
+    for measurement, latency, label in zip(data.measurements, latencies, labels, strict=True):
+        shapes.append(_shape_entry(data, measurement, latency, label))
+    status = None
+    scratch_bytes = None
+    if data.imported is not None:
+        status = data.imported.status
+        scratch_bytes = max(data.imported.profile_scratch_bytes, default=None)
     return {
         "name": data.name,
         "source": data.environment.label,
         "is_cpu": data.environment.is_cpu,
         "is_imported": data.imported is not None,
-        "status": data.imported and data.imported.status,
-        "scratch_bytes": data.imported and max(data.imported.profile_scratch_bytes, default=None),
+        "status": status,
+        "scratch_bytes": scratch_bytes,
         "created": data.created,
         "build": build_phrases(data),
-        "profiles": [_profile(data, index) for index in profile_indices(data)],
+        "profiles": [_profile_entry(data, index) for index in profile_indices(data)],
         "engine_bytes": data.memory.engine_bytes,
         "weights_bytes": data.memory.weights_bytes,
         "context_activation_bytes": data.memory.context_bytes,
         "shapes": shapes,
-        "headline": next(
-            (row for row, item in zip(shapes, data.measurements, strict=True) if item is chosen), None
-        ),
-        "slowest": [] if chosen is None else _slowest(data, chosen),
-        "ledger": ledger_record(data, chosen) if chosen and chosen.driver else None,
+        **_headline_facts(data, shapes),
         "origin": latency_origins(data) | memory_origins(data),
         "notices": list(data.notices),
-        **findings_summary(data, times),
+        **findings_summary(data, latencies),
     }
 
 
-def _shape(data: StudyData, item: Measurement, times: dict[str, Any], label: str) -> dict[str, Any]:
-    figures = dict.fromkeys(LATENCY_TYPES) | times | memory_figures(data, item)
-    place = {"profile": item.profile, "shape": shape_text(item), "label": label}
-    point = point_text(data, item)
-    return {key: plain_cell(value) for key, value in figures.items()} | place | {"point": point}
-
-
 def build_phrases(data: StudyData) -> list[str]:
-    """The build's settings as phrases, or none if they are not known."""
-    if data.build is None:
-        return [] if data.imported is None else _printed_build(data.imported)
-    build, settings = data.build, data.build.settings
-    level = settings.optimization_level if build.optimization_level is None else build.optimization_level
+    """The parts of the "Build:" line, or none if the build's settings are not known."""
+    if data.build is not None:
+        return _own_build_phrases(data.build)
+    if data.imported is not None:
+        return _trtexec_build_phrases(data.imported)
+    return []
+
+
+def _own_build_phrases(build: Build) -> list[str]:
+    settings = build.settings
     route = _ROUTES.get(build.route, build.route)
-    phrases = [
-        f"precision {settings.precision} ({route})",
-        "strongly typed" if settings.strongly_typed and build.route != "converted" else None,
-        "TF32 allowed" if settings.tf32 else "TF32 off",
-        None if level is None else f"optimisation level {level}",
-        None if settings.workspace_bytes is None else f"workspace {format_bytes(settings.workspace_bytes)}",
-        "from the engine cache" if build.cached else None,
-        None if build.seconds is None else f"{'first ' * build.cached}built in {build.seconds:.1f} s",
-    ]
-    return [phrase for phrase in phrases if phrase]
+    phrases = [f"precision {settings.precision} ({route})"]
+    if build.route == "converted":  # The route has said so.
+        settings = replace(settings, strongly_typed=False)
+    if build.optimization_level is not None:  # The level in force, even if the user set none.
+        settings = replace(settings, optimization_level=build.optimization_level)
+    # Backwards, so that the options about number formats come straight after the precision.
+    for argument in reversed(arguments_of(BuildSettings)):
+        phrase = argument.phrase(getattr(settings, argument.field))
+        if phrase is not None and argument.name != "precision":
+            phrases.append(phrase)
+    if build.cached:
+        phrases.append("from the engine cache")
+    if build.seconds is not None:
+        verb = "first built" if build.cached else "built"
+        phrases.append(f"{verb} in {build.seconds:.1f} s")
+    return phrases
 
 
-def _printed_build(imported: Imported) -> list[str]:
+def _trtexec_build_phrases(imported: Imported) -> list[str]:
     """The options of trtexec that shape an engine, where they are not at their defaults."""
-    words = {
-        "Precision": "precision", "Sparsity": "sparsity", "BuilderOptimizationLevel": "optimisation level",
-        "Workspace": "workspace", "DLACore": "DLA core",
-    }  # fmt: skip
-    options = {key: value for key, value in imported.options.items() if value not in ("Disabled", "-1")}
-    phrases = [f"{word} {options[key]}" for key, word in words.items() if key in options]
-    return phrases + ([f"built in {imported.build_seconds:.1f} s"] if imported.build_seconds else [])
+    phrases = []
+    for option, words in _TRTEXEC_BUILD_OPTIONS.items():
+        value = imported.options.get(option)
+        if value is not None and value not in _TRTEXEC_DEFAULTS:
+            phrases.append(f"{words} {value}")
+    if imported.build_seconds:
+        phrases.append(f"built in {imported.build_seconds:.1f} s")
+    return phrases
 
 
-def _profile(data: StudyData, index: int) -> dict[str, Any]:
-    """A profile's layer count and ranges: by dynamic dim, or by input if the model has none."""
+def _shape_entry(
+    data: StudyData, measurement: Measurement, latency: dict[str, Any], label: str
+) -> dict[str, Any]:
+    figures = dict.fromkeys(LATENCY_TYPES) | latency | memory_figures(data, measurement)
+    entry = {column: plain_cell(value) for column, value in figures.items()}
+    entry["profile"] = measurement.profile
+    entry["shape"] = shape_text(measurement)
+    entry["label"] = label
+    entry["point"] = point_text(data, measurement)
+    return entry
+
+
+def _headline_facts(data: StudyData, shapes: list[dict[str, Any]]) -> dict[str, Any]:
+    """The entries `headline`, `slowest` and `ledger`, which are all of one shape."""
+    facts: dict[str, Any] = {"headline": None, "slowest": [], "ledger": None}
+    if not data.measurements:
+        return facts
+    headline = select(data)
+    for measurement, entry in zip(data.measurements, shapes, strict=True):
+        if measurement is headline:
+            facts["headline"] = entry
+    facts["slowest"] = _slowest_layers(data, headline)
+    if headline.driver:
+        facts["ledger"] = ledger_record(data, headline)
+    return facts
+
+
+def _profile_entry(data: StudyData, index: int) -> dict[str, Any]:
+    layer_count = sum(layer.profile == index for layer in data.layers)
+    return {"index": index, "layers": layer_count, "ranges": _profile_ranges(data, index)}
+
+
+def _profile_ranges(data: StudyData, index: int) -> list[dict[str, Any]]:
+    """A profile's min, opt and max: of each dynamic dim, or of each input if the model has no such dim."""
+    if not 0 <= index < len(data.profiles):
+        return []
+    profile = data.profiles[index]
+    shapes = {"min": profile.min, "opt": profile.opt, "max": profile.max}
+    axes = dim_columns(data)
     ranges: list[dict[str, Any]] = []
-    if 0 <= index < len(data.profiles):
-        profile = data.profiles[index]
-        ends = {"min": profile.min, "opt": profile.opt, "max": profile.max}
-        ranges = [
-            {"name": column} | {end: axis.value(shape) for end, shape in ends.items()}
-            for column, axis in dim_columns(data).items()
-        ] or [
-            {"name": name} | {end: format_dims(shape[name]) for end, shape in ends.items()}
-            for name in profile.min
-        ]
-    return {"index": index, "layers": sum(layer.profile == index for layer in data.layers), "ranges": ranges}
+    if axes:
+        for name, axis in axes.items():
+            sizes = {end: axis.value(shape) for end, shape in shapes.items()}
+            ranges.append({"name": name, **sizes})
+    else:
+        for name in profile.min:
+            dims = {end: format_dims(shape[name]) for end, shape in shapes.items()}
+            ranges.append({"name": name, **dims})
+    return ranges
 
 
-def _slowest(data: StudyData, measurement: Measurement) -> list[dict[str, Any]]:
-    timed = sorted(timed_layers(data, measurement).values(), key=lambda item: -item.ms)
-    total = sum(item.ms for item in timed)
+def _slowest_layers(data: StudyData, measurement: Measurement) -> list[dict[str, Any]]:
+    slowest_first = sorted(timed_layers(data, measurement).values(), key=lambda timed: -timed.ms)
+    total_ms = sum(timed.ms for timed in slowest_first)
     return [
-        {"order": item.order, "name": item.layer.name, "onnx_nodes": list(item.layer.onnx_nodes),
-         "ms": item.ms, "share": item.ms / total if total else None}
-        for item in timed[:_SLOWEST]
-    ]  # fmt: skip
+        {
+            "order": timed.order,
+            "name": timed.layer.name,
+            "onnx_nodes": list(timed.layer.onnx_nodes),
+            "ms": timed.ms,
+            "share": timed.ms / total_ms if total_ms else None,
+        }
+        for timed in slowest_first[:_SLOWEST_LAYERS]
+    ]

@@ -7,51 +7,82 @@ import json
 from typing import Any
 
 import trtlab
-from trtlab.cli.capturing import BUILD_OPTIONS, add_build_options
-from trtlab.cli.command import add_command, add_shared, tell
+from trtlab.cli.command import add_command, tell
+from trtlab.cli.flags.options import add_option_flags, add_quiet_flag, add_verbose_flag, given_options
 from trtlab.core.errors import printable
+from trtlab.core.option import arguments_of
+from trtlab.core.settings import BUILDING, MEASURING
 
-_OPTIONS = ("max_profiles", "memory_budget", "max_shapes", "inputs", "iterations")
-_VALUES = ("profiles", "trtexec", "verdict", "latency_gain", "latency_noise", "memory_gain", "within_budget")
-_FRAMES = ("proposal", "engines", "latency")
-_OVER_BUDGET = 1
+_BUILDING = arguments_of(*BUILDING)
+_MEASURING = [argument for argument in arguments_of(*MEASURING) if argument.name in ("inputs", "iterations")]
+#: The attributes of `Advice` that `--format json` prints.
+_JSON_VALUES = (
+    "profiles",
+    "trtexec",
+    "verdict",
+    "latency_gain",
+    "latency_noise",
+    "memory_gain",
+    "within_budget",
+)
+_JSON_FRAMES = ("proposal", "engines", "latency")
+_EXIT_OVER_BUDGET = 1
 
 
 def add_commands(commands: Any) -> None:
     text = "propose profiles for a workload, and measure them against one wide profile"
     parser = add_command(commands, "advise", _advise, text, "Exits with 1 if the memory budget is not met.")
-    add = parser.add_argument
-    add("model", metavar="MODEL", help="an ONNX model")
-    add(
+    parser.add_argument("model", metavar="MODEL", help="an ONNX model")
+    parser.add_argument(
         "--workload", required=True, metavar="FILE", help="CSV or JSON Lines: the shapes that production sees"
     )
-    add("--max-profiles", type=int, default=3, metavar="K", help="the most to propose; default: %(default)s")
-    add("--memory-budget", metavar="SIZE", help="for the weights and one context's activations, such as 2GiB")
-    add(
+    parser.add_argument(
+        "--max-profiles", type=int, default=3, metavar="K", help="the most to propose; default: %(default)s"
+    )
+    parser.add_argument(
+        "--memory-budget", metavar="SIZE", help="for the weights and one context's activations, such as 2GiB"
+    )
+    parser.add_argument(
         "--format", choices=("text", "json", "python", "trtexec"), default="text", help="default: %(default)s"
     )
-    add_build_options(parser, shape_flags=False)
-    group = parser.add_argument_group("measuring")
-    group.add_argument(
+    add_quiet_flag(parser)
+    add_verbose_flag(parser)
+    add_option_flags(parser.add_argument_group("building"), _BUILDING)
+    measuring = parser.add_argument_group("measuring")
+    measuring.add_argument(
         "--max-shapes", type=int, default=16, metavar="N", help="how many to time; default: %(default)s"
     )
-    add_shared(group, "--inputs", "--iterations")
+    add_option_flags(measuring, _MEASURING)
 
 
 def _advise(arguments: argparse.Namespace) -> int:
-    options = {name: getattr(arguments, name) for name in BUILD_OPTIONS + _OPTIONS}
-    advice = trtlab.advise(arguments.model, arguments.workload, **options)
+    advice = trtlab.advise(
+        arguments.model,
+        arguments.workload,
+        max_profiles=arguments.max_profiles,
+        memory_budget=arguments.memory_budget,
+        max_shapes=arguments.max_shapes,
+        progress=arguments.progress,
+        verbose=arguments.verbose,
+        **given_options(arguments, [*_BUILDING, *_MEASURING]),
+    )
     if arguments.format == "json":
         print(json.dumps(_as_json(advice), indent=2))
     elif arguments.format == "text":
         print(advice)
-    else:
+    else:  # Only `advice.python` or `advice.trtexec` goes to stdout, so that a script can take it.
         tell(str(advice))
         print(printable(getattr(advice, arguments.format)))
-    return _OVER_BUDGET if advice.within_budget is False else 0
+    if advice.within_budget is False:
+        return _EXIT_OVER_BUDGET
+    return 0
 
 
 def _as_json(advice: trtlab.Advice) -> dict[str, Any]:
-    values = {name: getattr(advice, name) for name in _VALUES}
-    frames = {name: json.loads(getattr(advice, name).to_json(orient="records")) for name in _FRAMES}
-    return {"source": advice.proposal.attrs["source"], **values, **frames, "notices": advice.notices}
+    printed = {"source": advice.proposal.attrs["source"]}
+    for name in _JSON_VALUES:
+        printed[name] = getattr(advice, name)
+    for name in _JSON_FRAMES:
+        printed[name] = json.loads(getattr(advice, name).to_json(orient="records"))
+    printed["notices"] = advice.notices
+    return printed

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from trtlab.cli.command import add_command
+from trtlab.core.dtypes import format_bytes
 from trtlab.core.errors import printable
+
+if TYPE_CHECKING:
+    from trtlab.capture.shared.cache import Entry
 
 
 def add_commands(commands: Any) -> None:
@@ -18,18 +23,31 @@ def add_commands(commands: Any) -> None:
 
 def _cache(arguments: argparse.Namespace) -> None:
     from trtlab.capture.shared.cache import EngineCache
-    from trtlab.core.dtypes import format_bytes
 
     cache = EngineCache()
-    entries = cache.clear() if arguments.action == "clear" else cache.entries()
-    size = format_bytes(sum(entry.size_bytes for entry in entries))
-    total = f"{len(entries)} {'entry' if len(entries) == 1 else 'entries'}, {size}"
     if arguments.action == "clear":
-        print(f"Removed {total}, from {cache.folder}")
+        removed = cache.clear()
+        print(f"Removed {_count_and_size(removed)}, from {cache.folder}")
         return
+    entries = cache.entries()
     for entry in entries:
-        used, record = datetime.fromtimestamp(entry.last_used).strftime("%Y-%m-%d %H:%M"), entry.record
-        kind = record.build.settings.precision if record and record.build else "kernels"
-        what = f"{record.model}  {kind}  {record.source}" if record else "damaged"
-        print(printable(f"{entry.path.stem[:8]}  {used}  {format_bytes(entry.size_bytes):>9}  {what}"))
-    print(f"{total} of at most {format_bytes(cache.limit_bytes)}, in {cache.folder}")
+        last_used = datetime.fromtimestamp(entry.last_used).strftime("%Y-%m-%d %H:%M")
+        size = format_bytes(entry.size_bytes)
+        print(printable(f"{entry.path.stem[:8]}  {last_used}  {size:>9}  {_describe(entry)}"))
+    print(f"{_count_and_size(entries)} of at most {format_bytes(cache.limit_bytes)}, in {cache.folder}")
+
+
+def _count_and_size(entries: Sequence[Entry]) -> str:
+    size = format_bytes(sum(entry.size_bytes for entry in entries))
+    if len(entries) == 1:
+        return f"1 entry, {size}"
+    return f"{len(entries)} entries, {size}"
+
+
+def _describe(entry: Entry) -> str:
+    record = entry.record
+    if record is None:
+        return "damaged"
+    if record.build is None:
+        return f"{record.model}  kernels  {record.source}"
+    return f"{record.model}  {record.build.settings.precision}  {record.source}"

@@ -1,31 +1,46 @@
-"""`trtlab many`: a grid of models and settings on the local GPUs."""
+"""`trtlab many`."""
 
 from __future__ import annotations
 
 import argparse
-import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import trtlab
-from trtlab.cli.command import add_command, add_shared, tell
-from trtlab.cli.shape_flags import add_shape_flags, profiles_from_flags
+from trtlab.cli.command import add_command, tell
+from trtlab.cli.flags.options import add_option_flags, add_quiet_flag, given_options
+from trtlab.cli.flags.profiles import add_profile_flags, profiles_from_flags
 from trtlab.core.errors import InputError, RunError
+from trtlab.core.option import arguments_of
+from trtlab.core.settings import BUILDING, MEASURING
 from trtlab.formats.atomic import atomic_write
+
+#: The options that have a flag here. Any other is given with `--grid`.
+_OPTIONS = [
+    argument for argument in arguments_of(*BUILDING, *MEASURING) if argument.name in ("backend", "shapes")
+]
+_GRID_WORDS = {"true": True, "false": False, "none": None}
+_PLOT_DPI = 160
 
 
 def add_commands(commands: Any) -> None:
     text = "explore each model with each setting of a grid; a rerun resumes"
     parser = add_command(commands, "many", _many, text, "Exits with 3 if a build failed.")
-    add = parser.add_argument
-    add("models", nargs="+", metavar="MODEL", help="ONNX models or serialized engines")
-    add("-o", "--output", metavar="DIR", required=True, help="gets the studies, builds.csv and tradeoff.png")
-    add(
-        "--grid", action="append", default=[], metavar="NAME=A,B",
+    parser.add_argument("models", nargs="+", metavar="MODEL", help="ONNX models or serialized engines")
+    parser.add_argument(
+        "-o", "--output", metavar="DIR", required=True, help="gets the studies, builds.csv and tradeoff.png"
+    )
+    parser.add_argument(
+        "--grid",
+        action="append",
+        default=[],
+        metavar="NAME=A,B",
         help="values of one of trtlab.explore's arguments, such as precision=fp32,fp16; repeat for more",
-    )  # fmt: skip
-    add_shared(parser, "--shapes", "--backend", "-q --quiet")
-    add_shape_flags(parser)
+    )
+    add_option_flags(parser, _OPTIONS)
+    add_quiet_flag(parser)
+    add_profile_flags(parser)
 
 
 def _many(arguments: argparse.Namespace) -> None:
@@ -33,37 +48,42 @@ def _many(arguments: argparse.Namespace) -> None:
     from trtlab.formats.spreadsheets import write_csv
     from trtlab.views.plots.canvas import png
 
-    grid: dict[str, list[Any]] = {}
-    for item in arguments.grid:
-        name, _, values = item.partition("=")
-        name = name.replace("-", "_")
-        if not values or name in grid:
-            raise InputError(f'Cannot use --grid "{item}". Give each name once, such as precision=fp32,fp16.')
-        grid[name] = list(map(_value, values.split(",")))
-    given = {
-        "profiles": profiles_from_flags(arguments.shape_flags),
-        "shapes": arguments.shapes,
-        "backend": arguments.backend,
-    }
-    options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    grid = _read_grid(arguments.grid)
+    options = given_options(arguments, _OPTIONS)
+    profiles = profiles_from_flags(arguments.profile_flags)
+    if profiles is not None:
+        options["profiles"] = profiles
     folder = Path(arguments.output)
-    table, figure = folder / "builds.csv", folder / "tradeoff.png"
-    guard_sources([table, figure], arguments.models, skip_unreadable=True)
+    table_path = folder / "builds.csv"
+    plot_path = folder / "tradeoff.png"
+    guard_sources([table_path, plot_path], arguments.models, skip_unreadable=True)
+
     builds = trtlab.explore_many(
         arguments.models, grid, resume=folder, progress=arguments.progress, **options
     )
     print(builds)
-    write_csv(builds.frame, table)
-    with atomic_write(figure) as file:
-        file.write(png(builds.plot(), 160))
-    tell(f"Wrote {table} and {figure}")
+    write_csv(builds.frame, table_path)
+    with atomic_write(plot_path) as file:
+        file.write(png(builds.plot(), _PLOT_DPI))
+    tell(f"Wrote {table_path} and {plot_path}")
     if builds.errors:
         raise RunError("Not every build finished. builds.csv has the errors, and a rerun tries those again.")
 
 
-def _value(text: str) -> Any:
-    """A number, true, false or none as such, in any case, and anything else as text."""
-    word = text.strip().lower()
-    if word in ("true", "false", "none"):
-        return json.loads(word.replace("none", "null"))
-    return int(word) if word.isdecimal() else text.strip()
+def _read_grid(grid_flags: Sequence[str]) -> dict[str, list[Any]]:
+    grid: dict[str, list[Any]] = {}
+    for text in grid_flags:
+        name, _, values = text.partition("=")
+        name = name.replace("-", "_")
+        if not values or name in grid:
+            raise InputError(f'Cannot use --grid "{text}". Give each name once, such as precision=fp32,fp16.')
+        grid[name] = [_read_value(value) for value in values.split(",")]
+    return grid
+
+
+def _read_value(text: str) -> Any:
+    """Read a whole number, or true, false or none in any case. Anything else stays text."""
+    text = text.strip()
+    if text.isdecimal():
+        return int(text)
+    return _GRID_WORDS.get(text.lower(), text)

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from trtlab import InputError
 from trtlab.core.dims.shapes import format_shape, parse_shape
 from trtlab.core.dtypes import format_bytes, size_bytes
-from trtlab.core.settings import build_settings
+from trtlab.core.option import check_settings
+from trtlab.core.settings import BuildSettings
 
 
 @pytest.mark.parametrize(
@@ -43,7 +44,7 @@ def test_sizes():
 
 @pytest.mark.parametrize(("given", "size"), [(1024, 1024), ("1KiB", 1024), ("1.5 G", 3 << 29), ("12B", 12)])
 def test_workspace_sizes(given, size):
-    assert build_settings(workspace=given).workspace_bytes == size
+    assert check_settings(BuildSettings, {"workspace": given}).workspace_bytes == size
 
 
 @pytest.mark.parametrize(
@@ -57,4 +58,4 @@ def test_workspace_sizes(given, size):
 )
 def test_bad_settings(options, message):
     with pytest.raises(InputError, match=message):
-        build_settings(**options)
+        check_settings(BuildSettings, options)

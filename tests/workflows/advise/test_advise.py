@@ -9,7 +9,7 @@ import trtlab
 from trtlab.capture.runner import Runner
 from trtlab.capture.source import open_source
 from trtlab.cli import main
-from trtlab.cli.shape_flags import profiles_from_flags
+from trtlab.cli.flags.profiles import profiles_from_flags
 from trtlab.core.dims.profiles import resolve_profiles
 from trtlab.core.dims.shapes import TensorSpec
 from trtlab.core.environment import Environment

@@ -8,11 +8,11 @@ from typing import Any
 from trtlab.core.dims.axes import find_axes
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import Shape, TensorSpec
-from trtlab.core.settings import BuildSettings, MeasureSettings, build_settings
+from trtlab.core.option import arguments_of, check_settings
+from trtlab.core.settings import BuildSettings, MeasureSettings
 from trtlab.widgets.state.history import Entry
 
-BUILDER_OPTIONS = ("precision", "workspace", "optimization_level", "tf32", "strongly_typed", "sparsity")
-_MEASURE_OPTIONS = ("transfers", "cuda_graph", "iterations", "layer_timing")
+BUILDER_OPTIONS = tuple(argument.name for argument in arguments_of(BuildSettings))
 
 
 def picked(options: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
@@ -20,11 +20,11 @@ def picked(options: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
 
 
 def building(options: Mapping[str, Any]) -> BuildSettings:
-    return build_settings(**picked(options, BUILDER_OPTIONS))
+    return check_settings(BuildSettings, options)
 
 
 def measuring(options: Mapping[str, Any]) -> MeasureSettings:
-    return MeasureSettings(**picked(options, _MEASURE_OPTIONS))
+    return check_settings(MeasureSettings, options)
 
 
 def python_for(entry: Entry) -> str:
@@ -33,33 +33,53 @@ def python_for(entry: Entry) -> str:
         if entry.expression is None:
             return "# This study was made outside the lab.\nstudy = lab.study\n"
         return f"import trtlab\n\nstudy = {entry.expression}\n"
-    data, options = entry.data, dict(entry.options)
-    if "profiles" in options:
-        options["profiles"] = [_ranges(data.inputs, profile) for profile in options["profiles"]]
+    if entry.model.expression:
+        lines = [f"{entry.model.expression},"]
+    else:
+        lines = ["model,  # what you gave to the lab"]
+    for name, value in _explore_arguments(entry).items():
+        lines += _argument_lines(name, value)
+    arguments = "".join(f"    {line}\n" for line in lines)
+    return f"import trtlab\n\nstudy = trtlab.explore(\n{arguments})\n"
+
+
+def _explore_arguments(entry: Entry) -> dict[str, Any]:
+    """The form's options as a user would type them, with any shapes that were measured afterwards."""
+    inputs = entry.data.inputs
+    arguments = dict(entry.options)
+    if "profiles" in arguments:
+        arguments["profiles"] = [_ranges(inputs, profile) for profile in arguments["profiles"]]
     if entry.extended:
-        shapes = [_sizes(data.inputs, item.shape or {}) for item in data.measurements]
-        options["shapes"] = list({repr(shape): shape for shape in shapes}.values())
-    lines = [
-        f"{entry.model.expression}," if entry.model.expression else "model,  # what you gave to the lab",
-        *(line for name, value in options.items() for line in _argument(name, value)),
-    ]
-    return "import trtlab\n\nstudy = trtlab.explore(\n" + "".join(f"    {line}\n" for line in lines) + ")\n"
+        shapes = []
+        for measurement in entry.data.measurements:
+            shape = _sizes(inputs, measurement.shape or {})
+            if shape not in shapes:
+                shapes.append(shape)
+        arguments["shapes"] = shapes
+    return arguments
 
 
-def _argument(name: str, value: Any) -> list[str]:
+def _argument_lines(name: str, value: Any) -> list[str]:
+    """One keyword argument. A list of several items gets a line for each."""
     if isinstance(value, list) and len(value) > 1:
-        return [f"{name}=[", *(f"    {item!r}," for item in value), "],"]
+        items = [f"    {item!r}," for item in value]
+        return [f"{name}=[", *items, "],"]
     return [f"{name}={value!r},"]
 
 
 def _ranges(inputs: Sequence[TensorSpec], profile: Profile) -> dict[str, Any]:
-    low, opt, high = (_sizes(inputs, end) for end in (profile.min, profile.opt, profile.max))
-    return {name: (low[name], opt[name], high[name]) for name in low}
+    """A profile as `explore` takes it: (min, opt, max) by dim or by input."""
+    smallest = _sizes(inputs, profile.min)
+    opt = _sizes(inputs, profile.opt)
+    largest = _sizes(inputs, profile.max)
+    return {name: (smallest[name], opt[name], largest[name]) for name in smallest}
 
 
 def _sizes(inputs: Sequence[TensorSpec], shape: Shape) -> dict[str, Any]:
-    """By dim, as the editor shows it, unless there is a shape tensor or a dim has an input's name."""
+    """A shape by dim, as the profile editor shows it, or by input where that would be ambiguous."""
     axes = find_axes(inputs)
-    if not axes or any(axis.name in shape for axis in axes) or any(spec.is_shape_tensor for spec in inputs):
+    a_dim_has_an_inputs_name = any(axis.name in shape for axis in axes)
+    has_shape_tensor = any(spec.is_shape_tensor for spec in inputs)
+    if not axes or a_dim_has_an_inputs_name or has_shape_tensor:
         return dict(shape)
     return {axis.name: axis.value(shape) for axis in axes}

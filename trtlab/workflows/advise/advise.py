@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import asdict
 
 from trtlab.capture.console import Console
 from trtlab.capture.runner import Runner
 from trtlab.capture.source import guard_sources, open_source
 from trtlab.core.dims.profiles import Profile
-from trtlab.core.settings import build_settings
+from trtlab.core.option import check_settings
+from trtlab.core.settings import BuildSettings, RunnerSettings
 from trtlab.formats.arrays import read_if_path
 from trtlab.workflows.advise.advice import Advice
 from trtlab.workflows.advise.job import AdviceJob
@@ -63,40 +66,40 @@ def advise(
 
     The other arguments are those of `explore`. Ask with the settings that you will deploy.
     """
-    settings = build_settings(precision, workspace, optimization_level, tf32, strongly_typed, sparsity)
-    console = _Once(progress, verbose)
     # Every build reads these, and an iterator would be spent by the first.
-    options: dict[str, Any] = {
-        name: list(value) if hasattr(value, "__next__") else value  # type: ignore[arg-type]
-        for name, value in (("calibration", calibration), ("plugins", plugins))
-    }
-    options |= {"backend": backend, "device": device, "timing_cache": timing_cache, "cache": cache}
-    guard_sources([timing_cache], [model], workload, inputs, options["calibration"], options["plugins"])
-    with ExitStack() as runners:
-        folder = runners.enter_context(
-            tempfile.TemporaryDirectory(prefix="trtlab-", ignore_cleanup_errors=True)
-        )
-        source = open_source(model, Path(folder))
+    if isinstance(calibration, Iterator):
+        calibration = list(calibration)
+    if isinstance(plugins, Iterator):
+        plugins = list(plugins)
+    arguments = dict(locals())
+    build_settings = check_settings(BuildSettings, arguments)
+    runner_options = asdict(check_settings(RunnerSettings, arguments))
+    console = _ConsoleWithoutRepeats(progress, verbose)
+    guard_sources([timing_cache], [model], workload, inputs, calibration, plugins)
+    with ExitStack() as cleanup:
+        scratch = tempfile.TemporaryDirectory(prefix="trtlab-", ignore_cleanup_errors=True)
+        source = open_source(model, Path(cleanup.enter_context(scratch)))
         job = AdviceJob(
             source, workload, max_profiles, memory_budget, max_shapes, iterations, read_if_path(inputs)
         )
 
-        def started(profiles: Sequence[Profile]) -> Runner:
-            runner = runners.enter_context(
-                Runner(source.path, profiles, settings, **options, listener=console)
-            )
+        def start_runner(profiles: Sequence[Profile]) -> Runner:
+            runner = Runner(source.path, profiles, build_settings, listener=console, **runner_options)
+            cleanup.enter_context(runner)
             runner.start()
             return runner
 
-        return job.run(started)
+        return job.run(start_runner)
 
 
-class _Once(Console):
-    """Several runners have the same things to say."""
+class _ConsoleWithoutRepeats(Console):
+    """Prints each notice once, although the runner of every engine that is built gives it again."""
 
-    _told: frozenset[str] = frozenset()
+    def __init__(self, progress: bool, verbose: bool) -> None:
+        super().__init__(progress, verbose)
+        self._printed_notices: set[str] = set()
 
     def notice(self, text: str) -> None:
-        if text not in self._told:
-            self._told |= {text}
+        if text not in self._printed_notices:
+            self._printed_notices.add(text)
             super().notice(text)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import inspect
 import itertools
 import os
 from collections import Counter
@@ -14,42 +13,39 @@ from typing import Any, NamedTuple
 import numpy as np
 import onnx
 
-from trtlab.api import explore
 from trtlab.core.errors import InputError, did_you_mean, quoted
-from trtlab.core.settings import BACKENDS, build_settings, one_of
+from trtlab.core.option import arguments_of, check_settings
+from trtlab.core.settings import BUILDING, MEASURING
 
-#: These name a file or a device of one machine, or one job's console.
-_NOT_OPTIONS = ("model", "device", "save_engine", "timing_cache", "progress", "verbose")
-_DEFAULTS = {
-    name: parameter.default
-    for name, parameter in inspect.signature(explore).parameters.items()
-    if name not in _NOT_OPTIONS
+#: The arguments of `explore` that a grid may have, with their defaults.
+_DEFAULTS = {"profiles": None} | {
+    argument.name: argument.default
+    for argument in arguments_of(*BUILDING, *MEASURING)
+    if not argument.option.local_only
 }
-_BUILD_OPTIONS = tuple(inspect.signature(build_settings).parameters)
+_EXAMPLE = 'such as {"precision": ["fp32", "fp16"]}'
 
 
 class Plan(NamedTuple):
+    """One build that is to be made."""
+
     label: str
+    #: The model's name.
     model: str
     #: The grid's values for this build, as the frame shows them.
     shown: dict[str, Any]
+    #: Its arguments for `explore`.
     options: dict[str, Any]
 
 
 def named_models(models: Any) -> dict[str, Any]:
-    """Each model under its given name, or else its file's. Namesakes keep their folders."""
+    """Each model under the name that the user gave it, or else under its file's."""
     if isinstance(models, Mapping):
         named = {str(name): model for name, model in models.items()}
+    elif _is_list(models):
+        named = _name_uniquely(list(models))
     else:
-        is_one = isinstance(models, str | bytes | os.PathLike) or not isinstance(models, Iterable)
-        listed = [models] if is_one else list(models)
-        names = list(map(_name, listed))
-        counts = Counter(names)
-        named = {}
-        for place, (name, model) in enumerate(zip(names, listed, strict=True)):
-            if counts[name] > 1:
-                name = f"{Path(model).absolute().parent.name}/{name}" if is_path(model) else name
-            named[f"{name} #{place}" if name in named else name] = model
+        named = _name_uniquely([models])
     if not named:
         raise InputError("explore_many was given no model. Give a path, a list of them, or a dict by name.")
     return named
@@ -59,82 +55,132 @@ def is_path(value: Any) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
-def _name(model: Any) -> str:
-    if is_path(model):
-        return Path(model).name.encode(errors="replace").decode()
-    return (model.graph.name if isinstance(model, onnx.ModelProto) else "") or "model"
-
-
 def plans_of(names: Iterable[str], grid: Any, fixed: Mapping[str, Any]) -> list[Plan]:
     """Every model with every setting. A mistake in any of them is refused before the first build."""
-    names, fixed = list(names), {name: _settled(value) for name, value in fixed.items()}
-    cells = _cells(grid)
-    for cell in cells:
-        _check(cell, fixed)
-    distinct: dict[str, dict[str, int]] = {}
+    names = list(names)
+    fixed = _reusable_options(fixed)
+    combinations = _combinations(grid)
+    for combination in combinations:
+        _check(combination, fixed)
+    value_numbers: dict[str, dict[str, int]] = {}
     plans: dict[str, Plan] = {}
-    for model, cell in itertools.product(names, cells):
-        shown = {name: _shown(value, distinct.setdefault(name, {})) for name, value in cell.items()}
-        words = [str(value) if name == "precision" else f"{name}={value}" for name, value in shown.items()]
-        label = ", ".join([model] * (len(names) > 1 or not words) + words)
-        plans[label] = Plan(label, model, shown, fixed | cell)
+    for model, combination in itertools.product(names, combinations):
+        shown = {}
+        for name, value in combination.items():
+            shown[name] = _shown_value(value, value_numbers.setdefault(name, {}))
+        words = [_label_word(name, value) for name, value in shown.items()]
+        if len(names) > 1 or not words:
+            words = [model, *words]
+        label = ", ".join(words)
+        plans[label] = Plan(label, model, shown, fixed | combination)
     return list(plans.values())
 
 
-def _cells(grid: Any) -> list[dict[str, Any]]:
-    example = 'such as {"precision": ["fp32", "fp16"]}'
+def key_of(content: str, options: Mapping[str, Any]) -> str:
+    """A digest of a model's content and of the settings that decide its figures. `resume` goes by it."""
+    changed = {}
+    for name in sorted(options):
+        value = _canonical(options[name])
+        if name != "cache" and value != _DEFAULTS[name]:
+            changed[name] = value
+    return hashlib.sha256(repr((content, changed)).encode()).hexdigest()[:20]
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | os.PathLike)
+
+
+def _name_uniquely(models: list[Any]) -> dict[str, Any]:
+    """Files of one name are told apart by their folders, and failing that by their places in the list."""
+    names = [_model_name(model) for model in models]
+    counts = Counter(names)
+    named: dict[str, Any] = {}
+    for place, (name, model) in enumerate(zip(names, models, strict=True)):
+        if counts[name] > 1 and is_path(model):
+            name = f"{Path(model).absolute().parent.name}/{name}"
+        if name in named:
+            name = f"{name} #{place}"
+        named[name] = model
+    return named
+
+
+def _model_name(model: Any) -> str:
+    if is_path(model):
+        return Path(model).name.encode(errors="replace").decode()
+    if isinstance(model, onnx.ModelProto) and model.graph.name:
+        return model.graph.name
+    return "model"
+
+
+def _combinations(grid: Any) -> list[dict[str, Any]]:
+    """The grid as a dict of arguments for each build."""
     if grid is None:
         return [{}]
     if isinstance(grid, Mapping):
-        axes = {}
-        for name, values in grid.items():
-            is_list = isinstance(values, Iterable) and not isinstance(values, str | bytes | Mapping)
-            axes[name] = list(map(_settled, values)) if is_list else []
-            if not axes[name]:
-                raise InputError(f'The grid needs a list of values for "{name}", {example}.')
-        return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
-    cells = list(grid) if isinstance(grid, Iterable) else []
-    if not cells or not all(isinstance(cell, Mapping) for cell in cells):
-        raise InputError(f"A grid is a dict of lists, {example}, or a list with a dict for each build.")
-    return [{name: _settled(value) for name, value in cell.items()} for cell in cells]
+        value_lists = [_value_list(name, values) for name, values in grid.items()]
+        return [dict(zip(grid, values, strict=True)) for values in itertools.product(*value_lists)]
+    combinations = []
+    if isinstance(grid, Iterable):
+        combinations = list(grid)
+    if not combinations or not all(isinstance(combination, Mapping) for combination in combinations):
+        raise InputError(f"A grid is a dict of lists, {_EXAMPLE}, or a list with a dict for each build.")
+    return [_reusable_options(combination) for combination in combinations]
 
 
-def _settled(value: Any) -> Any:
-    """A generator would serve only the first build."""
+def _value_list(name: str, values: Any) -> list[Any]:
+    listed = []
+    if _is_list(values):
+        listed = [_reusable(value) for value in values]
+    if not listed:
+        raise InputError(f'The grid needs a list of values for "{name}", {_EXAMPLE}.')
+    return listed
+
+
+def _reusable_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: _reusable(value) for name, value in options.items()}
+
+
+def _reusable(value: Any) -> Any:
+    """A generator as a list, since it would serve only the first build, and a NumPy number as Python's."""
     if isinstance(value, Iterator):
         return list(value)
-    return value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, np.generic):
+        return value.item()
+    return value
 
 
-def _check(cell: Mapping[str, Any], fixed: Mapping[str, Any]) -> None:
-    for name in (*cell, *fixed):
+def _check(combination: Mapping[str, Any], fixed: Mapping[str, Any]) -> None:
+    for name in (*combination, *fixed):
         if name not in _DEFAULTS:
             hint = did_you_mean(name, _DEFAULTS)
             raise InputError(f'explore_many has no setting "{name}".{hint} It takes {quoted(_DEFAULTS, 40)}.')
-        if name in cell and name in fixed:
+        if name in combination and name in fixed:
             raise InputError(f'"{name}" is in the grid and is an argument too. Give it once.')
-    options = {**fixed, **cell}
-    build_settings(**{name: options[name] for name in _BUILD_OPTIONS if name in options})
-    one_of("backend", options.get("backend", "auto"), BACKENDS)
+    for struct in BUILDING:
+        check_settings(struct, {**fixed, **combination})
 
 
-def _shown(value: Any, seen: dict[str, int]) -> Any:
-    """A plain value as it is, and any other, such as a list of profiles, by its place among its kind."""
+def _shown_value(value: Any, numbers: dict[str, int]) -> Any:
+    """A text or number as it is. Any other value, such as a list of profiles, is numbered: "#0", "#1".
+
+    `numbers` holds the numbers that this argument's values have been given so far.
+    """
     if is_path(value):
         return str(value)
     if value is None or isinstance(value, int | float):
         return value
-    return f"#{seen.setdefault(repr(_canonical(value)), len(seen))}"
+    number = numbers.setdefault(repr(_canonical(value)), len(numbers))
+    return f"#{number}"
 
 
-def key_of(content: str, options: Mapping[str, Any]) -> str:
-    """A digest of a model's content and of the settings that decide its figures."""
-    facts = {name: _canonical(value) for name, value in sorted(options.items()) if name != "cache"}
-    changed = {name: fact for name, fact in facts.items() if fact != _DEFAULTS[name]}
-    return hashlib.sha256(repr((content, changed)).encode()).hexdigest()[:20]
+def _label_word(name: str, value: Any) -> str:
+    if name == "precision":
+        return str(value)
+    return f"{name}={value}"
 
 
 def _canonical(value: Any) -> Any:
+    """A form of the value whose `repr` is the same for equal values, and short for arrays."""
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, np.generic):
@@ -145,5 +191,5 @@ def _canonical(value: Any) -> Any:
         array = np.asarray(value)
         return array.dtype.name, array.shape, hashlib.sha256(array.tobytes()).hexdigest()
     if isinstance(value, Iterable):
-        return list(map(_canonical, value))
+        return [_canonical(item) for item in value]
     return repr(value)

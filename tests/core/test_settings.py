@@ -1,0 +1,107 @@
+"""Each option is declared once. These tests hold all that reads the declarations to them."""
+
+import inspect
+from typing import Annotated
+from unittest import mock
+
+import pytest
+from msgspec import Struct
+from msgspec.structs import replace
+
+import trtlab
+from trtlab.analysis.summary import build_phrases
+from trtlab.cli import main
+from trtlab.core.option import Choice, Option, Size, Switch, WholeNumber, arguments_of, check_settings
+from trtlab.core.settings import BUILDING, MEASURING, BuildSettings
+from trtlab.core.study_data import Build
+from trtlab.widgets.build_tab.settings_form import SettingsForm
+from trtlab.workflows.many.grid import key_of, plans_of
+
+each_builder_option = pytest.mark.parametrize("argument", arguments_of(BuildSettings), ids=lambda x: x.name)
+
+
+def other_value(argument):
+    """A valid value that is not the default."""
+    kind = argument.option.kind
+    if isinstance(kind, Switch):
+        return not argument.default
+    if isinstance(kind, Choice):
+        return list(kind.labels)[-1]
+    if isinstance(kind, WholeNumber):
+        return kind.high
+    assert isinstance(kind, Size)
+    return "3MiB"
+
+
+def build_line(**options):
+    build = Build(check_settings(BuildSettings, options), "as_is")
+    return build_phrases(replace(trtlab.sample_study("resnet")._data, build=build))
+
+
+@pytest.mark.parametrize(
+    ("function", "structs"),
+    [(trtlab.explore, BUILDING + MEASURING), (trtlab.build, BUILDING), (trtlab.advise, BUILDING)],
+)
+def test_the_public_functions_take_each_option_with_its_default(function, structs):
+    defaults = {name: item.default for name, item in inspect.signature(function).parameters.items()}
+    declared = {argument.name: argument.default for argument in arguments_of(*structs)}
+    assert {name: defaults.get(name, "missing") for name in declared} == declared
+
+
+def test_explore_has_no_undeclared_option_and_documents_each():
+    names = set(inspect.signature(trtlab.explore).parameters)
+    declared = {argument.name for argument in arguments_of(*BUILDING, *MEASURING)}
+    assert names - declared == {"model", "profiles", "progress", "verbose"}
+    assert [name for name in names if f"{name}: " not in trtlab.explore.__doc__] == []
+
+
+@each_builder_option
+def test_each_spelling_of_its_flag_reaches_the_function(argument):
+    value = other_value(argument)
+    for flag in argument.option.flags:
+        words = [flag] if isinstance(value, bool) else [f"{flag}={value}"]
+        with mock.patch("trtlab.api.build") as build:
+            assert main(["build", "model.onnx", "-o", "model.engine", *words]) == 0
+        assert build.call_args.kwargs == {argument.name: value, "progress": True, "verbose": False}
+
+
+@each_builder_option
+def test_it_goes_through_the_labs_form(argument):
+    form = SettingsForm(lambda: None)
+    assert form.options() == {}
+    form.fill({argument.name: other_value(argument)})
+    assert form.options() == {argument.name: other_value(argument)}
+
+
+@each_builder_option
+def test_a_grid_can_vary_it(argument):
+    plans = plans_of(["model"], {argument.name: [argument.default, other_value(argument)]}, {})
+    assert key_of("", plans[0].options) == key_of("", {}) != key_of("", plans[1].options)
+
+
+@each_builder_option
+def test_the_build_line_shows_it(argument):
+    assert build_line(**{argument.name: other_value(argument)}) != build_line()
+
+
+def test_the_build_lines_words():
+    options = {"workspace": "2GiB", "optimization_level": 0, "tf32": False, "strongly_typed": True}
+    assert build_line(sparsity=True, **options) == [
+        "precision fp32 (the model's own types are kept)",
+        "2:4 sparsity allowed",
+        "strongly typed",
+        "TF32 off",
+        "optimisation level 0",
+        "workspace 2.00 GiB",
+    ]
+    assert "weights pruned to 2:4 sparsity" in build_line(sparsity="force")
+
+
+def test_a_new_option_has_words_without_asking():
+    class Settings(Struct):
+        dla_core: Annotated[int | None, Option(WholeNumber(0, 1), ("--dla",), "", title="DLA core")] = None
+        fallback: Annotated[bool, Option(Switch(), ("--no-fallback",), "", title="Fallback")] = True
+
+    dla_core, fallback = arguments_of(Settings)
+    assert [dla_core.phrase(None), dla_core.phrase(0)] == [None, "DLA core 0"]
+    assert [fallback.phrase(True), fallback.phrase(False)] == [None, "fallback off"]

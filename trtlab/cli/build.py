@@ -1,0 +1,39 @@
+"""`trtlab build`."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any
+
+import trtlab
+from trtlab.cli.command import add_command
+from trtlab.cli.flags.options import add_option_flags, add_quiet_flag, add_verbose_flag, given_options
+from trtlab.cli.flags.profiles import add_profile_flags, profiles_from_flags
+from trtlab.core.option import arguments_of
+from trtlab.core.settings import BUILDING
+
+
+def add_commands(commands: Any) -> None:
+    parser = add_command(
+        commands, "build", _build, "only build an engine, which TensorRT-RTX can do with no GPU"
+    )
+    parser.add_argument("model", metavar="MODEL", help="an ONNX model")
+    parser.add_argument(
+        "-o", "--output", "--saveEngine", metavar="X.engine", required=True, help="the file to write"
+    )
+    add_quiet_flag(parser)
+    add_verbose_flag(parser)
+    add_profile_flags(parser)
+    add_option_flags(parser.add_argument_group("building"), arguments_of(*BUILDING))
+
+
+def _build(arguments: argparse.Namespace) -> None:
+    engine_path = trtlab.build(
+        arguments.model,
+        arguments.output,
+        profiles_from_flags(arguments.profile_flags),
+        progress=arguments.progress,
+        verbose=arguments.verbose,
+        **given_options(arguments, arguments_of(*BUILDING)),
+    )
+    print(engine_path)

@@ -1,0 +1,41 @@
+"""What the commands that read a study or trtexec's files share: their operands, and the loading."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from trtlab.cli.command import shape_argument
+from trtlab.formats.atomic import check_outputs
+
+if TYPE_CHECKING:
+    from trtlab.core.study_data import StudyData
+
+
+def add_paths(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths", nargs="+", metavar="PATH", help="a study, trtexec's logs and JSON files, or a folder of them"
+    )
+
+
+def add_selection_flags(parser: argparse.ArgumentParser) -> None:
+    """The flags that pick a profile and a measured shape."""
+    parser.add_argument("--profile", type=int, metavar="N", help="only this optimisation profile")
+    parser.add_argument(
+        "--shape",
+        type=shape_argument,
+        metavar="SPEC",
+        help="a measured shape: min, opt, max, or like ids:8x64 or batch=8; default: opt",
+    )
+
+
+def load_paths(paths: Sequence[str], output: str | None = None) -> StudyData:
+    """Load the study, and refuse an output that would replace a file that it is read from."""
+    from trtlab.formats.files_read import files_read
+    from trtlab.formats.loading import load_study
+
+    check_outputs([output], paths)
+    data = load_study(paths)
+    check_outputs([output], files_read(paths, data))
+    return data

@@ -1,0 +1,22 @@
+"""`trtlab report`."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any
+
+import trtlab
+from trtlab.cli.command import add_command, tell_notices
+from trtlab.cli.flags.reading import add_paths, load_paths
+
+
+def add_commands(commands: Any) -> None:
+    parser = add_command(commands, "report", _report, "write the report, one HTML file that opens offline")
+    add_paths(parser)
+    parser.add_argument("-o", "--output", metavar="X.html", required=True, help="the file to write")
+
+
+def _report(arguments: argparse.Namespace) -> None:
+    data = load_paths(arguments.paths, arguments.output)
+    tell_notices(data.notices)
+    print(trtlab.Study(data).to_html(arguments.output))

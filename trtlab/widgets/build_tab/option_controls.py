@@ -1,0 +1,83 @@
+"""The control for each kind of option, and how a value gets into it and out of it."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Any
+
+import ipywidgets as w
+
+from trtlab.capture.source import plugin_files
+from trtlab.core.dims.shapes import parse_shape
+from trtlab.core.errors import InputError
+from trtlab.core.option import Argument, Choice, File, PluginFiles, Shapes, Size, Switch, WholeNumber
+from trtlab.formats.source import read_head
+
+#: A semicolon ends a shape only after its dims, so one inside a name is safe.
+_BETWEEN_SHAPES = re.compile(r"(?<=\d)\s*;|(?<=scalar)\s*;")
+
+
+def new_control(argument: Argument) -> Any:
+    """A checkbox, a dropdown or a text box, at the option's default. An empty text stands for None."""
+    option = argument.option
+    kind = option.kind
+    if isinstance(kind, Switch):
+        return w.Checkbox(argument.default, description=option.title, indent=False)
+    if isinstance(kind, Choice):
+        choices: list[tuple[str, Any]] = [(label, word) for word, label in kind.labels.items()]
+    elif isinstance(kind, WholeNumber) and kind.has_few_values:
+        choices = [(str(number), number) for number in range(kind.low, kind.high + 1)]
+    else:
+        return w.Text(shown_value(argument, argument.default), placeholder=option.placeholder)
+    if isinstance(kind, Choice) and kind.true_means is not None:
+        choices.insert(0, ("Off", ""))
+    elif argument.default is None:
+        choices.insert(0, ("Default", ""))
+    return w.Dropdown(options=choices, value=shown_value(argument, argument.default))
+
+
+def shown_value(argument: Argument, given: Any) -> Any:
+    """Check a value given in code, and turn it into what the option's control holds."""
+    kind = argument.option.kind
+    checked = argument.check(given)
+    if isinstance(kind, Switch):
+        return bool(checked)
+    if checked is None:
+        return ""
+    if isinstance(kind, WholeNumber) and kind.has_few_values:
+        return checked
+    if isinstance(kind, Size):
+        return given if isinstance(given, str) else f"{checked}B"
+    if isinstance(kind, PluginFiles):
+        return "; ".join(str(path) for path in plugin_files(given))
+    if isinstance(kind, File) and not isinstance(given, str | os.PathLike):
+        raise InputError(f"The lab takes {argument.name} data as an .npz file. Write it with numpy.savez.")
+    return str(checked)
+
+
+def read_control(argument: Argument, control: Any) -> Any:
+    """The argument for `explore` that the control spells. A mistake raises InputError."""
+    if not isinstance(control, w.Text):
+        return control.value
+    kind = argument.option.kind
+    text = control.value.strip()
+    if isinstance(kind, WholeNumber):
+        if re.fullmatch("-?[0-9]{1,9}", text):
+            return kind.check(argument.option.title, int(text))
+        return kind.check(argument.option.title, control.value)
+    if isinstance(kind, PluginFiles):
+        return [str(path) for path in plugin_files(_filled_parts(text.split(";")))]
+    if isinstance(kind, Shapes):
+        shapes = _filled_parts(_BETWEEN_SHAPES.split(text))
+        for shape in shapes:
+            parse_shape(shape)
+        return shapes
+    if isinstance(kind, File):
+        read_head(text)
+    argument.check(text)
+    return text
+
+
+def _filled_parts(parts: list[str]) -> list[str]:
+    return [part.strip() for part in parts if part.strip()]
