@@ -177,7 +177,7 @@ class RunnerSettings(Struct, frozen=True):
         Option(
             Switch(),
             flags=("--no-cache",),
-            help="take engines and compiled kernels from the cache on disk, and add to it",
+            help="use the cache on disk, for engines and compiled kernels",
             title="Use the engine cache",
         ),
     ] = True
