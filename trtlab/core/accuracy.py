@@ -26,4 +26,6 @@ class OutputError(Struct, frozen=True, omit_defaults=True):
     @property
     def extra_nonfinite(self) -> int:
         """How many more NaNs and infinities the engine gives than the reference does."""
-        return max((self.nan_count or 0) + (self.inf_count or 0) - (self.reference_nonfinite_count or 0), 0)
+        engine_count = (self.nan_count or 0) + (self.inf_count or 0)
+        reference_count = self.reference_nonfinite_count or 0
+        return max(engine_count - reference_count, 0)

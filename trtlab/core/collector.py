@@ -1,4 +1,4 @@
-"""Keeping Python's search for reference cycles out of work that it would slow or disturb."""
+"""Pausing Python's garbage collector during work that it would slow or disturb."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """For timed runs, and for work that makes millions of objects and few cycles."""
-    was_on = gc.isenabled()
+    """Disable garbage collection: for timed runs, and for work that makes many objects and few cycles."""
+    was_enabled = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
-        if was_on:
+        if was_enabled:
             gc.enable()

@@ -32,13 +32,17 @@ class Environment(Struct, frozen=True, omit_defaults=True):
 
     @property
     def runtime(self) -> str:
-        """Such as `TensorRT 10.3.0`."""
-        return f"{RUNTIME_NAMES.get(self.backend, self.backend)} {self.version or '(version unknown)'}"
+        """The runtime's name and version, such as `TensorRT 10.3.0`."""
+        name = RUNTIME_NAMES.get(self.backend, self.backend)
+        version = self.version or "(version unknown)"
+        return f"{name} {version}"
 
     @property
     def label(self) -> str:
-        """The line that goes with every figure."""
+        """The runtime and the device in one line, which is shown with every figure."""
         if self.is_cpu:
             return f"CPU, not TensorRT: {self.runtime} on {self.device or 'an unknown CPU'}"
-        caveat = ", outside its support matrix" if self.unsupported_device else ""
-        return f"{self.runtime} on {self.device or 'an unknown GPU'}{caveat}"
+        label = f"{self.runtime} on {self.device or 'an unknown GPU'}"
+        if self.unsupported_device:
+            label += ", outside its support matrix"
+        return label

@@ -7,6 +7,9 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+#: All but tab and newline.
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
 
 class TrtlabError(Exception):
     """Base of every error that trtlab raises on purpose.
@@ -34,7 +37,9 @@ class RunError(TrtlabError):
 
     def __str__(self) -> str:
         message = super().__str__()
-        return f"{message}\n\nThe end of the log:\n{self.log}" if self.log else message
+        if not self.log:
+            return message
+        return f"{message}\n\nThe end of the log:\n{self.log}"
 
 
 class ShapeRefusedError(InputError):
@@ -57,17 +62,23 @@ class TrtlabWarning(UserWarning):
 
 def quoted(names: Iterable[object], limit: int = 12) -> str:
     """List names for a message, cutting a long list short."""
-    items = [f'"{name}"' for name in names]
-    more = f" and {len(items) - limit} more" if len(items) > limit else ""
-    return ", ".join(items[:limit]) + more if items else "none"
+    quoted_names = [f'"{name}"' for name in names]
+    if not quoted_names:
+        return "none"
+    text = ", ".join(quoted_names[:limit])
+    if len(quoted_names) > limit:
+        text += f" and {len(quoted_names) - limit} more"
+    return text
 
 
 def did_you_mean(name: object, choices: Iterable[str]) -> str:
     """A sentence that offers the closest choice, with a leading space, or an empty string."""
-    close = difflib.get_close_matches(str(name), list(choices), n=1)
-    return f' Did you mean "{close[0]}"?' if close else ""
+    matches = difflib.get_close_matches(str(name), list(choices), n=1)
+    if not matches:
+        return ""
+    return f' Did you mean "{matches[0]}"?'
 
 
 def printable(text: str) -> str:
-    """Text for a terminal: control characters in a name are spelled out, and cannot drive it."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: f"\\x{ord(found[0]):02x}", text)
+    """Escape control characters, so that a name from a file cannot send commands to a terminal."""
+    return _CONTROL_CHARACTER.sub(lambda match: f"\\x{ord(match[0]):02x}", text)

@@ -21,7 +21,7 @@ class Tensor(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class Layer(Struct, frozen=True, omit_defaults=True, gc=False):
-    """One layer of one optimisation profile. A names-only engine gives only the name."""
+    """One layer of one optimisation profile. Without detailed verbosity, only the name is known."""
 
     name: str
     profile: int = 0
@@ -38,7 +38,7 @@ class Layer(Struct, frozen=True, omit_defaults=True, gc=False):
 
     @property
     def is_opaque(self) -> bool:
-        """Whether this is a whole fused subgraph, as TensorRT 8 shows it, with nothing told of its inside."""
+        """Whether this is a Myelin layer: a fused subgraph whose contents TensorRT 8 does not show."""
         return self.type == "Myelin"
 
     @property
@@ -51,12 +51,18 @@ class Layer(Struct, frozen=True, omit_defaults=True, gc=False):
         """The plugin that the layer runs, with its version, such as `EfficientNMS_TRT v1`."""
         if self.raw is None or "PluginType" not in self.raw:
             return None
+        name = str(self.raw["PluginType"])
         version = self.raw.get("PluginVersion")
-        return f"{self.raw['PluginType']} v{version}" if version else str(self.raw["PluginType"])
+        if not version:
+            return name
+        return f"{name} v{version}"
 
     @property
     def precision(self) -> str | None:
-        """The inspector states none, so: its weights' type, or else that of its first numeric tensor."""
+        """The type that the layer computes in, as far as that can be told.
+
+        The inspector does not state it, so this is the weights' type, or else the first numeric tensor's.
+        """
         if self.is_opaque:
             return None
         if self.weights_type in PRECISIONS:

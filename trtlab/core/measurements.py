@@ -49,7 +49,7 @@ class PrintedSummary(Struct, frozen=True, omit_defaults=True):
     mean_ms: float | None = None
     min_ms: float | None = None
     max_ms: float | None = None
-    #: Medians.
+    #: These four are medians.
     host_latency_ms: float | None = None
     enqueue_ms: float | None = None
     h2d_ms: float | None = None
@@ -93,5 +93,5 @@ class Measurement(Struct, frozen=True, omit_defaults=True):
     output_bytes: int | None = None
     driver: DriverMemory | None = None
     accuracy: tuple[OutputError, ...] = ()
-    #: The real dims at this shape of the dynamic tensors for which the runtime told them.
+    #: The dynamic tensors' real dims at this shape, where the runtime reports them.
     tensor_dims: dict[str, Dims] = {}

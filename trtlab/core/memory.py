@@ -9,7 +9,7 @@ class DriverMemory(Struct, frozen=True, omit_defaults=True):
     """What the driver said was in use at one shape, and its parts, each measured on its own."""
 
     in_use_bytes: int
-    #: "process" if NVML told the worker's own use, or "device" if only the whole GPU's is known.
+    #: "process" if NVML reported the worker's own use, or "device" if only the whole GPU's is known.
     scope: str
     #: In use once CUDA had started, before TensorRT did anything.
     cuda_context_bytes: int

@@ -8,7 +8,7 @@ from trtlab.core.dtypes import format_bytes
 from trtlab.core.errors import InputError
 from trtlab.core.settings import whole_number
 
-_MOST_BYTES = 2**62
+_MAX_BYTES = 2**62
 
 
 class MemoryMonitor:
@@ -21,7 +21,8 @@ class MemoryMonitor:
     def __init__(self, device: int = 0) -> None:
         self.device = device
         self._lock = threading.Lock()
-        self._current = self._peak = 0
+        self._current = 0
+        self._peak = 0
 
     @property
     def current_bytes(self) -> int:
@@ -33,7 +34,7 @@ class MemoryMonitor:
 
     def add(self, size: int) -> bool:
         """Count an allocation, and say whether it set a new peak."""
-        size = whole_number("size", size, 0, _MOST_BYTES)
+        size = whole_number("size", size, 0, _MAX_BYTES)
         with self._lock:
             self._current += size
             is_peak = self._current > self._peak
@@ -42,7 +43,7 @@ class MemoryMonitor:
 
     def subtract(self, size: int) -> None:
         """Count a release."""
-        size = whole_number("size", size, 0, _MOST_BYTES)
+        size = whole_number("size", size, 0, _MAX_BYTES)
         with self._lock:
             if size > self._current:
                 raise InputError(
@@ -58,7 +59,8 @@ class MemoryMonitor:
 
     def __repr__(self) -> str:
         with self._lock:
-            current, peak = self._current, self._peak
+            current = self._current
+            peak = self._peak
         return f"Device {self.device}: {format_bytes(current)} in use, peak {format_bytes(peak)}"
 
 

@@ -21,23 +21,32 @@ def median_error(samples: Sequence[float]) -> float | None:
     if count < 8:
         return None
     ordered = sorted(samples)
-    low = max(math.floor(count / 2 - 0.98 * math.sqrt(count)) - 1, 0)
     median = statistics.median(ordered)
-    return (ordered[count - 1 - low] - ordered[low]) / 2 / median if median > 0 else None
+    if not median > 0:
+        return None
+    # The median's rank has a standard deviation of sqrt(count) / 2, and 95% is 1.96 of those each way.
+    low_index = max(math.floor(count / 2 - 0.98 * math.sqrt(count)) - 1, 0)
+    high_index = count - 1 - low_index
+    return (ordered[high_index] - ordered[low_index]) / 2 / median
 
 
 def drift(samples: Sequence[float]) -> float:
     """How far the second half's median is from the first half's, as a share of the whole median."""
-    half, median = len(samples) // 2, statistics.median(samples)
+    half = len(samples) // 2
+    median = statistics.median(samples)
     if half == 0 or median <= 0:
         return 0.0
-    return abs(statistics.median(samples[half:]) - statistics.median(samples[:half])) / median
+    early_median = statistics.median(samples[:half])
+    late_median = statistics.median(samples[half:])
+    return abs(late_median - early_median) / median
 
 
 def is_noisy(samples: Sequence[float]) -> bool:
     """Whether the samples are too few, drift, or scatter too widely to rely on their median."""
     error = median_error(samples)
-    if error is None or error > MEDIAN_ERROR_LIMIT or drift(samples) > DRIFT_LIMIT:
+    if error is None or error > MEDIAN_ERROR_LIMIT:
         return True
-    first, median, third = statistics.quantiles(samples, n=4, method="inclusive")
-    return (third - first) / median > SPREAD_LIMIT
+    if drift(samples) > DRIFT_LIMIT:
+        return True
+    lower_quartile, median, upper_quartile = statistics.quantiles(samples, n=4, method="inclusive")
+    return (upper_quartile - lower_quartile) / median > SPREAD_LIMIT

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from trtlab.core.dims.profiles import Profile
-from trtlab.core.dims.shapes import TensorSpec
+from trtlab.core.dims.shapes import Dims, TensorSpec
 from trtlab.core.environment import Environment
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import Measurement
@@ -39,12 +39,12 @@ class EngineMemory(Struct, frozen=True, omit_defaults=True):
     weights_origin: str | None = None
     #: Activation memory, scratch included, that a default execution context reserves for all profiles.
     context_bytes: int | None = None
-    #: The same for each profile alone, where the runtime tells it.
+    #: The same for each profile alone, where the runtime reports it.
     profile_bytes: tuple[int | None, ...] = ()
 
 
 class Imported(Struct, frozen=True, omit_defaults=True):
-    """What only the files of trtexec, or of another program that ran TensorRT, tell."""
+    """Facts that only an imported study has, from the files of trtexec or another TensorRT program."""
 
     #: The names of the files that were read.
     files: tuple[str, ...] = ()
@@ -83,8 +83,16 @@ class StudyData(Struct, frozen=True, omit_defaults=True):
     def with_measurement(self, new: Measurement) -> StudyData:
         """A study that also holds `new`, in place of any earlier one of that profile and shape."""
         kept = [old for old in self.measurements if (old.profile, old.shape) != (new.profile, new.shape)]
-        ordered = sorted([*kept, new], key=lambda item: (item.profile, list((item.shape or {}).values())))
+        ordered = sorted([*kept, new], key=_profile_then_dims)
         return replace(self, measurements=tuple(ordered))
 
     def with_notice(self, notice: str) -> StudyData:
-        return self if notice in self.notices else replace(self, notices=(*self.notices, notice))
+        """A study that also holds `notice`, once."""
+        if notice in self.notices:
+            return self
+        return replace(self, notices=(*self.notices, notice))
+
+
+def _profile_then_dims(measurement: Measurement) -> tuple[int, list[Dims]]:
+    shape = measurement.shape or {}
+    return measurement.profile, list(shape.values())

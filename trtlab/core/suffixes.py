@@ -8,25 +8,34 @@ import re
 PROFILE_MARK = re.compile(r" ?\[profile (\d{1,4})\]")
 #: A kernel of a fused subgraph ends in the subgraph's number, and then its own.
 KERNEL_SUFFIX = re.compile(r"_myl(\d+)_\d+$")
-_EITHER = re.compile(f"{PROFILE_MARK.pattern}|{KERNEL_SUFFIX.pattern}")
+_ANY_SUFFIX = re.compile(f"{PROFILE_MARK.pattern}|{KERNEL_SUFFIX.pattern}")
 
 
 def in_profile(name: str, profile: int) -> str:
-    """What a profile's layers call one of the engine's inputs or outputs."""
-    return f"{name} [profile {profile}]" if profile else name
+    """The name that one of the engine's inputs or outputs has in a profile's layers."""
+    if not profile:
+        return name
+    return f"{name} [profile {profile}]"
 
 
 def without_profile(name: str) -> str:
-    return PROFILE_MARK.sub("", name) if "[" in name else name
+    """A name without its `[profile N]` marks."""
+    if "[" not in name:  # Most names have no mark, and this test is far quicker than the regex.
+        return name
+    return PROFILE_MARK.sub("", name)
 
 
 def without_suffixes(name: str) -> str:
     """The part of a layer's name that is the same in every profile and subgraph."""
-    return _EITHER.sub("", name)
+    return _ANY_SUFFIX.sub("", name)
 
 
 def marked_profile(text: str) -> int:
-    """The profile that the first mark in some names gives, or 0."""
+    """The N of the first `[profile N]` mark in the text, or 0 if it has none."""
     start = text.find("[profile ")
-    found = None if start < 0 else PROFILE_MARK.search(text, start)
-    return int(found[1]) if found else 0
+    if start < 0:
+        return 0
+    match = PROFILE_MARK.search(text, start)
+    if match is None:
+        return 0
+    return int(match[1])

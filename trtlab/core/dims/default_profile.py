@@ -7,28 +7,32 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from trtlab.core.dims.axes import Axis, find_axes, shape_at
-from trtlab.core.dims.decoders import find_decoder
+from trtlab.core.dims.decoders import Decoder, find_decoder
 from trtlab.core.dims.profiles import Profile, resolve_profile
 from trtlab.core.dims.shapes import Shape, TensorSpec
 from trtlab.core.errors import InputError
 
+#: The min, opt and max for each role that an axis can have.
 _RANGES = {
     "batch": (1, 8, 32),
     "small batch": (1, 2, 4),
     "length": (16, 128, 256),
     "samples": (8000, 32000, 160000),
     "side": (128, 224, 512),
+    "fixed side": (224, 224, 224),
     "channels": (3, 3, 3),
     "past": (0, 128, 256),
     "new tokens": (1, 1, 128),
 }
-_NAMES = {
+#: The role that a symbolic dim's name suggests. The first pattern that matches wins.
+_ROLE_PATTERNS = {
     "batch": r"batch|^(n|b|bs)$",
     "channels": r"channel|^c$",
     "side": r"height|width|^(h|w)$",
     "length": r"seq|len|token|time|frame",
 }
-_SPEECH = r"audio|wav|input_values|input_features|phoneme|speech|(^|_)mel"
+_WAVEFORM_PATTERN = r"audio|wav|input_values"
+_SPEECH_PATTERN = r"audio|wav|input_values|input_features|phoneme|speech|(^|_)mel"
 
 
 def default_profile(inputs: Sequence[TensorSpec]) -> Profile:
@@ -40,55 +44,96 @@ def default_profile(inputs: Sequence[TensorSpec]) -> Profile:
                 "be guessed. Give a profile with its min, opt and max values."
             )
     specs = {spec.name: spec for spec in inputs}
-    axes, decoder = find_axes(inputs), find_decoder(inputs)
-    known = {} if decoder is None else {decoder.sequence[0]: "new tokens", decoder.past[0]: "past"}
-    roles = {
-        axis.name: next((known[place] for place in axis.places if place in known), None)
-        or _role(axis, specs[axis.places[0][0]])
-        for axis in axes
-    }
-    ranges = {name: _RANGES[role] for name, role in roles.items()}
-    if decoder or any(re.search(_SPEECH, name, re.I) for name in (*specs, *roles)):
-        # One sample can take seconds and gigabytes.
-        ranges.update({name: _RANGES["small batch"] for name, role in roles.items() if role == "batch"})
-    if "batch" in roles.values():
-        # Many image models declare a dynamic height and width yet run at one size only.
-        ranges.update({name: (224, 224, 224) for name, role in roles.items() if role == "side"})
-    return resolve_profile(
-        inputs, {axis.name: [_on_step(axis, n) for n in ranges[axis.name]] for axis in axes}
-    )
+    axes = find_axes(inputs)
+    decoder = find_decoder(inputs)
+    roles = {axis.name: _guess_role(axis, specs[axis.places[0].input_name], decoder) for axis in axes}
+    is_speech = any(re.search(_SPEECH_PATTERN, name, re.I) for name in (*specs, *roles))
+    has_batch = "batch" in roles.values()
+
+    ranges = {}
+    for axis in axes:
+        role = roles[axis.name]
+        if role == "batch" and (decoder is not None or is_speech):
+            role = "small batch"  # One sample can take seconds and gigabytes.
+        elif role == "side" and has_batch:
+            role = "fixed side"  # Many image models declare a dynamic height and width yet run at one size.
+        ranges[axis.name] = [_round_up_to_step(axis, size) for size in _RANGES[role]]
+    return resolve_profile(inputs, ranges)
 
 
 def covering_profile(inputs: Sequence[TensorSpec], shapes: Sequence[Shape]) -> Profile:
     """The narrowest profile that holds some shapes, with the one of middle size as its opt."""
-    by_size = sorted(shapes, key=lambda shape: sum(map(math.prod, shape.values())))
-
-    def bound(end: Callable[[Iterable[int]], int]) -> Shape:
-        # The longest past and the most new tokens need a longer mask than any one of the shapes has.
-        places = {axis.name: axis.places[0] for axis in find_axes(inputs)}
-        sizes = {axis: end(shape[name][at] for shape in shapes) for axis, (name, at) in places.items()}
-        held = [*shapes, shape_at(inputs, sizes)]
-        return {name: tuple(map(end, zip(*(each[name] for each in held), strict=True))) for name in held[0]}
-
-    return Profile(bound(min), by_size[len(by_size) // 2], bound(max))
+    by_size = sorted(shapes, key=_element_count)
+    return Profile(
+        min=_bounding_shape(inputs, shapes, min),
+        opt=by_size[len(by_size) // 2],
+        max=_bounding_shape(inputs, shapes, max),
+    )
 
 
-def _on_step(axis: Axis, size: int) -> int:
+def _element_count(shape: Shape) -> int:
+    return sum(math.prod(dims) for dims in shape.values())
+
+
+def _bounding_shape(
+    inputs: Sequence[TensorSpec], shapes: Sequence[Shape], extreme: Callable[[Iterable[int]], int]
+) -> Shape:
+    """The shape with the `extreme` (min or max) of each dim."""
+    axis_sizes = {}
+    for axis in find_axes(inputs):
+        axis_sizes[axis.name] = extreme(axis.places[0].size_in(shape) for shape in shapes)
+    # The longest past with the most new tokens needs a longer mask than any one of the shapes has.
+    candidates = [*shapes, shape_at(inputs, axis_sizes)]
+
+    bound = {}
+    for name, dims in candidates[0].items():
+        sizes = []
+        for index in range(len(dims)):
+            sizes.append(extreme(shape[name][index] for shape in candidates))
+        bound[name] = tuple(sizes)
+    return bound
+
+
+def _round_up_to_step(axis: Axis, size: int) -> int:
     """The first size from this one on that the axis can take."""
-    _, step, offset = axis.line
-    return max(size + (offset - size) % step, offset)
+    line = axis.line
+    shortfall = (line.offset - size) % line.step
+    return max(size + shortfall, line.offset)
 
 
-def _role(axis: Axis, spec: TensorSpec) -> str:
-    index, name = axis.places[0][1], axis.line[0].strip("_")
+def _guess_role(axis: Axis, spec: TensorSpec, decoder: Decoder | None) -> str:
+    """What an axis stands for, as a key of `_RANGES`. `spec` is the first input that has it."""
+    if decoder is not None:
+        for place in axis.places:
+            if place == decoder.past[0]:
+                return "past"
+            if place == decoder.sequence[0]:
+                return "new tokens"
+    role = _role_by_name(axis, spec) or _role_by_position(axis, spec)
     is_float = (spec.dtype or "").startswith(("FP", "BF"))
-    role = None
-    if isinstance(spec.dims[index], str):
-        role = next((role for role, pattern in _NAMES.items() if re.search(pattern, name, re.I)), None)
-    if role is None and index == 0:
-        role = "batch"
-    if role is None and len(spec.dims) == 4:
-        role = "channels" if index == 1 and spec.dims[3] not in (1, 3, 4) else "side"
-    if role in (None, "length") and is_float and re.search("audio|wav|input_values", spec.name, re.I):
+    if role == "length" and is_float and re.search(_WAVEFORM_PATTERN, spec.name, re.I):
         return "samples"
-    return role or "length"
+    return role
+
+
+def _role_by_name(axis: Axis, spec: TensorSpec) -> str | None:
+    is_named_by_model = isinstance(spec.dims[axis.places[0].dim_index], str)
+    if not is_named_by_model:
+        return None
+    name = axis.line.symbol.strip("_")
+    for role, pattern in _ROLE_PATTERNS.items():
+        if re.search(pattern, name, re.I):
+            return role
+    return None
+
+
+def _role_by_position(axis: Axis, spec: TensorSpec) -> str:
+    index = axis.places[0].dim_index
+    if index == 0:
+        return "batch"
+    if len(spec.dims) != 4:
+        return "length"
+    is_channels_last = spec.dims[3] in (1, 3, 4)
+    if index == 1 and not is_channels_last:
+        return "channels"
+    return "side"

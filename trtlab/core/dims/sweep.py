@@ -4,13 +4,23 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-from trtlab.core.dims.axes import find_axes, shape_at
+from trtlab.core.dims.axes import Axis, find_axes, shape_at
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import Shape, TensorSpec
 
-_Range = tuple[int, int, int]
+#: A size for each group of axes that move together.
+_Point = tuple[int, ...]
+
+
+class _Range(NamedTuple):
+    """An axis's range in a profile, as values of its symbol: for `16*h`, those of `h`."""
+
+    min: int
+    opt: int
+    max: int
 
 
 def spread(inputs: Sequence[TensorSpec], profile: Profile) -> list[Shape]:
@@ -21,53 +31,99 @@ def spread(inputs: Sequence[TensorSpec], profile: Profile) -> list[Shape]:
     to 8 sizes and two get a grid of up to 4 by 4. With more, each moves alone while the rest stay at opt.
     Linked dims follow.
     """
-    ends, axes = (profile.min, profile.opt, profile.max), find_axes(inputs)
-    ranges: dict[str, _Range] = {}
-    for axis in axes:
-        (name, index), (_, step, offset) = axis.places[0], axis.line
-        low, middle, high = ((end[name][index] - offset) // step for end in ends)
-        ranges[axis.name] = (low, middle, high)
-    groups = list(dict.fromkeys(span for span in ranges.values() if span[0] < span[2]))
-    named = {tuple(span[at] for span in groups): ends[at] for at in (0, 2, 1)}
-    points = set(named)
-    if len(groups) <= 2:
-        points.update(itertools.product(*(sizes(span, 8 if len(groups) == 1 else 4) for span in groups)))
-    else:
-        opt = [span[1] for span in groups]
-        for index, span in enumerate(groups):
-            points.update((*opt[:index], size, *opt[index + 1 :]) for size in sizes(span, 4))
+    ranges = {axis: _axis_range(axis, profile) for axis in find_axes(inputs)}
+    groups: list[_Range] = []
+    for axis_range in ranges.values():
+        if axis_range.min < axis_range.max and axis_range not in groups:
+            groups.append(axis_range)
 
-    def shape(point: tuple[int, ...]) -> Shape:
-        counts = [point[groups.index(span)] if span in groups else span[0] for span in ranges.values()]
-        sized = {axis.name: n * axis.line[1] + axis.line[2] for axis, n in zip(axes, counts, strict=True)}
-        return shape_at(inputs, sized)
+    # Where two of the profile's own shapes fall on one point, opt wins, and then max.
+    shape_by_point = {
+        tuple(group.min for group in groups): profile.min,
+        tuple(group.max for group in groups): profile.max,
+        tuple(group.opt for group in groups): profile.opt,
+    }
+    for point in _sweep_points(groups):
+        if point not in shape_by_point:
+            size_by_group = dict(zip(groups, point, strict=True))
+            shape_by_point[point] = _shape_with(inputs, ranges, size_by_group)
 
-    shapes = [named.get(point) or shape(point) for point in sorted(points)]
     # A profile that overrules a decoder's links may leave out shapes that follow them, and add others.
-    return [each for each in shapes if each in profile] + [
-        end for at, end in enumerate(ends) if end not in shapes and end not in ends[:at]
-    ]
+    swept = [shape_by_point[point] for point in sorted(shape_by_point)]
+    shapes = [shape for shape in swept if shape in profile]
+    for shape in (profile.min, profile.opt, profile.max):
+        if shape not in swept and shape not in shapes:
+            shapes.append(shape)
+    return shapes
 
 
-def sizes(span: _Range, most: int) -> list[int]:
-    """Up to `most` sizes: the range's own three, and round ones that fill the widest gaps on a log scale.
+def _axis_range(axis: Axis, profile: Profile) -> _Range:
+    place = axis.places[0]
+    return _Range(
+        min=axis.line.symbol_at(place.size_in(profile.min)),
+        opt=axis.line.symbol_at(place.size_in(profile.opt)),
+        max=axis.line.symbol_at(place.size_in(profile.max)),
+    )
+
+
+def _sweep_points(groups: Sequence[_Range]) -> list[_Point]:
+    if len(groups) == 1:
+        return [(size,) for size in _pick_sizes(groups[0], 8)]
+    if len(groups) == 2:
+        return list(itertools.product(_pick_sizes(groups[0], 4), _pick_sizes(groups[1], 4)))
+    points = []
+    for index, moving in enumerate(groups):
+        point = [group.opt for group in groups]
+        for size in _pick_sizes(moving, 4):
+            point[index] = size
+            points.append(tuple(point))
+    return points
+
+
+def _shape_with(
+    inputs: Sequence[TensorSpec], ranges: Mapping[Axis, _Range], size_by_group: Mapping[_Range, int]
+) -> Shape:
+    """The shape in which each moving axis has its group's size, and each other axis its only one."""
+    sizes = {}
+    for axis, axis_range in ranges.items():
+        symbol_value = size_by_group.get(axis_range, axis_range.min)
+        sizes[axis.name] = axis.line.size_at(symbol_value)
+    return shape_at(inputs, sizes)
+
+
+def _pick_sizes(size_range: _Range, limit: int) -> list[int]:
+    """Up to `limit` sizes: the range's own three, and round ones that fill the widest gaps on a log scale.
 
     Added sizes keep the largest power of two, up to 32, that divides all three, because models that
     halve their input several times run only at such multiples.
     """
-    low, _, high = span
-    chosen = set(span)
-    if low < 0:
+    chosen = set(size_range)
+    if size_range.min < 0:
         return sorted(chosen)
-    step = math.gcd(32, *span)
-    powers = [2**exponent for exponent in range(high.bit_length())]
+    # The roundest sizes come first: powers of two, then 3 times one, then 5 or 7 times one.
     for factors in ((1,), (3,), (5, 7)):
-        round_sizes = {factor * power for factor in factors for power in powers}
-        candidates = sorted(size for size in round_sizes - chosen if low < size < high and size % step == 0)
-        while candidates and len(chosen) < most:
-            best = max(candidates, key=lambda size: min(abs(math.log(size / (c or 0.5))) for c in chosen))
-            chosen.add(best)
-            candidates.remove(best)
-        if len(chosen) >= min(most, 5):
+        candidates = sorted(_round_sizes(size_range, factors) - chosen)
+        while candidates and len(chosen) < limit:
+            farthest = max(candidates, key=lambda size: _log_distance(size, chosen))
+            chosen.add(farthest)
+            candidates.remove(farthest)
+        if len(chosen) >= min(limit, 5):
             break
     return sorted(chosen)
+
+
+def _round_sizes(size_range: _Range, factors: Sequence[int]) -> set[int]:
+    """The sizes inside a range that are one of the factors times a power of two, and keep its alignment."""
+    alignment = math.gcd(32, *size_range)
+    sizes = set()
+    for factor in factors:
+        for exponent in range(size_range.max.bit_length()):
+            size = factor * 2**exponent
+            if size_range.min < size < size_range.max and size % alignment == 0:
+                sizes.add(size)
+    return sizes
+
+
+def _log_distance(size: int, others: set[int]) -> float:
+    """How far a size is from the nearest of the others on a log scale, on which 0 counts as 0.5."""
+    return min(abs(math.log(size / max(other, 0.5))) for other in others)
