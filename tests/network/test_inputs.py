@@ -37,8 +37,15 @@ def test_weights_listed_as_inputs_are_not_inputs():
 
 
 def test_generated_data_is_valid_and_repeatable():
-    names = {"attention_mask": "INT64", "token_type_ids": "INT64", "position_ids": "INT32", "pixels": "UINT8",
-             "key_padding_mask": "BOOL", "features": "FP16", "weights": "BF16"}  # fmt: skip
+    names = {
+        "attention_mask": "INT64",
+        "token_type_ids": "INT64",
+        "position_ids": "INT32",
+        "pixels": "UINT8",
+        "key_padding_mask": "BOOL",
+        "features": "FP16",
+        "weights": "BF16",
+    }
     inputs = [IDS, *(TensorSpec(name, dtype, (None, None)) for name, dtype in names.items())]
     shape = {spec.name: (4, 300) for spec in inputs} | {"lengths": (4,)}
     inputs.append(TensorSpec("lengths", "INT64", (None,)))

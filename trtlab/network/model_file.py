@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import NamedTuple
 
 import onnx
 from google.protobuf.message import DecodeError
@@ -10,12 +11,13 @@ from onnx.external_data_helper import set_external_data
 
 from trtlab.core.errors import InputError, quoted
 from trtlab.formats.source import read_head
-from trtlab.network.graph import all_graphs, all_tensors
+from trtlab.network.graph import all_initializers, all_tensors
 from trtlab.network.outline import outline_bytes
 
 #: Smaller tensors stay in the model file, where shape inference can read them.
 _EXTERNAL_FROM_BYTES = 1024
 _ALIGNMENT = 64
+#: Files that users mistake for a model, by their first bytes.
 _OTHER_KINDS = {
     b"PK\x03\x04": "a zip archive, such as a PyTorch checkpoint or a saved study",
     b"\x80\x02": "a pickle, such as a PyTorch checkpoint",
@@ -24,17 +26,29 @@ _OTHER_KINDS = {
 }
 
 
+class _ExternalData(NamedTuple):
+    """Where a tensor's bytes lie outside the model file."""
+
+    location: str
+    offset: int
+    #: 0 is the rest of the file.
+    length: int
+
+
 def read_model(path: Path, weights: bool = True) -> onnx.ModelProto:
     """The model without its external data, once that data is known to be all there.
 
     Without `weights`, the large tensors in the file itself are left empty too, which is much faster.
     """
-    head = read_head(path)
-    for start, kind in _OTHER_KINDS.items():
-        if head.lstrip().lower().startswith(start.lower()):
+    head = read_head(path).lstrip().lower()
+    for magic, kind in _OTHER_KINDS.items():
+        if head.startswith(magic.lower()):
             raise InputError(f'"{path}" is {kind}. Give an ONNX model or a serialized TensorRT engine.')
     try:
-        model = onnx.load_model_from_string(path.read_bytes() if weights else outline_bytes(path))
+        if weights:
+            model = onnx.load_model_from_string(path.read_bytes())
+        else:
+            model = onnx.load_model_from_string(outline_bytes(path))
     except DecodeError:
         model = onnx.ModelProto()
     # The operator sets are stored after the graph, so a file that was cut between fields lacks them.
@@ -61,10 +75,10 @@ def load_external_data(model: onnx.ModelProto, path: Path) -> None:
     """
     for tensor in all_tensors(model.graph):
         if tensor.data_location == onnx.TensorProto.EXTERNAL:
-            location, offset, length = _place(tensor)
-            with (path.parent / location).open("rb") as file:
-                file.seek(offset)
-                tensor.raw_data = file.read(length or -1)
+            external = _external_data(tensor)
+            with (path.parent / external.location).open("rb") as file:
+                file.seek(external.offset)
+                tensor.raw_data = file.read(external.length or -1)
             tensor.data_location = onnx.TensorProto.DEFAULT
             del tensor.external_data[:]
 
@@ -78,12 +92,15 @@ def write_model(model: onnx.ModelProto, path: Path) -> None:
         )
     location = f"{path.name}.data"
     with (path.parent / location).open("wb") as file:  # onnx's own writer looks in the current folder.
-        for tensor in (tensor for graph in all_graphs(model.graph) for tensor in graph.initializer):
-            if len(content := tensor.raw_data) >= _EXTERNAL_FROM_BYTES:
-                file.write(bytes(-file.tell() % _ALIGNMENT))
-                set_external_data(tensor, location, file.tell(), len(content))
-                file.write(content)
-                tensor.ClearField("raw_data")
+        for tensor in all_initializers(model.graph):
+            content = tensor.raw_data
+            if len(content) < _EXTERNAL_FROM_BYTES:
+                continue
+            padding = -file.tell() % _ALIGNMENT
+            file.write(bytes(padding))
+            set_external_data(tensor, location, file.tell(), len(content))
+            file.write(content)
+            tensor.ClearField("raw_data")
     path.write_bytes(model.SerializeToString())
 
 
@@ -91,10 +108,14 @@ def _is_unloaded(tensor: onnx.TensorProto) -> bool:
     return tensor.data_location == onnx.TensorProto.EXTERNAL and not tensor.HasField("raw_data")
 
 
-def _place(tensor: onnx.TensorProto) -> tuple[str, int, int]:
+def _external_data(tensor: onnx.TensorProto) -> _ExternalData:
     entries = {entry.key: entry.value for entry in tensor.external_data}
     try:
-        return entries["location"], int(entries.get("offset", 0)), int(entries.get("length", 0))
+        return _ExternalData(
+            location=entries["location"],
+            offset=int(entries.get("offset", 0)),
+            length=int(entries.get("length", 0)),
+        )
     except (KeyError, ValueError):
         raise InputError(
             f'The external data of "{tensor.name}" has no valid location. Export the model again.'
@@ -104,9 +125,10 @@ def _place(tensor: onnx.TensorProto) -> tuple[str, int, int]:
 def external_sizes(model: onnx.ModelProto) -> dict[str, int]:
     """The bytes that the model needs of each of its external data files, by location."""
     needed: dict[str, int] = {}
-    for tensor in filter(_is_unloaded, all_tensors(model.graph)):
-        location, offset, length = _place(tensor)
-        needed[location] = max(needed.get(location, 0), offset + length)
+    for tensor in all_tensors(model.graph):
+        if _is_unloaded(tensor):
+            location, offset, length = _external_data(tensor)
+            needed[location] = max(needed.get(location, 0), offset + length)
     return needed
 
 
@@ -123,7 +145,7 @@ def _check_external_data(model: onnx.ModelProto, path: Path) -> None:
                 f'"{path}" keeps its weights in the external data file "{location}", which is missing. '
                 f'Put it at "{file}".'
             )
-        read_head(file)
+        read_head(file)  # Only for its errors, which say why a file cannot be read.
         if file.stat().st_size < size:
             raise InputError(
                 f'The external data file "{file}" is truncated: it has {file.stat().st_size:,} bytes, '

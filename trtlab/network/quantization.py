@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,35 +15,27 @@ from trtlab.core.dims.axes import find_axes, shape_at
 from trtlab.core.dims.shapes import Shape, TensorSpec
 from trtlab.core.errors import InputError
 from trtlab.network.feeds import Feeds, check_feeds, make_feeds
-from trtlab.network.graph import all_nodes, all_tensors, name_nodes
+from trtlab.network.graph import all_nodes, all_tensors, int_attribute, name_nodes
 from trtlab.network.model_file import read_whole_model, write_model
 from trtlab.network.signature import element_type
 
 _QUANTIZED_OPERATORS = ["Conv", "MatMul", "Gemm"]
-_BATCH = 8
-_FIRST_OPSET = 13
+_CALIBRATION_BATCH_SIZE = 8
+_MIN_OPSET = 13
 
 
 def quantized_types(model: onnx.ModelProto) -> tuple[str, ...]:
     """The types that the model's own Q/DQ nodes use, such as INT8."""
-    nodes = [node for node in all_nodes(model.graph) if node.op_type.endswith("uantizeLinear")]
-    if not nodes:
+    # The suffix matches QuantizeLinear and DequantizeLinear, and variants such as TRT_FP8QuantizeLinear.
+    qdq_nodes = [node for node in all_nodes(model.graph) if node.op_type.endswith("uantizeLinear")]
+    if not qdq_nodes:
         return ()
-    types = {tensor.name: tensor.data_type for tensor in all_tensors(model.graph)}
-    types |= {
-        node.output[0]: node.attribute[0].t.data_type
-        for node in all_nodes(model.graph)
-        if node.op_type == "Constant" and node.attribute
-    }
-    found = set()
-    for node in nodes:
-        stated = [attribute.i for attribute in node.attribute if attribute.name == "output_dtype"]
-        named = {element_type(code or 0) for code in (*stated, *map(types.get, node.input))}
-        narrow = [
-            kind for kind in ("FP8", "FP4", "INT4") if kind in node.op_type or {kind, f"U{kind}"} & named
-        ]
-        found.add(narrow[0] if narrow else "INT8")
-    return tuple(sorted(found))
+    stored_types = {tensor.name: tensor.data_type for tensor in all_tensors(model.graph)}
+    for node in all_nodes(model.graph):
+        if node.op_type == "Constant" and node.attribute:
+            stored_types[node.output[0]] = node.attribute[0].t.data_type
+    types = {_quantized_type(node, stored_types) for node in qdq_nodes}
+    return tuple(sorted(types))
 
 
 def calibration_batches(inputs: Sequence[TensorSpec], opt: Shape, given: Any) -> tuple[Feeds, ...]:
@@ -56,15 +49,14 @@ def calibration_batches(inputs: Sequence[TensorSpec], opt: Shape, given: Any) ->
         raise InputError(
             f"calibration must be a dict of arrays by input name, or a list of such dicts, not {given!r}."
         )
+    if isinstance(given, Mapping):
+        given = _split_into_batches(inputs, given)
     batches = []
-    for batch in _split(inputs, given) if isinstance(given, Mapping) else given:
+    for batch in given:
         feeds = check_feeds(inputs, batch)
-        for name in (name for name, array in feeds.items() if not np.isfinite(array).all()):
-            raise InputError(f'The calibration data for "{name}" holds NaN or infinity. Drop those samples.')
-        dims = {name: array.shape for name, array in feeds.items()}
-        sizes = {axis: axis.value(dims) for axis in find_axes(inputs)}
-        values = {axis.name: (axis.value(opt) if n is None else n) or 0 for axis, n in sizes.items()}
-        batches += [make_feeds(inputs, shape_at(inputs, values), feeds)] if feeds else []
+        _check_finite(feeds)
+        if feeds:
+            batches.append(make_feeds(inputs, _shape_of_batch(inputs, feeds, opt), feeds))
     if not batches:
         raise InputError("The calibration data is empty. Give at least one batch, or leave it out.")
     return tuple(batches)
@@ -75,23 +67,18 @@ def quantize_to_int8(source: Path, target: Path, batches: Sequence[Feeds]) -> No
     from onnxruntime.quantization import QuantFormat, QuantType, quantize_static
 
     model = read_whole_model(source)
-    opset = max(entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx"))
-    if opset < _FIRST_OPSET:
-        raise InputError(
-            f"INT8 needs ONNX opset {_FIRST_OPSET}, and the model has {opset}. Export it with that."
-        )
-    if not any(node.op_type in _QUANTIZED_OPERATORS for node in model.graph.node):
-        raise InputError("The model has no Conv, MatMul or Gemm to quantize. Choose another precision.")
+    _check_quantizable(model)
     name_nodes(model.graph)
-    _state_kernel_shapes(model.graph)
-    copy = target.with_name(f"{target.name}.plain.onnx")  # The quantizer writes files beside its input.
-    write_model(model, copy)
+    _add_kernel_shapes(model.graph)
+    # The quantizer writes files beside its input, so it gets a copy.
+    model_copy = target.with_name(f"{target.name}.plain.onnx")
+    write_model(model, model_copy)
     logging.disable(logging.WARNING)  # Its advice is about ONNX Runtime's own kernels.
     try:
         quantize_static(
-            copy,
+            model_copy,
             target,
-            _Reader(batches),
+            _CalibrationReader(batches),
             quant_format=QuantFormat.QDQ,
             op_types_to_quantize=_QUANTIZED_OPERATORS,
             per_channel=True,
@@ -115,16 +102,7 @@ def quantize_to_int8(source: Path, target: Path, batches: Sequence[Feeds]) -> No
         logging.disable(logging.NOTSET)
 
 
-def _state_kernel_shapes(graph: onnx.GraphProto) -> None:
-    """ONNX lets a Conv leave this to its weights, but TensorRT 8 cannot read it from behind a Q/DQ pair."""
-    dims = {tensor.name: tensor.dims for tensor in graph.initializer}
-    for node in graph.node:
-        unstated = all(attribute.name != "kernel_shape" for attribute in node.attribute)
-        if node.op_type == "Conv" and unstated and node.input[1] in dims:
-            node.attribute.append(onnx.helper.make_attribute("kernel_shape", dims[node.input[1]][2:]))
-
-
-class _Reader:
+class _CalibrationReader:
     """ONNX Runtime's interface for calibration data."""
 
     def __init__(self, batches: Sequence[Feeds]) -> None:
@@ -134,13 +112,84 @@ class _Reader:
         return next(self._batches, None)
 
 
-def _split(inputs: Sequence[TensorSpec], arrays: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+def _quantized_type(node: onnx.NodeProto, stored_types: Mapping[str, int]) -> str:
+    """A Q/DQ node's narrow type, by its operator's name, its `output_dtype` or its stored inputs' types."""
+    type_names = {element_type(int_attribute(node, "output_dtype"))}
+    for name in node.input:
+        if name in stored_types:
+            type_names.add(element_type(stored_types[name]))
+    for narrow in ("FP8", "FP4", "INT4"):
+        if narrow in node.op_type or narrow in type_names or f"U{narrow}" in type_names:
+            return narrow
+    return "INT8"
+
+
+def _check_quantizable(model: onnx.ModelProto) -> None:
+    opset = max(entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx"))
+    if opset < _MIN_OPSET:
+        raise InputError(
+            f"INT8 needs ONNX opset {_MIN_OPSET}, and the model has {opset}. Export it with that."
+        )
+    if not any(node.op_type in _QUANTIZED_OPERATORS for node in model.graph.node):
+        raise InputError("The model has no Conv, MatMul or Gemm to quantize. Choose another precision.")
+
+
+def _add_kernel_shapes(graph: onnx.GraphProto) -> None:
+    """Give each Conv its `kernel_shape`.
+
+    ONNX lets it follow from the weights, but TensorRT 8 cannot read it from behind a Q/DQ pair.
+    """
+    weight_dims = {tensor.name: tensor.dims for tensor in graph.initializer}
+    for node in graph.node:
+        if node.op_type != "Conv" or any(attribute.name == "kernel_shape" for attribute in node.attribute):
+            continue
+        weights = node.input[1]
+        if weights in weight_dims:
+            node.attribute.append(onnx.helper.make_attribute("kernel_shape", weight_dims[weights][2:]))
+
+
+def _check_finite(feeds: Feeds) -> None:
+    for name, array in feeds.items():
+        if not np.isfinite(array).all():
+            raise InputError(f'The calibration data for "{name}" holds NaN or infinity. Drop those samples.')
+
+
+def _shape_of_batch(inputs: Sequence[TensorSpec], feeds: Feeds, opt: Shape) -> Shape:
+    """The shape that has the dims of these arrays, and those of `opt` where they do not say."""
+    given_dims = {name: array.shape for name, array in feeds.items()}
+    sizes = {}
+    for axis in find_axes(inputs):
+        size = axis.value(given_dims)
+        if size is None:
+            size = axis.value(opt) or 0
+        sizes[axis.name] = size
+    return shape_at(inputs, sizes)
+
+
+def _split_into_batches(inputs: Sequence[TensorSpec], arrays: Mapping[str, Any]) -> list[Mapping[str, Any]]:
     """Slices of a size that the model takes. Arrays that share no first axis are one batch."""
-    lengths = {np.shape(array)[:1] for array in arrays.values()}
-    firsts = [spec.dims[0] for spec in inputs if spec.name in arrays and spec.dims]
-    if len(lengths) != 1 or lengths == {()}:
+    first_dims = {np.shape(array)[:1] for array in arrays.values()}
+    if len(first_dims) != 1 or first_dims == {()}:
         return [arrays]
-    ((length,),), static = lengths, next((dim for dim in firsts if isinstance(dim, int) and dim), None)
-    size = static or _BATCH
-    starts = range(0, max(length - size + 1, 1) if static else length, size)
-    return [{name: array[start : start + size] for name, array in arrays.items()} for start in starts]
+    sample_count = first_dims.pop()[0]
+
+    batch_size = _static_batch_size([spec for spec in inputs if spec.name in arrays])
+    if batch_size is None:
+        batch_size = _CALIBRATION_BATCH_SIZE
+        batch_count = math.ceil(sample_count / batch_size)
+    else:
+        # A short last batch would not fit the model. A short only batch is kept, for the error that it gives.
+        batch_count = max(sample_count // batch_size, 1)
+
+    batches: list[Mapping[str, Any]] = []
+    for start in range(0, batch_count * batch_size, batch_size):
+        batches.append({name: array[start : start + batch_size] for name, array in arrays.items()})
+    return batches
+
+
+def _static_batch_size(inputs: Sequence[TensorSpec]) -> int | None:
+    """The first dim of the first input in which that is static and not 0."""
+    for spec in inputs:
+        if spec.dims and isinstance(spec.dims[0], int) and spec.dims[0]:
+            return spec.dims[0]
+    return None
