@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
     from trtlab.views.plots.study_plots import Plots
 
+#: The frames that `to_excel` and `to_csv` can write.
 _TABLES = ("layers", "latency", "timings", "memory", "tensors", "profiles")
 
 
@@ -71,11 +72,12 @@ class Study:
         return self._tensors.copy()
 
     def tensors_at(self, shape: Any = None, *, profile: int | None = None) -> pd.DataFrame:
-        """One profile's tensors, with their real dims at a measured shape where the runtime told them."""
+        """One profile's tensors, with their real dims at a measured shape where the runtime reports them."""
         from trtlab.analysis.selection import select
         from trtlab.analysis.structure.frames import tensors_frame
 
-        return tensors_frame(self._data, select(self._data, profile, shape))
+        measurement = select(self._data, profile, shape)
+        return tensors_frame(self._data, measurement)
 
     @property
     def latency(self) -> pd.DataFrame:
@@ -131,7 +133,7 @@ class Study:
 
     @property
     def memory_timeline(self) -> pd.DataFrame:
-        """A row per moment of the build, the load and the run, with GPU and host memory."""
+        """A row per sample of GPU and host memory during the build, the load and the run."""
         from trtlab.analysis.memory.ledger import timeline_frame
 
         return timeline_frame(self._data)
@@ -165,15 +167,17 @@ class Study:
         from trtlab.analysis.exports import workbook_sheets
         from trtlab.formats.spreadsheets import write_workbook
 
-        write_workbook(workbook_sheets(self._data, {name: getattr(self, name) for name in _TABLES}), path)
+        frames = {name: getattr(self, name) for name in _TABLES}
+        write_workbook(workbook_sheets(self._data, frames), path)
         return Path(path).expanduser()
 
     def to_csv(self, path: str | os.PathLike[str], table: str = "layers") -> Path:
-        """Write one table, such as "layers" or "timings", so that a spreadsheet runs no name as a formula."""
+        """Write one table, such as "layers" or "timings". Names that look like formulas are escaped."""
         from trtlab.analysis.exports import with_source
         from trtlab.formats.spreadsheets import write_csv
 
-        write_csv(with_source(getattr(self, one_of("table", table, _TABLES))), path)
+        frame = getattr(self, one_of("table", table, _TABLES))
+        write_csv(with_source(frame), path)
         return Path(path).expanduser()
 
     def save(self, path: str | os.PathLike[str]) -> Path:
@@ -224,4 +228,6 @@ class Study:
         return summary_html(self._summary)
 
     def __eq__(self, other: object) -> bool:
-        return self._data == other._data if isinstance(other, Study) else NotImplemented
+        if not isinstance(other, Study):
+            return NotImplemented
+        return self._data == other._data

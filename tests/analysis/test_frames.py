@@ -17,7 +17,8 @@ def at(batch):
 
 @pytest.fixture
 def study():
-    x, t = Tensor("x", (-1, 8), "FP32"), Tensor("t", (-1, 8), "FP16")
+    x = Tensor("x", (-1, 8), "FP32")
+    t = Tensor("t", (-1, 8), "FP16")
     timed = Measurement(
         shape=at(4),
         method=Method("cuda_events", transfers=True),

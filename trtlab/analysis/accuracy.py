@@ -10,22 +10,28 @@ from trtlab.core.study_data import StudyData
 if TYPE_CHECKING:
     import pandas as pd
 
-_FIGURES = {
-    **dict.fromkeys(("max_abs_error", "mean_abs_error", "max_rel_error", "rel_error", "cosine"), "Float64"),
-    **dict.fromkeys(("nan_count", "inf_count", "reference_nonfinite_count"), "Int64"),
+#: Each of these columns is a field of `OutputError`.
+_ERROR_TYPES = {
+    "max_abs_error": "Float64",
+    "mean_abs_error": "Float64",
+    "max_rel_error": "Float64",
+    "rel_error": "Float64",
+    "cosine": "Float64",
+    "nan_count": "Int64",
+    "inf_count": "Int64",
+    "reference_nonfinite_count": "Int64",
     "same_dims": "boolean",
 }
+_ORIGIN = "measured against the original model on ONNX Runtime's CPU provider, with the same input data"
 
 
 def accuracy_frame(data: StudyData) -> pd.DataFrame:
     """A row per profile, shape and output. It is empty unless accuracy was asked for."""
     dims = dim_columns(data)
-    rows = [
-        (*key_values(dims, item), error.name, *(getattr(error, name) for name in _FIGURES))
-        for item in data.measurements
-        for error in item.accuracy
-    ]
-    origin = "measured against the original model on ONNX Runtime's CPU provider, with the same input data"
-    return make_frame(
-        data, key_types(dims) | {"output": "string"} | _FIGURES, rows, dict.fromkeys(_FIGURES, origin)
-    )
+    rows = []
+    for measurement in data.measurements:
+        for error in measurement.accuracy:
+            figures = [getattr(error, column) for column in _ERROR_TYPES]
+            rows.append((*key_values(dims, measurement), error.name, *figures))
+    types = key_types(dims) | {"output": "string"} | _ERROR_TYPES
+    return make_frame(data, types, rows, dict.fromkeys(_ERROR_TYPES, _ORIGIN))

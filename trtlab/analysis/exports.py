@@ -1,15 +1,17 @@
-"""What leaves a study for other tools: its figures under fixed keys, and its tables."""
+"""A study's figures for other tools: the keys of `summary --json`, and tables for CSV and Excel."""
 
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 from msgspec.structs import replace
 
 from trtlab.analysis.columns import make_frame, shape_text
-from trtlab.analysis.selection import measurements_of, profile_indices, select
+from trtlab.analysis.memory.frames import scratch_by_profile
+from trtlab.analysis.selection import measurements_of, profile_figure, profile_indices, select
 from trtlab.analysis.structure.frames import layers_by_profile, layers_frame
 from trtlab.analysis.time.latency import latency_figures, match_layers, timing_origins, timing_shares
 from trtlab.core.layers import Layer
@@ -17,119 +19,181 @@ from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import Imported, StudyData
 
 _TIME_TYPES = {"shape": "string", "average_ms": "Float64", "median_ms": "Float64", "share": "Float64"}
+#: In `timed_layers_frame` the times follow profile, order, name, type and precision.
+_FIRST_TIME_COLUMN = 5
 
 
 def key_figures(data: StudyData, profile: int | None = None, shape: Any = None) -> dict[str, Any]:
     """The keys of `trtlab summary --json`, as docs/files.md lists them. What is not known is left out."""
-    has_times = measurements_of(data, profile)
-    chosen = select(data, profile, shape) if has_times or shape is not None else None
-    imported, environment, memory = data.imported or Imported(), data.environment, data.memory
-    by_profile = layers_by_profile(data)
-    layers = data.layers if profile is None else by_profile.get(profile, [])
-    # With no profile named, a log's figure is its last, and that of our own build is the largest.
-    activations = (
-        memory.profile_bytes[-1:] if profile is None else memory.profile_bytes[profile : profile + 1]
-    )
-    scratches = data.build.scratch_bytes if data.build else imported.profile_scratch_bytes
-    scratch = scratches[-1:] if profile is None else scratches[profile : profile + 1]
-    if data.build and profile is None:
-        scratch = (max(scratches),) if scratches else ()
-    is_whole = data.imported is None or not activations
+    selected = None
+    if measurements_of(data, profile) or shape is not None:
+        selected = select(data, profile, shape)
+    imported = data.imported or Imported()
+
     figures = {
         "name": data.name,
-        "source": environment.label,
-        "backend": environment.backend,
-        "version": environment.version,
-        "device": environment.device,
+        "source": data.environment.label,
+        "backend": data.environment.backend,
+        "version": data.environment.version,
+        "device": data.environment.device,
         "log_status": imported.status,
+        **_layer_counts(data, profile),
+        "activation_bytes": _activation_bytes(data, profile),
+        "weights_bytes": data.memory.weights_bytes,
+        "scratch_bytes": _scratch_bytes(data, profile),
+        "engine_bytes": data.memory.engine_bytes,
+    }
+    if selected is not None:
+        figures |= _timing_figures(data, selected)
+    shapes = [
+        {"profile": measurement.profile, "shape": shape_text(measurement)}
+        for measurement in data.measurements
+    ]
+    figures["shapes"] = shapes or None
+    figures["options"] = imported.options or None
+    figures["files"] = list(imported.files) or None
+    figures["notices"] = list(data.notices)
+    return {key: _round_float(value) for key, value in figures.items() if value is not None}
+
+
+def _round_float(value: Any) -> Any:
+    if isinstance(value, float):
+        return round(value, 6)
+    return value
+
+
+def _layer_counts(data: StudyData, profile: int | None) -> dict[str, Any]:
+    by_profile = layers_by_profile(data)
+    layers: Sequence[Layer] = data.layers
+    if profile is not None:
+        layers = by_profile.get(profile, [])
+    type_counts = Counter(layer.type for layer in layers if layer.type)
+    profile_count = max(by_profile, default=-1) + 1
+    per_profile = [len(by_profile.get(index, ())) for index in range(profile_count)]
+    return {
         "layer_count": len(layers) or None,
-        "layer_type_counts": dict(sorted(Counter(filter(None, (layer.type for layer in layers))).items()))
-        or None,
-        "layers_per_profile": [
-            len(by_profile.get(index, ())) for index in range(max(by_profile, default=-1) + 1)
-        ]
-        or None,
-        "activation_bytes": memory.context_bytes
-        if is_whole and profile is None
-        else next(iter(activations), None),
-        "weights_bytes": memory.weights_bytes,
-        "scratch_bytes": next(iter(scratch), imported.scratch_bytes if profile is None else None),
-        "engine_bytes": memory.engine_bytes,
-        **({} if chosen is None else _measured(data, chosen, by_profile.get(chosen.profile, []))),
-        "shapes": [{"profile": item.profile, "shape": shape_text(item)} for item in data.measurements]
-        or None,
-        "options": imported.options or None,
-        "files": list(imported.files) or None,
-        "notices": list(data.notices),
-    }
-    return {
-        key: round(value, 6) if isinstance(value, float) else value
-        for key, value in figures.items()
-        if value is not None
+        "layer_type_counts": dict(sorted(type_counts.items())) or None,
+        "layers_per_profile": per_profile or None,
     }
 
 
-def _measured(data: StudyData, item: Measurement, layers: list[Layer]) -> dict[str, Any]:
-    times = latency_figures(item)
-    averages = [(row.average_ms, row.name) for row in item.layer_times if row.average_ms is not None]
-    matched = sum(order is not None for order in match_layers(layers, item.layer_times))
-    host = times.get("host_latency_ms")
-    if host is None and data.imported is None:
-        host = times.get("median_ms")  # With no transfers the two are one, as in trtexec.
-    printed = item.printed.throughput_qps if item.printed else None
-    return {
-        "profile": item.profile,
-        "shape": shape_text(item),
-        "median_ms": times.get("median_ms"),
-        "median_latency_ms": host,
-        "throughput_qps": item.throughput_qps if printed is None else printed,
-        "times_count": len(item.compute_ms) + (item.warmup_rows or 0) or None,
-        "warmup_rows": item.warmup_rows,
-        "profile_rows": len(item.layer_times) or None,
-        "sum_average_ms": sum(ms for ms, _ in averages) if averages else None,
-        "slowest_layer": max(averages, key=lambda pair: pair[0])[1] if averages else None,
-        "matched_by_name": matched if item.layer_times and data.layers else None,
+def _activation_bytes(data: StudyData, profile: int | None) -> int | None:
+    """A profile's activation memory. With no profile named: a log's last figure, or else a context's."""
+    per_profile = data.memory.profile_bytes
+    if profile is not None:
+        return profile_figure(per_profile, profile)
+    if data.imported is not None and per_profile:
+        return per_profile[-1]
+    return data.memory.context_bytes
+
+
+def _scratch_bytes(data: StudyData, profile: int | None) -> int | None:
+    """A profile's scratch memory. With no profile named: a log's last figure, or our own build's largest."""
+    imported = data.imported or Imported()
+    per_profile = scratch_by_profile(data)
+    if profile is not None:
+        return profile_figure(per_profile, profile)
+    if not per_profile:
+        return imported.scratch_bytes
+    if data.build is not None:
+        return max(per_profile)
+    return per_profile[-1]
+
+
+def _timing_figures(data: StudyData, measurement: Measurement) -> dict[str, Any]:
+    latency = latency_figures(measurement)
+    host_latency_ms = latency.get("host_latency_ms")
+    if host_latency_ms is None and data.imported is None:
+        # With no transfers the host latency is the compute time, as in trtexec.
+        host_latency_ms = latency.get("median_ms")
+    throughput_qps = measurement.throughput_qps
+    if measurement.printed is not None and measurement.printed.throughput_qps is not None:
+        throughput_qps = measurement.printed.throughput_qps
+    run_count = len(measurement.compute_ms) + (measurement.warmup_rows or 0)
+
+    figures = {
+        "profile": measurement.profile,
+        "shape": shape_text(measurement),
+        "median_ms": latency.get("median_ms"),
+        "median_latency_ms": host_latency_ms,
+        "throughput_qps": throughput_qps,
+        "times_count": run_count or None,
+        "warmup_rows": measurement.warmup_rows,
     }
+    return figures | _layer_time_figures(data, measurement)
+
+
+def _layer_time_figures(data: StudyData, measurement: Measurement) -> dict[str, Any]:
+    times = measurement.layer_times
+    if not times:
+        return {}
+    figures: dict[str, Any] = {"profile_rows": len(times)}
+    averages = [(time.name, time.average_ms) for time in times if time.average_ms is not None]
+    if averages:
+        slowest_name, _ = max(averages, key=lambda name_and_ms: name_and_ms[1])
+        figures["sum_average_ms"] = sum(ms for _, ms in averages)
+        figures["slowest_layer"] = slowest_name
+    if data.layers:
+        layers = layers_by_profile(data).get(measurement.profile, [])
+        orders = match_layers(layers, times)
+        figures["matched_by_name"] = len(orders) - orders.count(None)
+    return figures
 
 
 def timed_layers_frame(data: StudyData, profile: int | None = None, shape: Any = None) -> pd.DataFrame:
-    """`layers` with each profile's times at one shape, and the inspector's whole entry in `raw`.
+    """`study.layers` with each profile's times at one shape, and the inspector's whole entry in `raw`.
 
-    A shape keeps only the profile that has it. Where layers are not listed, the timed names stand in.
+    Naming a shape keeps only the profile that has it. If the inspector listed no layers, the profiler's
+    names are the layers.
     """
-    has_times = {item.profile for item in measurements_of(data, profile)}
+    measured_profiles = {measurement.profile for measurement in measurements_of(data, profile)}
     if shape is not None:
-        profile = select(data, profile, shape).profile
+        profiles = [select(data, profile, shape).profile]
+    elif profile is not None:
+        profiles = [profile]
+    else:
+        profiles = profile_indices(data)
+
     by_profile = layers_by_profile(data)
-    layers: list[Layer] = []
-    rows: list[tuple[Any, ...]] = []
-    for index in profile_indices(data) if profile is None else [profile]:
-        item = select(data, index, shape) if index in has_times else Measurement()
-        own = by_profile.get(index) or [Layer(row.name, index) for row in item.layer_times]
-        found = dict(
-            zip(
-                match_layers(own, item.layer_times),
-                zip(item.layer_times, timing_shares(item), strict=True),
-                strict=True,
-            )
-        )
-        layers += own
-        for order in range(len(own)):
-            time, share = found.get(order, (None, None))
-            rows.append((shape_text(item), time and time.average_ms, time and time.median_ms, share))
-    times = make_frame(data, _TIME_TYPES, rows, timing_origins(data))
-    frame = layers_frame(replace(data, layers=tuple(layers)))
-    for place, name in enumerate(_TIME_TYPES, 5):
-        frame.insert(place, name, times[name])
-    frame["raw"] = pd.Series([layer.raw for layer in layers], dtype=object)
+    all_layers: list[Layer] = []
+    time_rows: list[tuple[Any, ...]] = []
+    for index in profiles:
+        measurement = Measurement()
+        if index in measured_profiles:
+            measurement = select(data, index, shape)
+        layers = by_profile.get(index)
+        if not layers:
+            layers = [Layer(time.name, index) for time in measurement.layer_times]
+        all_layers += layers
+        time_rows += _time_rows(layers, measurement)
+
+    times = make_frame(data, _TIME_TYPES, time_rows, timing_origins(data))
+    frame = layers_frame(replace(data, layers=tuple(all_layers)))
+    for position, column in enumerate(_TIME_TYPES, _FIRST_TIME_COLUMN):
+        frame.insert(position, column, times[column])
+    frame["raw"] = pd.Series([layer.raw for layer in all_layers], dtype=object)
     frame.attrs["origin"] |= times.attrs["origin"]
     return frame
 
 
+def _time_rows(layers: Sequence[Layer], measurement: Measurement) -> list[tuple[Any, ...]]:
+    """Each layer's cells for `_TIME_TYPES`. A layer that was not timed has only the shape."""
+    shape = shape_text(measurement)
+    times = measurement.layer_times
+    rows: list[tuple[Any, ...]] = [(shape, None, None, None)] * len(layers)
+    for order, time, share in zip(
+        match_layers(layers, times), times, timing_shares(measurement), strict=True
+    ):
+        if order is not None:
+            rows[order] = (shape, time.average_ms, time.median_ms, share)
+    return rows
+
+
 def with_source(frame: pd.DataFrame) -> pd.DataFrame:
     """The frame with its runtime and device in a last column, for a format with no other place for them."""
-    column = "source" if "source" not in frame.columns else "study_source"
-    return frame.assign(**{column: frame.attrs["source"]})
+    if "source" in frame.columns:
+        return frame.assign(study_source=frame.attrs["source"])
+    return frame.assign(source=frame.attrs["source"])
 
 
 def workbook_sheets(data: StudyData, frames: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
@@ -144,8 +208,9 @@ def workbook_sheets(data: StudyData, frames: dict[str, pd.DataFrame]) -> dict[st
     rows += [("notice", notice) for notice in data.notices]
     rows += [("file", name) for name in imported.files]
     rows += [(f"option {key}", value) for key, value in imported.options.items()]
-    for name, frame in frames.items():
-        origins = frame.attrs["origin"].items()
-        rows += [(f"{name}.{column}", origin) for column, origin in origins if column in frame.columns]
-    about = pd.DataFrame([row for row in rows if row[1]], columns=["what", "value"])
-    return frames | {"about": about}
+    for sheet, frame in frames.items():
+        for column, origin in frame.attrs["origin"].items():
+            if column in frame.columns:
+                rows.append((f"{sheet}.{column}", origin))
+    known_rows = [(what, value) for what, value in rows if value]
+    return frames | {"about": pd.DataFrame(known_rows, columns=["what", "value"])}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from trtlab.analysis.columns import dim_columns, shape_text
@@ -12,20 +12,41 @@ from trtlab.core.errors import InputError, quoted
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
 
+_POINTS = ("min", "opt", "max")
+
 
 def profile_indices(data: StudyData) -> list[int]:
-    """Every profile that the study knows anything of."""
-    found = {layer.profile for layer in data.layers} | {item.profile for item in data.measurements}
-    return sorted(found.union(range(len(data.profiles))))
+    """The index of every optimisation profile that has ranges, layers or measurements in the study."""
+    indices = set(range(len(data.profiles)))
+    indices |= {layer.profile for layer in data.layers}
+    indices |= {measurement.profile for measurement in data.measurements}
+    return sorted(indices)
+
+
+def profile_figure(figures: Sequence[int | None], profile: int) -> int | None:
+    """One profile's entry in a list of per-profile figures, or None if the list has none for it."""
+    if 0 <= profile < len(figures):
+        return figures[profile]
+    return None
 
 
 def measurements_of(data: StudyData, profile: int | None) -> list[Measurement]:
-    """The measurements of one profile, or of all."""
-    if profile is not None and profile not in profile_indices(data):
-        known = ", ".join(map(str, profile_indices(data))) or "none"
-        hint = f" For a shape, write shape={profile!r}." if isinstance(profile, str | Mapping) else ""
-        raise InputError(f"There is no profile {profile!r}. This study's profiles are: {known}.{hint}")
-    return [item for item in data.measurements if profile is None or item.profile == profile]
+    """The measurements of one profile, or of all if `profile` is None. An unknown profile is an error."""
+    if profile is None:
+        return list(data.measurements)
+    _check_profile(data, profile)
+    return [measurement for measurement in data.measurements if measurement.profile == profile]
+
+
+def _check_profile(data: StudyData, profile: object) -> None:
+    indices = profile_indices(data)
+    if profile in indices:
+        return
+    choices = ", ".join(str(index) for index in indices) or "none"
+    message = f"There is no profile {profile!r}. This study's profiles are: {choices}."
+    if isinstance(profile, str | Mapping):
+        message += f" For a shape, write shape={profile!r}."
+    raise InputError(message)
 
 
 def select(data: StudyData, profile: int | None = None, shape: Any = None) -> Measurement:
@@ -37,35 +58,37 @@ def select(data: StudyData, profile: int | None = None, shape: Any = None) -> Me
     """
     candidates = measurements_of(data, profile)
     if not candidates:
-        where = "This study" if profile is None else f"Profile {profile}"
-        raise InputError(f"{where} has no measurements. Measure it with trtlab.explore.")
+        subject = "This study" if profile is None else f"Profile {profile}"
+        raise InputError(f"{subject} has no measurements. Measure it with trtlab.explore.")
     if shape is None:
-        candidates = [item for item in candidates if item.profile == candidates[0].profile]
-        at_opt = [item for item in candidates if "opt" in points(data, item)]
-        return at_opt[0] if at_opt else candidates[len(candidates) // 2]
-    found = [item for item in candidates if _matches(data, item, shape)]
-    if not found:
-        measured = quoted(dict.fromkeys(filter(None, map(shape_text, candidates))))
+        return _opt_or_middle(data, _in_first_profile(candidates))
+
+    matches = [measurement for measurement in candidates if _has_shape(data, measurement, shape)]
+    if not matches:
+        measured = _list_shapes(candidates)
         raise InputError(f"The shape {shape!r} was not measured. The measured shapes are: {measured}.")
-    found = [item for item in found if item.profile == found[0].profile]
-    if len(found) > 1:
-        raise InputError(f"The shape {shape!r} fits several: {quoted(map(shape_text, found))}. Name one.")
-    return found[0]
+    matches = _in_first_profile(matches)
+    if len(matches) > 1:
+        fitting = quoted(shape_text(measurement) for measurement in matches)
+        raise InputError(f"The shape {shape!r} fits several: {fitting}. Name one.")
+    return matches[0]
 
 
 def select_or_bare(data: StudyData, profile: int | None = None, shape: Any = None) -> Measurement:
-    """As `select`. Where nothing was measured, as in a lone inspector file, it is an empty measurement."""
-    if shape is None and not measurements_of(data, profile):
-        return Measurement(next(iter(profile_indices(data)), 0) if profile is None else profile)
-    return select(data, profile, shape)
+    """As `select`, but gives an empty measurement if nothing was measured, as in a lone inspector file."""
+    if shape is not None or measurements_of(data, profile):
+        return select(data, profile, shape)
+    if profile is None:
+        profile = min(profile_indices(data), default=0)
+    return Measurement(profile)
 
 
 def points(data: StudyData, measurement: Measurement) -> list[str]:
-    """Which of its profile's "min", "opt" and "max" a measurement's shape is."""
+    """Those of "min", "opt" and "max" that equal the measurement's shape in its profile."""
     if not 0 <= measurement.profile < len(data.profiles):
         return []
     profile = data.profiles[measurement.profile]
-    return [end for end in ("min", "opt", "max") if getattr(profile, end) == measurement.shape]
+    return [point for point in _POINTS if getattr(profile, point) == measurement.shape]
 
 
 def point_text(data: StudyData, measurement: Measurement) -> str | None:
@@ -73,17 +96,53 @@ def point_text(data: StudyData, measurement: Measurement) -> str | None:
     return ",".join(points(data, measurement)) or None
 
 
-def _matches(data: StudyData, measurement: Measurement, shape: Any) -> bool:
-    if isinstance(shape, str) and shape in ("min", "opt", "max"):
-        return shape in points(data, measurement)
-    wanted = parse_shape(shape) if isinstance(shape, str) else shape
+def _in_first_profile(measurements: Sequence[Measurement]) -> list[Measurement]:
+    first_profile = measurements[0].profile
+    return [measurement for measurement in measurements if measurement.profile == first_profile]
+
+
+def _opt_or_middle(data: StudyData, measurements: Sequence[Measurement]) -> Measurement:
+    for measurement in measurements:
+        if "opt" in points(data, measurement):
+            return measurement
+    return measurements[len(measurements) // 2]
+
+
+def _list_shapes(measurements: Sequence[Measurement]) -> str:
+    """The known shapes, each once, for an error message."""
+    texts = [shape_text(measurement) for measurement in measurements]
+    distinct = dict.fromkeys(text for text in texts if text)
+    return quoted(distinct)
+
+
+def _has_shape(data: StudyData, measurement: Measurement, shape: Any) -> bool:
+    """Whether a measurement agrees with every input and dim that `shape` names."""
+    wanted = shape
+    if isinstance(shape, str):
+        if shape in _POINTS:
+            return shape in points(data, measurement)
+        wanted = parse_shape(shape)
     if not isinstance(wanted, Mapping):
         raise InputError(f'A shape must be like "opt", "ids:8x64" or {{"batch": 8}}, not {shape!r}.')
-    known: dict[str, Any] = {}
-    for column, axis in ({dim.name: dim for dim in dynamic_dims(data.inputs)} | dim_columns(data)).items():
-        known[column] = known[axis.name] = (axis.value(measurement.shape or {}),)
-    known.update(measurement.shape or {})
-    return all(
-        known.get(name) == (tuple(value) if isinstance(value, list | tuple) else (value,))
-        for name, value in spelled_out(wanted, measurement.shape or {}).items()
-    )
+    measured = _sizes_by_name(data, measurement)
+    wanted = spelled_out(wanted, measurement.shape or {})
+    return all(measured.get(name) == _as_tuple(sizes) for name, sizes in wanted.items())
+
+
+def _sizes_by_name(data: StudyData, measurement: Measurement) -> dict[str, tuple[int | None, ...]]:
+    """A measurement's sizes under every name that a user may give: a dim's, a column's or an input's."""
+    shape = measurement.shape or {}
+    axes = {axis.name: axis for axis in dynamic_dims(data.inputs)} | dim_columns(data)
+    sizes: dict[str, tuple[int | None, ...]] = {}
+    for column, axis in axes.items():
+        size = (axis.value(shape),)
+        sizes[column] = size
+        sizes[axis.name] = size
+    sizes.update(shape)
+    return sizes
+
+
+def _as_tuple(sizes: Any) -> tuple[Any, ...]:
+    if isinstance(sizes, list | tuple):
+        return tuple(sizes)
+    return (sizes,)

@@ -25,7 +25,8 @@ def found(data):
 
 def engine(*steps, source=("FP16", 3), timed=True):
     """A chain of layers, from (type, output type, output channels) and optionally the entry's fields."""
-    layers, tensor = [], Tensor("input", (1, source[1], 8, 8), source[0])
+    layers = []
+    tensor = Tensor("input", (1, source[1], 8, 8), source[0])
     for order, (kind, dtype, channels, *more) in enumerate(steps):
         raw = {"Groups": 1} | dict(*more)
         result = Tensor(f"t{order}", (1, channels, 8, 8), dtype)
@@ -64,7 +65,8 @@ def test_healthy_recorded_engines_are_quiet(name):
 
 def test_costs_of_a_real_mixed_engine_are_its_layers_measured_times():
     study = trtlab.load(STUDIES / "tensorrt-resnet50.trtlab")
-    findings, timings = study.findings, study.timings
+    findings = study.findings
+    timings = study.timings
     assert list(findings["kind"]) == ["fp32_layers", "reformat"]
     for row in findings.itertuples():
         own = timings[(timings["shape"] == row.shape) & timings["name"].isin(row.layers)]

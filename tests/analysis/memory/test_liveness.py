@@ -39,10 +39,13 @@ def stored(name):
 @st.composite
 def graphs(draw, streams=1, most=10):
     """Each layer reads up to three earlier tensors. Most write a new one, and some an old one again."""
-    made, layers = [], []
+    made = []
+    layers = []
     for index in range(draw(st.integers(2, most))):
         reads = draw(st.lists(st.sampled_from(["in", *made]), max_size=3))
-        target = draw(st.sampled_from(made)) if made and draw(st.integers(0, 5)) == 0 else f"t{index}"
+        target = f"t{index}"
+        if made and draw(st.integers(0, 5)) == 0:
+            target = draw(st.sampled_from(made))
         made.append(target)
         layers.append(layer(f"L{index}", reads, [target], stream=draw(st.integers(0, streams - 1))))
     return layers
@@ -54,7 +57,8 @@ def uses(item):
 
 def simulate(trace, size):
     """Allocate at a block's first use and free after its last. `trace` is a list of (order, blocks used)."""
-    held, seen = set(), {}
+    held = set()
+    seen = {}
     for step, (order, blocks) in enumerate(trace):
         held |= blocks
         seen.setdefault(order, set()).update(held)
@@ -111,7 +115,8 @@ def test_a_loop_against_three_simulated_turns(layers, data):
 @given(graphs(streams=3, most=7))
 def test_streams_against_every_possible_state(layers):
     """A block is alive beside a main layer if, in some legal state, a use has begun and one has not ended."""
-    count, lanes = len(layers), [item.stream for item in layers]
+    count = len(layers)
+    lanes = [item.stream for item in layers]
     needs = [
         {
             other
@@ -129,7 +134,8 @@ def test_streams_against_every_possible_state(layers):
             unended = set().union(*(uses(layers[order]) for order in range(count) if order not in done))
             for order in running:
                 alive[order] |= begun & unended
-    main, got = max(lanes, key=lanes.count), live(layers)
+    main = max(lanes, key=lanes.count)
+    got = live(layers)
     for order in (order for order in range(count) if lanes[order] == main):
         assert got[order] == sum(SIZES[name] for name in alive[order])
 
@@ -184,7 +190,8 @@ def test_the_peak_the_saving_and_io_that_is_never_freed():
 
 
 def test_slices_of_one_tensor_take_the_size_of_the_whole():
-    half, whole = Tensor("t", (1, 4), "FP32"), Tensor("t", (2, 4), "FP32")
+    half = Tensor("t", (1, 4), "FP32")
+    whole = Tensor("t", (2, 4), "FP32")
     assert (
         live([Layer("a", outputs=(half,)), Layer("b", outputs=(half,)), Layer("c", inputs=(whole,))])
         == [32] * 3

@@ -9,8 +9,11 @@ def pairs(*lines):
     """Each line is `inputs > outputs`, or the type of a layer with no tensors."""
     layers = []
     for line in lines:
-        sides = [tuple(map(Tensor, side.split())) for side in line.split(">")]
-        layers.append(Layer(line, 0, "kgen", *sides) if ">" in line else Layer(line, type=line))
+        if ">" in line:
+            sides = [tuple(map(Tensor, side.split())) for side in line.split(">")]
+            layers.append(Layer(line, 0, "kgen", *sides))
+        else:
+            layers.append(Layer(line, type=line))
     return [(edge.writer, edge.reader) for edge in edges(layers)]
 
 

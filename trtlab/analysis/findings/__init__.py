@@ -11,7 +11,9 @@ from trtlab.analysis.columns import make_frame, shape_text
 from trtlab.analysis.findings.accuracy_rules import accuracy_findings
 from trtlab.analysis.findings.finding import Finding
 from trtlab.analysis.findings.layer_rules import layer_findings
-from trtlab.analysis.findings.shape_rules import Point, shape_findings
+from trtlab.analysis.findings.measured_shape import MeasuredShape, measured_shapes
+from trtlab.analysis.findings.scaling_rules import scaling_findings
+from trtlab.analysis.findings.shape_rules import shape_findings
 from trtlab.analysis.selection import points, profile_indices
 from trtlab.analysis.structure.frames import layers_by_profile
 from trtlab.analysis.time.launches import figures_with_launches
@@ -22,9 +24,17 @@ if TYPE_CHECKING:
     import pandas as pd
 
 COLUMNS = {
-    "kind": "string", "title": "string", "profile": "Int64", "shape": "string", "layers": "object",
-    "cost_ms": "Float64", "cost_bytes": "Int64", "share": "Float64", "evidence": "string", "advice": "string",
-}  # fmt: skip
+    "kind": "string",
+    "title": "string",
+    "profile": "Int64",
+    "shape": "string",
+    "layers": "object",
+    "cost_ms": "Float64",
+    "cost_bytes": "Int64",
+    "share": "Float64",
+    "evidence": "string",
+    "advice": "string",
+}
 _ORIGINS = {
     "cost_ms": "computed from measured times: the most that a change could save, not a predicted gain",
     "cost_bytes": "computed from what TensorRT reports",
@@ -32,80 +42,138 @@ _ORIGINS = {
 }
 
 
-def _finding_rows(data: StudyData, measured: Sequence[Point]) -> list[dict[str, Any]]:
-    """The frame's rows, each with its measurement's index and label and its layers' orders."""
-    found = list(accuracy_findings(data))
-    if not data.environment.is_cpu:
-        layers = layers_by_profile(data)
-        for profile in profile_indices(data):
-            found += layer_findings(data, profile, layers.get(profile, []))
-            found += shape_findings(data, [x for x in measured if x.item.profile == profile])
-    places = {id(item): place for place, item in enumerate(data.measurements)}
-    return [
-        {key: getattr(finding, key, None) for key in COLUMNS}
-        | {
-            "shape": finding.at and shape_text(finding.at),
-            "label": shape_labels(data, [finding.at])[0] if finding.at and finding.at.shape else None,
-            "measurement": places.get(id(finding.at)),
-            "layers": [name for _, name in finding.layers],
-            "orders": [order for order, _ in finding.layers],
-        }
-        for finding in sorted(found, key=lambda finding: _rank(data, finding))
-    ]
-
-
 def findings_frame(data: StudyData) -> pd.DataFrame:
     """A row per finding, the most important first."""
-    measured = _points(data, figures_with_launches(data))
-    rows = (row | {"layers": tuple(row["layers"])} for row in _finding_rows(data, measured))
-    return make_frame(data, COLUMNS, [[row[key] for key in COLUMNS] for row in rows], _ORIGINS)
+    shapes = measured_shapes(data, figures_with_launches(data))
+    rows = []
+    for record in _finding_records(data, shapes):
+        record["layers"] = tuple(record["layers"])
+        rows.append([record[column] for column in COLUMNS])
+    return make_frame(data, COLUMNS, rows, _ORIGINS)
 
 
 def findings_summary(data: StudyData, times: Iterable[dict[str, Any]]) -> dict[str, Any]:
-    """The summary's part: findings, what was not checked, and each output's error at each shape.
+    """For a study's summary: the findings, what was not checked, and each output's error at each shape.
 
     `times` is `figures_with_launches(data)`.
     """
-    measured = _points(data, times)
-    accuracy = [
-        {"output": error.name, "measurement": place, "profile": item.profile, "shape": shape_text(item),
-         "label": label, "extra_nonfinite": error.extra_nonfinite,
-         **{key: value for key, value in asdict(error).items() if key != "name"}}
-        for place, (item, label, _) in enumerate(measured)
-        for error in item.accuracy
-    ]  # fmt: skip
-    findings = _finding_rows(data, measured)
-    return {"findings": findings, "unchecked": _unchecked(data, measured), "accuracy": accuracy}
-
-
-def _points(data: StudyData, times: Iterable[dict[str, Any]]) -> list[Point]:
-    return list(map(Point, data.measurements, shape_labels(data, data.measurements), times))
-
-
-def _unchecked(data: StudyData, measured: Sequence[Point]) -> list[str]:
-    """What the rules could not look at, so that silence is not taken for health."""
-    if data.environment.is_cpu:
-        checked = any(item.accuracy for item in data.measurements)
-        return ["speed and memory, since no TensorRT engine was built", *["accuracy"] * (not checked)]
-    gaps = {
-        "precisions and kernels, since the layers' details are missing": not any(x.type for x in data.layers),
-        "the inside of Myelin layers": any(layer.is_opaque for layer in data.layers),
-        "layers' costs, since none were timed": not any(item.layer_times for item in data.measurements),
-        "cliffs and growth, which need several shapes": len(measured) < 2,
-        "cliffs and growth at shapes that were noisy, throttled or on a shared GPU": len(measured) > 1
-        and any(point.is_disturbed for point in measured),
-        "memory by shape": not any(item.activation_bytes for item in data.measurements),
-        "accuracy": not any(item.accuracy for item in data.measurements),
+    shapes = measured_shapes(data, times)
+    return {
+        "findings": _finding_records(data, shapes),
+        "unchecked": _list_unchecked(data, shapes),
+        "accuracy": _accuracy_records(shapes),
     }
-    return [what for what, is_missing in gaps.items() if is_missing]
+
+
+def _run_rules(data: StudyData, shapes: Sequence[MeasuredShape]) -> list[Finding]:
+    findings = accuracy_findings(data)
+    if data.environment.is_cpu:
+        return findings
+    layers = layers_by_profile(data)
+    for profile in profile_indices(data):
+        profile_shapes = [shape for shape in shapes if shape.measurement.profile == profile]
+        findings += layer_findings(data, profile, layers.get(profile, []))
+        findings += shape_findings(data, profile_shapes)
+        findings += scaling_findings(data, profile_shapes)
+    return findings
 
 
 def _rank(data: StudyData, finding: Finding) -> tuple[int, float]:
-    """Wrong outputs; launch overhead at opt, which hides any other gain; time; memory; then the uncosted."""
-    if finding.kind in ("nonfinite_output", "low_accuracy"):
-        return 0, finding.kind == "low_accuracy"
-    if finding.kind == "launch_bound" and finding.at:
-        return 1 if "opt" in points(data, finding.at) or len(data.measurements) == 1 else 4, 0
+    """The key that sorts findings: a group, the most important first, and then the order within it."""
+    if finding.kind == "nonfinite_output":
+        return 0, 0
+    if finding.kind == "low_accuracy":
+        return 0, 1
+    if finding.kind == "launch_bound" and finding.measurement is not None:
+        # Launch overhead at opt hides any other gain. At another shape it matters far less.
+        if "opt" in points(data, finding.measurement) or len(data.measurements) == 1:
+            return 1, 0
+        return 4, 0
     if finding.cost_ms is not None:
         return 2, -(finding.share or 0)
-    return (3, -finding.cost_bytes) if finding.cost_bytes is not None else (5, -len(finding.layers))
+    if finding.cost_bytes is not None:
+        return 3, -finding.cost_bytes
+    return 5, -len(finding.layers)
+
+
+def _finding_records(data: StudyData, shapes: Sequence[MeasuredShape]) -> list[dict[str, Any]]:
+    """A dict for each finding, the most important first.
+
+    Besides `COLUMNS` it has the shape's `label`, the index of its `measurement`, and its layers' `orders`.
+    """
+    findings = sorted(_run_rules(data, shapes), key=lambda finding: _rank(data, finding))
+    indices = {id(measurement): index for index, measurement in enumerate(data.measurements)}
+    records = []
+    for finding in findings:
+        measurement = finding.measurement
+        shape = None
+        label = None
+        if measurement is not None:
+            shape = shape_text(measurement)
+            if measurement.shape:
+                label = shape_labels(data, [measurement])[0]
+        record = {
+            "kind": finding.kind,
+            "title": finding.title,
+            "profile": finding.profile,
+            "shape": shape,
+            "layers": [layer.name for layer in finding.layers],
+            "cost_ms": finding.cost_ms,
+            "cost_bytes": finding.cost_bytes,
+            "share": finding.share,
+            "evidence": finding.evidence,
+            "advice": finding.advice,
+            "label": label,
+            "measurement": indices.get(id(measurement)),
+            "orders": [layer.order for layer in finding.layers],
+        }
+        records.append(record)
+    return records
+
+
+def _accuracy_records(shapes: Sequence[MeasuredShape]) -> list[dict[str, Any]]:
+    """A dict for each shape and output, with its error against ONNX Runtime."""
+    records = []
+    for index, shape in enumerate(shapes):
+        for error in shape.measurement.accuracy:
+            figures = asdict(error)
+            del figures["name"]
+            record = {
+                "output": error.name,
+                "measurement": index,
+                "profile": shape.measurement.profile,
+                "shape": shape_text(shape.measurement),
+                "label": shape.label,
+                "extra_nonfinite": error.extra_nonfinite,
+                **figures,
+            }
+            records.append(record)
+    return records
+
+
+def _list_unchecked(data: StudyData, shapes: Sequence[MeasuredShape]) -> list[str]:
+    """What the rules could not look at, so that a lack of findings is not taken for a healthy engine."""
+    if data.environment.is_cpu:
+        unchecked = ["speed and memory, since no TensorRT engine was built"]
+    else:
+        unchecked = _list_unchecked_in_engine(data, shapes)
+    if not any(measurement.accuracy for measurement in data.measurements):
+        unchecked.append("accuracy")
+    return unchecked
+
+
+def _list_unchecked_in_engine(data: StudyData, shapes: Sequence[MeasuredShape]) -> list[str]:
+    unchecked = []
+    if not any(layer.type for layer in data.layers):
+        unchecked.append("precisions and kernels, since the layers' details are missing")
+    if any(layer.is_opaque for layer in data.layers):
+        unchecked.append("the inside of Myelin layers")
+    if not any(measurement.layer_times for measurement in data.measurements):
+        unchecked.append("layers' costs, since none were timed")
+    if len(shapes) < 2:
+        unchecked.append("cliffs and growth, which need several shapes")
+    elif any(shape.is_disturbed for shape in shapes):
+        unchecked.append("cliffs and growth at shapes that were noisy, throttled or on a shared GPU")
+    if not any(measurement.activation_bytes for measurement in data.measurements):
+        unchecked.append("memory by shape")
+    return unchecked

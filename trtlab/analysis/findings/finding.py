@@ -1,4 +1,4 @@
-"""One finding, and the words that all rules share."""
+"""A finding, and the threshold and wording that all rules share."""
 
 from __future__ import annotations
 
@@ -6,30 +6,50 @@ from typing import NamedTuple
 
 from trtlab.core.measurements import Measurement
 
-#: Layers that take less than this part of all layers' time are not worth anybody's afternoon.
-LEAST_SHARE = 0.03
+#: Layers that take less than this share of all layers' time are not worth a finding.
+MIN_TIME_SHARE = 0.03
+
+
+class BlamedLayer(NamedTuple):
+    """A layer that a finding is about. `order` is None if the inspector did not list it."""
+
+    order: int | None
+    name: str
 
 
 class Finding(NamedTuple):
+    """One thing that is worth changing. docs/findings.md describes the fields."""
+
     kind: str
     title: str
     evidence: str
     advice: str
     profile: int
-    at: Measurement | None = None
-    #: The layers' places in their profile (None if the inspector did not list one) and names, worst first.
-    layers: tuple[tuple[int | None, str], ...] = ()
+    #: Where the figures were taken.
+    measurement: Measurement | None = None
+    #: The costliest first.
+    layers: tuple[BlamedLayer, ...] = ()
     cost_ms: float | None = None
     cost_bytes: int | None = None
-    #: The cost's part of the whole that it was taken from.
+    #: The cost's share of all layers' time, of the latency, or of the profile's activations.
     share: float | None = None
 
 
-def in_ms(value: float) -> str:
-    return f"{float(f'{value:.3g}'):g} ms"
+def format_ms(ms: float) -> str:
+    """A time to three significant figures, such as `1230 ms`."""
+    rounded = float(f"{ms:.3g}")
+    return f"{rounded:g} ms"
 
 
-def some(count: int, noun: str, verb: str = "") -> str:
-    """Such as `1 layer runs` and `2 layers run`."""
-    one = count == 1
-    return f"{count:,} {noun}{'' if one else 's'}" + (f" {verb}{'s' if one else ''}" if verb else "")
+def count_of(count: int, noun: str) -> str:
+    """A count and its noun: `1 layer` or `2 layers`."""
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count:,} {noun}s"
+
+
+def count_with_verb(count: int, noun: str, verb: str) -> str:
+    """A count, its noun and a verb that agrees: `1 layer runs` or `2 layers run`."""
+    if count == 1:
+        verb += "s"
+    return f"{count_of(count, noun)} {verb}"

@@ -1,126 +1,222 @@
-"""What the rules about layers need to know of one profile, and how they report on its layers."""
+"""One optimisation profile's layers and their times, with the facts that the layer rules share."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 from msgspec.structs import replace
 
 from trtlab.analysis.findings import roles
-from trtlab.analysis.findings.finding import LEAST_SHARE, Finding, in_ms
+from trtlab.analysis.findings.finding import MIN_TIME_SHARE, BlamedLayer, Finding, format_ms
 from trtlab.analysis.selection import select
 from trtlab.analysis.time.scaling import timed_layers
 from trtlab.core.layers import Layer
+from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
 
 #: The multiple of channels that tensor cores want. For FP32 it is TF32's.
-ALIGNMENT = {"FP32": 4, "FP16": 8, "BF16": 8, "INT8": 16, "FP8": 16}
+CHANNEL_MULTIPLES = {"FP32": 4, "FP16": 8, "BF16": 8, "INT8": 16, "FP8": 16}
 
 
-class Case:
-    """A profile's layers, with their times at opt or at the shape that stands in for it."""
+class ProfileLayers:
+    """A profile's layers, with their times at opt, or at the middle shape if opt was not timed.
 
-    def __init__(self, data: StudyData, profile: int, layers: Sequence[Layer]) -> None:
-        self.data, self.profile = data, profile
-        timed = tuple(item for item in data.measurements if item.profile == profile and item.layer_times)
-        self.at = select(replace(data, measurements=timed), profile) if timed else None
-        times = list(timed_layers(data, self.at).values()) if self.at else []
-        self.total = sum(item.ms for item in times)
-        self.is_listed = bool(layers)
-        self.layers = layers or [item.layer for item in times]
-        self.ms = {item.order if layers else place: item.ms for place, item in enumerate(times)}
-        self.math = [order for order, layer in enumerate(self.layers) if roles.is_math(layer)]
-        self.kinds = list(map(roles.conversion_kind, self.layers))
+    A layer is referred to by its order, which is its index in `layers`. If the inspector listed no layers,
+    `layers` holds those that the profiler named.
+    """
+
+    def __init__(self, data: StudyData, profile: int, inspected_layers: Sequence[Layer]) -> None:
+        self.data = data
+        self.index = profile
+        self.measurement = _timed_measurement(data, profile)
+        times = []
+        if self.measurement is not None:
+            times = list(timed_layers(data, self.measurement).values())
+        self.total_ms = sum(timed.ms for timed in times)
+
+        self._is_inspected = bool(inspected_layers)
+        if self._is_inspected:
+            self.layers = inspected_layers
+            self._ms_by_order = {timed.order: timed.ms for timed in times}
+        else:
+            self.layers = [timed.layer for timed in times]
+            self._ms_by_order = {order: timed.ms for order, timed in enumerate(times)}
+
+        self.convs_and_gemms = [
+            order for order, layer in enumerate(self.layers) if roles.is_conv_or_gemm(layer)
+        ]
+        self.conversion_kinds = [roles.conversion_kind(layer) for layer in self.layers]
+
+    @property
+    def is_timed(self) -> bool:
+        return self.total_ms > 0
+
+    def is_optimised_away(self, order: int) -> bool:
+        """Whether the profiler timed the layer at 0."""
+        return self._ms_by_order.get(order) == 0
 
     @cached_property
-    def inner(self) -> set[int]:
-        """The layers with real work on both sides. A conversion elsewhere serves the engine's I/O."""
+    def inner_layers(self) -> set[int]:
+        """The layers with real work before and after them. Any other conversion serves the engine's I/O."""
         if all(layer.type is None for layer in self.layers):
-            working = [
-                order for order, kind in enumerate(self.kinds) if kind is None and self.ms.get(order) != 0
-            ]
-            # Names do not tell constants from work, so the outermost conversions may serve the I/O too.
-            converting = [order for order, kind in enumerate(self.kinds) if kind]
-            edges = converting[:1] + [n for n in converting[-1:] if "Output" in self.layers[n].name]
-            return set(range(working[0] + 1, working[-1])).difference(edges) if working else set()
+            return self._guess_inner_layers_from_names()
+        return roles.downstream_of(self.layers, _does_work) & roles.upstream_of(self.layers, _does_work)
 
-        def works(layer: Layer) -> bool:
-            return layer.type not in roles.IDLE and roles.conversion_kind(layer) is None
+    def _guess_inner_layers_from_names(self) -> set[int]:
+        working = []
+        converting = []
+        for order, kind in enumerate(self.conversion_kinds):
+            if kind is not None:
+                converting.append(order)
+            elif not self.is_optimised_away(order):
+                working.append(order)
+        if not working:
+            return set()
+        inner = set(range(working[0] + 1, working[-1]))
+        # Names do not tell constants from work, so the outermost conversions may serve the I/O too.
+        if converting:
+            inner.discard(converting[0])
+            if "Output" in self.layers[converting[-1]].name:
+                inner.discard(converting[-1])
+        return inner
 
-        return roles.after(self.layers, works) & roles.before(self.layers, works)
+    def inner_conversions(self, kind: str) -> list[int]:
+        """The inner layers of one `roles.conversion_kind`, less those that were optimised away."""
+        orders = [order for order, layer_kind in enumerate(self.conversion_kinds) if layer_kind == kind]
+        return [order for order in orders if not self.is_optimised_away(order) and order in self.inner_layers]
+
+    def describe_conversions(self, orders: Sequence[int]) -> str:
+        """Count what these layers convert, such as `6 FP32 to FP16, 2 of layout only`."""
+        counts = Counter(_describe_conversion(self.layers[order]) for order in orders)
+        return ", ".join(f"{count} {conversion}" for conversion, count in counts.most_common())
 
     @cached_property
-    def after_math(self) -> set[int]:
-        return roles.after(self.layers, roles.is_math)
+    def after_conv_or_gemm(self) -> set[int]:
+        return roles.downstream_of(self.layers, roles.is_conv_or_gemm)
 
     @cached_property
-    def capability(self) -> float | None:
-        found = re.fullmatch(r"\d+\.\d+", self.data.environment.compute_capability or "")
-        return float(found[0]) if found else None
+    def before_conv_or_gemm(self) -> set[int]:
+        return roles.upstream_of(self.layers, roles.is_conv_or_gemm)
 
     def has_tensor_cores(self, precision: str | None) -> bool:
+        """Whether the GPU can run this precision on tensor cores. An unknown GPU can, but for FP32."""
         if precision == "FP32":
-            if self.data.build is not None:
-                return self.data.build.settings.tf32 and (self.capability or 0) >= 8
-            return self._shows_tf32
-        return self.capability is None or self.capability >= (7.2 if precision == "INT8" else 7)
+            return self._uses_tf32
+        if self._compute_capability is None:
+            return True
+        if precision == "INT8":
+            return self._compute_capability >= 7.2
+        return self._compute_capability >= 7
 
     @cached_property
-    def _shows_tf32(self) -> bool:
-        return any("tf32" in (layer.tactic or "") for layer in self.layers)
+    def _uses_tf32(self) -> bool:
+        if self.data.build is None:
+            return any("tf32" in (layer.tactic or "") for layer in self.layers)
+        return self.data.build.settings.tf32 and (self._compute_capability or 0) >= 8
 
     @cached_property
-    def misaligned(self) -> dict[int, list[int]]:
-        """The odd channel counts by layer. The data sets those of the first input and the last output."""
-        found, before_math = {}, roles.before(self.layers, roles.is_math) if self.math else set()
-        for order in self.math:
-            layer = self.layers[order]
-            channels, multiple = roles.channels_of(layer), ALIGNMENT.get(layer.precision or "")
-            if channels and multiple and self.has_tensor_cores(layer.precision):
-                free = (order in self.after_math, order in before_math)
-                if not roles.is_convolution(layer):  # Its weights may be stored either way round.
-                    free = (all(free), all(free))
-                if odd := [n for n, is_free in zip(channels, free, strict=True) if is_free and n % multiple]:
-                    found[order] = odd
-        return found
+    def _compute_capability(self) -> float | None:
+        text = self.data.environment.compute_capability or ""
+        if re.fullmatch(r"\d+\.\d+", text):
+            return float(text)
+        return None
 
-    def converting(self, kind: str) -> list[int]:
-        """Inner conversions of a kind, less those that were timed at 0 and so were optimised away."""
-        found = [order for order, each in enumerate(self.kinds) if each == kind and self.ms.get(order) != 0]
-        return [order for order in found if order in self.inner]
+    @cached_property
+    def misaligned_channels(self) -> dict[int, list[int]]:
+        """For each layer that has any, the channel counts that tensor cores must pad."""
+        by_order = {}
+        for order in self.convs_and_gemms:
+            precision = self.layers[order].precision
+            if precision not in CHANNEL_MULTIPLES or not self.has_tensor_cores(precision):
+                continue
+            multiple = CHANNEL_MULTIPLES[precision]
+            misaligned = [count for count in self._changeable_channels(order) if count % multiple != 0]
+            if misaligned:
+                by_order[order] = misaligned
+        return by_order
 
-    def changes(self, orders: Sequence[int]) -> str:
-        """Such as `6 FP32 to FP16, 2 layout only`."""
-        counts = Counter(_change(self.layers[order]) for order in orders)
-        return ", ".join(f"{count} {change}" for change, count in counts.most_common())
+    def _changeable_channels(self, order: int) -> list[int]:
+        """The layer's channel counts, less the network's first input and last output, which the data sets."""
+        layer = self.layers[order]
+        channels = roles.channel_counts(layer)
+        if channels is None:
+            return []
+        is_first = order not in self.after_conv_or_gemm
+        is_last = order not in self.before_conv_or_gemm
+        if not roles.is_convolution(layer) and (is_first or is_last):
+            return []  # A product's weights may be stored either way round, so neither count is sure.
+        input_channels, output_channels = channels
+        changeable = []
+        if not is_first:
+            changeable.append(input_channels)
+        if not is_last:
+            changeable.append(output_channels)
+        return changeable
 
-    def report(
-        self, kind: str, orders: Sequence[int], title: str, evidence: str, advice: str
-    ) -> Iterator[Finding]:
-        """One finding for these layers, unless their measured time shows that they do not matter."""
-        known = [self.ms[order] for order in orders if order in self.ms]
-        cost = sum(known) if known and self.total > 0 else None
-        share = None if cost is None else cost / self.total
-        if not orders or (share is not None and share < LEAST_SHARE):
-            return
+    def make_finding(
+        self, kind: str, orders: Sequence[int], *, title: str, evidence: str, advice: str
+    ) -> Finding | None:
+        """A finding about these layers, with their time as its cost. None if they are too fast to matter."""
+        if not orders:
+            return None
+        cost_ms = None
+        share = None
         timing = "No time was measured for this."
-        if cost is not None:
+        times_ms = [self._ms_by_order[order] for order in orders if order in self._ms_by_order]
+        if times_ms and self.is_timed:
+            cost_ms = sum(times_ms)
+            share = cost_ms / self.total_ms
+            if share < MIN_TIME_SHARE:
+                return None
             subject = "It takes" if len(orders) == 1 else "They take"
-            timing = f"{subject} {in_ms(cost)} of all layers' {in_ms(self.total)}."
-        worst = sorted(orders, key=lambda order: -self.ms.get(order, 0))
-        layers = tuple((order if self.is_listed else None, self.layers[order].name) for order in worst)
-        yield Finding(
-            kind, title, f"{timing} {evidence}", advice, self.profile, self.at, layers, cost, None, share
+            timing = f"{subject} {format_ms(cost_ms)} of all layers' {format_ms(self.total_ms)}."
+
+        slowest_first = sorted(orders, key=lambda order: -self._ms_by_order.get(order, 0))
+        return Finding(
+            kind=kind,
+            title=title,
+            evidence=f"{timing} {evidence}",
+            advice=advice,
+            profile=self.index,
+            measurement=self.measurement,
+            layers=tuple(self._blame(order) for order in slowest_first),
+            cost_ms=cost_ms,
+            share=share,
         )
 
+    def _blame(self, order: int) -> BlamedLayer:
+        name = self.layers[order].name
+        if self._is_inspected:
+            return BlamedLayer(order, name)
+        return BlamedLayer(None, name)
 
-def _change(layer: Layer) -> str:
-    source, result = roles.types_of(layer)
-    if source is None or result is None:
+
+def _timed_measurement(data: StudyData, profile: int) -> Measurement | None:
+    """Of the profile's measurements that have layer times, the one at opt or else the middle one."""
+    timed = tuple(
+        measurement
+        for measurement in data.measurements
+        if measurement.profile == profile and measurement.layer_times
+    )
+    if not timed:
+        return None
+    return select(replace(data, measurements=timed), profile)
+
+
+def _does_work(layer: Layer) -> bool:
+    return layer.type not in roles.IDLE_TYPES and roles.conversion_kind(layer) is None
+
+
+def _describe_conversion(layer: Layer) -> str:
+    input_type = roles.input_type(layer)
+    output_type = roles.output_type(layer)
+    if input_type is None or output_type is None:
         return "of unknown types"
-    if source != result:
-        return f"{source} to {result}"
-    return "for a concatenation" if roles.origin_of(layer) == "CONCAT" else "of layout only"
+    if input_type != output_type:
+        return f"{input_type} to {output_type}"
+    if roles.reformat_origin(layer) == "CONCAT":
+        return "for a concatenation"
+    return "of layout only"

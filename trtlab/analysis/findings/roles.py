@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from operator import attrgetter
 
@@ -13,113 +13,181 @@ from trtlab.core.suffixes import PROFILE_MARK
 
 QUANTIZED = frozenset({"INT8", "FP8", "INT4", "FP4"})
 #: The types of the layers that compute nothing.
-IDLE = frozenset({"NoOp", "Constant", "shape_call", "signal", "wait", "TrainStation"})
-_REFORMAT_NAME = "Reformatting CopyNode"
+IDLE_TYPES = frozenset({"NoOp", "Constant", "shape_call", "signal", "wait", "TrainStation"})
+#: The types of the layers that may do nothing but convert data. "kgen" is a kernel that TensorRT generates.
+_CONVERTING_TYPES = frozenset({"Reformat", "Slice", "Scale", "kgen"})
+#: How the name starts of a reformat that the builder added itself.
+_ADDED_REFORMAT = "Reformatting CopyNode"
 #: A generated kernel that only casts or moves. TensorRT 10.0 cuts its operations' names to three letters.
 _COPY_KERNEL = re.compile(r"__myl_(?:Resh|Tran?)*(?:Cast?|Move?)(?:Cast?|Move?|Resh|Tran?)*_")
 _QDQ_NAME = re.compile(rf"(?:Q|Deq)uantizeLinear[_\d]*(?:_clone_\d+)?(?:{PROFILE_MARK.pattern})?$")
+_get_name = attrgetter("name")
 
 
 def is_convolution(layer: Layer) -> bool:
     return layer.type == "correlation" or "convolution" in (layer.type or "").lower()
 
 
-def is_math(layer: Layer) -> bool:
+def is_conv_or_gemm(layer: Layer) -> bool:
     """Whether it is a convolution or a matrix product, which is what tensor cores run."""
-    return _is_math_type(layer.type or "")
+    return _is_conv_or_gemm_type(layer.type or "")
 
 
 @lru_cache(maxsize=512)
-def _is_math_type(kind: str) -> bool:
-    return bool(re.search("convolution|^correlation$|gemm|matrixmultiply|fullyconnected", kind.lower()))
+def _is_conv_or_gemm_type(layer_type: str) -> bool:
+    return bool(re.search("convolution|^correlation$|gemm|matrixmultiply|fullyconnected", layer_type.lower()))
 
 
-def types_of(layer: Layer) -> tuple[str | None, str | None]:
-    """The types of its first input and output."""
-    return layer.inputs[0].dtype if layer.inputs else None, layer.outputs[0].dtype if layer.outputs else None
+def input_type(layer: Layer) -> str | None:
+    """The data type of the layer's first input."""
+    if not layer.inputs:
+        return None
+    return layer.inputs[0].dtype
 
 
-def origin_of(layer: Layer) -> str:
+def output_type(layer: Layer) -> str | None:
+    """The data type of the layer's first output."""
+    if not layer.outputs:
+        return None
+    return layer.outputs[0].dtype
+
+
+def changes_type(layer: Layer) -> bool:
+    """Whether the types of its first input and output are both known, and differ."""
+    types = (input_type(layer), output_type(layer))
+    return None not in types and types[0] != types[1]
+
+
+def reformat_origin(layer: Layer) -> str:
     """Why TensorRT added a reformat: "REFORMAT", "QDQ", "SLICE" or "CONCAT"."""
     return str((layer.raw or {}).get("Origin", ""))
 
 
 def conversion_kind(layer: Layer) -> str | None:
     """For a layer that only converts data, "reformat", "qdq" or "slice". For any other, None."""
-    if layer.type not in (None, "Reformat", "Slice", "Scale", "kgen"):
-        return None
-    is_qdq = " + " not in layer.name and bool(_QDQ_NAME.search(layer.name))
     if layer.type is None:
-        return "reformat" if layer.name.startswith(_REFORMAT_NAME) else "qdq" if is_qdq else None
-    source, result = types_of(layer)
-    if not {source, result} <= PRECISIONS | {None}:
+        return _conversion_kind_from_name(layer)
+    if layer.type not in _CONVERTING_TYPES:
         return None
-    quantizes = None not in (source, result) and (source in QUANTIZED) != (result in QUANTIZED)
-    if layer.type == "Slice" or origin_of(layer) == "SLICE":
-        return "slice" if None not in (source, result) and source != result else None
+    for dtype in (input_type(layer), output_type(layer)):
+        if dtype is not None and dtype not in PRECISIONS:
+            return None  # It handles indices, shapes or masks.
+
+    if layer.type == "Slice" or reformat_origin(layer) == "SLICE":
+        return "slice" if changes_type(layer) else None
     if layer.type == "Reformat":
-        added = layer.name.startswith(_REFORMAT_NAME)
-        return "qdq" if origin_of(layer) == "QDQ" or (is_qdq and not added) else "reformat"
+        if reformat_origin(layer) == "QDQ":
+            return "qdq"
+        return _conversion_kind_from_name(layer) or "reformat"
     if layer.type == "Scale":
-        return "qdq" if quantizes else None
-    if quantizes and layer.onnx_nodes and all(map(_QDQ_NAME.search, layer.onnx_nodes)):
+        return "qdq" if _quantizes_or_dequantizes(layer) else None
+    return _conversion_kind_of_generated_kernel(layer)
+
+
+def _conversion_kind_from_name(layer: Layer) -> str | None:
+    if layer.name.startswith(_ADDED_REFORMAT):
+        return "reformat"
+    is_fused = " + " in layer.name
+    if not is_fused and _QDQ_NAME.search(layer.name):
         return "qdq"
-    return "reformat" if _COPY_KERNEL.match(layer.name) else None
+    return None
 
 
-def channels_of(layer: Layer) -> tuple[int, int] | None:
-    """The input and output channels of a dense convolution or of a product with constant weights."""
+def _conversion_kind_of_generated_kernel(layer: Layer) -> str | None:
+    has_only_qdq_nodes = bool(layer.onnx_nodes) and all(_QDQ_NAME.search(node) for node in layer.onnx_nodes)
+    if has_only_qdq_nodes and _quantizes_or_dequantizes(layer):
+        return "qdq"
+    if _COPY_KERNEL.match(layer.name):
+        return "reformat"
+    return None
+
+
+def _quantizes_or_dequantizes(layer: Layer) -> bool:
+    reads_quantized = input_type(layer) in QUANTIZED
+    writes_quantized = output_type(layer) in QUANTIZED
+    return changes_type(layer) and reads_quantized != writes_quantized
+
+
+def channel_counts(layer: Layer) -> tuple[int, int] | None:
+    """The input and output channels of a dense convolution, or of a product with constant weights."""
     if not layer.inputs or not layer.outputs:
         return None
+    if is_convolution(layer):
+        return _convolution_channels(layer)
     weights = _weights_dims(layer)
-    if not is_convolution(layer):
-        return (weights[-2], weights[-1]) if len(weights) >= 2 and min(weights[-2:]) > 1 else None
-    source, result = layer.inputs[0].dims or (), layer.outputs[0].dims or ()
-    if len(source) not in (4, 5) or len(result) != len(source) or min(source[1], result[1]) < 1:
+    if len(weights) < 2 or min(weights[-2:]) <= 1:
         return None
-    return None if is_grouped(layer) else (source[1], result[1])
+    return weights[-2], weights[-1]
 
 
-def is_grouped(layer: Layer) -> bool:
+def _convolution_channels(layer: Layer) -> tuple[int, int] | None:
+    input_dims = layer.inputs[0].dims or ()
+    output_dims = layer.outputs[0].dims or ()
+    if len(input_dims) not in (4, 5) or len(output_dims) != len(input_dims):
+        return None
+    channels = (input_dims[1], output_dims[1])
+    if min(channels) < 1 or may_be_grouped(layer):
+        return None
+    return channels
+
+
+def may_be_grouped(layer: Layer) -> bool:
     """Whether a convolution is depthwise or grouped, or might be for all that is known."""
     if "depthwise" in f"{layer.type} {layer.tactic}".lower():
         return True
-    if (groups := (layer.raw or {}).get("Groups")) is not None:
+    groups = (layer.raw or {}).get("Groups")
+    if groups is not None:
         return bool(groups != 1)
-    source, result = ((side[0].dims or ())[1:2] if side else () for side in (layer.inputs, layer.outputs))
+    input_channels = _channels_of_first(layer.inputs)
     weights = _weights_dims(layer)
-    return weights[1:2] != source if len(weights) >= 4 else source == result
+    if len(weights) >= 4:
+        return weights[1] != input_channels  # The weights span only one group's input channels.
+    return input_channels == _channels_of_first(layer.outputs)
+
+
+def _channels_of_first(tensors: Sequence[Tensor]) -> int | None:
+    if not tensors:
+        return None
+    dims = tensors[0].dims
+    if dims is None or len(dims) < 2:
+        return None
+    return dims[1]
 
 
 def _weights_dims(layer: Layer) -> tuple[int, ...]:
+    """The dims of the layer's weights, or none if the inspector does not give them."""
     constants = (layer.raw or {}).get("Constants")
     if isinstance(constants, list) and constants and isinstance(constants[0], dict):
         dims = constants[0].get("Dimensions")
-        return tuple(dims) if isinstance(dims, list) and all(type(dim) is int for dim in dims) else ()
+        if isinstance(dims, list) and all(type(dim) is int for dim in dims):
+            return tuple(dims)
+        return ()
     # TensorRT 10 lists a kernel's weights among its inputs.
-    listed = [tensor.dims or () for tensor in layer.inputs[1:2] if "const" in tensor.name]
-    return listed[0] if listed and layer.type == "gemm" else ()
+    if layer.type == "gemm" and len(layer.inputs) > 1 and "const" in layer.inputs[1].name:
+        return layer.inputs[1].dims or ()
+    return ()
 
 
-def after(layers: Sequence[Layer], holds: Callable[[Layer], bool]) -> set[int]:
-    """The places of the layers that depend, however indirectly, on one for which `holds` is true."""
-    return _reached(((order, item, item.inputs, item.outputs) for order, item in enumerate(layers)), holds)
+def downstream_of(layers: Sequence[Layer], is_source: Callable[[Layer], bool]) -> set[int]:
+    """The orders of the layers that depend, however indirectly, on one for which `is_source` is true."""
+    downstream = set()
+    reached_tensors: set[str] = set()
+    for order, layer in enumerate(layers):
+        if not reached_tensors.isdisjoint(map(_get_name, layer.inputs)):
+            downstream.add(order)
+        if order in downstream or is_source(layer):
+            reached_tensors.update(map(_get_name, layer.outputs))
+    return downstream
 
 
-def before(layers: Sequence[Layer], holds: Callable[[Layer], bool]) -> set[int]:
-    """The places of the layers on which such a layer depends."""
-    backwards = reversed(list(enumerate(layers)))
-    return _reached(((order, item, item.outputs, item.inputs) for order, item in backwards), holds)
-
-
-def _reached(
-    steps: Iterable[tuple[int, Layer, Sequence[Tensor], Sequence[Tensor]]], holds: Callable[[Layer], bool]
-) -> set[int]:
-    marked: set[str] = set()
-    found, name_of = set(), attrgetter("name")
-    for order, layer, near, far in steps:
-        if not marked.isdisjoint(map(name_of, near)):
-            found.add(order)
-        if order in found or holds(layer):
-            marked.update(map(name_of, far))
-    return found
+def upstream_of(layers: Sequence[Layer], is_target: Callable[[Layer], bool]) -> set[int]:
+    """The orders of the layers that feed, however indirectly, one for which `is_target` is true."""
+    upstream = set()
+    needed_tensors: set[str] = set()
+    for order in reversed(range(len(layers))):
+        layer = layers[order]
+        if not needed_tensors.isdisjoint(map(_get_name, layer.outputs)):
+            upstream.add(order)
+        if order in upstream or is_target(layer):
+            needed_tensors.update(map(_get_name, layer.inputs))
+    return upstream

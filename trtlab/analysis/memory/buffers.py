@@ -1,28 +1,31 @@
-"""The blocks of memory behind one profile's tensors: which names share one, its size, and its life."""
+"""The buffers behind one profile's tensors: which tensors share one, its size, and its lifetime."""
 
 from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from msgspec import Struct
 
-from trtlab.analysis.memory.schedule import Span, loops, windows
+from trtlab.analysis.memory.schedule import Span, loop_bodies, run_windows
+from trtlab.analysis.structure.frames import io_roles
 from trtlab.core.dims.shapes import Dims
 from trtlab.core.dtypes import size_bytes
 from trtlab.core.layers import Layer, Tensor
 from trtlab.core.study_data import StudyData
 from trtlab.core.suffixes import in_profile
 
-_WIDTHS = {"two": 2, "four": 4, "eight": 8, "sixteen": 16, "thirty-two": 32}
-_LANES = re.compile(r"([\w-]+) wide channel|channel % (\d+)|C(\d+)D?HW|CD?HW(\d+)|HWC(\d+)", re.I)
+#: The ways in which the inspector states a vectorised format's width, as in "Four wide channel" or "CHW32".
+_VECTOR_WIDTH = re.compile(r"([\w-]+) wide channel|channel % (\d+)|C(\d+)D?HW|CD?HW(\d+)|HWC(\d+)", re.I)
+_NUMBER_WORDS = {"two": 2, "four": 4, "eight": 8, "sixteen": 16, "thirty-two": 32}
 
 
 class Buffer(Struct, frozen=True):
-    """One block of memory. Several tensors share it when a no-op makes one of another."""
+    """One block of memory. The input and the output of a NoOp layer share one."""
 
+    #: Each distinct way in which a layer lists this memory: under a name, with dims, a type and a format.
     views: tuple[Tensor, ...]
     #: "input", "output" or "activation".
     role: str
@@ -34,96 +37,174 @@ class Buffer(Struct, frozen=True):
 
     @property
     def names(self) -> tuple[str, ...]:
+        """The names of the tensors that share it, each once."""
         return tuple(dict.fromkeys(view.name for view in self.views))
 
-    def size_bytes(self, real: Mapping[str, Dims]) -> int | None:
-        """That of its largest view, since a layer may write just a slice. One known alias is enough."""
+    def size_bytes(self, real_dims: Mapping[str, Dims]) -> int | None:
+        """The size of its largest view, since a layer may write just a slice.
+
+        It is enough that all the views under one of its names have a known size. `real_dims` holds the
+        dynamic tensors' dims at the shape in question.
+        """
         if len(self.views) == 1:
             view = self.views[0]
-            return padded_bytes(real.get(view.name, view.dims), view.dtype, view.format)
-        sizes: dict[str, list[int | None]] = defaultdict(list)
+            return padded_bytes(real_dims.get(view.name, view.dims), view.dtype, view.format)
+        largest: dict[str, int] = {}
+        unknown_names = set()
         for view in self.views:
-            sizes[view.name].append(padded_bytes(real.get(view.name, view.dims), view.dtype, view.format))
-        return max(
-            (max(size or 0 for size in each) for each in sizes.values() if None not in each), default=None
-        )
+            size = padded_bytes(real_dims.get(view.name, view.dims), view.dtype, view.format)
+            if size is None:
+                unknown_names.add(view.name)
+            else:
+                largest[view.name] = max(size, largest.get(view.name, 0))
+        return max((size for name, size in largest.items() if name not in unknown_names), default=None)
 
 
 @lru_cache(maxsize=65536)
 def padded_bytes(dims: Dims | None, dtype: str | None, layout: str | None) -> int | None:
     """A tensor's size, with its channels rounded up to the width of a vectorised format."""
-    found = _LANES.search(layout or "")
-    if dims and found and len(dims) >= 3 and min(dims) >= 0:
-        word = next(filter(None, found.groups())).lower()
-        lanes = (int(word) if word.isdigit() else _WIDTHS.get(word)) or 1
-        axis = 1 if len(dims) == 5 else len(dims) - 3
-        dims = (*dims[:axis], -(-dims[axis] // lanes) * lanes, *dims[axis + 1 :])
-    return size_bytes(dims, dtype)
+    if not dims or len(dims) < 3 or min(dims) < 0:
+        return size_bytes(dims, dtype)
+    channel_axis = 1 if len(dims) == 5 else len(dims) - 3
+    padding = -dims[channel_axis] % _vector_width(layout)
+    padded_dims = list(dims)
+    padded_dims[channel_axis] += padding
+    return size_bytes(padded_dims, dtype)
+
+
+def _vector_width(layout: str | None) -> int:
+    """How many channels a tensor format packs together. It is 1 for a format that is not vectorised."""
+    match = _VECTOR_WIDTH.search(layout or "")
+    if match is None:
+        return 1
+    width = "".join(match.groups(default="")).lower()  # Only one of the groups has matched.
+    if width.isdigit():
+        return max(int(width), 1)
+    return _NUMBER_WORDS.get(width, 1)
 
 
 def find_buffers(data: StudyData, profile: int, layers: Sequence[Layer]) -> list[Buffer]:
-    """The buffers of a profile's `layers`. Weights, and tensors that the runtime itself supplies, are not."""
-    roles = _io_roles(data, profile, layers)
-    owner = _owners(layers, roles)
-    views: dict[str, dict[Tensor, None]] = defaultdict(dict)
-    reads: list[set[str]] = []
-    writes: list[set[str]] = []
-    readers: dict[str, list[int]] = defaultdict(list)
-    writers: dict[str, list[int]] = defaultdict(list)
-    for order, layer in enumerate(layers):
-        for tensor in layer.inputs + layer.outputs:
-            views[owner.get(tensor.name, tensor.name)][tensor] = None
-        touches = layer.type != "Constant" and not (_is_alias(layer) and layer.outputs[0].name in owner)
-        for tensors, keys, users in ((layer.inputs, reads, readers), (layer.outputs, writes, writers)):
-            keys.append({owner.get(tensor.name, tensor.name) for tensor in tensors} if touches else set())
-            for key in keys[-1]:
-                users[key].append(order)
-    running, bodies = windows(layers, reads, writes), loops(layers, reads, writes)
+    """The buffers of a profile's `layers`. Weights, and tensors that the runtime supplies, are left out."""
+    roles = _profile_io_roles(data, profile, layers)
+    buffer_names = _shared_buffer_names(layers, roles)
+    reads, writes = _reads_and_writes(layers, buffer_names)
+    readers = _layers_by_buffer(reads)
+    writers = _layers_by_buffer(writes)
+    windows = run_windows(layers, reads, writes)
+    loops = loop_bodies(layers, reads, writes)
+
     buffers = []
-    for key, seen in views.items():
-        role = next((roles[view.name] for view in seen if view.name in roles), None)
-        if role is None and not writers[key]:
-            continue
-        span = (0, len(layers) - 1) if role else _life(writers[key], readers[key], running, bodies)
-        made_by, last_read_by = min(writers[key], default=None), max(readers[key], default=None)
-        buffers.append(Buffer(tuple(seen), role or "activation", made_by, last_read_by, span))
+    for name, views in _views_by_buffer(layers, buffer_names).items():
+        role = _buffer_role(views, roles)
+        if role != "activation":
+            span = (0, len(layers) - 1)
+        elif writers[name]:
+            span = _lifetime(writers[name], readers[name], windows, loops)
+        else:
+            continue  # No layer writes it, so it holds weights or comes from the runtime.
+        made_by = min(writers[name], default=None)
+        last_read_by = max(readers[name], default=None)
+        buffers.append(Buffer(tuple(views), role, made_by, last_read_by, span))
     return buffers
 
 
-def _life(writers: list[int], readers: list[int], running: Sequence[Span], bodies: Sequence[Span]) -> Span:
-    """From its first use to its last; and through the whole of a loop, unless each turn makes it anew."""
-    uses = writers + readers
-    first, last = min(running[use][0] for use in uses), max(running[use][1] for use in uses)
-    for start, end in bodies:
-        inside = [use for use in uses if start <= use <= end]
-        if inside and (len(inside) < len(uses) or min(inside) in readers):
-            first, last = min(first, start), max(last, end)
-    return first, last
+def _profile_io_roles(data: StudyData, profile: int, layers: Sequence[Layer]) -> dict[str, str]:
+    """The role of each of the engine's I/O tensors, under its plain name and its name in this profile.
+
+    If the study lists none, the inputs are what no layer writes and the outputs are what no layer reads.
+    """
+    roles = io_roles(data)
+    if roles:
+        return roles | {in_profile(name, profile): role for name, role in roles.items()}
+    read: set[str] = set()
+    written: set[str] = set()
+    for layer in layers:
+        read.update(tensor.name for tensor in layer.inputs)
+        written.update(tensor.name for tensor in layer.outputs)
+    return dict.fromkeys(read - written, "input") | dict.fromkeys(written - read, "output")
 
 
 def _is_alias(layer: Layer) -> bool:
+    """Whether the layer only gives its input another name."""
     return layer.type == "NoOp" and bool(layer.inputs) and len(layer.outputs) == 1
 
 
-def _owners(layers: Sequence[Layer], roles: Mapping[str, str]) -> dict[str, str]:
-    """For each name that shares memory, the one name that stands for all of its group."""
+def _shared_buffer_names(layers: Sequence[Layer], roles: Mapping[str, str]) -> dict[str, str]:
+    """For each tensor that shares memory through NoOp layers, the name of the first tensor of its group."""
     groups: dict[str, list[str]] = {}
-    for layer in filter(_is_alias, layers):
-        source, result = (groups.get(end.name, [end.name]) for end in (layer.inputs[0], layer.outputs[0]))
-        # The caller owns inputs and outputs, so two of them are never one block.
-        if source is not result and not all(
-            any(name in roles for name in group) for group in (source, result)
-        ):
-            source.extend(result)
-            groups.update(dict.fromkeys([source[0], *result], source))
+    for layer in layers:
+        if not _is_alias(layer):
+            continue
+        input_name = layer.inputs[0].name
+        output_name = layer.outputs[0].name
+        input_group = groups.get(input_name, [input_name])
+        output_group = groups.get(output_name, [output_name])
+        if input_group is output_group:
+            continue
+        if any(name in roles for name in input_group) and any(name in roles for name in output_group):
+            continue  # The caller allocates inputs and outputs, so two of them never share a buffer.
+        input_group.extend(output_group)
+        for name in (input_group[0], *output_group):
+            groups[name] = input_group
     return {name: group[0] for name, group in groups.items()}
 
 
-def _io_roles(data: StudyData, profile: int, layers: Sequence[Layer]) -> dict[str, str]:
-    """The engine's inputs and outputs. With no list of them, they are what nothing writes or reads."""
-    if data.inputs or data.outputs:
-        named = {spec.name: "output" for spec in data.outputs} | {spec.name: "input" for spec in data.inputs}
-        return named | {in_profile(name, profile): role for name, role in named.items()}
-    read = {tensor.name for layer in layers for tensor in layer.inputs}
-    written = {tensor.name for layer in layers for tensor in layer.outputs}
-    return dict.fromkeys(read - written, "input") | dict.fromkeys(written - read, "output")
+def _reads_and_writes(
+    layers: Sequence[Layer], buffer_names: Mapping[str, str]
+) -> tuple[list[set[str]], list[set[str]]]:
+    """The buffers that each layer reads, and those it writes. Constants and mere aliases touch none."""
+    reads: list[set[str]] = []
+    writes: list[set[str]] = []
+    for layer in layers:
+        is_mere_alias = _is_alias(layer) and layer.outputs[0].name in buffer_names
+        if layer.type == "Constant" or is_mere_alias:
+            reads.append(set())
+            writes.append(set())
+        else:
+            reads.append({buffer_names.get(tensor.name, tensor.name) for tensor in layer.inputs})
+            writes.append({buffer_names.get(tensor.name, tensor.name) for tensor in layer.outputs})
+    return reads, writes
+
+
+def _layers_by_buffer(buffers_by_layer: Sequence[set[str]]) -> dict[str, list[int]]:
+    orders: dict[str, list[int]] = defaultdict(list)
+    for order, names in enumerate(buffers_by_layer):
+        for name in names:
+            orders[name].append(order)
+    return orders
+
+
+def _views_by_buffer(
+    layers: Sequence[Layer], buffer_names: Mapping[str, str]
+) -> dict[str, dict[Tensor, None]]:
+    """Each buffer's distinct views. They are the keys of a dict, which keeps them in order of first use."""
+    views: dict[str, dict[Tensor, None]] = defaultdict(dict)
+    for layer in layers:
+        for tensor in layer.inputs + layer.outputs:
+            name = buffer_names.get(tensor.name, tensor.name)
+            views[name][tensor] = None
+    return views
+
+
+def _buffer_role(views: Iterable[Tensor], roles: Mapping[str, str]) -> str:
+    for view in views:
+        if view.name in roles:
+            return roles[view.name]
+    return "activation"
+
+
+def _lifetime(writers: list[int], readers: list[int], windows: Sequence[Span], loops: Sequence[Span]) -> Span:
+    """From a buffer's first use to its last, and all through a loop unless each iteration writes it anew."""
+    uses = writers + readers
+    first = min(windows[order][0] for order in uses)
+    last = max(windows[order][1] for order in uses)
+    for start, end in loops:
+        uses_in_loop = [order for order in uses if start <= order <= end]
+        if not uses_in_loop:
+            continue
+        is_used_outside = len(uses_in_loop) < len(uses)
+        is_read_before_written = min(uses_in_loop) in readers
+        if is_used_outside or is_read_before_written:
+            first = min(first, start)
+            last = max(last, end)
+    return first, last

@@ -1,4 +1,4 @@
-"""Where the GPU's memory goes at each shape, and how it went over time."""
+"""Where the GPU's memory goes at each shape, and how its use changed over time."""
 
 from __future__ import annotations
 
@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from trtlab.analysis.columns import dim_columns, key_types, key_values, make_frame, plain_cell, reported
 from trtlab.analysis.memory.buffers import find_buffers
+from trtlab.analysis.memory.frames import scratch_by_profile
 from trtlab.analysis.memory.liveness import measure_liveness
+from trtlab.analysis.selection import points, profile_figure
 from trtlab.analysis.structure.frames import layers_by_profile
 from trtlab.core.dtypes import sum_bytes
 from trtlab.core.measurements import Measurement
@@ -27,14 +29,15 @@ PARTS = (
     "profiler_bytes",
 )
 
-_GROWTH = "measured: the growth of the driver's figure"
-_ORIGINS = {
+_DRIVER_GROWTH = "measured: the growth of the driver's figure"
+#: The ledger's columns of bytes, in order, and how each is known. None means that the runtime reports it.
+_BYTE_ORIGINS = {
     "cuda_context_bytes": "measured: the driver's figure before TensorRT did anything",
     "weights_bytes": "measured: what TensorRT asked of its allocator to load the engine",
-    "runtime_bytes": f"{_GROWTH} while TensorRT loaded, made a context and first ran",
+    "runtime_bytes": f"{_DRIVER_GROWTH} while TensorRT loaded, made a context and first ran",
     "held_activation_bytes": "measured: the activation buffer that trtlab gave TensorRT",
     "io_bytes": "computed from the dims and types",
-    "profiler_bytes": f"{_GROWTH} during the per-layer passes",
+    "profiler_bytes": f"{_DRIVER_GROWTH} during the per-layer passes",
     "accounted_bytes": "computed: the sum of the six parts",
     "driver_bytes": "reported by the driver",
     "unexplained_bytes": "computed: the driver's figure less the sum of the parts",
@@ -47,108 +50,141 @@ _ORIGINS = {
     "smaller_max_saving_bytes": "computed: the profile's activations less this shape's",
     "deployed_bytes": "computed: CUDA, the engine, and each default context with its own I/O buffers",
 }
+#: Each of these columns is a field of `MemorySample`.
+_TIMELINE_TYPES = {
+    "seconds": "Float64",
+    "phase": "string",
+    "host_bytes": "Int64",
+    "tracked_bytes": "Int64",
+    "driver_bytes": "Int64",
+}
+_TIMELINE_ORIGINS = {
+    "host_bytes": "reported by the operating system: the worker's resident memory",
+    "tracked_bytes": "measured: trtlab's buffers, and TensorRT's allocator once it loads the engine",
+    "driver_bytes": "reported by the driver",
+}
 
 
 def ledger_frame(data: StudyData, contexts: int = 1) -> pd.DataFrame:
     """A row per profile and shape. `deployed_bytes` is for that many execution contexts."""
     contexts = whole_number("contexts", contexts, 1, 1_000_000)
-    dims, layers = dim_columns(data), layers_by_profile(data)
-    buffers = {profile: find_buffers(data, profile, own) for profile, own in layers.items()}
+    dims = dim_columns(data)
+    layers = layers_by_profile(data)
+    buffers = {profile: find_buffers(data, profile, layers[profile]) for profile in layers}
+
     rows = []
-    for item in data.measurements:
-        count = len(layers.get(item.profile, ()))
-        live = measure_liveness(buffers.get(item.profile, []), count, item.tensor_dims)
-        figures, peak = _figures(data, item, contexts), live.peak_activation_bytes
-        figures |= {"live_peak_bytes": peak, "beyond_live_bytes": _less(figures["activation_bytes"], peak)}
-        rows.append((*key_values(dims, item), *map(figures.get, _ORIGINS), live.known_share))
-    types = key_types(dims) | dict.fromkeys(_ORIGINS, "Int64") | {"known_share": "Float64"}
+    for measurement in data.measurements:
+        layer_count = len(layers.get(measurement.profile, ()))
+        live = measure_liveness(buffers.get(measurement.profile, []), layer_count, measurement.tensor_dims)
+        peak_bytes = live.peak_activation_bytes
+        figures = _ledger_figures(data, measurement, contexts)
+        figures["live_peak_bytes"] = peak_bytes
+        figures["beyond_live_bytes"] = _subtract(figures["activation_bytes"], peak_bytes)
+        cells = [figures.get(column) for column in _BYTE_ORIGINS]
+        rows.append((*key_values(dims, measurement), *cells, live.known_share))
+
+    types = key_types(dims) | dict.fromkeys(_BYTE_ORIGINS, "Int64") | {"known_share": "Float64"}
     frame = make_frame(data, types, rows, ledger_origins(data, data.measurements))
     frame.attrs["contexts"] = contexts
     return frame
 
 
-def ledger_record(data: StudyData, item: Measurement) -> dict[str, Any]:
-    """A row of the ledger, with `further_context_bytes` and the driver's `scope`.
+def ledger_record(data: StudyData, measurement: Measurement) -> dict[str, Any]:
+    """A row of the ledger as a dict, with the cost of a further execution context and the driver's `scope`.
 
-    The figures that need liveness are left missing, since that is slow on a large engine.
+    The figures that need liveness are None, since that is slow on a large engine.
     """
-    figures = _figures(data, item, 1)
-    further = _less(_deployed(data, item, figures["io_bytes"], 2), figures["deployed_bytes"])
-    record = {name: plain_cell(figures.get(name)) for name in _ORIGINS}
-    scope = item.driver.scope if item.driver else None
-    return record | {"profile": item.profile, "further_context_bytes": plain_cell(further), "scope": scope}
+    figures = _ledger_figures(data, measurement, contexts=1)
+    with_two_contexts = _deployed_bytes(data, measurement, contexts=2)
+    further_context_bytes = _subtract(with_two_contexts, figures["deployed_bytes"])
+
+    record = {column: plain_cell(figures.get(column)) for column in _BYTE_ORIGINS}
+    record["profile"] = measurement.profile
+    record["further_context_bytes"] = plain_cell(further_context_bytes)
+    record["scope"] = measurement.driver.scope if measurement.driver else None
+    return record
 
 
-def ledger_origins(data: StudyData, items: Sequence[Measurement]) -> dict[str, str]:
-    origin = {name: text or reported(data) for name, text in _ORIGINS.items()}
-    scopes = {item.driver.scope for item in items if item.driver}
-    if not scopes:
+def ledger_origins(data: StudyData, measurements: Sequence[Measurement]) -> dict[str, str]:
+    """How each column of the ledger is known, in the rows of these measurements."""
+    origin = {column: text or reported(data) for column, text in _BYTE_ORIGINS.items()}
+    driver_scopes = {measurement.driver.scope for measurement in measurements if measurement.driver}
+    if not driver_scopes:
         origin["weights_bytes"] = data.memory.weights_origin or reported(data)
-    origin["driver_bytes"] += (
-        " for the whole GPU, other processes included" if "device" in scopes else " for the process"
-    )
-    return origin | {"known_share": "computed: the share of the activations whose size is known"}
+    if "device" in driver_scopes:
+        origin["driver_bytes"] += " for the whole GPU, other processes included"
+    else:
+        origin["driver_bytes"] += " for the process"
+    origin["known_share"] = "computed: the share of the activations whose size is known"
+    return origin
 
 
 def timeline_frame(data: StudyData) -> pd.DataFrame:
-    """A row per moment of the build, the load and the run."""
-    types = {"seconds": "Float64", "phase": "string", "host_bytes": "Int64", "tracked_bytes": "Int64",
-             "driver_bytes": "Int64"}  # fmt: skip
-    origin = {
-        "host_bytes": "reported by the operating system: the worker's resident memory",
-        "tracked_bytes": "measured: trtlab's buffers, and TensorRT's allocator once it loads the engine",
-        "driver_bytes": "reported by the driver",
-    }
-    return make_frame(
-        data, types, [[getattr(item, name) for name in types] for item in data.timeline], origin
-    )
+    """A row per sample of memory use during the build, the load and the run."""
+    rows = []
+    for sample in data.timeline:
+        rows.append([getattr(sample, column) for column in _TIMELINE_TYPES])
+    return make_frame(data, _TIMELINE_TYPES, rows, _TIMELINE_ORIGINS)
 
 
-def _figures(data: StudyData, item: Measurement, contexts: int) -> dict[str, Any]:
-    figures = _held(data, item) | _activations(data, item)
-    return figures | {"deployed_bytes": _deployed(data, item, figures["io_bytes"], contexts)}
+def _ledger_figures(data: StudyData, measurement: Measurement, contexts: int) -> dict[str, int | None]:
+    """The figures of one row, but for those that need liveness."""
+    figures = _parts_in_use(data, measurement) | _activation_figures(data, measurement)
+    figures["deployed_bytes"] = _deployed_bytes(data, measurement, contexts)
+    return figures
 
 
-def _held(data: StudyData, item: Measurement) -> dict[str, Any]:
-    driver, io_bytes = item.driver, sum_bytes(item.input_bytes, item.output_bytes)
+def _parts_in_use(data: StudyData, measurement: Measurement) -> dict[str, int | None]:
+    """What the process held on the GPU, part by part, and how their sum compares with the driver's figure."""
+    driver = measurement.driver
+    io_bytes = sum_bytes(measurement.input_bytes, measurement.output_bytes)
     if driver is None:
         return {"weights_bytes": data.memory.weights_bytes, "io_bytes": io_bytes}
-    parts = (
-        driver.cuda_context_bytes, driver.engine_bytes, driver.runtime_bytes, driver.activation_bytes,
-        io_bytes, driver.profiler_bytes,
-    )  # fmt: skip
-    accounted = sum_bytes(*parts)
-    return dict(zip(PARTS, parts, strict=True)) | {
-        "accounted_bytes": accounted,
-        "driver_bytes": driver.in_use_bytes,
-        "unexplained_bytes": _less(driver.in_use_bytes, accounted),
+    figures = {
+        "cuda_context_bytes": driver.cuda_context_bytes,
+        "weights_bytes": driver.engine_bytes,
+        "runtime_bytes": driver.runtime_bytes,
+        "held_activation_bytes": driver.activation_bytes,
+        "io_bytes": io_bytes,
+        "profiler_bytes": driver.profiler_bytes,
     }
+    parts = [figures[column] for column in PARTS]
+    figures["accounted_bytes"] = sum_bytes(*parts)
+    figures["driver_bytes"] = driver.in_use_bytes
+    figures["unexplained_bytes"] = _subtract(driver.in_use_bytes, figures["accounted_bytes"])
+    return figures
 
 
-def _activations(data: StudyData, item: Measurement) -> dict[str, Any]:
-    reserved = dict(enumerate(data.memory.profile_bytes)).get(item.profile)
-    logged = data.imported.profile_scratch_bytes if data.imported else ()
-    needed = item.activation_bytes
-    if needed is None and item.profile < len(data.profiles) and item.shape == data.profiles[item.profile].max:
-        needed = reserved  # A profile's figure is that of its largest shape.
+def _activation_figures(data: StudyData, measurement: Measurement) -> dict[str, int | None]:
+    """The activation memory that this shape needs, beside what TensorRT reserves."""
+    reserved_bytes = profile_figure(data.memory.profile_bytes, measurement.profile)
+    needed_bytes = measurement.activation_bytes
+    if needed_bytes is None and "max" in points(data, measurement):
+        needed_bytes = reserved_bytes  # A profile reserves what its max shape needs.
     return {
-        "activation_bytes": needed,
-        "profile_activation_bytes": reserved,
+        "activation_bytes": needed_bytes,
+        "profile_activation_bytes": reserved_bytes,
         "context_activation_bytes": data.memory.context_bytes,
-        "scratch_bytes": dict(enumerate(data.build.scratch_bytes if data.build else logged)).get(
-            item.profile
-        ),
-        "smaller_max_saving_bytes": _less(reserved, needed),
+        "scratch_bytes": profile_figure(scratch_by_profile(data), measurement.profile),
+        "smaller_max_saving_bytes": _subtract(reserved_bytes, needed_bytes),
     }
 
 
-def _deployed(data: StudyData, item: Measurement, io_bytes: int | None, contexts: int) -> int | None:
-    driver, each = item.driver, sum_bytes(data.memory.context_bytes, io_bytes)
-    if driver is None or each is None or (contexts > 1 and driver.second_context_bytes is None):
+def _deployed_bytes(data: StudyData, measurement: Measurement, contexts: int) -> int | None:
+    """The GPU memory of a process that runs this many default execution contexts, each with its own I/O."""
+    driver = measurement.driver
+    per_context = sum_bytes(data.memory.context_bytes, measurement.input_bytes, measurement.output_bytes)
+    if driver is None or per_context is None:
         return None
     shared = driver.cuda_context_bytes + driver.engine_bytes + driver.runtime_bytes
-    return shared + contexts * each + (contexts - 1) * (driver.second_context_bytes or 0)
+    if contexts == 1:
+        return shared + per_context
+    if driver.second_context_bytes is None:
+        return None
+    return shared + contexts * per_context + (contexts - 1) * driver.second_context_bytes
 
 
-def _less(whole: int | None, part: int | None) -> int | None:
-    return None if whole is None or part is None else whole - part
+def _subtract(whole: int | None, part: int | None) -> int | None:
+    if whole is None or part is None:
+        return None
+    return whole - part

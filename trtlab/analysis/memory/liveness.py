@@ -22,104 +22,198 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _ORIGIN = "computed from the layers' order and their tensors' dims, types and formats"
-_LAYER_TYPES = {
-    "profile": "Int64", "shape": "string", "order": "Int64", "name": "string", "type": "string",
-    "live_bytes": "Int64", "activation_bytes": "Int64", "io_bytes": "Int64", "known_bytes": "Int64",
-    "live_tensors": "Int64", "unknown_tensors": "Int64",
-}  # fmt: skip
-_BUFFER_TYPES = {
-    "profile": "Int64", "shape": "string", "name": "string", "aliases": "object", "role": "string",
-    "size_bytes": "Int64", "made_by": "Int64", "last_read_by": "Int64", "live_from": "Int64",
-    "live_until": "Int64", "at_peak": "boolean",
-}  # fmt: skip
+_LAYER_KEY_TYPES = {
+    "profile": "Int64",
+    "shape": "string",
+    "order": "Int64",
+    "name": "string",
+    "type": "string",
+}
+_LAYER_FIGURE_TYPES = {
+    "live_bytes": "Int64",
+    "activation_bytes": "Int64",
+    "io_bytes": "Int64",
+    "known_bytes": "Int64",
+    "live_tensors": "Int64",
+    "unknown_tensors": "Int64",
+}
+_BUFFER_KEY_TYPES = {
+    "profile": "Int64",
+    "shape": "string",
+    "name": "string",
+    "aliases": "object",
+    "role": "string",
+}
+_BUFFER_FIGURE_TYPES = {
+    "size_bytes": "Int64",
+    "made_by": "Int64",
+    "last_read_by": "Int64",
+    "live_from": "Int64",
+    "live_until": "Int64",
+    "at_peak": "boolean",
+}
 
 
 class Liveness(Struct, frozen=True):
-    """One profile's buffers at one shape. The lists of counts have an entry for each layer."""
+    """One profile's buffers at one shape, and the activations that are alive at each layer."""
 
     buffers: Sequence[Buffer]
+    #: Each buffer's size in bytes.
     sizes: list[int | None]
-    #: The bytes of the live activations whose size is known; how many are live; and how many are unknown.
+    #: For each layer, the bytes of the live activations whose size is known.
     known_bytes: list[int]
+    #: For each layer, how many activations are alive.
     counts: list[int]
+    #: For each layer, how many of those have no known size.
     unknown: list[int]
 
     def sizes_of(self, activations: bool) -> list[int | None]:
+        """The sizes of the activations, or with False, those of the inputs and outputs."""
         pairs = zip(self.buffers, self.sizes, strict=True)
-        return [size for buffer, size in pairs if (buffer.role == "activation") == activations]
+        if activations:
+            return [size for buffer, size in pairs if buffer.role == "activation"]
+        return [size for buffer, size in pairs if buffer.role != "activation"]
 
     @property
     def io_bytes(self) -> int | None:
-        return sum_bytes(*self.sizes_of(activations=False)) if self.buffers else None
+        if not self.buffers:
+            return None
+        return sum_bytes(*self.sizes_of(activations=False))
 
     @property
     def known_share(self) -> float | None:
         """The share of the activations, by count, whose size is known."""
+        if not self.buffers:
+            return None
         sizes = self.sizes_of(activations=True)
-        return 1 - sizes.count(None) / len(sizes) if sizes else 1.0 if self.buffers else None
+        if not sizes:
+            return 1.0
+        return 1 - sizes.count(None) / len(sizes)
 
     @property
     def peak_order(self) -> int | None:
-        """None unless every activation's size is known, since any other might make the peak."""
-        return self.known_bytes.index(max(self.known_bytes)) if self.known_share == 1 else None
+        """The layer at which most bytes are alive. None if a size is unknown, as it could move the peak."""
+        if self.known_share != 1:
+            return None
+        return self.known_bytes.index(max(self.known_bytes))
 
     @property
     def peak_activation_bytes(self) -> int | None:
-        return None if (order := self.peak_order) is None else self.known_bytes[order]
+        order = self.peak_order
+        if order is None:
+            return None
+        return self.known_bytes[order]
 
 
 def measure_liveness(buffers: Sequence[Buffer], layer_count: int, dims: Mapping[str, Dims]) -> Liveness:
+    """Add up the activations that are alive at each layer. `dims` has the dynamic tensors' real dims."""
     sizes = [buffer.size_bytes(dims) for buffer in buffers]
-    known, counts, unknown = steps = [[0] * (layer_count + 1) for _ in range(3)]
+    # A buffer is added at its first layer and taken off after its last. Running sums then give the totals.
+    byte_changes = [0] * (layer_count + 1)
+    count_changes = [0] * (layer_count + 1)
+    unknown_changes = [0] * (layer_count + 1)
     for buffer, size in zip(buffers, sizes, strict=True):
-        if buffer.role == "activation":
-            first, last = buffer.span
-            column, amount = (unknown, 1) if size is None else (known, size)
-            column[first] += amount
-            column[last + 1] -= amount
-            counts[first] += 1
-            counts[last + 1] -= 1
-    return Liveness(buffers, sizes, *(list(accumulate(column))[:-1] for column in steps))
+        if buffer.role != "activation":
+            continue
+        first, last = buffer.span
+        count_changes[first] += 1
+        count_changes[last + 1] -= 1
+        if size is None:
+            unknown_changes[first] += 1
+            unknown_changes[last + 1] -= 1
+        else:
+            byte_changes[first] += size
+            byte_changes[last + 1] -= size
+    return Liveness(
+        buffers,
+        sizes,
+        known_bytes=list(accumulate(byte_changes[:layer_count])),
+        counts=list(accumulate(count_changes[:layer_count])),
+        unknown=list(accumulate(unknown_changes[:layer_count])),
+    )
 
 
 def liveness_frame(data: StudyData, profile: int | None = None, shape: Any = None) -> pd.DataFrame:
-    """A row per layer. `attrs` hold the peak and the saving."""
-    at, layers, live = _at(data, profile, shape)
-    io_sizes, io_bytes, key = live.sizes_of(activations=False), live.io_bytes, (at.profile, shape_text(at))
-    io_known, io_unknown = sum(filter(None, io_sizes)), io_sizes.count(None)
+    """A row per layer. `attrs` hold the peak, and what reusing memory saves."""
+    measurement = select_or_bare(data, profile, shape)
+    layers, live = _layers_and_liveness(data, measurement)
+    key = (measurement.profile, shape_text(measurement))
     rows = []
-    for order, layer in enumerate(layers):
-        activations = None if live.unknown[order] else live.known_bytes[order]
-        figures = (
-            sum_bytes(activations, io_bytes), activations, io_bytes, live.known_bytes[order] + io_known,
-            live.counts[order] + len(io_sizes), live.unknown[order] + io_unknown,
-        )  # fmt: skip
-        rows.append((*key, order, layer.name, layer.type, *(figures if live.buffers else [None] * 6)))
-    frame = make_frame(data, _LAYER_TYPES, rows, dict.fromkeys(list(_LAYER_TYPES)[5:], _ORIGIN))
-    peak = sum_bytes(live.peak_activation_bytes, io_bytes)
-    everything = sum_bytes(*live.sizes) if live.buffers else None
-    frame.attrs |= {
-        "peak_bytes": peak,
-        "peak_activation_bytes": live.peak_activation_bytes,
-        "peak_order": live.peak_order,
-        "keep_all_bytes": everything,
-        "saving_bytes": None if peak is None or everything is None else everything - peak,
-        "known_share": live.known_share,
-        "note": _caveat(data, layers, live),
-    }
+    for order, figures in enumerate(_figures_by_layer(live)):
+        layer = layers[order]
+        rows.append((*key, order, layer.name, layer.type, *figures))
+    origin = dict.fromkeys(_LAYER_FIGURE_TYPES, _ORIGIN)
+    frame = make_frame(data, _LAYER_KEY_TYPES | _LAYER_FIGURE_TYPES, rows, origin)
+    frame.attrs |= _peak_figures(live)
+    frame.attrs["note"] = _caveat(data, layers, live)
     return frame
 
 
+def _figures_by_layer(live: Liveness) -> list[tuple[int | None, ...]]:
+    """Each layer's cells for `_LAYER_FIGURE_TYPES`. Inputs and outputs are alive at every layer."""
+    layer_count = len(live.counts)
+    if not live.buffers:
+        blank_row = (None,) * len(_LAYER_FIGURE_TYPES)
+        return [blank_row] * layer_count
+    io_bytes = live.io_bytes
+    io_sizes = live.sizes_of(activations=False)
+    known_io_bytes = sum(size for size in io_sizes if size is not None)
+    unknown_io_count = io_sizes.count(None)
+
+    rows: list[tuple[int | None, ...]] = []
+    for order in range(layer_count):
+        activation_bytes = None
+        if live.unknown[order] == 0:
+            activation_bytes = live.known_bytes[order]
+        live_bytes = sum_bytes(activation_bytes, io_bytes)
+        known_bytes = live.known_bytes[order] + known_io_bytes
+        live_tensors = live.counts[order] + len(io_sizes)
+        unknown_tensors = live.unknown[order] + unknown_io_count
+        rows.append((live_bytes, activation_bytes, io_bytes, known_bytes, live_tensors, unknown_tensors))
+    return rows
+
+
+def _peak_figures(live: Liveness) -> dict[str, Any]:
+    peak_bytes = sum_bytes(live.peak_activation_bytes, live.io_bytes)
+    keep_all_bytes = None
+    if live.buffers:
+        keep_all_bytes = sum_bytes(*live.sizes)
+    saving_bytes = None
+    if peak_bytes is not None and keep_all_bytes is not None:
+        saving_bytes = keep_all_bytes - peak_bytes
+    return {
+        "peak_bytes": peak_bytes,
+        "peak_activation_bytes": live.peak_activation_bytes,
+        "peak_order": live.peak_order,
+        "keep_all_bytes": keep_all_bytes,
+        "saving_bytes": saving_bytes,
+        "known_share": live.known_share,
+    }
+
+
 def lifetimes_frame(data: StudyData, profile: int | None = None, shape: Any = None) -> pd.DataFrame:
-    """A row per block of memory."""
-    at, _, live = _at(data, profile, shape)
-    peak, key = live.peak_order, (at.profile, shape_text(at))
-    rows = [
-        (*key, buffer.names[0], buffer.names[1:], buffer.role, size, buffer.made_by, buffer.last_read_by,
-         *buffer.span, None if peak is None else buffer.span[0] <= peak <= buffer.span[1])
-        for buffer, size in zip(live.buffers, live.sizes, strict=True)
-    ]  # fmt: skip
-    return make_frame(data, _BUFFER_TYPES, rows, dict.fromkeys(list(_BUFFER_TYPES)[5:], _ORIGIN))
+    """A row per buffer."""
+    measurement = select_or_bare(data, profile, shape)
+    _, live = _layers_and_liveness(data, measurement)
+    key = (measurement.profile, shape_text(measurement))
+    peak_order = live.peak_order
+    rows = []
+    for buffer, size in zip(live.buffers, live.sizes, strict=True):
+        name, *aliases = buffer.names
+        live_from, live_until = buffer.span
+        at_peak = None
+        if peak_order is not None:
+            at_peak = live_from <= peak_order <= live_until
+        figures = (size, buffer.made_by, buffer.last_read_by, live_from, live_until, at_peak)
+        rows.append((*key, name, tuple(aliases), buffer.role, *figures))
+    origin = dict.fromkeys(_BUFFER_FIGURE_TYPES, _ORIGIN)
+    return make_frame(data, _BUFFER_KEY_TYPES | _BUFFER_FIGURE_TYPES, rows, origin)
+
+
+def _layers_and_liveness(data: StudyData, measurement: Measurement) -> tuple[list[Layer], Liveness]:
+    layers = layers_by_profile(data).get(measurement.profile, [])
+    buffers = find_buffers(data, measurement.profile, layers)
+    return layers, measure_liveness(buffers, len(layers), measurement.tensor_dims)
 
 
 def _caveat(data: StudyData, layers: Sequence[Layer], live: Liveness) -> str | None:
@@ -128,8 +222,10 @@ def _caveat(data: StudyData, layers: Sequence[Layer], live: Liveness) -> str | N
         return "The layers list no tensors. Build the engine with detailed profiling verbosity."
     notes = []
     if None in live.sizes:
-        count = f"{live.sizes.count(None)} of {len(live.sizes)} tensors have no known size"
-        notes.append(f"{count}, so totals are missing and known_bytes is a lower bound.")
+        notes.append(
+            f"{live.sizes.count(None)} of {len(live.sizes)} tensors have no known size, "
+            "so totals are missing and known_bytes is a lower bound."
+        )
         if not data.environment.is_cpu:
             notes.append(
                 "Explore the ONNX model with concrete_dims=True (--concrete-dims) to find dynamic dims."
@@ -139,9 +235,3 @@ def _caveat(data: StudyData, layers: Sequence[Layer], live: Liveness) -> str | N
     if data.environment.is_cpu:
         notes.append("These are the tensors of ONNX Runtime's graph, which fuses far less than TensorRT.")
     return " ".join(notes) or None
-
-
-def _at(data: StudyData, profile: int | None, shape: Any) -> tuple[Measurement, list[Layer], Liveness]:
-    at = select_or_bare(data, profile, shape)
-    layers = layers_by_profile(data).get(at.profile, [])
-    return at, layers, measure_liveness(find_buffers(data, at.profile, layers), len(layers), at.tensor_dims)

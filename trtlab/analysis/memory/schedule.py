@@ -1,94 +1,136 @@
-"""When each layer can run, on an axis of the layers' `order`: its window among streams, and the loops."""
+"""When each layer can run, given the engine's auxiliary streams and loops.
+
+Time is counted in layers: moment N is when the layer of `order` N runs. The arguments `reads` and `writes`
+name the buffers that each layer reads and writes.
+"""
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Sequence
 
 from trtlab.core.layers import Layer
 
+#: A first and a last `order`, both included.
 Span = tuple[int, int]
 
 
-def windows(
-    layers: Sequence[Layer], reads: Sequence[Iterable[Hashable]], writes: Sequence[Iterable[Hashable]]
-) -> list[Span]:
-    """The first and last place in the order at which each layer may be running.
+def run_windows(layers: Sequence[Layer], reads: Sequence[set[str]], writes: Sequence[set[str]]) -> list[Span]:
+    """For each layer, the span in which it may be running.
 
-    A layer of the main stream runs at its own place. One of another stream may overlap every main layer
-    that is not bound to come before or after it, by a signal and a wait or by the data that they share.
+    A layer on the main stream runs at its own `order`. One on an auxiliary stream may overlap any layer of
+    the main stream, unless an event or a shared buffer forces that layer to run before or after it.
     """
-    streams = Counter(layer.stream for layer in layers if layer.stream is not None)
-    if len(streams) < 2:
-        return [(order, order) for order in range(len(layers))]
-    main = streams.most_common(1)[0][0]
-    lanes = [main if layer.stream is None else layer.stream for layer in layers]
-    needs = _predecessors(layers, lanes, reads, writes)
-    mains = [order for order, lane in enumerate(lanes) if lane == main]
-    rank = {order: index for index, order in enumerate(mains)}
-    # By rank among the main layers: the last that comes before each layer, and the first that comes after.
-    before, after = [-1] * len(layers), [len(mains)] * len(layers)
-    for order, earlier in enumerate(needs):
-        before[order] = max((rank.get(other, before[other]) for other in earlier), default=-1)
-    for order in reversed(range(len(layers))):
-        for other in needs[order]:
-            after[other] = min(after[other], rank.get(order, after[order]))
-    spans = []
-    for order in range(len(layers)):
-        beside = [] if order in rank else range(before[order] + 1, after[order])
-        ends = [mains[beside[0]], mains[beside[-1]]] if beside else []
-        spans.append((min([order, *ends]), max([order, *ends])))
-    return spans
+    windows = [(order, order) for order in range(len(layers))]
+    layers_per_stream = Counter(layer.stream for layer in layers if layer.stream is not None)
+    if len(layers_per_stream) < 2:
+        return windows
+    main_stream, _ = layers_per_stream.most_common(1)[0]
+    streams = [main_stream if layer.stream is None else layer.stream for layer in layers]
+    main_layers = [order for order, stream in enumerate(streams) if stream == main_stream]
+    main_index = {order: index for index, order in enumerate(main_layers)}
+
+    dependencies = _direct_dependencies(layers, streams, reads, writes)
+    last_before = _last_main_layer_before(dependencies, main_index)
+    first_after = _first_main_layer_after(dependencies, main_index)
+    for order, stream in enumerate(streams):
+        overlapped = range(last_before[order] + 1, first_after[order])
+        if stream != main_stream and overlapped:
+            first = min(order, main_layers[overlapped[0]])
+            last = max(order, main_layers[overlapped[-1]])
+            windows[order] = (first, last)
+    return windows
 
 
-def loops(
-    layers: Sequence[Layer], reads: Sequence[Iterable[Hashable]], writes: Sequence[Iterable[Hashable]]
-) -> list[Span]:
-    """The bodies of loops, inner ones first. A loop ends in a jump back to its start.
+def _direct_dependencies(
+    layers: Sequence[Layer], streams: Sequence[int], reads: Sequence[set[str]], writes: Sequence[set[str]]
+) -> list[list[int]]:
+    """For each layer, the earlier ones that it waits for: for their data, their event or their stream."""
+    last_on_stream: dict[int, int] = {}
+    signal_of_event: dict[str, int] = {}
+    last_writer_by_stream: dict[str, dict[int, int]] = defaultdict(dict)
+    dependencies = []
+    for order, layer in enumerate(layers):
+        stream = streams[order]
+        waits_for: list[int] = []
+        for buffer in reads[order]:
+            waits_for += last_writer_by_stream[buffer].values()
 
-    Where the inspector names no targets, it starts at the first read of data that it writes again later.
-    """
+        event = str((layer.raw or {}).get("EventId"))
+        if layer.type == "signal":
+            signal_of_event[event] = order
+        elif layer.type == "wait" and event in signal_of_event:
+            waits_for.append(signal_of_event[event])
+
+        if stream in last_on_stream:
+            waits_for.append(last_on_stream[stream])
+        dependencies.append(waits_for)
+
+        last_on_stream[stream] = order
+        for buffer in writes[order]:
+            last_writer_by_stream[buffer][stream] = order
+    return dependencies
+
+
+def _last_main_layer_before(dependencies: Sequence[list[int]], main_index: dict[int, int]) -> list[int]:
+    """For each layer, the index on the main stream of the last layer that must end before it, or -1."""
+    last_before = [-1] * len(dependencies)
+    for order, waits_for in enumerate(dependencies):
+        for earlier in waits_for:
+            index = main_index.get(earlier, last_before[earlier])
+            last_before[order] = max(last_before[order], index)
+    return last_before
+
+
+def _first_main_layer_after(dependencies: Sequence[list[int]], main_index: dict[int, int]) -> list[int]:
+    """For each layer, the index on the main stream of the first layer that waits for it, or one past all."""
+    first_after = [len(main_index)] * len(dependencies)
+    for order in reversed(range(len(dependencies))):
+        index = main_index.get(order, first_after[order])
+        for earlier in dependencies[order]:
+            first_after[earlier] = min(first_after[earlier], index)
+    return first_after
+
+
+def loop_bodies(layers: Sequence[Layer], reads: Sequence[set[str]], writes: Sequence[set[str]]) -> list[Span]:
+    """The span of each loop, inner ones first. A loop ends in a jump back to its start."""
     jumps = [order for order, layer in enumerate(layers) if layer.is_jump]
     if not jumps:
         return []
-    place = {layer.name: order for order, layer in enumerate(layers)}
-    found, named = set(), False
-    for order in jumps:
-        targets = [value for key, value in (layers[order].raw or {}).items() if key.startswith("JumpTarget")]
-        named |= bool(targets)
-        found |= {(place[name], order) for name in targets if isinstance(name, str) and name in place}
-    if not named:
-        first_read: dict[Hashable, int] = {}
-        for order in range(jumps[-1]):
-            for key in reads[order]:
-                first_read.setdefault(key, order)
-            for key in first_read.keys() & writes[order]:
-                found.add((first_read[key], next(jump for jump in jumps if jump > order)))
-    return sorted((span for span in found if span[0] < span[1]), key=lambda span: span[1] - span[0])
+    if any(_jump_targets(layers[jump]) for jump in jumps):
+        spans = _spans_from_targets(layers, jumps)
+    else:
+        spans = _spans_from_rewrites(jumps, reads, writes)
+    bodies = [(start, end) for start, end in spans if start < end]
+    return sorted(bodies, key=lambda body: body[1] - body[0])
 
 
-def _predecessors(
-    layers: Sequence[Layer],
-    lanes: Sequence[int],
-    reads: Sequence[Iterable[Hashable]],
-    writes: Sequence[Iterable[Hashable]],
-) -> list[list[int]]:
-    """For each layer, the earlier ones that it directly waits for."""
-    last_of_lane: dict[int, int] = {}
-    signals: dict[str, int] = {}
-    writers: dict[Hashable, dict[int, int]] = defaultdict(dict)
-    needs = []
-    for order, (layer, lane) in enumerate(zip(layers, lanes, strict=True)):
-        earlier = [writer for key in reads[order] for writer in writers[key].values()]
-        event = str((layer.raw or {}).get("EventId"))
-        if layer.type == "signal":
-            signals[event] = order
-        elif layer.type == "wait" and event in signals:
-            earlier.append(signals[event])
-        if lane in last_of_lane:
-            earlier.append(last_of_lane[lane])
-        last_of_lane[lane] = order
-        for key in writes[order]:
-            writers[key][lane] = order
-        needs.append(earlier)
-    return needs
+def _jump_targets(layer: Layer) -> list[object]:
+    return [value for key, value in (layer.raw or {}).items() if key.startswith("JumpTarget")]
+
+
+def _spans_from_targets(layers: Sequence[Layer], jumps: Sequence[int]) -> set[Span]:
+    """From each layer that the inspector names as a jump's target, to that jump."""
+    order_by_name = {layer.name: order for order, layer in enumerate(layers)}
+    spans = set()
+    for jump in jumps:
+        for target in _jump_targets(layers[jump]):
+            if isinstance(target, str) and target in order_by_name:
+                spans.add((order_by_name[target], jump))
+    return spans
+
+
+def _spans_from_rewrites(
+    jumps: Sequence[int], reads: Sequence[set[str]], writes: Sequence[set[str]]
+) -> set[Span]:
+    """With no targets named: from the first read of a buffer that is written later, to the next jump."""
+    first_read: dict[str, int] = {}
+    spans = set()
+    for order in range(jumps[-1]):
+        for buffer in reads[order]:
+            first_read.setdefault(buffer, order)
+        for buffer in first_read.keys() & writes[order]:
+            next_jump = jumps[bisect_right(jumps, order)]
+            spans.add((first_read[buffer], next_jump))
+    return spans

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import statistics
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from trtlab.analysis.columns import make_frame, shape_text
 from trtlab.analysis.selection import measurements_of, select
@@ -27,12 +27,32 @@ if TYPE_CHECKING:
 
 #: Launch-bound times move by about this ratio with no change of shape.
 FLAT_RATIO = 1.1
-_GROWTH_FIGURES = ("from_ms", "to_ms", "added_ms", "ratio", "exponent", "last_exponent")
+
+#: The result of `timed_layers` at each size of a dim, from the smallest to the largest.
+_TimesBySize = Sequence[Mapping[LayerKey, TimedLayer]]
+
+
+class _Growth(NamedTuple):
+    """How one layer's time changes from a dim's smallest size to its largest."""
+
+    from_ms: float | None
+    to_ms: float | None
+    added_ms: float | None
+    ratio: float | None
+    exponent: float | None
+    last_exponent: float | None
+
+
 _GROWTH_TYPES = {
-    "profile": "Int64", "order": "Int64", "name": "string", "type": "string",
-    "dim": "string", "from_size": "Int64", "to_size": "Int64",
-    **dict.fromkeys(_GROWTH_FIGURES, "Float64"),
-}  # fmt: skip
+    "profile": "Int64",
+    "order": "Int64",
+    "name": "string",
+    "type": "string",
+    "dim": "string",
+    "from_size": "Int64",
+    "to_size": "Int64",
+    **dict.fromkeys(_Growth._fields, "Float64"),
+}
 
 
 def growth_frame(
@@ -40,23 +60,19 @@ def growth_frame(
 ) -> pd.DataFrame:
     """A row per layer, with the most time added first. Empty unless two timed shapes differ only in `dim`.
 
-    The other dims are held at `shape`. With none given they are held at opt, or where that leaves no two
-    shapes, at the sizes that leave the most.
+    The other dims are held at `shape`. With none given they are held at opt, or if that leaves fewer than
+    two shapes, at the sizes that leave the most.
     """
-    along, line = _growth_line(data, profile, dim, shape)
-    rows, held = [], {}
+    along, line = _choose_line(data, profile, dim, shape)
+    rows = []
+    held_sizes = {}
     if along is not None:
-        sizes = [along.size(item) or 0 for item in line]
-        tables = [timed_layers(data, item) for item in line]
-        for key in dict.fromkeys(key for table in reversed(tables) for key in table):
-            timed = next(table[key] for table in tables if key in table)
-            order, layer = timed.order, timed.layer
-            figures = _growth(sizes, [table[key].ms if key in table else None for table in tables])
-            rows.append(
-                (line[0].profile, order, layer.name, layer.type, along.label, sizes[0], sizes[-1], *figures)
-            )
-        held = {other.label: other.size(line[0]) for other in dims_of(data, line) if other.axis != along.axis}
-    origin = dict.fromkeys(("from_ms", "to_ms"), timing_origin(data)) | {
+        rows = _growth_rows(data, along, line)
+        other_dims = [other for other in dims_of(data, line) if other.axis != along.axis]
+        held_sizes = {other.label: other.size(line[0]) for other in other_dims}
+    origin = {
+        "from_ms": timing_origin(data),
+        "to_ms": timing_origin(data),
         "added_ms": "computed: to_ms - from_ms",
         "ratio": "computed: to_ms / from_ms",
         "exponent": "computed: the least-squares slope of log time against log size",
@@ -64,52 +80,92 @@ def growth_frame(
     }
     frame = make_frame(data, _GROWTH_TYPES, rows, origin)
     ordered = frame.sort_values("added_ms", ascending=False, kind="stable", ignore_index=True)
-    ordered.attrs = {**frame.attrs, "held": held, "shapes": [shape_text(item) for item in line]}
+    shapes = [shape_text(measurement) for measurement in line]
+    ordered.attrs = {**frame.attrs, "held": held_sizes, "shapes": shapes}
     return ordered
 
 
 def fastest_growing(
-    sizes: Sequence[int], tables: Sequence[Mapping[LayerKey, TimedLayer]], top: int
+    sizes: Sequence[int], tables: _TimesBySize, top: int
 ) -> list[tuple[LayerKey, dict[str, float | None]]]:
-    """The figures of `growth_frame` for the `top` layers that add time, from `timed_layers` at each size."""
+    """The figures of `growth_frame` for the `top` layers that add most time along `sizes`."""
     if len(set(sizes)) < 2:
         return []
-    added = {key: timed.ms - tables[0][key].ms for key, timed in tables[-1].items() if key in tables[0]}
-    keys = [key for key in sorted(added, key=lambda key: -added[key])[:top] if added[key] > 0]
-    times = {key: [table[key].ms if key in table else None for table in tables] for key in keys}
-    return [(key, dict(zip(_GROWTH_FIGURES, _growth(sizes, times[key]), strict=True))) for key in keys]
+    at_smallest = tables[0]
+    at_largest = tables[-1]
+    added_ms = {
+        key: timed.ms - at_smallest[key].ms for key, timed in at_largest.items() if key in at_smallest
+    }
+    ranked = sorted(added_ms, key=lambda key: -added_ms[key])
+    growing = [key for key in ranked[:top] if added_ms[key] > 0]
+    return [(key, _layer_growth(key, sizes, tables)._asdict()) for key in growing]
 
 
-def _growth_line(
+def _choose_line(
     data: StudyData, profile: int | None, dim: str | None, shape: Any
 ) -> tuple[Dim | None, list[Measurement]]:
+    """The dim to follow, and the timed shapes that differ only in it. `(None, [])` if there are none."""
     if dim is not None:
-        find_dim(dims_of(data, ()), dim)
+        find_dim(dims_of(data, ()), dim)  # Refuses an unknown dim even if nothing was measured.
     if not measurements_of(data, profile):
         return None, []
     anchor = select(data, profile, shape)
-    timed = [item for item in measurements_of(data, anchor.profile) if item.layer_times]
+    timed = [measurement for measurement in measurements_of(data, anchor.profile) if measurement.layer_times]
     dims = dims_of(data, timed)
-    for along in dims if dim is None else [find_dim(dims, dim)]:
-        lines = [line for line in lines_along(along, dims, timed) if len(set(map(along.size, line))) > 1]
-        through = [line for line in lines if any(item is anchor for item in line)]
-        if through or (lines and shape is None):
-            return along, max(through or lines, key=len)
+    candidates = dims
+    if dim is not None:
+        candidates = [find_dim(dims, dim)]
+
+    for along in candidates:
+        lines = [line for line in lines_along(along, dims, timed) if along.varies_in(line)]
+        for line in lines:
+            if any(measurement is anchor for measurement in line):
+                return along, line
+        if lines and shape is None:
+            return along, max(lines, key=len)
     return None, []
 
 
-def _growth(sizes: Sequence[int], times: Sequence[float | None]) -> tuple[float | None, ...]:
-    first, last = times[0], times[-1]
-    added = None if first is None or last is None else last - first
-    ratio = last / first if first and last is not None else None
-    return first, last, added, ratio, _slope(sizes, times), _slope(sizes[-2:], times[-2:])
+def _growth_rows(data: StudyData, along: Dim, line: Sequence[Measurement]) -> list[tuple[Any, ...]]:
+    sizes = [along.size(measurement) or 0 for measurement in line]
+    tables = [timed_layers(data, measurement) for measurement in line]
+    # Every layer that was timed at any size, with those of the largest size first.
+    all_layers: dict[LayerKey, TimedLayer] = {}
+    for table in reversed(tables):
+        all_layers.update(table)
+
+    profile = line[0].profile
+    dim_cells = (along.label, sizes[0], sizes[-1])
+    rows = []
+    for key, timed in all_layers.items():
+        growth = _layer_growth(key, sizes, tables)
+        rows.append((profile, timed.order, timed.layer.name, timed.layer.type, *dim_cells, *growth))
+    return rows
 
 
-def _slope(sizes: Sequence[int], times: Sequence[float | None]) -> float | None:
-    """The log-log slope. A size or a time of 0 has no logarithm and is left out."""
-    pairs = [(size, ms) for size, ms in zip(sizes, times, strict=True) if size > 0 and ms and ms > 0]
-    if len({size for size, _ in pairs}) < 2:
+def _layer_growth(key: LayerKey, sizes: Sequence[int], tables: _TimesBySize) -> _Growth:
+    times = [table[key].ms if key in table else None for table in tables]
+    from_ms = times[0]
+    to_ms = times[-1]
+    added_ms = None
+    ratio = None
+    if from_ms is not None and to_ms is not None:
+        added_ms = to_ms - from_ms
+        if from_ms != 0:
+            ratio = to_ms / from_ms
+    exponent = _log_log_slope(sizes, times)
+    last_exponent = _log_log_slope(sizes[-2:], times[-2:])
+    return _Growth(from_ms, to_ms, added_ms, ratio, exponent, last_exponent)
+
+
+def _log_log_slope(sizes: Sequence[int], times: Sequence[float | None]) -> float | None:
+    """The least-squares slope of log time against log size. A size or a time of 0 is left out."""
+    log_sizes = []
+    log_times = []
+    for size, ms in zip(sizes, times, strict=True):
+        if size > 0 and ms is not None and ms > 0:
+            log_sizes.append(math.log(size))
+            log_times.append(math.log(ms))
+    if len(set(log_sizes)) < 2:
         return None
-    return statistics.linear_regression(
-        [math.log(size) for size, _ in pairs], [math.log(ms) for _, ms in pairs]
-    ).slope
+    return statistics.linear_regression(log_sizes, log_times).slope

@@ -17,13 +17,15 @@ from trtlab.core.layers import Layer
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
 
-#: A layer's name and its count of earlier namesakes.
+#: A layer's name, and how many earlier layers have that name. It identifies the layer at every shape.
 LayerKey = tuple[str, int]
 
 #: With more dims than this, a shape is named by how it differs from opt.
 MOST_NAMED_DIMS = 3
-#: Tables cut a shape's label that is longer.
-_LABEL_WIDTH = 40
+#: Tables cut a shape's label that is longer than this.
+_MAX_LABEL_WIDTH = 40
+#: A dim's name is never shortened to fewer characters than this.
+_MIN_NAME_WIDTH = 7
 
 
 class Dim(NamedTuple):
@@ -41,6 +43,9 @@ class Dim(NamedTuple):
     def size(self, measurement: Measurement) -> int | None:
         return self.axis.value(measurement.shape or {})
 
+    def varies_in(self, measurements: Sequence[Measurement]) -> bool:
+        return len({self.size(measurement) for measurement in measurements}) > 1
+
 
 class TimedLayer(Struct, frozen=True, gc=False):
     """A layer and its time at one shape. `order` is None if the inspector did not list it."""
@@ -51,26 +56,30 @@ class TimedLayer(Struct, frozen=True, gc=False):
 
 
 def dims_of(data: StudyData, measurements: Sequence[Measurement]) -> list[Dim]:
-    """The dynamic dims, with those merged that are equal in all these measurements."""
-    groups: dict[tuple[int | None, ...], Dim] = {}
+    """The dynamic dims. Those that are equal in all these measurements are merged into one."""
+    dims_by_sizes: dict[tuple[int | None, ...], Dim] = {}
     for column, axis in dim_columns(data).items():
-        sizes = tuple(axis.value(item.shape or {}) for item in measurements)
-        first = groups.get(sizes, Dim((), axis))
-        groups[sizes] = Dim((*first.columns, column), first.axis)
-    return list(groups.values())
+        sizes = tuple(axis.value(measurement.shape or {}) for measurement in measurements)
+        equal_dim = dims_by_sizes.get(sizes)
+        if equal_dim is None:
+            dims_by_sizes[sizes] = Dim((column,), axis)
+        else:
+            dims_by_sizes[sizes] = Dim((*equal_dim.columns, column), equal_dim.axis)
+    return list(dims_by_sizes.values())
 
 
 def moving_dims(data: StudyData, measurements: Sequence[Measurement]) -> list[Dim]:
     """The dims that change among these measurements."""
-    return [dim for dim in dims_of(data, measurements) if len(set(map(dim.size, measurements))) > 1]
+    return [dim for dim in dims_of(data, measurements) if dim.varies_in(measurements)]
 
 
 def find_dim(dims: Sequence[Dim], name: str) -> Dim:
     """The dim that a user means by `dim=`."""
+    names: list[str] = []
     for dim in dims:
         if name in dim.columns or name == dim.axis.name:
             return dim
-    names = [column for dim in dims for column in dim.columns]
+        names += dim.columns
     raise InputError(
         f'There is no dynamic dim "{name}".{did_you_mean(name, names)} The dynamic dims are: {quoted(names)}.'
     )
@@ -79,85 +88,127 @@ def find_dim(dims: Sequence[Dim], name: str) -> Dim:
 def lines_along(
     along: Dim, dims: Sequence[Dim], measurements: Sequence[Measurement]
 ) -> list[list[Measurement]]:
-    """Split measurements into runs of one profile in which only `along` changes, each in rising order."""
+    """Group measurements into lines. A line has one profile, and shapes that differ only in `along`.
+
+    Each line is sorted by that dim, and the lines are sorted by profile and by the other dims.
+    """
     lines: dict[tuple[int | None, ...], list[Measurement]] = defaultdict(list)
-    for item in measurements:
-        if along.size(item) is not None:
-            held = (dim.size(item) for dim in dims if dim != along)
-            key = (item.profile, *held)
-            lines[key].append(item)
-    keys = sorted(lines, key=lambda key: [size or 0 for size in key])
-    return [sorted(lines[key], key=lambda item: along.size(item) or 0) for key in keys]
+    for measurement in measurements:
+        if along.size(measurement) is not None:
+            held_sizes = [dim.size(measurement) for dim in dims if dim != along]
+            key = (measurement.profile, *held_sizes)
+            lines[key].append(measurement)
+    for line in lines.values():
+        line.sort(key=lambda measurement: along.size(measurement) or 0)
+    sorted_keys = sorted(lines, key=lambda key: [size or 0 for size in key])
+    return [lines[key] for key in sorted_keys]
 
 
 def sizes_label(dims: Sequence[Dim], measurement: Measurement) -> str:
-    """Such as `batch=8, height=width=224`. Dims of unknown size are left out."""
-    sizes = [(dim.label, dim.size(measurement)) for dim in dims]
-    return ", ".join(f"{name}={size}" for name, size in sizes if size is not None)
+    """A shape's sizes as text, such as `batch=8, height=width=224`. Dims of unknown size are left out."""
+    parts = []
+    for dim in dims:
+        size = dim.size(measurement)
+        if size is not None:
+            parts.append(f"{dim.label}={size}")
+    return ", ".join(parts)
 
 
 def shape_labels(data: StudyData, measurements: Sequence[Measurement]) -> list[str]:
     """A short name for each shape, the same in every table and figure of a study."""
     dims = dims_of(data, data.measurements)
-    if len(dims) > MOST_NAMED_DIMS or _excess(dims, data.measurements) > 0:
+    if len(dims) > MOST_NAMED_DIMS or _excess_width(dims, data.measurements) > 0:
         dims = moving_dims(data, data.measurements) or dims
     if len(dims) <= MOST_NAMED_DIMS:
-        dims = _shortened(dims, _excess(dims, data.measurements))
-    return [_shape_label(data, dims, item) for item in measurements]
+        dims = _shorten_names(dims, _excess_width(dims, data.measurements))
+    return [_shape_label(data, dims, measurement) for measurement in measurements]
 
 
-def _excess(dims: Sequence[Dim], measurements: Sequence[Measurement]) -> int:
-    return max((len(sizes_label(dims, item)) for item in measurements), default=0) - _LABEL_WIDTH
+def _excess_width(dims: Sequence[Dim], measurements: Sequence[Measurement]) -> int:
+    """By how many characters the longest label is too long for a table."""
+    widths = [len(sizes_label(dims, measurement)) for measurement in measurements]
+    return max(widths, default=0) - _MAX_LABEL_WIDTH
 
 
-def _shortened(dims: list[Dim], excess: int) -> list[Dim]:
-    """Take characters from the middle of the longest names, so that no size is cut in their place."""
+def _shorten_names(dims: list[Dim], excess: int) -> list[Dim]:
+    """Take `excess` characters out of the longest names, so that a table need not cut off the sizes.
+
+    The names stay whole if shortening would make two of them alike.
+    """
     if excess <= 0:
         return dims
     widths = [len(dim.label) for dim in dims]
     for _ in range(min(excess, sum(widths))):
-        widths[widths.index(max(widths))] = max(max(widths) - 1, 7)
-    names = [
-        dim.label if len(dim.label) <= width else f"{dim.label[: width - 4]}…{dim.label[-3:]}"
-        for dim, width in zip(dims, widths, strict=True)
-    ]
+        widest = widths.index(max(widths))
+        widths[widest] = max(widths[widest] - 1, _MIN_NAME_WIDTH)
+    names = [_cut_middle(dim.label, width) for dim, width in zip(dims, widths, strict=True)]
     if len(set(names)) < len(names):
         return dims
     return [Dim((name,), dim.axis) for name, dim in zip(names, dims, strict=True)]
 
 
+def _cut_middle(name: str, width: int) -> str:
+    if len(name) <= width:
+        return name
+    ending = f"…{name[-3:]}"
+    return name[: width - len(ending)] + ending
+
+
+def _shape_label(data: StudyData, dims: Sequence[Dim], measurement: Measurement) -> str:
+    if len(dims) > MOST_NAMED_DIMS:
+        label = _label_relative_to_profile(data, dims, measurement)
+        if label is not None:
+            return label
+    return sizes_label(dims, measurement) or shape_text(measurement) or "unknown shape"
+
+
+def _label_relative_to_profile(data: StudyData, dims: Sequence[Dim], measurement: Measurement) -> str | None:
+    """A label such as `max` or `opt with batch=8`, or None if the shape has nothing in common with opt."""
+    if not measurement.shape or not 0 <= measurement.profile < len(data.profiles):
+        return None
+    profile_points = points(data, measurement)
+    if "opt" in profile_points:
+        return "opt"
+    if profile_points:
+        return profile_points[0]
+    opt = data.profiles[measurement.profile].opt
+    changed_dims = [dim for dim in dims if dim.size(measurement) != dim.axis.value(opt)]
+    if 0 < len(changed_dims) < len(dims):
+        return f"opt with {sizes_label(changed_dims, measurement)}"
+    return None
+
+
 def grid_labels(data: StudyData, measurements: Sequence[Measurement]) -> tuple[list[Dim], list[str]]:
-    """Column headings of sizes alone, and their dims. Where sizes do not serve: `shape_labels`."""
+    """The dims that change, and for each shape a column heading that holds only their sizes.
+
+    If there are too many such dims or none, or a size is unknown, it gives no dims and `shape_labels`.
+    """
     dims = moving_dims(data, measurements)
-    sizes = [[dim.size(item) for dim in dims] for item in measurements]
-    if 0 < len(dims) <= MOST_NAMED_DIMS and not any(None in row for row in sizes):
-        return dims, ["×".join(map(str, row)) for row in sizes]
-    return [], shape_labels(data, measurements)
-
-
-def _shape_label(data: StudyData, dims: Sequence[Dim], item: Measurement) -> str:
-    if len(dims) > MOST_NAMED_DIMS and item.shape and 0 <= item.profile < len(data.profiles):
-        if ends := points(data, item):
-            return "opt" if "opt" in ends else ends[0]
-        opt = data.profiles[item.profile].opt
-        changed = [dim for dim in dims if dim.size(item) != dim.axis.value(opt)]
-        if 0 < len(changed) < len(dims):
-            return f"opt with {sizes_label(changed, item)}"
-    return sizes_label(dims, item) or shape_text(item) or "unknown shape"
+    if not 0 < len(dims) <= MOST_NAMED_DIMS:
+        return [], shape_labels(data, measurements)
+    headings = []
+    for measurement in measurements:
+        sizes = [dim.size(measurement) for dim in dims]
+        if None in sizes:
+            return [], shape_labels(data, measurements)
+        headings.append("×".join(str(size) for size in sizes))
+    return dims, headings
 
 
 def timed_layers(data: StudyData, measurement: Measurement) -> dict[LayerKey, TimedLayer]:
-    """The layers that have a time, by name and count of earlier namesakes: a key that holds across shapes."""
+    """The layers that have a time at this shape, in the profiler's order."""
     layers = [layer for layer in data.layers if layer.profile == measurement.profile]
     times = measurement.layer_times
-    seen: dict[str, int] = {}
-    found = {}
+    name_counts: dict[str, int] = {}
+    timed = {}
     for order, time in zip(match_layers(layers, times), times, strict=True):
-        seen[time.name] = earlier = seen.get(time.name, -1) + 1
-        if (ms := typical_ms(time)) is not None:
+        earlier_count = name_counts.get(time.name, 0)
+        name_counts[time.name] = earlier_count + 1
+        ms = typical_ms(time)
+        if ms is not None:
             layer = Layer(time.name) if order is None else layers[order]
-            found[time.name, earlier] = TimedLayer(order, layer, ms)
-    return found
+            timed[time.name, earlier_count] = TimedLayer(order, layer, ms)
+    return timed
 
 
 def timing_origin(data: StudyData) -> str:
