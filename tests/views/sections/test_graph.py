@@ -29,7 +29,9 @@ def width(payload):
 
 def assert_tidy(payload):
     """No two boxes overlap, and no edge passes through a box."""
-    xs, ys, step = payload["boxes"]["x"], payload["boxes"]["y"], payload["row_height"]
+    xs = payload["boxes"]["x"]
+    ys = payload["boxes"]["y"]
+    step = payload["row_height"]
     halves = [payload["widths"][kind] / 2 for kind in column(payload, "kind")]
     assert min(ys, default=0) == 0
     for a, b in combinations(range(len(xs)), 2):
@@ -68,7 +70,8 @@ def test_any_wiring_is_tidy(entries):
 def test_a_later_profile_has_its_own_layers_and_the_engines_ends():
     study = trtlab.sample_study("encoder")
     payload = graph_payload(study._data, 1)
-    count, boxes = payload["layers"], payload["boxes"]
+    count = payload["layers"]
+    boxes = payload["boxes"]
     assert boxes["name"] == [*study.layers.query("profile == 1").name, "ids", "mask", "hidden"]
     assert column(payload, "kind")[count:] == ["input", "input", "output"]
     assert {count, count + 1, count + 2} <= {box for edge in payload["edges"] for box in edge[:2]}
