@@ -43,6 +43,12 @@ def synthetic(*profiles, shapes=None, names=("flat", "linear", "square"), inputs
     inputs = inputs or (TensorSpec("x", "FP16", (*profiles[0], 8)),)
     resolved = resolve_profiles(inputs, list(profiles))
     tensors = {"inputs": (Tensor("in", (-1, 8), "FP16"),), "outputs": (Tensor("out", (-1, 8), "FP16"),)}
+    layers = []
+    measurements = []
+    for index, profile in enumerate(resolved):
+        layers += [Layer(name, index, "gemm", **tensors) for name in names]
+        for shape in _shapes_to_measure(inputs, profile, shapes):
+            measurements.append(_measure(inputs, index, shape, names))
     return StudyData(
         "model.onnx",
         GPU,
@@ -50,14 +56,16 @@ def synthetic(*profiles, shapes=None, names=("flat", "linear", "square"), inputs
         build=Build(BuildSettings("fp16"), "builder_flag", 12.0, 3),
         inputs=inputs,
         profiles=resolved,
-        layers=tuple(Layer(name, p, "gemm", **tensors) for p in range(len(resolved)) for name in names),
+        layers=tuple(layers),
         memory=EngineMemory(11 * MIB, 10 * MIB, "reported by TensorRT", 64 * MIB),
-        measurements=tuple(
-            _measure(inputs, index, shape, names)
-            for index, profile in enumerate(resolved)
-            for shape in ([shape_at(inputs, s) for s in shapes] if shapes else spread(inputs, profile))
-        ),
+        measurements=tuple(measurements),
     )
+
+
+def _shapes_to_measure(inputs, profile, shapes):
+    if shapes:
+        return [shape_at(inputs, sizes) for sizes in shapes]
+    return spread(inputs, profile)
 
 
 def _measure(inputs, profile, shape, names):
@@ -105,12 +113,16 @@ def hostile():
 
 def recorded(folder):
     """Real layers and layer times. No whole-engine times were recorded, so those are missing."""
-    dims = ("batch", "seq") if "encoder" in folder else ("batch", 3, 224, 224)
+    dims = ("batch", 3, 224, 224)
+    if "encoder" in folder:
+        dims = ("batch", "seq")
+    environment = Environment("tensorrt", "8.6.0", "Hopper")
+    if folder.startswith("rtx"):
+        environment = Environment("rtx", "1.6", "Hopper", unsupported_device=True)
     layers = parse_inspector((RECORDED / folder / "layers.json").read_text())
-    backend, version = ("rtx", "1.6") if folder.startswith("rtx") else ("tensorrt", "8.6.0")
     data = StudyData(
         f"{folder}.onnx",
-        Environment(backend, version, "Hopper", unsupported_device=backend == "rtx"),
+        environment,
         inputs=(TensorSpec("x", None, dims),),
         layers=layers,
         notices=tuple(layer_notices(layers)),
@@ -130,8 +142,12 @@ def traced(name):
 
 
 def half_traced(name):
+    """A traced study that knows the dims of only every other tensor."""
     data = traced(name)
-    halved = [replace(item, tensor_dims=dict([*item.tensor_dims.items()][::2])) for item in data.measurements]
+    halved = []
+    for measurement in data.measurements:
+        every_other = list(measurement.tensor_dims.items())[::2]
+        halved.append(replace(measurement, tensor_dims=dict(every_other)))
     return replace(data, measurements=tuple(halved))
 
 

@@ -1,1 +1,1 @@
-"""Figures and the HTML report."""
+"""What users see of a study: text, plots, the HTML report, and the sections that it shares with the lab."""

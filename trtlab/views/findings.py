@@ -3,98 +3,144 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 from trtlab.views.names import clip, layer_labels, printable
 from trtlab.views.numbers import MISSING, number, percent, size
-from trtlab.views.tables import Column, Summary, Table, figures, table
+from trtlab.views.tables import Column, Row, Summary, Table, figures, table
 
-_IN_SUMMARY = 4
-COST_NOTE = "A cost is the most that a change could save, not a predicted gain."
+_FINDINGS_IN_SUMMARY = 4
+_COST_NOTE = "A cost is the most that a change could save, not a predicted gain."
+#: The kinds of finding that mean wrong outputs, where the others mean wasted time or memory.
+_FAULT_KINDS = ("nonfinite_output", "low_accuracy")
+_EXPONENT_PADDING = re.compile(r"(?<=e[-+])0")
 
 
 def worded(summary: Summary, most_layers: int = 200) -> dict[str, Any]:
-    """The findings with their costs and places in words, and what to say beneath or in place of them."""
-    items = []
-    for row in summary["findings"]:
-        named = [
-            (order, name, ()) for order, name in zip(row["orders"], row["layers"][:most_layers], strict=False)
-        ]
-        links = zip(row["orders"], layer_labels(named, 60), strict=False)
-        where = f"profile {row['profile']}" + (f" at {clip(row['label'], 60)}" if row["label"] else "")
-        items.append({
-            **{key: printable(row[key]) for key in ("kind", "title", "evidence", "advice")},
-            "profile": row["profile"], "measurement": row["measurement"], "cost": _cost(row),
-            "where": printable(where),
-            "layers": [{"order": order, "label": label} for order, label in links],
-            "layer_count": len(row["layers"]),
-            "is_fault": row["kind"] in ("nonfinite_output", "low_accuracy"),
-        })  # fmt: skip
-    gaps = f"Not checked: {'; '.join(summary['unchecked'])}." if summary["unchecked"] else ""
-    has_costs = any(row["share"] is not None for row in summary["findings"])
-    lead = COST_NOTE if has_costs else "" if items else "No findings."
-    return {"found": items, "note": f"{lead} {gaps}".strip()}
+    """The findings, ready to show.
+
+    `found` has each with its cost and place in words. `note` goes beneath them, or in their place.
+    """
+    findings = [_describe_finding(row, most_layers) for row in summary["findings"]]
+    return {"found": findings, "note": _findings_note(summary)}
 
 
-def _cost(row: Mapping[str, Any]) -> str:
+def _describe_finding(row: Row, most_layers: int) -> dict[str, Any]:
+    where = f"profile {row['profile']}"
+    if row["label"]:
+        where += f" at {clip(row['label'], 60)}"
+    return {
+        "kind": printable(row["kind"]),
+        "title": printable(row["title"]),
+        "evidence": printable(row["evidence"]),
+        "advice": printable(row["advice"]),
+        "profile": row["profile"],
+        "measurement": row["measurement"],
+        "cost": _cost_text(row),
+        "where": printable(where),
+        "layers": _layer_links(row, most_layers),
+        "layer_count": len(row["layers"]),
+        "is_fault": row["kind"] in _FAULT_KINDS,
+    }
+
+
+def _layer_links(row: Row, most_layers: int) -> list[dict[str, Any]]:
+    """The order and label of the first layers that a finding names."""
+    orders = row["orders"]
+    names = row["layers"][:most_layers]
+    labels = layer_labels([(order, name, ()) for order, name in zip(orders, names, strict=False)], 60)
+    return [{"order": order, "label": label} for order, label in zip(orders, labels, strict=False)]
+
+
+def _cost_text(row: Row) -> str:
     if row["cost_ms"] is not None:
         return f"up to {number(row['cost_ms'])} ms ({percent(row['share'])})"
-    return "" if row["cost_bytes"] is None else f"up to {size(row['cost_bytes'])}"
+    if row["cost_bytes"] is not None:
+        return f"up to {size(row['cost_bytes'])}"
+    return ""
+
+
+def _findings_note(summary: Summary) -> str:
+    sentences = []
+    if not summary["findings"]:
+        sentences.append("No findings.")
+    elif any(row["share"] is not None for row in summary["findings"]):
+        sentences.append(_COST_NOTE)
+    if summary["unchecked"]:
+        sentences.append(f"Not checked: {'; '.join(summary['unchecked'])}.")
+    return " ".join(sentences)
 
 
 def findings_table(summary: Summary) -> Table:
     """The first few findings, a line each."""
-    every = worded(summary, 0)["found"]
-    rows = every[:_IN_SUMMARY]
-    more = f"{len(rows)} of {len(every)}. " if len(rows) < len(every) else ""
+    findings = worded(summary, most_layers=0)["found"]
+    rows = findings[:_FINDINGS_IN_SUMMARY]
     columns = [
-        Column("profile", [str(row["profile"]) for row in rows], True),
+        Column("profile", [str(row["profile"]) for row in rows], numeric=True),
         Column("finding", [clip(row["title"], 66) for row in rows]),
         Column("cost", [row["cost"] or MISSING for row in rows]),
     ]
-    return table(columns, f"{more}study.findings and `trtlab findings` have the evidence and what to try.")
-
-
-def error_text(value: float | None) -> str:
-    return MISSING if value is None else "0" if value == 0 else re.sub(r"(?<=e[-+])0", "", f"{value:.1e}")
-
-
-def cosine_text(value: float | None) -> str:
-    return MISSING if value is None else f"{value:.6f}"
+    note = "study.findings and `trtlab findings` have the evidence and what to try."
+    if len(rows) < len(findings):
+        note = f"{len(rows)} of {len(findings)}. {note}"
+    return table(columns, note)
 
 
 def accuracy_table(summary: Summary, most: int = 8) -> Table:
     """Each output at the shape where it is worst, the worst output first. It has no columns if unchecked."""
-    worst: dict[str, Mapping[str, Any]] = {}
-    for row in sorted(summary["accuracy"], key=_badness, reverse=True):
-        worst.setdefault(row["output"], row)
-    rows: Sequence[Mapping[str, Any]] = list(worst.values())[:most]
+    worst_by_output: dict[str, Row] = {}
+    for row in sorted(summary["accuracy"], key=_severity, reverse=True):
+        worst_by_output.setdefault(row["output"], row)
+    rows = list(worst_by_output.values())[:most]
     columns = [
         Column("output", [clip(printable(row["output"]), 24) for row in rows]),
-        Column("profile", [str(row["profile"]) for row in rows], True),
+        Column("profile", [str(row["profile"]) for row in rows], numeric=True),
         Column("worst shape", [clip(printable(row["label"]), 32) for row in rows]),
         *figures(rows, error_text, {"rel_error": "rel. error", "max_abs_error": "max abs"}),
-        *figures(rows, cosine_text, {"cosine": "cosine"}),
-        *figures(
-            rows,
-            lambda count: MISSING if count is None else f"{count:,}",
-            {"nan_count": "NaN", "inf_count": "Inf"},
-        ),
+        *figures(rows, _cosine_text, {"cosine": "cosine"}),
+        *figures(rows, _count_text, {"nan_count": "NaN", "inf_count": "Inf"}),
         Column("", ["" if row["same_dims"] else "other dims" for row in rows]),
     ]
-    more = f"{len(rows)} of {len(worst)} outputs. " if len(rows) < len(worst) else ""
-    return table(columns, f"{more}study.accuracy has each output at each shape.")
+    note = "study.accuracy has each output at each shape."
+    if len(rows) < len(worst_by_output):
+        note = f"{len(rows)} of {len(worst_by_output)} outputs. {note}"
+    return table(columns, note)
 
 
-def _badness(row: Mapping[str, Any]) -> tuple[bool, int, float]:
+def _severity(row: Row) -> tuple[bool, int, float]:
+    """A sort key. Wrong dims are worst, then NaN or Inf that the reference lacks, then relative error."""
     return not row["same_dims"], row["extra_nonfinite"], row["rel_error"] or 0
 
 
+def error_text(value: float | None) -> str:
+    """An output's error, such as `1.2e-3`."""
+    if value is None:
+        return MISSING
+    if value == 0:
+        return "0"
+    return _EXPONENT_PADDING.sub("", f"{value:.1e}")
+
+
+def _cosine_text(value: float | None) -> str:
+    if value is None:
+        return MISSING
+    return f"{value:.6f}"
+
+
+def _count_text(count: int | None) -> str:
+    if count is None:
+        return MISSING
+    return f"{count:,}"
+
+
 def findings_payload(summary: Summary) -> dict[str, Any]:
-    """What findings.js draws."""
-    accuracy = [
-        {key: printable(value) if isinstance(value, str) else value for key, value in row.items()}
-        for row in summary["accuracy"]
-    ]
-    return {"findings": worded(summary), "accuracy": accuracy}
+    """What the browser's Findings section draws."""
+    return {"findings": worded(summary), "accuracy": [_printable_row(row) for row in summary["accuracy"]]}
+
+
+def _printable_row(row: Row) -> dict[str, Any]:
+    cleaned = dict(row)
+    for key, value in row.items():
+        if isinstance(value, str):
+            cleaned[key] = printable(value)
+    return cleaned

@@ -1,10 +1,11 @@
-"""One shape's liveness as plain data, which the plot, the report and the browser each draw."""
+"""The memory that is alive at each layer at one shape, as plain data that the plot and the browser draw."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any
 
+from trtlab.analysis.memory.buffers import Buffer
 from trtlab.analysis.memory.liveness import Liveness
 from trtlab.core.dtypes import sum_bytes
 from trtlab.core.layers import Layer
@@ -18,66 +19,86 @@ _NO_TENSORS = "No tensors are listed. trtlab.explore lists them, as does --profi
 
 
 def live_memory(data: StudyData, layers: Sequence[Layer], live: Liveness) -> dict[str, Any]:
-    """`curve` has the live activations' bytes at each layer, and is None if no size is known.
+    """The live activations at each layer, and the tensors that are alive at their peak.
 
-    Unless `is_exact`, it is a lower bound, and `top` is only the layer at which the most is known.
+    `curve` has their bytes at each layer, and is None if no size is known. `top` is the order of the layer at
+    the peak. Unless `is_exact`, the curve is a lower bound, and the real peak may lie at another layer.
     """
     sizes = live.sizes_of(activations=True)
     if not any(sizes):
-        why = _known(data, sizes) if sizes else "No tensor passes from one layer to another."
-        return {
-            "curve": None,
-            "note": " ".join([why, *_limits(data, layers)]) if live.buffers else _NO_TENSORS,
-        }
-    top = live.known_bytes.index(max(live.known_bytes))
-    alive = [
-        (buffer, count)
-        for buffer, count in zip(live.buffers, live.sizes, strict=True)
-        if buffer.span[0] <= top <= buffer.span[1]
-    ]
-    alive.sort(key=lambda pair: -(pair[1] or 0))
+        return {"curve": None, "note": _why_no_curve(data, layers, live, sizes)}
+    peak_bytes = max(live.known_bytes)
+    peak_order = live.known_bytes.index(peak_bytes)
+    alive = _buffers_alive_at(live, peak_order)
     return {
         "curve": live.known_bytes,
         "is_exact": live.known_share == 1,
-        "top": top,
+        "top": peak_order,
         "io_bytes": live.io_bytes,
         "alive": len(alive),
-        "tensors": [
-            {"name": printable(buffer.names[0]), "role": buffer.role, "size_bytes": count,
-             "made_by": buffer.made_by, "last_read_by": buffer.last_read_by}
-            for buffer, count in alive[:_MOST_TENSORS]
-        ],
-        "saving": _saving(sum_bytes(*sizes), live.known_bytes[top]),
-        "note": " ".join([_ORIGIN, _known(data, sizes), *_limits(data, layers)]),
-    }  # fmt: skip
+        "tensors": [_tensor_row(buffer, size_bytes) for buffer, size_bytes in alive[:_MOST_TENSORS]],
+        "saving": _reuse_saving_note(sum_bytes(*sizes), peak_bytes),
+        "note": " ".join([_ORIGIN, _known_sizes_note(data, sizes), *_caveats(data, layers)]),
+    }
 
 
-def _saving(everything: int | None, peak: int) -> str:
-    if not everything:
+def _buffers_alive_at(live: Liveness, order: int) -> list[tuple[Buffer, int | None]]:
+    """The buffers that are alive while one layer runs, each with its bytes, the largest first."""
+    alive = []
+    for buffer, size_bytes in zip(live.buffers, live.sizes, strict=True):
+        first, last = buffer.span
+        if first <= order <= last:
+            alive.append((buffer, size_bytes))
+    return sorted(alive, key=lambda pair: pair[1] or 0, reverse=True)
+
+
+def _tensor_row(buffer: Buffer, size_bytes: int | None) -> dict[str, Any]:
+    return {
+        "name": printable(buffer.names[0]),
+        "role": buffer.role,
+        "size_bytes": size_bytes,
+        "made_by": buffer.made_by,
+        "last_read_by": buffer.last_read_by,
+    }
+
+
+def _why_no_curve(
+    data: StudyData, layers: Sequence[Layer], live: Liveness, sizes: Sequence[int | None]
+) -> str:
+    if not live.buffers:
+        return _NO_TENSORS
+    reason = "No tensor passes from one layer to another."
+    if sizes:
+        reason = _known_sizes_note(data, sizes)
+    return " ".join([reason, *_caveats(data, layers)])
+
+
+def _reuse_saving_note(total_bytes: int | None, peak_bytes: int) -> str:
+    if not total_bytes:
         return ""
-    saved = everything - peak
+    saved = total_bytes - peak_bytes
     return (
-        f"Keeping every activation would take {size(everything)}, so freeing each after its last reader "
-        f"saves {size(saved)} ({100 * saved // everything}%)."
+        f"Keeping every activation would take {size(total_bytes)}, so freeing each after its last reader "
+        f"saves {size(saved)} ({100 * saved // total_bytes}%)."
     )
 
 
-def _known(data: StudyData, sizes: Sequence[int | None]) -> str:
+def _known_sizes_note(data: StudyData, sizes: Sequence[int | None]) -> str:
     """The share of the sizes that is known, rounded down, and how to get the rest."""
     known = len(sizes) - sizes.count(None)
-    share = f"Sizes are known for {known:,} of {counted(len(sizes), 'activation')}"
-    share += f" ({100 * known // len(sizes)}%)."
+    percentage = 100 * known // len(sizes)
+    note = f"Sizes are known for {known:,} of {counted(len(sizes), 'activation')} ({percentage}%)."
     if known == len(sizes):
-        return share
+        return note
     if data.environment.is_cpu:
-        return f"{share} The CPU backend does not find the rest."
+        return f"{note} The CPU backend does not find the rest."
     return (
-        f"{share} A second build finds dynamic dims: explore the ONNX model with concrete_dims=True "
+        f"{note} A second build finds dynamic dims: explore the ONNX model with concrete_dims=True "
         '(--concrete-dims), or press "Find tensor dims" in the lab that built it.'
     )
 
 
-def _limits(data: StudyData, layers: Sequence[Layer]) -> list[str]:
+def _caveats(data: StudyData, layers: Sequence[Layer]) -> list[str]:
     if data.environment.is_cpu:
         return ["This is ONNX Runtime's graph, and says little of a TensorRT engine's memory."]
     if any(layer.is_opaque for layer in layers):

@@ -1,4 +1,4 @@
-"""The account of memory at one shape: where it goes, and what would change it. Every view words it so."""
+"""Where the memory goes at one shape and what would save some, as plain data that every view shows."""
 
 from __future__ import annotations
 
@@ -17,8 +17,15 @@ from trtlab.views.live_memory import live_memory
 from trtlab.views.names import printable
 from trtlab.views.numbers import size
 
+#: All that is shown of memory at one shape. `accounts_at` lists its keys.
 Account = dict[str, Any]
-Record = Mapping[str, Any]
+#: One shape's row of `study.ledger()`, by column.
+_Record = Mapping[str, Any]
+#: How each of the ledger's columns is known.
+_Origins = Mapping[str, str]
+#: What `live_memory` returns.
+_Live = Mapping[str, Any]
+_Row = dict[str, Any]
 
 #: The ledger's parts, each with its label and colour.
 LEDGER_PARTS = {
@@ -31,48 +38,67 @@ LEDGER_PARTS = {
 }
 NO_LEDGER = "The driver's figure was not recorded. trtlab.explore records it on a GPU."
 
+#: TensorRT's figures for activation memory, with their labels, the most specific first.
+_TENSORRT_FIGURES = {
+    "activation_bytes": "TensorRT needs {} at this shape",
+    "profile_activation_bytes": "TensorRT reserves {} for the profile",
+    "context_activation_bytes": "TensorRT reserves {} for all profiles",
+}
+_SMALLER_MAX = "Make this shape the profile's max"
+
 
 def every_account(data: StudyData) -> list[Account]:
-    """One for each measurement, in their order, and then one for each profile that has none."""
-    bare = [Measurement(index) for index in profile_indices(data) if not measurements_of(data, index)]
-    return accounts_at(data, [*data.measurements, *bare])
+    """An account for each measurement, in their order, and then one for each profile that has none."""
+    unmeasured = [Measurement(index) for index in profile_indices(data) if not measurements_of(data, index)]
+    return accounts_at(data, [*data.measurements, *unmeasured])
 
 
-def accounts_at(data: StudyData, items: Sequence[Measurement]) -> list[Account]:
-    layers = layers_by_profile(data)
-    buffers = {
-        profile: find_buffers(data, profile, layers.get(profile, []))
-        for profile in {item.profile for item in items}
-    }
-    origin, accounts = ledger_origins(data, items), []
-    for item in items:
-        own, record = layers.get(item.profile, []), ledger_record(data, item)
-        live = live_memory(data, own, measure_liveness(buffers[item.profile], len(own), item.tensor_dims))
-        accounts.append({
-            "profile": item.profile,
-            "ledger": _ledger(record, origin),
+def accounts_at(data: StudyData, measurements: Sequence[Measurement]) -> list[Account]:
+    """An account for each of these measurements."""
+    profile_layers = layers_by_profile(data)
+    profiles = {measurement.profile for measurement in measurements}
+    buffers = {profile: find_buffers(data, profile, profile_layers.get(profile, [])) for profile in profiles}
+    origins = ledger_origins(data, measurements)
+
+    accounts = []
+    for measurement in measurements:
+        layers = profile_layers.get(measurement.profile, [])
+        record = ledger_record(data, measurement)
+        liveness = measure_liveness(buffers[measurement.profile], len(layers), measurement.tensor_dims)
+        live = live_memory(data, layers, liveness)
+        live["reference"] = _tensorrt_reference(record, live)
+        account = {
+            "profile": measurement.profile,
+            "ledger": _ledger_rows(record, origins),
             "ledger_note": _ledger_note(data, record),
-            "activations": _activations(data, record, origin, live),
-            "changes": _changes(data, item, record),
-            "contexts": _contexts(record),
-            "live": live | {"reference": _reference(record, live)},
-        })  # fmt: skip
+            "activations": _activation_rows(record, origins, live),
+            "changes": _ways_to_save(data, measurement, record),
+            "contexts": _context_costs(record),
+            "live": live,
+        }
+        accounts.append(account)
     return accounts
 
 
-def _row(label: str, count: int | None, origin: str, **more: Any) -> list[dict[str, Any]]:
-    return [] if count is None else [{"label": label, "bytes": count, "origin": printable(origin), **more}]
+def _row(label: str, count: int | None, origin: str, **more: Any) -> _Row:
+    return {"label": label, "bytes": count, "origin": printable(origin), **more}
 
 
-def _ledger(record: Record, origin: Mapping[str, str]) -> list[dict[str, Any]]:
+def _known_rows(rows: Sequence[_Row]) -> list[_Row]:
+    return [row for row in rows if row["bytes"] is not None]
+
+
+def _ledger_rows(record: _Record, origins: _Origins) -> list[_Row]:
+    """The parts of the memory in use, and then their total as the driver reports it."""
     rows = []
     for key, (label, colour) in LEDGER_PARTS.items():
-        rows += _row(label, record[key], origin[key], colour=colour)
-    rows += _row("Unexplained", record["unexplained_bytes"], origin["unexplained_bytes"])
-    return rows + _row("In use", record["driver_bytes"], origin["driver_bytes"], is_total=True)
+        rows.append(_row(label, record[key], origins[key], colour=colour))
+    rows.append(_row("Unexplained", record["unexplained_bytes"], origins["unexplained_bytes"]))
+    rows.append(_row("In use", record["driver_bytes"], origins["driver_bytes"], is_total=True))
+    return _known_rows(rows)
 
 
-def _ledger_note(data: StudyData, record: Record) -> str:
+def _ledger_note(data: StudyData, record: _Record) -> str:
     if data.environment.is_cpu:
         return "These are the model's sizes. The CPU has no engine, and no GPU memory to account for."
     if record["driver_bytes"] is None:
@@ -82,92 +108,129 @@ def _ledger_note(data: StudyData, record: Record) -> str:
     return ""
 
 
-def _activations(
-    data: StudyData, record: Record, origin: Mapping[str, str], live: Record
-) -> list[dict[str, Any]]:
-    """From our peak up to what a context reserves. Only the first two rows add up, to the third."""
-    needed, reported = record["activation_bytes"], origin["activation_bytes"]
-    rows = []
-    if live["curve"] and live["is_exact"]:
-        peak = live["curve"][live["top"]]
-        rows += _row("Live tensors at the peak", peak, origin["live_peak_bytes"])
-        if needed is not None:
-            likely = (
-                "It can hold scratch, alignment and tensors that the inspector does not list"
-                if needed >= peak
-                else "TensorRT shares more memory than the layers' list shows"
-            )
-            rows += _row("The rest", needed - peak, f"{origin['beyond_live_bytes']}. {likely}")
-    elif live["curve"]:
-        bound = "computed: a lower bound, since some sizes are not known"
-        rows += _row("Live tensors, at least", live["curve"][live["top"]], bound)
-    rows += _row("TensorRT needs at this shape", needed, reported, is_total=True)
-    rows += _row("The profile reserves", record["profile_activation_bytes"], f"{reported}, for its max shape")
-    scratch = f"{origin['scratch_bytes']}: part of the profile's activations, not added to them"
-    if record["scratch_bytes"] and record["scratch_bytes"] == record["profile_activation_bytes"]:
-        scratch += ". This build counts all of them as scratch"
-    rows += _row("Scratch, within that", record["scratch_bytes"], scratch)
-    reserved = record["context_activation_bytes"]
-    return rows + _row("A default context reserves", reserved, f"{reported}, for all profiles, at any shape")
+def _activation_rows(record: _Record, origins: _Origins, live: _Live) -> list[_Row]:
+    """Activation memory, from the live tensors' peak up to what an execution context reserves.
 
-
-def _changes(data: StudyData, item: Measurement, record: Record) -> list[dict[str, str]]:
-    """What would save memory. Both act on the same activations, so their savings overlap."""
-    needed, saving = record["activation_bytes"], record["smaller_max_saving_bytes"]
-    profile, context = record["profile_activation_bytes"], record["context_activation_bytes"]
-    title = "Make this shape the profile's max"
-    if saving is None:
-        why = "TensorRT did not report this shape's need. Build with the smaller max, and compare."
-        is_moot = context is None or item.shape is None or "max" in points(data, item)
-        return [] if is_moot else [{"title": title, "value": "Saving not known", "text": why}]
-    if saving > 0:
-        value = f"Saves about {size(saving)}"
-        text = f"Activations go from {size(profile)} to about {size(needed)}."
-        text += " An estimate, since a rebuild may pick other tactics."
-    else:
-        value, text = "Saves nothing", "This shape needs all that the profile reserves."
-    others = [
-        count or 0 for index, count in enumerate(data.memory.profile_bytes) if index != record["profile"]
+    Only the first two rows add up, to the third.
+    """
+    reported = origins["activation_bytes"]
+    rows = [
+        *_live_peak_rows(record["activation_bytes"], origins, live),
+        _row("TensorRT needs at this shape", record["activation_bytes"], reported, is_total=True),
+        _row("The profile reserves", record["profile_activation_bytes"], f"{reported}, for its max shape"),
+        _scratch_row(record, origins),
+        _row(
+            "A default context reserves",
+            record["context_activation_bytes"],
+            f"{reported}, for all profiles, at any shape",
+        ),
     ]
-    if saving > 0 and max(others, default=0) > needed:
-        value += " in this profile"
-        text += f" A default context would still reserve {size(max(others))}, for another profile."
-    changes = [{"title": title, "value": value, "text": text}]
-    if context is not None and context > needed:
-        changes.append({
-            "title": "Or size the context's memory yourself",
-            "value": f"Saves {size(context - needed)}",
-            "text": f"With no rebuild: give a USER_MANAGED context {size(needed)} in place of the default "
-            f"{size(context)}. Larger shapes then need a larger buffer.",
-        })  # fmt: skip
+    return _known_rows(rows)
+
+
+def _live_peak_rows(needed_bytes: int | None, origins: _Origins, live: _Live) -> list[_Row]:
+    """The live tensors' peak, and how much more TensorRT says that it needs."""
+    if not live["curve"]:
+        return []
+    peak_bytes = live["curve"][live["top"]]
+    if not live["is_exact"]:
+        origin = "computed: a lower bound, since some sizes are not known"
+        return [_row("Live tensors, at least", peak_bytes, origin)]
+
+    peak = _row("Live tensors at the peak", peak_bytes, origins["live_peak_bytes"])
+    if needed_bytes is None:
+        return [peak]
+    if needed_bytes >= peak_bytes:
+        reason = "It can hold scratch, alignment and tensors that the inspector does not list"
+    else:
+        reason = "TensorRT shares more memory than the layers' list shows"
+    return [peak, _row("The rest", needed_bytes - peak_bytes, f"{origins['beyond_live_bytes']}. {reason}")]
+
+
+def _scratch_row(record: _Record, origins: _Origins) -> _Row:
+    scratch_bytes = record["scratch_bytes"]
+    origin = f"{origins['scratch_bytes']}: part of the profile's activations, not added to them"
+    if scratch_bytes and scratch_bytes == record["profile_activation_bytes"]:
+        origin += ". This build counts all of them as scratch"
+    return _row("Scratch, within that", scratch_bytes, origin)
+
+
+def _ways_to_save(data: StudyData, measurement: Measurement, record: _Record) -> list[dict[str, str]]:
+    """The changes that would save memory. Both act on the same activations, so their savings overlap."""
+    context_bytes = record["context_activation_bytes"]
+    if record["smaller_max_saving_bytes"] is None:
+        if context_bytes is None or measurement.shape is None or "max" in points(data, measurement):
+            return []
+        text = "TensorRT did not report this shape's need. Build with the smaller max, and compare."
+        return [{"title": _SMALLER_MAX, "value": "Saving not known", "text": text}]
+
+    changes = [_smaller_max_change(data, record)]
+    if context_bytes is not None and context_bytes > record["activation_bytes"]:
+        changes.append(_user_managed_change(record["activation_bytes"], context_bytes))
     return changes
 
 
-def _contexts(record: Record) -> dict[str, Any] | None:
-    """N default contexts take `first + (N - 1) * further` bytes."""
-    first, further = record["deployed_bytes"], record["further_context_bytes"]
+def _smaller_max_change(data: StudyData, record: _Record) -> dict[str, str]:
+    saving_bytes = record["smaller_max_saving_bytes"]
+    if saving_bytes <= 0:
+        text = "This shape needs all that the profile reserves."
+        return {"title": _SMALLER_MAX, "value": "Saves nothing", "text": text}
+
+    needed_bytes = record["activation_bytes"]
+    value = f"Saves about {size(saving_bytes)}"
+    text = (
+        f"Activations go from {size(record['profile_activation_bytes'])} to about {size(needed_bytes)}. "
+        "An estimate, since a rebuild may pick other tactics."
+    )
+    other_bytes = _most_reserved_by_another_profile(data, record["profile"])
+    if other_bytes > needed_bytes:
+        value += " in this profile"
+        text += f" A default context would still reserve {size(other_bytes)}, for another profile."
+    return {"title": _SMALLER_MAX, "value": value, "text": text}
+
+
+def _most_reserved_by_another_profile(data: StudyData, profile: int) -> int:
+    others = [count or 0 for index, count in enumerate(data.memory.profile_bytes) if index != profile]
+    return max(others, default=0)
+
+
+def _user_managed_change(needed_bytes: int, context_bytes: int) -> dict[str, str]:
+    return {
+        "title": "Or size the context's memory yourself",
+        "value": f"Saves {size(context_bytes - needed_bytes)}",
+        "text": (
+            f"With no rebuild: give a USER_MANAGED context {size(needed_bytes)} in place of the default "
+            f"{size(context_bytes)}. Larger shapes then need a larger buffer."
+        ),
+    }
+
+
+def _context_costs(record: _Record) -> dict[str, Any] | None:
+    """What default execution contexts take: N of them take `first + (N - 1) * further` bytes."""
+    first = record["deployed_bytes"]
+    further = record["further_context_bytes"]
     if first is None:
         return None
-    text = "Computed: CUDA, the engine, and each default context with I/O buffers of this shape. "
-    text += (
-        "What a further context adds is not known."
-        if further is None
-        else f"Each further context adds {size(further)}."
-    )
+    sentences = ["Computed: CUDA, the engine, and each default context with I/O buffers of this shape."]
+    if further is None:
+        sentences.append("What a further context adds is not known.")
+    else:
+        sentences.append(f"Each further context adds {size(further)}.")
     if record["scope"] == "device":
-        text += " It includes other processes on the GPU."
-    return {"first": first, "further": further, "text": text}
+        sentences.append("It includes other processes on the GPU.")
+    return {"first": first, "further": further, "text": " ".join(sentences)}
 
 
-def _reference(record: Record, live: Record) -> dict[str, Any] | None:
-    """TensorRT's own figure, to set beside the curve. One far above it is named, and not drawn."""
-    figures = {
-        "TensorRT needs {} at this shape": record["activation_bytes"],
-        "TensorRT reserves {} for the profile": record["profile_activation_bytes"],
-        "TensorRT reserves {} for all profiles": record["context_activation_bytes"],
-    }
-    for label, count in figures.items():
-        if count is not None and live["curve"]:
-            fits = count <= 10 * (live["curve"][live["top"]] + (live["io_bytes"] or 0))
-            return {"label": label.format(size(count)), "bytes": count, "fits": fits}
+def _tensorrt_reference(record: _Record, live: _Live) -> dict[str, Any] | None:
+    """TensorRT's own figure, to set beside the curve of live memory.
+
+    `fits` is False for one so far above the curve that it would flatten it. That one is named, and not drawn.
+    """
+    if not live["curve"]:
+        return None
+    curve_height = live["curve"][live["top"]] + (live["io_bytes"] or 0)
+    for key, label in _TENSORRT_FIGURES.items():
+        count = record[key]
+        if count is not None:
+            return {"label": label.format(size(count)), "bytes": count, "fits": count <= 10 * curve_height}
     return None

@@ -9,98 +9,169 @@ from collections.abc import Callable, Sequence
 from trtlab.core.suffixes import without_suffixes
 
 #: A layer's order in its profile, its name and its ONNX nodes.
-Named = tuple[int | None, str, Sequence[str]]
+NamedLayer = tuple[int | None, str, Sequence[str]]
 
 _REFORMAT = re.compile(r"^Reformatting CopyNode for (In|Out)put Tensor (\d+) to ")
-_KERNEL = re.compile(r"__myl_|__mye|_gemm_|_mha")
-#: The operators that tell most about a fused kernel, best first.
-_TELLING = ("Conv", "Attention", "Softmax", "MatMul", "Gemm", "Norm", "Pool", "Gather")
+_MYELIN_KERNEL = re.compile(r"__myl_|__mye|_gemm_|_mha")
+#: What TensorRT puts between the names of the nodes that it fused into one layer.
+_FUSION_SEPARATOR = re.compile(r" \+ |\+(?=/)| \|\| ")
+_ELLIPSES = re.compile(r"…(/…)+")
+#: The operators that say most about a fused kernel, best first.
+_MAIN_OPERATORS = ("Conv", "Attention", "Softmax", "MatMul", "Gemm", "Norm", "Pool", "Gather")
 
 
 def printable(text: str) -> str:
     """Spell out control and direction characters, which could move a terminal's cursor or reorder a line."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else spelled(c) for c in text)
+    if text.isprintable():
+        return text
+    return escape_unless(str.isprintable, text)
 
 
-def spelled(character: str) -> str:
-    return character.encode("unicode_escape").decode()
+def escape_unless(is_safe: Callable[[str], bool], text: str) -> str:
+    """Replace each character that is not safe by its Python escape sequence."""
+    characters = []
+    for character in text:
+        if is_safe(character):
+            characters.append(character)
+        else:
+            characters.append(character.encode("unicode_escape").decode())
+    return "".join(characters)
 
 
 def clip(text: str, width: int) -> str:
     """Cut the middle out of a long text."""
     if len(text) <= width:
         return text
-    tail = max(width - 1, 0) // 2
-    return text[: max(width - 1 - tail, 0)] + "…" + text[len(text) - tail :]
+    kept = max(width - 1, 0)
+    tail = kept // 2
+    head = kept - tail
+    return text[:head] + "…" + text[len(text) - tail :]
 
 
 def clip_apart(texts: Sequence[str], width: int) -> list[str]:
     """Clip texts so that those that differ still do, where the width allows."""
-    return _told_apart(texts, [clip(text, width) for text in texts], width)
+    labels = [clip(text, width) for text in texts]
+    return _disambiguate(texts, labels, width)
 
 
-def layer_labels(layers: Sequence[Named], width: int, clean: Callable[[str], str] = printable) -> list[str]:
+def layer_labels(
+    layers: Sequence[NamedLayer], width: int, clean: Callable[[str], str] = printable
+) -> list[str]:
     """Labels of up to `width` characters. Each starts with `#` and the layer's order, if that is known."""
-    marks = ["" if order is None else f"#{order} " for order, _, _ in layers]
-    room = width - max(map(len, marks), default=0)
-    names = [clean(without_suffixes(name) or name) for _, name, _ in layers]
-    labels, sources = [], []
-    for name, (_, _, nodes) in zip(names, layers, strict=True):
-        is_kernel = bool(nodes and _KERNEL.match(name))
-        label = _kernel(name, [clean(node) for node in nodes], room) if is_kernel else _fused(name, room)
+    prefixes = [_order_prefix(order) for order, _, _ in layers]
+    room = width - max(map(len, prefixes), default=0)
+    labels = []
+    full_texts = []
+    for _, layer_name, nodes in layers:
+        name = clean(without_suffixes(layer_name) or layer_name)
+        if nodes and _MYELIN_KERNEL.match(name):
+            label = _kernel_label(name, [clean(node) for node in nodes], room)
+            # Generated names would not help to tell two kernels apart, so their labels stay as they are.
+            full_texts.append(label)
+        else:
+            label = _layer_label(name, room)
+            full_texts.append(name)
         labels.append(label)
-        sources.append(label if is_kernel else name)
-    return [mark + label for mark, label in zip(marks, _told_apart(sources, labels, room), strict=True)]
+    labels = _disambiguate(full_texts, labels, room)
+    return [prefix + label for prefix, label in zip(prefixes, labels, strict=True)]
 
 
-def _kernel(name: str, nodes: Sequence[str], width: int) -> str:
-    """A generated kernel's name tells what it does and not where, so its main ONNX node leads."""
-    telling = (node for word in _TELLING for node in nodes if word in node.rpartition("/")[2])
-    more = f" +{len(nodes) - 1}" if len(nodes) > 1 else ""
-    kernel, most = name.removeprefix("__myl").lstrip("_"), max(width // 5, 6)
-    tail = f"{more} ({kernel if len(kernel) <= most else kernel[: most - 1] + '…'})"
-    return _path(next(telling, nodes[0]), width - len(tail)) + tail
+def _order_prefix(order: int | None) -> str:
+    if order is None:
+        return ""
+    return f"#{order} "
 
 
-def _fused(name: str, width: int) -> str:
-    name = _REFORMAT.sub(lambda found: f"Reformat {found[1].lower()} {found[2]} of ", name)
+def _kernel_label(name: str, nodes: Sequence[str], width: int) -> str:
+    """Label a Myelin kernel by its main ONNX node, since its own name says what it does but not where."""
+    kernel = name.removeprefix("__myl").lstrip("_")
+    kernel = _clip_end(kernel, max(width // 5, 6))
+    suffix = f"{_others_suffix(nodes)} ({kernel})"
+    return _shorten_path(_main_node(nodes), width - len(suffix)) + suffix
+
+
+def _main_node(nodes: Sequence[str]) -> str:
+    for operator in _MAIN_OPERATORS:
+        for node in nodes:
+            if operator in node.rpartition("/")[2]:
+                return node
+    return nodes[0]
+
+
+def _layer_label(name: str, width: int) -> str:
+    """A layer's name if it fits, or else the first node that was fused into it and a count of the rest."""
+    name = _REFORMAT.sub(lambda match: f"Reformat {match[1].lower()} {match[2]} of ", name)
     if len(name) <= width:
         return name.removeprefix("/") or name
-    first, *rest = re.split(r" \+ |\+(?=/)| \|\| ", name)
-    more = f" +{len(rest)}" if rest else ""
-    return _path(first, width - len(more)) + more
+    nodes = _FUSION_SEPARATOR.split(name)
+    suffix = _others_suffix(nodes)
+    return _shorten_path(nodes[0], width - len(suffix)) + suffix
 
 
-def _path(path: str, width: int) -> str:
-    """Drop a path's folders from the front, last of all those with a number, which tell blocks apart."""
-    parts = path.removeprefix("/").split("/")
-    inner = range(0 if path.startswith("/") else 1, len(parts) - 1)
-    text = "/".join(parts)
-    for index in sorted(inner, key=lambda index: any(map(str.isdigit, parts[index]))):
+def _others_suffix(nodes: Sequence[str]) -> str:
+    """Such as ` +3`, to follow the one node of four that is named."""
+    if len(nodes) > 1:
+        return f" +{len(nodes) - 1}"
+    return ""
+
+
+def _shorten_path(path: str, width: int) -> str:
+    """Drop the modules of an ONNX node's path, from the front, until it fits.
+
+    Those with a number, such as `layer.0`, go last, since they tell a network's blocks apart.
+    """
+    text = path.removeprefix("/")
+    parts = text.split("/")
+    # With no leading slash, the first part may be words of TensorRT's, such as "Reformat in 0 of".
+    first_module = 0 if path.startswith("/") else 1
+    modules = range(first_module, len(parts) - 1)
+    for index in sorted(modules, key=lambda index: _has_digit(parts[index])):
         if len(text) <= width:
             break
         parts[index] = "…"
-        text = re.sub(r"…(/…)+", "…", "/".join(parts))
+        text = _ELLIPSES.sub("…", "/".join(parts))
     return clip(text, width)
 
 
-def _told_apart(texts: Sequence[str], labels: Sequence[str], width: int) -> list[str]:
+def _has_digit(text: str) -> bool:
+    return any(map(str.isdigit, text))
+
+
+def _clip_end(text: str, width: int) -> str:
+    if len(text) <= width:
+        return text
+    return text[: width - 1] + "…"
+
+
+def _disambiguate(texts: Sequence[str], labels: Sequence[str], width: int) -> list[str]:
     """Where different texts got one label, show the part in which each differs from the nearest other."""
-    groups: dict[str, set[str]] = defaultdict(set)
+    texts_by_label: dict[str, set[str]] = defaultdict(set)
     for text, label in zip(texts, labels, strict=True):
-        groups[label].add(text)
-    better = {}
-    for group in groups.values():
+        texts_by_label[label].add(text)
+
+    new_labels = {}
+    for group in texts_by_label.values():
+        if len(group) == 1:
+            continue
         ordered = sorted(group)
-        for index, text in enumerate(ordered if len(ordered) > 1 else ()):
-            others = ordered[max(index - 1, 0) : index] + ordered[index + 1 : index + 2]
-            head = width // 3
-            start = max(_shared(text, other) for other in others) - head
-            shown = text if start <= head else f"{text[:head]}…{text[start:]}"
-            better[text] = shown if len(shown) <= width else shown[: width - 1] + "…"
-    return [better.get(text, label) for text, label in zip(texts, labels, strict=True)]
+        for index, text in enumerate(ordered):
+            neighbours = ordered[max(index - 1, 0) : index] + ordered[index + 1 : index + 2]
+            first_difference = max(_common_prefix_length(text, other) for other in neighbours)
+            new_labels[text] = _clip_around(text, first_difference, width)
+    return [new_labels.get(text, label) for text, label in zip(texts, labels, strict=True)]
 
 
-def _shared(one: str, other: str) -> int:
-    differing = (index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(differing, min(len(one), len(other)))
+def _clip_around(text: str, position: int, width: int) -> str:
+    """Clip a text to its beginning and the characters around `position`."""
+    third = width // 3
+    start = position - third
+    if start > third:
+        text = f"{text[:third]}…{text[start:]}"
+    return _clip_end(text, width)
+
+
+def _common_prefix_length(one: str, other: str) -> int:
+    for index, (left, right) in enumerate(zip(one, other, strict=False)):
+        if left != right:
+            return index
+    return min(len(one), len(other))

@@ -7,6 +7,7 @@ import math
 from trtlab.core.dtypes import format_bytes
 
 MISSING = "-"
+_MOST_DECIMALS = 6
 
 
 def number(value: float | None) -> str:
@@ -15,19 +16,31 @@ def number(value: float | None) -> str:
         return MISSING
     if value == 0:
         return "0"
-    decimals = 2 - math.floor(math.log10(abs(float(f"{value:.3g}"))))
-    return f"{value:,.{min(max(decimals, 0), 6)}f}"
+    # Round first, so that 9.996 gets the decimals of 10.0.
+    rounded = float(f"{value:.3g}")
+    exponent = math.floor(math.log10(abs(rounded)))
+    decimals = min(max(2 - exponent, 0), _MOST_DECIMALS)
+    return f"{value:,.{decimals}f}"
 
 
 def size(count: float | None) -> str:
-    return MISSING if count is None else format_bytes(count)
+    """A count of bytes with its unit, such as `4.00 MiB`."""
+    if count is None:
+        return MISSING
+    return format_bytes(count)
 
 
 def percent(share: float | None) -> str:
+    """A share of 1 as a percentage. A tiny share is not rounded to 0."""
     if share is None:
         return MISSING
-    return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
+    if 0 < share < 0.0005:
+        return "<0.1%"
+    return f"{share:.1%}"
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    """Such as `1 layer` or `1,024 layers`."""
+    if count == 1:
+        return f"{count:,} {noun}"
+    return f"{count:,} {noun}s"

@@ -11,7 +11,15 @@ from markupsafe import Markup
 from trtlab.views import numbers
 from trtlab.views.findings import accuracy_table, findings_table
 from trtlab.views.names import clip, printable
-from trtlab.views.tables import Summary, fact_lines, overview_table, slowest_table
+from trtlab.views.tables import (
+    Summary,
+    fact_lines,
+    latency_heading,
+    layer_timing_note,
+    no_latency_note,
+    overview_table,
+    slowest_table,
+)
 
 
 def render(package: str, template: str, **values: Any) -> str:
@@ -23,9 +31,20 @@ def render(package: str, template: str, **values: Any) -> str:
 
 
 def summary_html(summary: Summary) -> str:
-    tables = {"overview": overview_table(summary), "slowest": slowest_table(summary, 80)}
-    tables |= {"accuracy": accuracy_table(summary), "findings": findings_table(summary)}
-    return render("trtlab.views", "summary.html", summary=summary, facts=fact_lines(summary), **tables)
+    """What a notebook shows when a study is a cell's value."""
+    return render(
+        "trtlab.views",
+        "summary.html",
+        summary=summary,
+        facts=fact_lines(summary),
+        overview=overview_table(summary),
+        slowest=slowest_table(summary, 80),
+        accuracy=accuracy_table(summary),
+        findings=findings_table(summary),
+        latency_heading=latency_heading(summary),
+        no_latency_note=no_latency_note(summary),
+        layer_timing_note=layer_timing_note(summary),
+    )
 
 
 @cache
@@ -36,7 +55,13 @@ def _environment(package: str) -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: value if isinstance(value, Markup) else printable(str(value)),
+        finalize=_printable_unless_markup,
     )
     environment.filters.update(number=numbers.number, size=numbers.size, percent=numbers.percent, clip=clip)
     return environment
+
+
+def _printable_unless_markup(value: object) -> str:
+    if isinstance(value, Markup):
+        return value
+    return printable(str(value))

@@ -8,7 +8,24 @@ from typing import Any, NamedTuple
 from trtlab.views.names import clip, clip_apart, layer_labels, printable
 from trtlab.views.numbers import MISSING, counted, number, percent, size
 
+#: A study's main figures as plain data, from which every kind of summary is laid out.
 Summary = Mapping[str, Any]
+#: One entry of a summary's lists, such as a measured shape or a finding.
+Row = Mapping[str, Any]
+
+#: The summary's keys for the engine's own memory, with their labels.
+_ENGINE_MEMORY = {
+    "weights_bytes": "weights",
+    "engine_bytes": "engine file",
+    "context_activation_bytes": "activations reserved by a context",
+    "scratch_bytes": "scratch",
+}
+#: The parts of the memory ledger that the summary names. It calls the rest "other".
+_MAIN_LEDGER_PARTS = {
+    "cuda_context_bytes": "CUDA context",
+    "weights_bytes": "weights",
+    "held_activation_bytes": "activations",
+}
 
 
 class Column(NamedTuple):
@@ -24,123 +41,193 @@ class Table(NamedTuple):
 
     @property
     def rows(self) -> list[tuple[str, ...]]:
-        return list(zip(*(column.cells for column in self.columns), strict=True))
+        cells_by_column = [column.cells for column in self.columns]
+        return list(zip(*cells_by_column, strict=True))
 
 
 def table(columns: Sequence[Column], note: str = "") -> Table:
-    """A table of the columns in which anything is known."""
-    return Table([column for column in columns if set(column.cells) - {MISSING, ""}], note)
+    """Make a table, leaving out each column in which nothing is known."""
+    return Table([column for column in columns if _has_content(column)], note)
 
 
-def figures(
-    rows: Sequence[Mapping[str, Any]], write: Callable[[Any], str], headings: Mapping[str, str]
-) -> list[Column]:
-    """A numeric column for each key of `headings`."""
-    return [Column(heading, [write(row[key]) for row in rows], True) for key, heading in headings.items()]
+def _has_content(column: Column) -> bool:
+    return any(cell not in (MISSING, "") for cell in column.cells)
 
 
-def shape_columns(rows: Sequence[Mapping[str, Any]], width: int) -> list[Column]:
+def figures(rows: Sequence[Row], write: Callable[[Any], str], headings: Mapping[str, str]) -> list[Column]:
+    """A numeric column for each key of `headings`, with the rows' values at that key formatted by `write`."""
+    columns = []
+    for key, heading in headings.items():
+        columns.append(Column(heading, [write(row[key]) for row in rows], numeric=True))
+    return columns
+
+
+def shape_columns(rows: Sequence[Row], width: int) -> list[Column]:
+    """The columns that identify a measurement: its profile, its shape, and whether it is min, opt or max."""
     return [
-        Column("profile", [str(row["profile"]) for row in rows], True),
+        Column("profile", [str(row["profile"]) for row in rows], numeric=True),
         Column("shape", clip_apart([printable(row["label"]) for row in rows], width)),
-        Column("", [_point(row) for row in rows]),
+        Column("", [_profile_point(row) for row in rows]),
     ]
 
 
-def warnings_of(row: Mapping[str, Any]) -> str:
+def _profile_point(row: Row) -> str:
+    """Which of its profile's min, opt and max a shape is, unless its label says so already."""
+    point: str = row["point"] or ""
+    if point == row["label"]:
+        return ""
+    if point == "min,opt,max":
+        return "opt"
+    return point
+
+
+def warnings_of(row: Row) -> str:
     """Why a measurement may not be what a deployment gets."""
-    found = {
-        "noisy": row["noisy"],
-        "launch-bound": row["launch_bound"],
-        "GPU shared": row["other_processes"],
-        f"throttled ({row['throttled']})": row["throttled"],
-    }
-    return ", ".join(word for word, holds in found.items() if holds)
+    warnings = []
+    if row["noisy"]:
+        warnings.append("noisy")
+    if row["launch_bound"]:
+        warnings.append("launch-bound")
+    if row["other_processes"]:
+        warnings.append("GPU shared")
+    if row["throttled"]:
+        warnings.append(f"throttled ({row['throttled']})")
+    return ", ".join(warnings)
+
+
+def latency_heading(summary: Summary) -> str:
+    """The heading of `overview_table`."""
+    if summary["is_cpu"]:
+        return "CPU latency and memory by shape"
+    return "GPU compute time and memory by shape"
+
+
+def no_latency_note(summary: Summary) -> str:
+    """What stands in place of `overview_table` when no shape was measured."""
+    advice = "trtlab.explore measures latency and memory at each shape."
+    if summary["is_imported"]:
+        return f"These files hold no timings. {advice}"
+    return f"Nothing was measured. {advice}"
 
 
 def overview_table(summary: Summary, most: int = 16) -> Table:
     """Latency and memory at each shape. Of a long list it keeps each profile's min, opt and max."""
-    every = summary["shapes"]
-    rows = every if len(every) <= most else [row for row in every if row["point"]] or every[:most]
-    host = [
-        {"ms": None if row["host_latency_ms"] == row["median_ms"] else row["host_latency_ms"]} for row in rows
-    ]
+    shapes = summary["shapes"]
+    rows = _overview_rows(shapes, most)
     columns = [
         *shape_columns(rows, 40),
         *figures(rows, number, {"median_ms": "median ms", "p99_ms": "p99 ms", "throughput_qps": "runs/s"}),
-        *figures(host, number, {"ms": "with transfers ms"}),
+        Column("with transfers ms", [_host_latency_text(row) for row in rows], numeric=True),
         *figures(rows, size, {"activation_bytes": "activations", "io_bytes": "I/O"}),
         Column("", [warnings_of(row) for row in rows]),
     ]
-    noisy = sum(bool(row["noisy"]) for row in every)
-    note = f"{len(rows)} of {len(every)} measurements{f' ({noisy} of all are noisy)' if noisy else ''}."
-    return table(
-        columns, f"{note} study.latency and study.memory have all." if len(rows) < len(every) else ""
-    )
+    if len(rows) == len(shapes):
+        return table(columns)
+    shown = f"{len(rows)} of {len(shapes)} measurements"
+    noisy = [row for row in shapes if row["noisy"]]
+    if noisy:
+        shown += f" ({len(noisy)} of all are noisy)"
+    return table(columns, f"{shown}. study.latency and study.memory have all.")
+
+
+def _overview_rows(shapes: Sequence[Row], most: int) -> Sequence[Row]:
+    if len(shapes) <= most:
+        return shapes
+    min_opt_max = [row for row in shapes if row["point"]]
+    if min_opt_max:
+        return min_opt_max
+    return shapes[:most]
+
+
+def _host_latency_text(row: Row) -> str:
+    """The latency with transfers to and from the GPU, unless it would only repeat the median."""
+    if row["host_latency_ms"] == row["median_ms"]:
+        return MISSING
+    return number(row["host_latency_ms"])
+
+
+def layer_timing_note(summary: Summary) -> str:
+    """How the layers of `slowest_table` were timed."""
+    if summary["is_imported"]:
+        return "timed by trtexec's profiler"
+    return "timed in a separate pass"
 
 
 def slowest_table(summary: Summary, width: int) -> Table:
+    """The slowest layers at the summary's headline shape, with labels of up to `width` characters."""
     rows = summary["slowest"]
-    named = [(row["order"], row["name"], row["onnx_nodes"]) for row in rows]
-    return table(
-        [
-            *figures(rows, number, {"ms": "ms"}),
-            *figures(rows, percent, {"share": "share"}),
-            Column("layer", layer_labels(named, width)),
-        ]
-    )
+    layers = [(row["order"], row["name"], row["onnx_nodes"]) for row in rows]
+    columns = [
+        *figures(rows, number, {"ms": "ms"}),
+        *figures(rows, percent, {"share": "share"}),
+        Column("layer", layer_labels(layers, width)),
+    ]
+    return table(columns)
 
 
 def profile_lines(summary: Summary, most: int = 6) -> list[tuple[str, str]]:
-    """Such as `Profile 0` and `batch 1 to 32 (opt 8); 105 layers`."""
-    lines = []
-    for profile in summary["profiles"]:
-        ranges = [
-            f"{item['name']} {item['opt']}"
-            if item["min"] == item["max"]
-            else f"{item['name']} {item['min']} to {item['max']} (opt {item['opt']})"
-            for item in profile["ranges"]
-        ]
-        more = f" and {len(ranges) - most} more" if len(ranges) > most else ""
-        parts = [", ".join(ranges[:most]) + more, profile["layers"] and counted(profile["layers"], "layer")]
-        lines.append((f"Profile {profile['index']}", "; ".join(filter(None, parts)) or "nothing known"))
-    return lines
+    """A label and a text for each profile, such as `Profile 0` and `batch 1 to 32 (opt 8); 105 layers`."""
+    return [(f"Profile {profile['index']}", _profile_text(profile, most)) for profile in summary["profiles"]]
+
+
+def _profile_text(profile: Row, most_dims: int) -> str:
+    parts = []
+    dims = profile["ranges"]
+    if dims:
+        ranges = ", ".join(_range_text(dim) for dim in dims[:most_dims])
+        if len(dims) > most_dims:
+            ranges += f" and {len(dims) - most_dims} more"
+        parts.append(ranges)
+    if profile["layers"]:
+        parts.append(counted(profile["layers"], "layer"))
+    if not parts:
+        return "nothing known"
+    return "; ".join(parts)
+
+
+def _range_text(dim: Row) -> str:
+    if dim["min"] == dim["max"]:
+        return f"{dim['name']} {dim['opt']}"
+    return f"{dim['name']} {dim['min']} to {dim['max']} (opt {dim['opt']})"
 
 
 def fact_lines(summary: Summary) -> list[tuple[str, str]]:
-    """The build, the profiles, and the memory: of the engine, and in all at the headline's shape."""
-    sizes = {
-        "weights": summary["weights_bytes"],
-        "engine file": summary["engine_bytes"],
-        "activations reserved by a context": summary["context_activation_bytes"],
-        "scratch": summary["scratch_bytes"],
-    }
-    memory = ", ".join(f"{what} {size(count)}" for what, count in sizes.items() if count is not None)
-    lines = [("Build", ", ".join(summary["build"])), *profile_lines(summary), ("Memory", memory)]
-    lines += _ledger_lines(summary)
-    return [(label, text) for label, text in [("trtexec", summary["status"]), *lines] if text]
+    """The labelled lines at the top of a summary: the build, the profiles and the memory, where known."""
+    lines = [
+        ("trtexec", summary["status"]),
+        ("Build", ", ".join(summary["build"])),
+        *profile_lines(summary),
+        ("Memory", _engine_memory_text(summary)),
+    ]
+    ledger = summary["ledger"]
+    if ledger is not None:
+        lines.append(("In use", _memory_in_use_text(ledger, summary["headline"]["label"])))
+        lines.append(("Deployed", _deployed_memory_text(ledger)))
+    return [(label, text) for label, text in lines if text]
 
 
-def _ledger_lines(summary: Summary) -> list[tuple[str, str]]:
-    if (row := summary["ledger"]) is None:
-        return []
-    parts = {
-        "CUDA context": "cuda_context_bytes",
-        "weights": "weights_bytes",
-        "activations": "held_activation_bytes",
-    }
-    other = row["driver_bytes"] - sum(row[key] for key in parts.values())
-    in_use = (
-        f"{size(row['driver_bytes'])} at {clip(summary['headline']['label'], 60)}, by the driver"
-        f"{' for the whole GPU' if row['scope'] == 'device' else ''}: "
-        f"{', '.join(f'{what} {size(row[key])}' for what, key in parts.items())}, other {size(other)}"
-    )
-    deployed, further = row["deployed_bytes"], row["further_context_bytes"]
-    more = "" if further is None else f", and {size(further)} for each further one"
-    computed = f"{size(deployed)} with one default context{more} (computed; see study.ledger())"
-    return [("In use", in_use), ("Deployed", "" if deployed is None else computed)]
+def _engine_memory_text(summary: Summary) -> str:
+    parts = []
+    for key, label in _ENGINE_MEMORY.items():
+        if summary[key] is not None:
+            parts.append(f"{label} {size(summary[key])}")
+    return ", ".join(parts)
 
 
-def _point(row: Mapping[str, Any]) -> str:
-    point = row["point"] or ""
-    return "" if point == row["label"] else "opt" if point == "min,opt,max" else point
+def _memory_in_use_text(ledger: Row, shape_label: str) -> str:
+    """The driver's figure at one shape, and its main parts."""
+    total = f"{size(ledger['driver_bytes'])} at {clip(shape_label, 60)}, by the driver"
+    if ledger["scope"] == "device":
+        total += " for the whole GPU"
+    parts = [f"{label} {size(ledger[key])}" for key, label in _MAIN_LEDGER_PARTS.items()]
+    other_bytes = ledger["driver_bytes"] - sum(ledger[key] for key in _MAIN_LEDGER_PARTS)
+    return f"{total}: {', '.join(parts)}, other {size(other_bytes)}"
+
+
+def _deployed_memory_text(ledger: Row) -> str:
+    if ledger["deployed_bytes"] is None:
+        return ""
+    text = f"{size(ledger['deployed_bytes'])} with one default context"
+    if ledger["further_context_bytes"] is not None:
+        text += f", and {size(ledger['further_context_bytes'])} for each further one"
+    return f"{text} (computed; see study.ledger())"

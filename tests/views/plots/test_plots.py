@@ -83,9 +83,8 @@ def test_noisy_points_are_hollow():
 
 def test_throughput_counts_runs_or_items():
     study = Study(synthetic())
-    runs, items = (
-        lines(study.plot.latency(throughput=how))["profile 0"].get_ydata() for how in (True, "batch")
-    )
+    runs = lines(study.plot.latency(throughput=True))["profile 0"].get_ydata()
+    items = lines(study.plot.latency(throughput="batch"))["profile 0"].get_ydata()
     assert list(runs) == pytest.approx(study.latency.throughput_qps.tolist())
     assert list(items) == pytest.approx((study.latency.throughput_qps * study.latency.batch).tolist())
 
@@ -203,7 +202,8 @@ assert before == dict(dict.items(matplotlib.rcParams))
 
 
 def test_a_notebook_shows_a_plot_once_with_or_without_pyplot(pytestconfig):
-    nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
+    nbclient = pytest.importorskip("nbclient")
+    nbformat = pytest.importorskip("nbformat")
     pytest.importorskip("ipykernel")
     cells = [
         "from tests.views.studies import synthetic\nfrom trtlab.study import Study",

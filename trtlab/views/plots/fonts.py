@@ -7,15 +7,21 @@ from typing import Any
 
 from matplotlib import font_manager
 
-from trtlab.views.names import printable, spelled
+from trtlab.views.names import escape_unless, printable
 
-_CJK = (
-    "Noto Sans CJK SC", "Noto Sans CJK JP", "Microsoft YaHei", "Arial Unicode MS", "WenQuanYi Zen Hei",
+_MAIN_FONT = "DejaVu Sans"
+#: Fonts for Chinese, Japanese and Korean names. The first that is installed is used.
+_CJK_FONTS = (
+    "Noto Sans CJK SC",
+    "Noto Sans CJK JP",
+    "Microsoft YaHei",
+    "Arial Unicode MS",
+    "WenQuanYi Zen Hei",
     "Droid Sans Fallback",
-)  # fmt: skip
+)
 
 
-def plain(size: float, **more: Any) -> dict[str, Any]:
+def text_style(size: float, **more: Any) -> dict[str, Any]:
     """The properties of every text in a figure."""
     return {"fontsize": size, "fontfamily": list(_families()), "parse_math": False, "usetex": False, **more}
 
@@ -23,16 +29,29 @@ def plain(size: float, **more: Any) -> dict[str, Any]:
 def drawable(text: str) -> str:
     """Spell out the characters that no font at hand has, since boxes would make all such names alike."""
     text = printable(text)
-    return text if text.isascii() else "".join(c if ord(c) in _glyphs() else spelled(c) for c in text)
+    if text.isascii():
+        return text
+    return escape_unless(_has_glyph, text)
+
+
+def _has_glyph(character: str) -> bool:
+    return ord(character) in _code_points()
 
 
 @cache
 def _families() -> tuple[str, ...]:
     installed = {font.name for font in font_manager.fontManager.ttflist}
-    return ("DejaVu Sans", *[name for name in _CJK if name in installed][:1])
+    for family in _CJK_FONTS:
+        if family in installed:
+            return (_MAIN_FONT, family)
+    return (_MAIN_FONT,)
 
 
 @cache
-def _glyphs() -> frozenset[int]:
-    files = [font_manager.findfont(font_manager.FontProperties(family=[name])) for name in _families()]
-    return frozenset(code for file in files for code in font_manager.get_font(file).get_charmap())
+def _code_points() -> frozenset[int]:
+    """Every character that the fonts can draw."""
+    code_points: set[int] = set()
+    for family in _families():
+        file = font_manager.findfont(font_manager.FontProperties(family=[family]))
+        code_points.update(font_manager.get_font(file).get_charmap())
+    return frozenset(code_points)

@@ -9,104 +9,207 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colorbar import Colorbar
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
+from numpy.typing import NDArray
 
 from trtlab.analysis.selection import measurements_of, points, select
-from trtlab.analysis.time.scaling import (
-    dims_of,
-    grid_labels,
-    sizes_label,
-    timed_layers,
-)
+from trtlab.analysis.time.scaling import Dim, TimedLayer, dims_of, grid_labels, sizes_label, timed_layers
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
 from trtlab.views.colours import GREY
 from trtlab.views.names import clip, clip_apart
 from trtlab.views.numbers import counted, number
-from trtlab.views.plots.canvas import MOST_ROWS, Canvas, log_ticks
+from trtlab.views.plots.canvas import DARK_INK, MOST_ROWS, Canvas, set_log_ticks
 from trtlab.views.plots.fonts import drawable
-from trtlab.views.plots.layer_rows import NO_TIMES, checked_top, opaque_note, origin_note, row_labels
+from trtlab.views.plots.layer_rows import (
+    NO_TIMES,
+    checked_top,
+    foreign_node_notes,
+    label_layer_rows,
+    origin_note,
+)
+
+_TITLE = "Layer time by shape"
+#: The colours are logarithmic once the longest time is this many times the shortest.
+_LOG_SPAN = 8
+_MOST_SHAPE_LABELS = 32
+
+#: A row for each layer and a column for each shape. A cell that was not measured is NaN.
+_Cells = NDArray[np.float64]
 
 
 def plot_heatmap(
     data: StudyData, profile: int | None, top: int | None, share: bool, ax: Axes | None
 ) -> Figure:
-    top, title = checked_top(top), "Layer time by shape"
-    profile = select(data, profile).profile if measurements_of(data, profile) else profile
-    items = measurements_of(data, profile)
-    tables = [timed_layers(data, item) for item in items]
-    layers = {key: layer for table in tables for key, layer in table.items()}
+    top = checked_top(top)
+    if measurements_of(data, profile):
+        profile = select(data, profile).profile
+    measurements = measurements_of(data, profile)
+    layers, times = _layer_times(data, measurements)
     canvas = Canvas(data, ax)
     if not layers:
-        return canvas.nothing(title, NO_TIMES)
-    times = np.array([[table[key].ms if key in table else np.nan for table in tables] for key in layers])
+        return canvas.nothing(_TITLE, NO_TIMES)
+
     totals = np.nansum(times, axis=0)
     shares = times / np.where(totals > 0, totals, np.nan)
-    known = list(layers.values())
-    rows = sorted(np.argsort(-np.nan_to_num(shares).max(axis=1), kind="stable")[:top])
-    rows.sort(key=lambda row: math.inf if known[row].order is None else known[row].order)
-    shown = [known[row] for row in rows]
-    _draw_cells(canvas, (shares * 100 if share else times)[rows], share)
-    canvas.rows(row_labels(canvas, shown))
+    rows = _top_rows(layers, shares, top)
+    shown = [layers[row] for row in rows]
+    if share:
+        _draw_cells(canvas, shares[rows] * 100, is_share=True)
+    else:
+        _draw_cells(canvas, times[rows], is_share=False)
+    label_layer_rows(canvas, shown)
     canvas.ax.set_ylim(len(shown) - 0.5, -0.5)
-    fixed = _name_columns(canvas, data, items)
+    fixed_sizes = _label_shapes(canvas, data, measurements)
 
-    part = counted(len(known), "layer")
-    if len(shown) < len(known):
-        part = f"the {len(shown)} of {part} with the largest share at any shape"
-    detail = f"Profile {profile}{fixed}: {part}, in layer order"
-    gaps = " A hatched cell was not measured." if np.isnan(times[rows]).any() else ""
-    return canvas.finish(title, detail, f"{origin_note(data)}{gaps}{opaque_note(shown)}")
+    where = f"Profile {profile}"
+    if fixed_sizes:
+        where += f", {clip(fixed_sizes, 60)}"
+    which = counted(len(layers), "layer")
+    if len(shown) < len(layers):
+        which = f"the {len(shown)} of {which} with the largest share at any shape"
+    notes = [origin_note(data)]
+    if np.isnan(times[rows]).any():
+        notes.append("A hatched cell was not measured.")
+    notes += foreign_node_notes(shown)
+    return canvas.finish(_TITLE, f"{where}: {which}, in layer order", " ".join(notes))
 
 
-def _draw_cells(canvas: Canvas, values: np.ndarray[Any, Any], share: bool) -> None:
-    ax, positive = canvas.ax, values[values > 0]
-    low, high = (positive.min(), positive.max()) if positive.size else (1.0, 1.0)
-    is_log = not share and high >= 8 * low
-    norm = LogNorm(low, high) if is_log else Normalize(0, high)
-    # A log scale would mask a measured 0 as if it were missing, so 0 takes the lowest colour.
-    coloured = np.ma.masked_invalid(np.maximum(values, low) if is_log else values)
-    height, width = values.shape
+def _layer_times(data: StudyData, measurements: Sequence[Measurement]) -> tuple[list[TimedLayer], _Cells]:
+    """The layers that were timed at any of these shapes, and their times in ms."""
+    timed_by_shape = [timed_layers(data, measurement) for measurement in measurements]
+    layers = {}
+    for timed in timed_by_shape:
+        layers.update(timed)
+    times = np.full((len(layers), len(measurements)), np.nan)
+    for row, key in enumerate(layers):
+        for column, timed in enumerate(timed_by_shape):
+            if key in timed:
+                times[row, column] = timed[key].ms
+    return list(layers.values()), times
+
+
+def _top_rows(layers: Sequence[TimedLayer], shares: _Cells, top: int | None) -> list[int]:
+    """The rows of the layers with the largest share at any shape, in execution order."""
+    largest_shares = np.nan_to_num(shares).max(axis=1)
+    rows = np.argsort(-largest_shares, kind="stable")[:top].tolist()
+
+    def execution_order(row: int) -> tuple[float, int]:
+        order = layers[row].order
+        if order is None:
+            return math.inf, row
+        return order, row
+
+    return sorted(rows, key=execution_order)
+
+
+def _draw_cells(canvas: Canvas, values: _Cells, is_share: bool) -> None:
+    """Draw the cells and their colour bar, and write their values if there is room."""
+    ax = canvas.ax
+    row_count, column_count = values.shape
+    low, high = _positive_range(values)
+    is_log = not is_share and high >= _LOG_SPAN * low
+    norm: Normalize
+    if is_log:
+        norm = LogNorm(low, high)
+        # A log scale would mask a measured 0 as if it were missing, so 0 takes the lowest colour.
+        coloured = np.ma.masked_invalid(np.maximum(values, low))
+    else:
+        norm = Normalize(0, high)
+        coloured = np.ma.masked_invalid(values)
+
     if np.isnan(values).any():
-        ax.axhspan(-0.5, height - 0.5, facecolor="none", edgecolor=GREY, hatch="////", lw=0, zorder=0)
+        # The hatching lies behind the image, and shows through its masked cells.
+        ax.axhspan(-0.5, row_count - 0.5, facecolor="none", edgecolor=GREY, hatch="////", lw=0, zorder=0)
     image = ax.imshow(coloured, cmap=colormaps["YlGnBu"], norm=norm, aspect="auto", interpolation="nearest")
     ax.spines[:].set_visible(False)
-    bar = canvas.figure.colorbar(image, ax=ax, fraction=0.04, pad=0.015, aspect=min(max(height, 8), 36))
+
+    if is_share:
+        _add_colour_bar(canvas, image, row_count, "% of all layers")
+    elif is_log:
+        bar = _add_colour_bar(canvas, image, row_count, "ms, log scale")
+        set_log_ticks(bar.ax.yaxis, high / low)
+    else:
+        _add_colour_bar(canvas, image, row_count, "ms")
+    if row_count <= MOST_ROWS and column_count <= canvas.label_width // 8:
+        _write_values(canvas, values, norm(coloured), is_share)
+
+
+def _positive_range(values: _Cells) -> tuple[float, float]:
+    positive = values[values > 0]
+    if positive.size == 0:
+        return 1.0, 1.0
+    return positive.min(), positive.max()
+
+
+def _add_colour_bar(canvas: Canvas, image: AxesImage, row_count: int, label: str) -> Colorbar:
+    aspect = min(max(row_count, 8), 36)
+    bar = canvas.figure.colorbar(image, ax=canvas.ax, fraction=0.04, pad=0.015, aspect=aspect)
     bar.ax.spines[:].set_visible(False)
     bar.ax.tick_params(which="both", color=GREY, labelcolor=canvas.ink, labelsize=8)
-    bar.set_label("% of all layers" if share else "ms, log scale" if is_log else "ms", **canvas.text())
-    if is_log:
-        log_ticks(bar.ax.yaxis, high / low)
-    if height <= MOST_ROWS and width <= canvas.label_width // 8:
-        for (row, column), value in np.ndenumerate(values):
-            if not np.isnan(value):
-                colour = "white" if norm(coloured[row, column]) > 0.55 else "#1B2430"
-                style = canvas.text(7, color=colour, ha="center", va="center", in_layout=False)
-                ax.text(column, row, f"{value:.1f}" if share else number(value), **style)
+    bar.set_label(label, **canvas.text())
+    return bar
 
 
-def _name_columns(canvas: Canvas, data: StudyData, items: Sequence[Measurement]) -> str:
-    """Label the shapes along the x axis, and return what they all have in common."""
-    dims, labels = grid_labels(data, items)
-    if dims:
-        heading = " × ".join(clip(drawable(dim.label), 90 // len(dims)) for dim in dims)
-        fixed = sizes_label([dim for dim in dims_of(data, items) if dim not in dims], items[0])
-        firsts = [dims[0].size(item) for item in items]
-        for column in range(1, len(items) if len(dims) > 1 else 0):
-            if firsts[column] != firsts[column - 1]:
-                canvas.ax.axvline(column - 0.5, color="white", lw=2)
-    else:
+def _write_values(canvas: Canvas, values: _Cells, darkness: NDArray[Any], is_share: bool) -> None:
+    """Write each cell's value on it. `darkness` runs from 0 to 1, as the colours do."""
+    for (row, column), value in np.ndenumerate(values):
+        if np.isnan(value):
+            continue
+        colour = "white" if darkness[row, column] > 0.55 else DARK_INK
+        style = canvas.text(7, color=colour, ha="center", va="center", in_layout=False)
+        canvas.ax.text(column, row, _cell_text(value, is_share), **style)
+
+
+def _cell_text(value: float, is_share: bool) -> str:
+    if is_share:
+        return f"{value:.1f}"
+    return number(value)
+
+
+def _label_shapes(canvas: Canvas, data: StudyData, measurements: Sequence[Measurement]) -> str:
+    """Label the shapes along the x axis. Return the sizes that they all share, which the labels omit."""
+    dims, labels = grid_labels(data, measurements)
+    if not dims:
         labels = clip_apart([drawable(label) for label in labels], 28)
-        heading, fixed = "Shape", ""
-    shown = range(0, len(items), math.ceil(len(items) / 32))
-    labels = [labels[column] for column in shown]
-    fits = (max(map(len, labels)) + 1) * len(labels) <= canvas.label_width
-    turn = {} if fits else {"rotation": 50, "ha": "right", "rotation_mode": "anchor"}
-    canvas.height += 0 if fits else 0.05 * max(map(len, labels))
-    canvas.ax.set_xticks(shown, labels, **canvas.text(8, **turn))
-    at_opt = ["opt" in points(data, items[column]) for column in shown]
+        _set_shape_ticks(canvas, data, measurements, labels, "Shape")
+        return ""
+    if len(dims) > 1:
+        _separate_groups(canvas, dims[0], measurements)
+    heading = " × ".join(clip(drawable(dim.label), 90 // len(dims)) for dim in dims)
+    _set_shape_ticks(canvas, data, measurements, labels, heading)
+    fixed_dims = [dim for dim in dims_of(data, measurements) if dim not in dims]
+    return sizes_label(fixed_dims, measurements[0])
+
+
+def _separate_groups(canvas: Canvas, dim: Dim, measurements: Sequence[Measurement]) -> None:
+    """Draw a white line wherever `dim` changes from one column to the next."""
+    sizes = [dim.size(measurement) for measurement in measurements]
+    for column in range(1, len(sizes)):
+        if sizes[column] != sizes[column - 1]:
+            canvas.ax.axvline(column - 0.5, color="white", lw=2)
+
+
+def _set_shape_ticks(
+    canvas: Canvas, data: StudyData, measurements: Sequence[Measurement], labels: Sequence[str], heading: str
+) -> None:
+    """Label as many columns as there is room for, slanted if need be, with the opt shape in bold."""
+    step = math.ceil(len(measurements) / _MOST_SHAPE_LABELS)
+    columns = range(0, len(measurements), step)
+    tick_labels = [labels[column] for column in columns]
+    longest = max(len(label) for label in tick_labels)
+    style = canvas.text(8)
+    if (longest + 1) * len(tick_labels) > canvas.label_width:
+        style.update(rotation=50, ha="right", rotation_mode="anchor")
+        canvas.height += 0.05 * longest
+    canvas.ax.set_xticks(columns, tick_labels, **style)
+
+    at_opt = ["opt" in points(data, measurements[column]) for column in columns]
     for text, is_opt in zip(canvas.ax.get_xticklabels(), at_opt, strict=True):
         text.set_fontweight("bold" if is_opt else "normal")
-    canvas.ax.set_xlabel(heading + (" (opt in bold)" if any(at_opt) else ""), **canvas.text(9))
-    return f", {clip(fixed, 60)}" if fixed else ""
+    if any(at_opt):
+        heading += " (opt in bold)"
+    canvas.ax.set_xlabel(heading, **canvas.text(9))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import statistics
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pandas as pd
@@ -13,101 +14,191 @@ from matplotlib.patches import Patch
 from trtlab.analysis.selection import measurements_of, select
 from trtlab.analysis.structure.frames import layers_by_profile
 from trtlab.analysis.time.growth import FLAT_RATIO, growth_frame
-from trtlab.analysis.time.scaling import shape_labels, timed_layers
+from trtlab.analysis.time.scaling import TimedLayer, shape_labels, timed_layers
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
 from trtlab.views.colours import BLUE, GREY, PRECISION_COLOURS, RED
-from trtlab.views.names import clip, layer_labels
+from trtlab.views.names import NamedLayer, clip, layer_labels
 from trtlab.views.numbers import MISSING, counted, number, percent
 from trtlab.views.plots.canvas import Canvas
 from trtlab.views.plots.fonts import drawable
-from trtlab.views.plots.layer_rows import NO_TIMES, checked_top, opaque_note, origin_note, row_labels
+from trtlab.views.plots.layer_rows import (
+    NO_TIMES,
+    checked_top,
+    foreign_node_notes,
+    label_layer_rows,
+    origin_note,
+)
 
+_LATENCY_TITLE = "Slowest layers"
+_GROWTH_TITLE = "Fastest-growing layers"
+_OTHER_PRECISION = "other or unknown"
 #: Above this exponent, growth counts as faster than linear. The margin over 1 allows for noise.
-_STEEP = 1.2
+_STEEP_EXPONENT = 1.2
 
 
 def plot_layer_latency(
     data: StudyData, profile: int | None, shape: Any, top: int | None, ax: Axes | None
 ) -> Figure:
-    top, title = checked_top(top), "Slowest layers"
-    item = select(data, profile, shape) if measurements_of(data, profile) else Measurement()
-    timed = sorted(timed_layers(data, item).values(), key=lambda layer: -layer.ms)
+    top = checked_top(top)
+    measurement = Measurement()
+    if measurements_of(data, profile):
+        measurement = select(data, profile, shape)
+    layers = sorted(timed_layers(data, measurement).values(), key=lambda layer: -layer.ms)
     canvas = Canvas(data, ax)
-    if not timed:
-        return canvas.nothing(title, NO_TIMES)
-    shown, total = timed[:top], sum(layer.ms for layer in timed)
-    times = [layer.ms for layer in shown]
-    kinds = [kind if (kind := each.layer.precision) in PRECISION_COLOURS else None for each in shown]
-    colours = {kind: PRECISION_COLOURS.get(kind or "", GREY) for kind in kinds}
-    canvas.ax.barh(range(len(shown)), times, 0.72, color=[colours[k] for k in kinds])
-    canvas.rows(row_labels(canvas, shown))
+    if not layers:
+        return canvas.nothing(_LATENCY_TITLE, NO_TIMES)
+
+    shown = layers[:top]
+    total_ms = sum(layer.ms for layer in layers)
+    _draw_time_bars(canvas, shown, total_ms)
+
+    shape_label = clip(shape_labels(data, [measurement])[0], 90)
+    detail = (
+        f"Profile {measurement.profile}, {shape_label}: {_shown_layers_text(shown, len(layers), total_ms)}"
+    )
+    origin = [origin_note(data), _total_note(data, measurement, total_ms), *foreign_node_notes(shown)]
+    return canvas.finish(_LATENCY_TITLE, detail, " ".join(origin))
+
+
+def _draw_time_bars(canvas: Canvas, layers: Sequence[TimedLayer], total_ms: float) -> None:
+    """A bar for each layer in its precision's colour, with its time and share beside it."""
+    times = [layer.ms for layer in layers]
+    precisions = [_precision_label(layer) for layer in layers]
+    colours = {precision: PRECISION_COLOURS.get(precision, GREY) for precision in precisions}
+    canvas.ax.barh(range(len(layers)), times, 0.72, color=[colours[precision] for precision in precisions])
+    label_layer_rows(canvas, layers)
     canvas.scale(canvas.ax.xaxis, "Time in the layer (ms)")
     canvas.ax.set_xlim(left=0)
     canvas.column("ms", [number(ms) for ms in times])
-    canvas.column("share", [percent(ms / total if total else None) for ms in times])
-    if any(kinds):
-        canvas.legend([(Patch(color=colour), kind or "other or unknown") for kind, colour in colours.items()])
+    canvas.column("share", [_share_text(ms, total_ms) for ms in times])
+    if any(precision != _OTHER_PRECISION for precision in precisions):
+        canvas.legend([(Patch(color=colour), precision) for precision, colour in colours.items()])
 
-    where = f"Profile {item.profile}, {clip(shape_labels(data, [item])[0], 90)}"
-    part = counted(len(timed), "layer")
-    if len(shown) < len(timed):
-        part = f"{len(shown)} of {part}"
-        part += f", with {percent(sum(times) / total)} of the time" if total else ""
-    sums = f" All layers sum to {number(total)} ms there"
-    if item.compute_ms and data.imported is None:
-        sums += f"; a whole run without the profiler takes {number(statistics.median(item.compute_ms))} ms"
-    origin = f"{origin_note(data)}{sums}.{opaque_note(shown)}"
-    return canvas.finish(title, f"{where}: {part}", origin)
+
+def _precision_label(timed: TimedLayer) -> str:
+    precision = timed.layer.precision
+    if precision is not None and precision in PRECISION_COLOURS:
+        return precision
+    return _OTHER_PRECISION
+
+
+def _share_text(ms: float, total_ms: float) -> str:
+    if not total_ms:
+        return MISSING
+    return percent(ms / total_ms)
+
+
+def _shown_layers_text(shown: Sequence[TimedLayer], layer_count: int, total_ms: float) -> str:
+    """Such as `20 of 105 layers, with 61.0% of the time`."""
+    all_layers = counted(layer_count, "layer")
+    if len(shown) == layer_count:
+        return all_layers
+    text = f"{len(shown)} of {all_layers}"
+    if total_ms:
+        shown_ms = sum(layer.ms for layer in shown)
+        text += f", with {percent(shown_ms / total_ms)} of the time"
+    return text
+
+
+def _total_note(data: StudyData, measurement: Measurement, total_ms: float) -> str:
+    """The layers' sum beside the engine's latency. They differ, since the profiler adds overhead."""
+    note = f"All layers sum to {number(total_ms)} ms there"
+    if measurement.compute_ms and data.imported is None:
+        median_ms = statistics.median(measurement.compute_ms)
+        note += f"; a whole run without the profiler takes {number(median_ms)} ms"
+    return f"{note}."
 
 
 def plot_growth(
     data: StudyData, profile: int | None, shape: Any, dim: str | None, top: int | None, ax: Axes | None
 ) -> Figure:
-    top, title = checked_top(top), "Fastest-growing layers"
-    frame = growth_frame(data, profile, shape, dim)
-    known, canvas = frame.dropna(subset="added_ms"), Canvas(data, ax)
+    top = checked_top(top)
+    growth = growth_frame(data, profile, shape, dim)
+    known = growth.dropna(subset="added_ms")
+    canvas = Canvas(data, ax)
     if known.empty:
-        return canvas.nothing(
-            title,
-            f"Growth needs per-layer times at two shapes of one profile that differ only in "
-            f"{dim or 'one dim'}. Pass such shapes to trtlab.explore.",
+        advice = (
+            "Growth needs per-layer times at two shapes of one profile that differ only in "
+            f"{dim or 'one dim'}. Pass such shapes to trtlab.explore."
         )
-    shown, first = known.iloc[:top], known.iloc[0]
-    own = layers_by_profile(data).get(int(first["profile"]), [])
-    orders = [None if pd.isna(order) else int(order) for order in shown["order"]]
-    named = [
-        (order, name, () if order is None else own[order].onnx_nodes)
-        for order, name in zip(orders, shown["name"], strict=True)
-    ]
-    steep = (shown["last_exponent"] > _STEEP).fillna(False).tolist()
+        return canvas.nothing(_GROWTH_TITLE, advice)
+
+    shown = known.iloc[:top]
+    # With only two sizes, the last step is the whole of the growth.
+    has_several_steps = len(growth.attrs["shapes"]) > 2
+    _draw_growth_bars(canvas, data, shown)
+    _write_growth_columns(canvas, shown, has_several_steps)
+
+    detail = _growth_detail(known, len(shown), growth.attrs["held"])
+    method = "The exponent is computed as the slope of log time against log size (1 is linear, 2 quadratic)"
+    if has_several_steps:
+        method += ", over all sizes and over the last two"
+    return canvas.finish(_GROWTH_TITLE, detail, f"{origin_note(data)} {method}.")
+
+
+def _draw_growth_bars(canvas: Canvas, data: StudyData, shown: pd.DataFrame) -> None:
+    """A bar for the time that each layer adds, red where it grows faster than linearly."""
+    steep = (shown["last_exponent"] > _STEEP_EXPONENT).fillna(False).tolist()
     colours = [RED if is_steep else BLUE for is_steep in steep]
     canvas.ax.barh(range(len(shown)), shown["added_ms"].tolist(), 0.72, color=colours)
-    canvas.rows(layer_labels(named, canvas.label_width, drawable))
+    canvas.rows(layer_labels(_named_layers(data, shown), canvas.label_width, drawable))
     canvas.scale(canvas.ax.xaxis, "Time added (ms)")
-    canvas.column("added\nms", [number(ms) for ms in shown["added_ms"]])
-    canvas.column("ratio", [MISSING if pd.isna(ratio) else f"{number(ratio)}×" for ratio in shown["ratio"]])
-    sizes = len(frame.attrs["shapes"])
-    exponents = {"exponent\noverall": "exponent", "last\nstep": "last_exponent"}
-    for heading, column in (exponents if sizes > 2 else {"exponent": "exponent"}).items():
-        canvas.column(
-            heading, [MISSING if pd.isna(value) else f"{round(value, 2) + 0:.2f}" for value in shown[column]]
-        )
     if any(steep):
-        canvas.legend([(Patch(color=RED), f"faster than linear (last exponent above {_STEEP})")])
+        canvas.legend([(Patch(color=RED), f"faster than linear (last exponent above {_STEEP_EXPONENT})")])
 
-    before, after = known["from_ms"].sum(), known["to_ms"].sum()
-    held = clip(", ".join(f"{name}={size}" for name, size in frame.attrs["held"].items()), 70)
+
+def _named_layers(data: StudyData, shown: pd.DataFrame) -> list[NamedLayer]:
+    layers = layers_by_profile(data).get(int(shown["profile"].iloc[0]), [])
+    named: list[NamedLayer] = []
+    for order, name in zip(shown["order"], shown["name"], strict=True):
+        if pd.isna(order):
+            named.append((None, name, ()))
+        else:
+            named.append((int(order), name, layers[int(order)].onnx_nodes))
+    return named
+
+
+def _write_growth_columns(canvas: Canvas, shown: pd.DataFrame, has_several_steps: bool) -> None:
+    canvas.column("added\nms", [number(ms) for ms in shown["added_ms"]])
+    canvas.column("ratio", [_ratio_text(ratio) for ratio in shown["ratio"]])
+    if has_several_steps:
+        canvas.column("exponent\noverall", _exponent_cells(shown["exponent"]))
+        canvas.column("last\nstep", _exponent_cells(shown["last_exponent"]))
+    else:
+        canvas.column("exponent", _exponent_cells(shown["exponent"]))
+
+
+def _ratio_text(ratio: float) -> str:
+    if pd.isna(ratio):
+        return MISSING
+    return f"{number(ratio)}×"
+
+
+def _exponent_cells(exponents: Iterable[float]) -> list[str]:
+    cells = []
+    for exponent in exponents:
+        if pd.isna(exponent):
+            cells.append(MISSING)
+        else:
+            # Adding 0 turns -0.0 into 0.0.
+            cells.append(f"{round(exponent, 2) + 0:.2f}")
+    return cells
+
+
+def _growth_detail(known: pd.DataFrame, shown_count: int, held_sizes: dict[str, int]) -> str:
+    """Which dim grew and how far, where the other dims were held, and how all layers grew together."""
+    first = known.iloc[0]
+    sweep = f"{clip(first['dim'], 60)} from {first['from_size']} to {first['to_size']}"
+    if held_sizes:
+        held = ", ".join(f"{name}={size}" for name, size in held_sizes.items())
+        sweep += f" at {clip(held, 70)}"
+    before_ms = known["from_ms"].sum()
+    after_ms = known["to_ms"].sum()
     detail = (
-        f"Profile {first['profile']}, {clip(first['dim'], 60)} "
-        f"from {first['from_size']} to {first['to_size']}{f' at {held}' if held else ''}: "
-        f"{len(shown)} of {counted(len(known), 'layer')}. "
-        f"All together go from {number(before)} to {number(after)} ms."
+        f"Profile {first['profile']}, {sweep}: {shown_count} of {counted(len(known), 'layer')}. "
+        f"All together go from {number(before_ms)} to {number(after_ms)} ms."
     )
-    if after < before * FLAT_RATIO:
+    if after_ms < before_ms * FLAT_RATIO:
         detail += " That is little or no growth, so this ranking may be mostly noise."
-    origin = (
-        f"{origin_note(data)} The exponent is computed as the slope of log time against log size "
-        f"(1 is linear, 2 quadratic){', over all sizes and over the last two' if sizes > 2 else ''}."
-    )
-    return canvas.finish(title, detail, origin)
+    return detail

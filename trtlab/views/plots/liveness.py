@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -12,65 +12,123 @@ from matplotlib.ticker import MaxNLocator
 from trtlab.analysis.selection import select_or_bare
 from trtlab.analysis.structure.frames import layers_by_profile
 from trtlab.analysis.time.scaling import shape_labels
+from trtlab.core.layers import Layer
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
 from trtlab.views.colours import GREEN, ORANGE
 from trtlab.views.memory_account import Account, accounts_at
 from trtlab.views.names import clip, layer_labels
 from trtlab.views.numbers import size
-from trtlab.views.plots.canvas import HATCHED, Canvas
+from trtlab.views.plots.canvas import HATCHED, Canvas, Legend
 from trtlab.views.plots.fonts import drawable
 
 _TITLE = "Live memory"
+#: How the peak's label is aligned in each third of the plot, so that it stays inside the axes.
+_ALIGNMENT_BY_THIRD = ("left", "center", "right")
+
+#: The "live" entry of an `Account`.
+_Live = Mapping[str, Any]
 
 
 def plot_liveness(data: StudyData, profile: int | None, shape: Any, ax: Axes | None) -> Figure:
-    item = select_or_bare(data, profile, shape)
-    return draw_liveness(data, item, accounts_at(data, [item])[0], ax)
+    measurement = select_or_bare(data, profile, shape)
+    (account,) = accounts_at(data, [measurement])
+    return draw_liveness(data, measurement, account, ax)
 
 
-def draw_liveness(data: StudyData, item: Measurement, account: Account, ax: Axes | None = None) -> Figure:
-    canvas, live = Canvas(data, ax), account["live"]
+def draw_liveness(
+    data: StudyData, measurement: Measurement, account: Account, ax: Axes | None = None
+) -> Figure:
+    """Plot a measurement whose account of memory is already made."""
+    canvas = Canvas(data, ax)
+    live = account["live"]
     if not live["curve"]:
         return canvas.nothing(_TITLE, live["note"])
-    curve, top, io_bytes, reference = live["curve"], live["top"], live["io_bytes"] or 0, live["reference"]
-    is_drawn = reference is not None and reference["fits"]
-    high = max(curve[top] + io_bytes, reference["bytes"] if is_drawn else 0)
-    unit = canvas.bytes_scale(canvas.ax.yaxis, high)
-    edges = [order - 0.5 for order in range(len(curve) + 1)]
-    heights = [count / unit for count in (*curve, curve[-1])]
-    label = "Live activations" if live["is_exact"] else "Live activations, at least"
-    style: dict[str, Any] = {"color": ORANGE, "linewidth": 0} if live["is_exact"] else HATCHED
-    legend: list[tuple[Artist, str]] = [(canvas.ax.fill_between(edges, heights, step="post", **style), label)]
-    canvas.ax.step(edges, heights, where="post", color=ORANGE, linewidth=0.8, label=label)
-    if io_bytes:
-        above = [height + io_bytes / unit for height in heights]
-        band = canvas.ax.fill_between(edges, heights, above, step="post", color=GREEN, alpha=0.3, linewidth=0)
-        legend.append((band, f"I/O buffers, {size(io_bytes)}"))
-    if is_drawn:
-        dashed: dict[str, Any] = {"color": canvas.ink, "linestyle": "--", "linewidth": 1, "label": "TensorRT"}
-        legend.append((canvas.ax.axhline(reference["bytes"] / unit, **dashed), reference["label"]))
-    canvas.ax.set(xlim=(edges[0], edges[-1]), ylim=(0, 1.14 * high / unit))
+
+    reference = live["reference"]
+    draws_reference = reference is not None and reference["fits"]
+    most_bytes = live["curve"][live["top"]] + (live["io_bytes"] or 0)
+    if draws_reference:
+        most_bytes = max(most_bytes, reference["bytes"])
+    unit = canvas.bytes_scale(canvas.ax.yaxis, most_bytes)
+
+    legend = _draw_curve(canvas, live, unit)
+    if draws_reference:
+        height = reference["bytes"] / unit
+        line = canvas.ax.axhline(height, color=canvas.ink, linestyle="--", linewidth=1, label="TensorRT")
+        legend.append((line, reference["label"]))
+    canvas.ax.set(xlim=(-0.5, len(live["curve"]) - 0.5), ylim=(0, 1.14 * most_bytes / unit))
     canvas.ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     canvas.ax.set_xlabel("Layer, in running order", **canvas.text(9))
     canvas.legend(legend, wide=True)
+    peak_layer = layers_by_profile(data)[measurement.profile][live["top"]]
+    _mark_peak(canvas, live, peak_layer, unit)
 
-    layer = layers_by_profile(data)[item.profile][top]
-    name = layer_labels([(top, layer.name, layer.onnx_nodes)], canvas.label_width - 16, drawable)[0]
-    peak = f"{'Peak' if live['is_exact'] else 'At least'} {size(curve[top])}{' plus I/O' * bool(io_bytes)}"
-    canvas.ax.plot(top, heights[top], "o", color=canvas.ink, markersize=4.5, clip_on=False)
-    # The label slides with the point, so that it stays inside the axes.
+    origin = live["note"]
+    if reference is not None:
+        origin += " TensorRT's figure is as reported; it includes scratch and not I/O."
+    return canvas.finish(_TITLE, _detail(data, measurement, live), origin)
+
+
+def _draw_curve(canvas: Canvas, live: _Live, unit: int) -> Legend:
+    """Draw a step for each layer's live activations, with the I/O buffers on top. Return the legend."""
+    curve = live["curve"]
+    edges = [order - 0.5 for order in range(len(curve) + 1)]
+    # The last step needs a height at its right edge too.
+    heights = [count / unit for count in (*curve, curve[-1])]
+    if live["is_exact"]:
+        label = "Live activations"
+        area = canvas.ax.fill_between(edges, heights, step="post", color=ORANGE, linewidth=0)
+    else:
+        label = "Live activations, at least"
+        area = canvas.ax.fill_between(edges, heights, step="post", **HATCHED)
+    canvas.ax.step(edges, heights, where="post", color=ORANGE, linewidth=0.8, label=label)
+    legend: Legend = [(area, label)]
+
+    io_bytes = live["io_bytes"]
+    if io_bytes:
+        with_io = [height + io_bytes / unit for height in heights]
+        band = canvas.ax.fill_between(
+            edges, heights, with_io, step="post", color=GREEN, alpha=0.3, linewidth=0
+        )
+        legend.append((band, f"I/O buffers, {size(io_bytes)}"))
+    return legend
+
+
+def _mark_peak(canvas: Canvas, live: _Live, layer: Layer, unit: int) -> None:
+    order = live["top"]
+    peak_bytes = live["curve"][order]
+    io_bytes = live["io_bytes"] or 0
+    lead = "Peak" if live["is_exact"] else "At least"
+    amount = f"{lead} {size(peak_bytes)}"
+    if io_bytes:
+        amount += " plus I/O"
+    (name,) = layer_labels([(order, layer.name, layer.onnx_nodes)], canvas.label_width - 16, drawable)
+
+    height = peak_bytes / unit
+    canvas.ax.plot(order, height, "o", color=canvas.ink, markersize=4.5, clip_on=False)
+    third = 3 * order // len(live["curve"])
     canvas.ax.annotate(
-        f"{peak} at {name}", (top, heights[top] + io_bytes / unit), xytext=(0, 5), textcoords="offset points",
-        ha=("left", "center", "right")[3 * top // len(curve)], va="bottom",
+        f"{amount} at {name}",
+        (order, height + io_bytes / unit),
+        xytext=(0, 5),
+        textcoords="offset points",
+        ha=_ALIGNMENT_BY_THIRD[third],
+        va="bottom",
         **canvas.text(8.5, fontweight="bold"),
-    )  # fmt: skip
+    )
 
-    where = "" if item.shape is None else f", {clip(shape_labels(data, [item])[0], 90)}"
-    detail = [f"Profile {item.profile}{where}.", live["saving"]]
+
+def _detail(data: StudyData, measurement: Measurement, live: _Live) -> str:
+    where = f"Profile {measurement.profile}"
+    if measurement.shape is not None:
+        where += f", {clip(shape_labels(data, [measurement])[0], 90)}"
+    sentences = [f"{where}."]
+    if live["saving"]:
+        sentences.append(live["saving"])
     if not live["is_exact"]:
-        detail.append("This is a lower bound, and the real peak may lie at another layer.")
-    if reference is not None and not is_drawn:
-        detail.append(f"{reference['label']}, which is off this scale.")
-    reported = " TensorRT's figure is as reported; it includes scratch and not I/O." if reference else ""
-    return canvas.finish(_TITLE, " ".join(filter(None, detail)), live["note"] + reported)
+        sentences.append("This is a lower bound, and the real peak may lie at another layer.")
+    reference = live["reference"]
+    if reference is not None and not reference["fits"]:
+        sentences.append(f"{reference['label']}, which is off this scale.")
+    return " ".join(sentences)

@@ -2,94 +2,100 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from trtlab.analysis.memory.frames import memory_frame
 from trtlab.analysis.selection import measurements_of
-from trtlab.analysis.time.scaling import shape_labels
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
 from trtlab.views.colours import BLUE, GREEN, ORANGE
-from trtlab.views.names import clip_apart
-from trtlab.views.numbers import counted, size
-from trtlab.views.plots.canvas import HATCHED, Canvas
-from trtlab.views.plots.fonts import drawable
+from trtlab.views.numbers import MISSING, size
+from trtlab.views.plots.canvas import HATCHED, Canvas, Legend
+from trtlab.views.plots.shape_rows import label_shape_rows, profiles_caption
 
+_TITLE = "Memory"
+#: The parts of a bar, from left to right, each with its label and style.
 _PARTS: dict[str, tuple[str, dict[str, Any]]] = {
     "weights_bytes": ("Weights", {"color": BLUE}),
     "io_bytes": ("I/O", {"color": GREEN}),
     "activation_bytes": ("Activations", {"color": ORANGE}),
     "reserved": ("Reserved", HATCHED),
 }
+#: The figures that are written beside the bars, by heading.
+_COLUMNS = {"I/O": "io_bytes", "activations": "activation_bytes", "needed": "total_bytes"}
 
 
 def plot_memory(data: StudyData, profile: int | None, ax: Axes | None) -> Figure:
-    items, frame = measurements_of(data, profile), memory_frame(data)
-    origins, canvas = frame.attrs["origin"], Canvas(data, ax)
-    frame = frame if profile is None else frame[frame["profile"] == profile]
-    # The part of the context's reservation that this shape leaves unused, or all of it if the use is unknown.
-    unused = frame["context_activation_bytes"] - frame["activation_bytes"].fillna(0)
-    parts = frame.assign(reserved=unused.clip(lower=0))[list(_PARTS)].dropna(axis="columns", how="all")
+    measurements = measurements_of(data, profile)
+    memory = memory_frame(data)
+    origins = memory.attrs["origin"]
+    if profile is not None:
+        memory = memory[memory["profile"] == profile]
+    parts = _known_parts(memory)
+    canvas = Canvas(data, ax)
     if parts.empty:
         return canvas.nothing(
-            "Memory", "No memory figures were captured. trtlab.explore records them by shape."
+            _TITLE, "No memory figures were captured. trtlab.explore records them by shape."
         )
 
-    unit = canvas.bytes_scale(canvas.ax.xaxis, int(parts.sum(axis="columns").max()))
-    ends = [0.0] * len(items)
-    legend: list[tuple[Artist, str]] = []
+    _stack_parts(canvas, parts)
+    label_shape_rows(canvas, data, measurements)
+    for heading, column in _COLUMNS.items():
+        if memory[column].notna().any():
+            canvas.column(heading, [_size_text(count) for count in memory[column]])
+    return canvas.finish(_TITLE, _detail(data, measurements), " ".join(_notes(data, parts, origins)))
+
+
+def _known_parts(memory: pd.DataFrame) -> pd.DataFrame:
+    """A column for each of `_PARTS` that is known at any shape."""
+    # The part of the context's reservation that this shape leaves unused, or all of it if the use is unknown.
+    unused = memory["context_activation_bytes"] - memory["activation_bytes"].fillna(0)
+    parts = memory.assign(reserved=unused.clip(lower=0))[list(_PARTS)]
+    return parts.dropna(axis="columns", how="all")
+
+
+def _stack_parts(canvas: Canvas, parts: pd.DataFrame) -> None:
+    """Draw each shape's parts end to end, with the axis of memory and the legend."""
+    most_bytes = int(parts.sum(axis="columns").max())
+    unit = canvas.bytes_scale(canvas.ax.xaxis, most_bytes)
+    ends = [0.0] * len(parts)
+    legend: Legend = []
     for column in parts.columns:
         label, style = _PARTS[column]
-        known = {row: count / unit for row, count in enumerate(parts[column]) if not pd.isna(count)}
-        starts = [ends[row] for row in known]
-        bars = canvas.ax.barh(list(known), list(known.values()), 0.72, left=starts, label=label, **style)
+        widths = {row: count / unit for row, count in enumerate(parts[column]) if not pd.isna(count)}
+        rows = list(widths)
+        starts = [ends[row] for row in rows]
+        bars = canvas.ax.barh(rows, list(widths.values()), 0.72, left=starts, label=label, **style)
         legend.append((bars[0], label))
-        ends = [end + known.get(row, 0) for row, end in enumerate(ends)]
-    shape_rows(canvas, data, items)
+        for row, width in widths.items():
+            ends[row] += width
     canvas.ax.set_xlim(0, max(ends) * 1.02 or 1)
     canvas.legend(legend)
-    for heading, column in (
-        ("I/O", "io_bytes"),
-        ("activations", "activation_bytes"),
-        ("needed", "total_bytes"),
-    ):
-        if frame[column].notna().any():
-            canvas.column(heading, [size(None if pd.isna(count) else count) for count in frame[column]])
 
-    detail = [profiles_named(items)]
+
+def _size_text(count: float) -> str:
+    if pd.isna(count):
+        return MISSING
+    return size(count)
+
+
+def _detail(data: StudyData, measurements: Sequence[Measurement]) -> str:
+    parts = [profiles_caption(measurements)]
     if data.memory.weights_bytes is not None:
-        detail.append(f"weights take {size(data.memory.weights_bytes)}")
+        parts.append(f"weights take {size(data.memory.weights_bytes)}")
     if data.memory.context_bytes is not None:
-        detail.append(f"a default context reserves {size(data.memory.context_bytes)} for activations")
-    return canvas.finish("Memory", "; ".join(detail), " ".join(_notes(data, parts, origins)))
+        parts.append(f"a default context reserves {size(data.memory.context_bytes)} for activations")
+    return "; ".join(parts)
 
 
-def shape_rows(canvas: Canvas, data: StudyData, items: Sequence[Measurement]) -> None:
-    labels = shape_labels(data, items)
-    if len({item.profile for item in items}) > 1:
-        labels = [f"profile {item.profile}, {label}" for item, label in zip(items, labels, strict=True)]
-    canvas.rows(clip_apart([drawable(label) for label in labels], canvas.label_width))
-
-
-def profiles_named(items: Sequence[Measurement]) -> str:
-    count = len({item.profile for item in items})
-    return f"Profile {items[0].profile}" if count == 1 else counted(count, "profile")
-
-
-def _notes(data: StudyData, parts: pd.DataFrame, origins: dict[str, str]) -> list[str]:
-    notes = []
-    for column, (label, _) in list(_PARTS.items())[:3]:
-        if column not in parts:
-            notes.append(f"{label}{' by shape' if 'reserved' in parts else ''}: not known, so not drawn.")
-        else:
-            gaps = ", and not known at some shapes" if parts[column].isna().any() else ""
-            notes.append(f"{label}: {origins.get(column, 'origin not recorded')}{gaps}.")
+def _notes(data: StudyData, parts: pd.DataFrame, origins: Mapping[str, str]) -> list[str]:
+    """A sentence on how each part is known."""
+    notes = [_part_note(parts, column, origins) for column in _PARTS if column != "reserved"]
     if "activation_bytes" in parts and "reserved" in parts:
         notes.append(
             "Reserved: held by a default context but unused at this shape, and not counted as needed."
@@ -99,3 +105,15 @@ def _notes(data: StudyData, parts: pd.DataFrame, origins: dict[str, str]) -> lis
     if not data.environment.is_cpu:
         notes.append("The CUDA context's own memory comes on top.")
     return notes
+
+
+def _part_note(parts: pd.DataFrame, column: str, origins: Mapping[str, str]) -> str:
+    label, _ = _PARTS[column]
+    if column not in parts:
+        if "reserved" in parts:
+            label += " by shape"
+        return f"{label}: not known, so not drawn."
+    origin = origins.get(column, "origin not recorded")
+    if parts[column].isna().any():
+        origin += ", and not known at some shapes"
+    return f"{label}: {origin}."

@@ -7,90 +7,126 @@ import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any
 
 from msgspec import Struct, json
 from msgspec.structs import asdict, replace
 
 from trtlab.core.study_data import StudyData
 
+#: How an absolute path starts: `~/` or `~name/`, a drive letter, a Windows share, or a slash.
 _ROOT = r"(?:~[\w.-]*[/\\]|[A-Za-z]:[/\\]|\\\\|/(?=[^\s/]))"
-_PATH = re.compile(
-    rf"""(?<=["'`]){_ROOT}[^"'`\n]*(?=["'`])|(?<![\w/\\.…)\]]){_ROOT}[^\s"'`]*[^\s"'`.,;:)\]]"""
-)
-_HOME = re.compile(r"(?i)(?:^|[/\\])(?:home|users)[/\\][^/\\]+[/\\]?$")
+#: Between quotes, a path may hold spaces.
+_QUOTED_PATH = rf"""(?<=["'`]){_ROOT}[^"'`\n]*(?=["'`])"""
+#: Otherwise it starts a word, and ends before a space or a sentence's punctuation.
+_BARE_PATH = rf"""(?<![\w/\\.…)\]]){_ROOT}[^\s"'`]*[^\s"'`.,;:)\]]"""
+_PATH = re.compile(f"{_QUOTED_PATH}|{_BARE_PATH}")
+#: A path whose last part is a user's name.
+_ENDS_AT_HOME = re.compile(r"(?i)(?:^|[/\\])(?:home|users)[/\\][^/\\]+[/\\]?$")
 #: ONNX names look like paths too, so within a name only what is plainly somebody's home folder is cut.
-_ANY_HOME = r"""/(?:home|Users)/[^/\s"']+(?=/)|\b[A-Za-z]:\\+Users\\+[^/\\"']+"""
-
-T = TypeVar("T")
+_ANY_HOME = re.compile(r"""/(?:home|Users)/[^/\s"']+(?=/)|\b[A-Za-z]:\\+Users\\+[^/\\"']+""")
+_FOLDER_SEPARATOR = re.compile(r"/|(?<=[\w:~])\\")
 
 
 def scrubbed(data: StudyData) -> StudyData:
     """The study with no home folder and no host name, and the paths in its name and notices cut short."""
-    data = _anonymous(data)
-    # A notice about a layer is of no use without its name.
+    data = _without_home_and_host(data)
+    return replace(data, name=_file_name(data.name), notices=_notices_without_folders(data))
+
+
+def _notices_without_folders(data: StudyData) -> tuple[str, ...]:
+    if not data.notices:
+        return ()
+    # A layer's name can look like a path, and a notice about a layer is of no use without it.
+    network_names = _network_names(data)
+
+    def shorten(match: re.Match[str]) -> str:
+        path = match[0]
+        if path in network_names:
+            return path
+        if _ENDS_AT_HOME.search(path):
+            return "~"
+        return f"…/{_file_name(path)}"
+
+    return tuple(_PATH.sub(shorten, notice) for notice in data.notices)
+
+
+def _network_names(data: StudyData) -> set[str]:
+    """The names of the study's layers, ONNX nodes and tensors."""
     names = {spec.name for spec in data.inputs + data.outputs}
-    for layer in data.layers if data.notices else ():
-        names.update((layer.name, *layer.onnx_nodes), (item.name for item in layer.inputs + layer.outputs))
-    notices = tuple(
-        _PATH.sub(lambda path: path[0] if path[0] in names else _without_folders(path[0]), notice)
-        for notice in data.notices
-    )
-    return replace(data, name=_last_part(data.name), notices=notices)
+    for layer in data.layers:
+        names.add(layer.name)
+        names.update(layer.onnx_nodes)
+        names.update(tensor.name for tensor in layer.inputs + layer.outputs)
+    return names
 
 
-def _anonymous(data: StudyData) -> StudyData:
-    home, host = str(Path("~").expanduser()), platform.node()
-    homes = [home] if len(home) > 1 else []
-    hosts = [name for name in (host, host.partition(".")[0]) if len(name) > 3]
-    if not _may_hold(data, ["/home/", "Users", *homes, *hosts]):
+def _file_name(path: str) -> str:
+    """The last part of a POSIX or Windows path."""
+    return _FOLDER_SEPARATOR.split(path.rstrip("/\\"))[-1]
+
+
+def _without_home_and_host(data: StudyData) -> StudyData:
+    """Replace home folders by `~` and this machine's name by "this host", in every string of the study."""
+    homes = _own_home_folders()
+    hosts = _own_host_names()
+    if not _may_contain(data, ["/home/", "Users", *homes, *hosts]):
         return data
-    rules = [
-        *((rf"(?<![\w.)\]]){re.escape(name)}(?![\w-])", "~") for name in homes),
-        (_ANY_HOME, "~"),
-        *((rf"(?<![\w-]){re.escape(name)}(?![\w-])", "this host") for name in hosts),
-    ]
-    compiled = [(re.compile(pattern), stand_in) for pattern, stand_in in rules]
+
+    replacements = []
+    for home in homes:
+        replacements.append((re.compile(rf"(?<![\w.)\]]){re.escape(home)}(?![\w-])"), "~"))
+    replacements.append((_ANY_HOME, "~"))
+    for host in hosts:
+        replacements.append((re.compile(rf"(?<![\w-]){re.escape(host)}(?![\w-])"), "this host"))
 
     @cache
-    def remove(text: str) -> str:
-        for pattern, stand_in in compiled:
-            text = pattern.sub(stand_in, text)
+    def anonymise(text: str) -> str:
+        for pattern, replacement in replacements:
+            text = pattern.sub(replacement, text)
         return text
 
-    cleaned = _mapped(data, remove)
-    # A host may well be called "tensorrt".
-    return replace(cleaned, environment=replace(cleaned.environment, backend=data.environment.backend))
+    cleaned: StudyData = _change_strings(data, anonymise)
+    # The backend keeps its name, since a host may well be called "tensorrt".
+    environment = replace(cleaned.environment, backend=data.environment.backend)
+    return replace(cleaned, environment=environment)
 
 
-def _may_hold(data: StudyData, words: list[str]) -> bool:
-    """A quick look that spares most studies the walk through every string."""
+def _own_home_folders() -> list[str]:
+    """The user's home folder, unless it is the root."""
+    home = str(Path("~").expanduser())
+    if len(home) > 1:
+        return [home]
+    return []
+
+
+def _own_host_names() -> list[str]:
+    """This machine's name with and without its domain, unless it is short enough to be any word."""
+    host = platform.node()
+    return [name for name in (host, host.partition(".")[0]) if len(name) > 3]
+
+
+def _may_contain(data: StudyData, words: list[str]) -> bool:
+    """Look for the words in the study's JSON, which spares most studies the walk through every string."""
     try:
         text = json.encode(data)
+        # The slice drops the quotes around each encoded word.
         return any(json.encode(word)[1:-1] in text for word in words)
     except UnicodeEncodeError:
         return True
 
 
-def _mapped(value: T, change: Callable[[str], str]) -> T:
+def _change_strings(value: Any, change: Callable[[str], str]) -> Any:
     """The value with every string in it changed, so that names still match wherever they stand."""
-    found: Any = value
     if isinstance(value, str):
-        found = change(value)
-    elif isinstance(value, tuple) and value and isinstance(value[0], float):
-        pass  # Samples: most of a study, and never text.
-    elif isinstance(value, tuple | list):
-        found = type(value)([_mapped(item, change) for item in value])
-    elif isinstance(value, dict):
-        found = {_mapped(key, change): _mapped(item, change) for key, item in value.items()}
-    elif isinstance(value, Struct):
-        found = type(value)(**{name: _mapped(item, change) for name, item in asdict(value).items()})
-    return cast(T, found)
-
-
-def _without_folders(path: str) -> str:
-    return "~" if _HOME.search(path) else f"…/{_last_part(path)}"
-
-
-def _last_part(path: str) -> str:
-    return re.split(r"/|(?<=[\w:~])\\", path.rstrip("/\\"))[-1]
+        return change(value)
+    if isinstance(value, tuple) and value and isinstance(value[0], float):
+        return value  # Timing samples: most of a study, and never text.
+    if isinstance(value, tuple | list):
+        return type(value)([_change_strings(element, change) for element in value])
+    if isinstance(value, dict):
+        return {_change_strings(key, change): _change_strings(entry, change) for key, entry in value.items()}
+    if isinstance(value, Struct):
+        fields = {name: _change_strings(field, change) for name, field in asdict(value).items()}
+        return type(value)(**fields)
+    return value

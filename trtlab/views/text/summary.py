@@ -6,46 +6,74 @@ import textwrap
 
 from trtlab.views.findings import accuracy_table, findings_table
 from trtlab.views.names import clip, printable
-from trtlab.views.tables import Summary, Table, fact_lines, overview_table, slowest_table
+from trtlab.views.tables import (
+    Column,
+    Summary,
+    Table,
+    fact_lines,
+    latency_heading,
+    layer_timing_note,
+    no_latency_note,
+    overview_table,
+    slowest_table,
+)
 
 _WIDTH = 100
 
 
 def summary_text(summary: Summary) -> str:
-    facts = [wrapped(text, f"{label:<10} ") for label, text in fact_lines(summary)]
-    blocks = [[printable(summary["name"]), printable(summary["source"])], facts]
+    """What `print(study)` and `trtlab summary` show."""
+    blocks = [
+        [printable(summary["name"]), printable(summary["source"])],
+        [wrapped(text, f"{label:<10} ") for label, text in fact_lines(summary)],
+    ]
     if summary["shapes"]:
-        heading = "CPU latency" if summary["is_cpu"] else "GPU compute time"
-        blocks.append([f"{heading} and memory by shape", *table_lines(overview_table(summary))])
+        blocks.append([latency_heading(summary), *table_lines(overview_table(summary))])
     else:
-        nothing = "These files hold no timings" if summary["is_imported"] else "Nothing was measured"
-        blocks.append([f"{nothing}. trtlab.explore measures latency and memory at each shape."])
+        blocks.append([no_latency_note(summary)])
     if summary["slowest"]:
-        at = summary["headline"]
-        timed_how = "timed by trtexec's profiler" if summary["is_imported"] else "timed in a separate pass"
-        heading = f"Slowest layers in profile {at['profile']} at {clip(printable(at['label']), 60)}"
-        blocks.append([f"{heading} ({timed_how})", *table_lines(slowest_table(summary, 80))])
+        blocks.append([_slowest_heading(summary), *table_lines(slowest_table(summary, 80))])
     if summary["accuracy"]:
         blocks.append(["Accuracy against ONNX Runtime in FP32", *table_lines(accuracy_table(summary))])
     if summary["findings"]:
         blocks.append(["Findings", *table_lines(findings_table(summary))])
     if summary["notices"]:
-        blocks.append(["Notices", *(wrapped(notice, "  - ") for notice in summary["notices"])])
-    return "\n\n".join("\n".join(block) for block in blocks if block)
+        notices = [wrapped(notice, "  - ") for notice in summary["notices"]]
+        blocks.append(["Notices", *notices])
+    return "\n\n".join("\n".join(lines) for lines in blocks if lines)
+
+
+def _slowest_heading(summary: Summary) -> str:
+    headline = summary["headline"]
+    shape = clip(printable(headline["label"]), 60)
+    return f"Slowest layers in profile {headline['profile']} at {shape} ({layer_timing_note(summary)})"
 
 
 def wrapped(text: str, lead: str) -> str:
+    """Wrap a paragraph for the terminal. The first line starts with `lead`, and the rest align after it."""
+    one_line = " ".join(text.split())
     return textwrap.fill(
-        printable(" ".join(text.split())), _WIDTH, initial_indent=lead, subsequent_indent=" " * len(lead),
-        break_long_words=False, break_on_hyphens=False,
-    )  # fmt: skip
+        printable(one_line),
+        _WIDTH,
+        initial_indent=lead,
+        subsequent_indent=" " * len(lead),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
 
 
 def table_lines(table: Table) -> list[str]:
-    padded = []
-    for heading, cells, numeric in table.columns:
-        texts = [heading, *map(printable, cells)]
-        width = max(map(len, texts))
-        padded.append([text.rjust(width) if numeric else text.ljust(width) for text in texts])
-    lines = ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
-    return [f"  {line}" for line in (*lines, table.note) if line]
+    """A table's headings, rows and note as indented lines, with the columns aligned."""
+    padded_columns = [_padded_cells(column) for column in table.columns]
+    lines = ["  ".join(row).rstrip() for row in zip(*padded_columns, strict=True)]
+    lines.append(table.note)
+    return [f"  {line}" for line in lines if line]
+
+
+def _padded_cells(column: Column) -> list[str]:
+    """A column's heading and cells, all of one width. Numbers align to the right."""
+    texts = [column.heading] + [printable(cell) for cell in column.cells]
+    width = max(len(text) for text in texts)
+    if column.numeric:
+        return [text.rjust(width) for text in texts]
+    return [text.ljust(width) for text in texts]

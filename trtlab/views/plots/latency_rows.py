@@ -1,0 +1,70 @@
+"""The latency plot with a row for each shape, for shapes that do not lie along lines."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from matplotlib.lines import Line2D
+
+from trtlab.analysis.time.scaling import MOST_NAMED_DIMS, dims_of, shape_labels
+from trtlab.core.study_data import StudyData
+from trtlab.views.colours import GREY
+from trtlab.views.numbers import MISSING, number
+from trtlab.views.plots.canvas import Canvas, Legend
+from trtlab.views.plots.latency_points import MARKERS, Point, draw_mark, profile_colour, set_value_axis
+from trtlab.views.plots.shape_rows import label_rows, with_profiles
+
+#: With more profiles than this, their figures are not written beside the plot.
+_MOST_COLUMNS = 4
+
+#: A shape's label, and how many times its profile was measured at that shape before.
+_RowKey = tuple[str, int]
+
+
+def draw_rows(canvas: Canvas, data: StudyData, points: Sequence[Point], value_label: str) -> Legend:
+    """Draw the rows and both axes, and return the legend's entries."""
+    profiles = sorted({point.measurement.profile for point in points})
+    rows = _points_by_row(data, points)
+    label_rows(canvas, [label for label, _ in rows])
+
+    legend: Legend = []
+    for index, profile in enumerate(profiles):
+        colour = profile_colour(data, profile)
+        marker = MARKERS[index % len(MARKERS)]
+        # The profiles spread over half of a row's height, so that their marks do not hide each other.
+        shift = (index - (len(profiles) - 1) / 2) * 0.5 / len(profiles)
+        cells = []
+        for row, points_by_profile in enumerate(rows.values()):
+            point = points_by_profile.get(profile)
+            if point is None:
+                cells.append(MISSING)
+                continue
+            cells.append(number(point.value))
+            canvas.ax.hlines(row + shift, point.low, point.high, color=colour, lw=1.2)
+            draw_mark(canvas, point.value, row + shift, point, colour, marker)
+        if len(profiles) <= _MOST_COLUMNS:
+            canvas.column(f"profile {profile}", cells)
+        legend.append((Line2D([], [], color=colour, ls="", marker=marker, ms=5), f"profile {profile}"))
+
+    canvas.ax.yaxis.grid(True, color=GREY, alpha=0.15, linewidth=0.6)
+    set_value_axis(canvas, canvas.ax.xaxis, value_label, points, may_be_log=True)
+    return legend
+
+
+def _points_by_row(data: StudyData, points: Sequence[Point]) -> dict[_RowKey, dict[int, Point]]:
+    """Each row's points, by profile. Profiles share a shape's row, and a shape measured twice gets two."""
+    measurements = [point.measurement for point in points]
+    labels = shape_labels(data, measurements)
+    if len(dims_of(data, data.measurements)) > MOST_NAMED_DIMS:
+        # These labels are such as "opt", which is another shape in each profile.
+        labels = with_profiles(measurements, labels)
+
+    rows: dict[_RowKey, dict[int, Point]] = {}
+    repeats: Counter[tuple[int, str]] = Counter()
+    for point, label in zip(points, labels, strict=True):
+        profile = point.measurement.profile
+        row = rows.setdefault((label, repeats[profile, label]), {})
+        row[profile] = point
+        repeats[profile, label] += 1
+    return rows
