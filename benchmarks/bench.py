@@ -35,8 +35,12 @@ class Bench:
     """One model, with its files in a folder. Those that are already there are used."""
 
     def __init__(self, name: str, folder: Path, backend: str, level: int | None) -> None:
-        self.name, self.folder, self.backend, self.level = name, folder, backend, level
-        self.profile, self.module = PROFILES[name], MODULES[backend]
+        self.name = name
+        self.folder = folder
+        self.backend = backend
+        self.level = level
+        self.profile = PROFILES[name]
+        self.module = MODULES[backend]
         self.options = {"precision": "fp16", "backend": backend, "optimization_level": level}
 
     def model(self) -> Path:
@@ -113,7 +117,8 @@ def argument_parser(description: str | None) -> argparse.ArgumentParser:
 
 def run_each(arguments: argparse.Namespace, measure: Callable[[Bench, Path], bool]) -> int:
     """Measure each model, with an empty folder for its scratch files. Gives the exit code."""
-    backend, results = arguments.backend or installed_runtimes()[0], []
+    backend = arguments.backend or installed_runtimes()[0]
+    results = []
     for name in arguments.model or MODELS:
         with tempfile.TemporaryDirectory() as scratch:
             folder = arguments.folder or Path(scratch)

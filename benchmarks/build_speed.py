@@ -22,20 +22,28 @@ from trtlab.network.precision import convert_to_half
 
 
 def measure(bench: Bench, scratch: Path, rounds: int) -> bool:
-    trt, model, options = importlib.import_module(bench.module), bench.model(), bench.options
+    trt = importlib.import_module(bench.module)
+    model = bench.model()
+    options = bench.options
     print(f"\n{bench.name}: {bench.module} {trt.__version__}")
     if not hasattr(trt.BuilderFlag, "FP16"):
+        half_model = scratch / "half.onnx"
         start = perf_counter()
-        convert_to_half(model, model := scratch / "half.onnx", "fp16")
+        convert_to_half(model, half_model, "fp16")
         print(f"converting to FP16: {perf_counter() - start:.1f} s")
+        model = half_model
         options = options | {"precision": "fp32"}  # This leaves the model's own types alone.
-    ours, bare, call = [], [], "trtlab.build(*arguments, **keywords)"
+    ours = []
+    bare = []
+    call = "trtlab.build(*arguments, **keywords)"
     for turn in range(rounds):
-        engine, cache = scratch / f"{turn}.engine", scratch / f"cache{turn}"
+        engine = scratch / f"{turn}.engine"
+        cache = scratch / f"cache{turn}"
         ours.append(bench.trtlab(call, model, engine, bench.profile, cache=cache, **options))
         job = {"model": model, "engine": engine.with_suffix(".bare"), "profile": bench.profile}
         bare.append(bench.bare(scratch, level=bench.level, **job))
-    mine, floor = statistics.median(ours), statistics.median(bare)
+    mine = statistics.median(ours)
+    floor = statistics.median(bare)
     met = mine - floor < max(1, 0.05 * floor)
     gap = f"{mine - floor:+.2f} s, {mine / floor - 1:+.0%}"
     print(f"trtlab {mine:.2f} s; bare {floor:.2f} s; {gap}; {verdict(met)}")

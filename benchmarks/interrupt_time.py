@@ -69,10 +69,9 @@ def main() -> int:
             )
 
         jobs = {"an idle process": idle, "a measurement": measure}
-        times = {
-            name: seconds_to_stop(job)
-            for name, job in (jobs | {"a build": build} if installed_runtimes() else jobs).items()
-        }
+        if installed_runtimes():
+            jobs["a build"] = build
+        times = {name: seconds_to_stop(job) for name, job in jobs.items()}
     for name, seconds in times.items():
         print(f"{name}: {seconds:.2f} s")
     return 0 if max(times.values()) < 2 else 1

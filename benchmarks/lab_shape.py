@@ -56,13 +56,18 @@ def built_labs(arguments: argparse.Namespace) -> Iterator[trtlab.Lab]:
         with trtlab.Lab(path) as lab:
             lab.build(shapes=[format_shape(profile.min), format_shape(profile.opt)], **settings)
             yield lab
-    for name in [] if arguments.engine else arguments.models:
+    if arguments.engine:
+        return
+    for name in arguments.models:
         if arguments.small:
-            model, ranges = trtlab.sample_model(name), SMALL_PROFILES[name]
+            model = trtlab.sample_model(name)
+            ranges = SMALL_PROFILES[name]
         elif name == "resnet":
-            model, ranges = MODELS["resnet50"](), PROFILES[name]
+            model = MODELS["resnet50"]()
+            ranges = PROFILES[name]
         else:
-            model, ranges = MODELS["bert-base"](), PROFILES[name]
+            model = MODELS["bert-base"]()
+            ranges = PROFILES[name]
         shapes = [{dim: ends[end] for dim, ends in ranges.items()} for end in (0, 1)]
         with trtlab.Lab(model) as lab:
             lab.build(ranges, precision="fp16", optimization_level=arguments.level, shapes=shapes, **settings)
@@ -70,7 +75,8 @@ def built_labs(arguments: argparse.Namespace) -> Iterator[trtlab.Lab]:
 
 
 def add_shapes(lab: trtlab.Lab) -> None:
-    results, changes = lab._results, []
+    results = lab._results
+    changes = []
     results._handle_custom_msg({"showing": "latency"}, [])
     results.observe(lambda _: changes.append(perf_counter()), ["measured", "busy"])
     lab._status._state.observe(lambda _: changes.append(perf_counter()), "value")
@@ -84,9 +90,11 @@ def add_shapes(lab: trtlab.Lab) -> None:
             continue
         began = perf_counter()
         results._handle_custom_msg({"entry": 1, "profile": 0, "sizes": sizes}, [])
-        study, held = lab.wait(), json.loads(results.measured)
+        study = lab.wait()
+        held = json.loads(results.measured)
         assert held["sizes"][held["added"]] == sizes
-        wall, floor = (changes[-1] - began) * 1000, CALLS["measure"][-1]
+        wall = (changes[-1] - began) * 1000
+        floor = CALLS["measure"][-1]
         first = study.latency.first_run_ms[held["added"]]
         figures = (wall, first, wall - first, wall - first - TARGET_MS, floor, wall - floor)
         cells = "".join(f"{ms:13.0f}" for ms in (*figures, CALLS["keep_kernels"][-1]))

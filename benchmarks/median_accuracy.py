@@ -59,7 +59,8 @@ def largest_step(medians: list[float]) -> float:
 
 def by_run(measure: Callable[[MeasureSettings], Measured], bare: BareLoop, ms: float) -> tuple[float, float]:
     """Our median and the bare loop's, with one of its runs before each of ours."""
-    theirs, among = [], Throughput.among
+    theirs = []
+    among = Throughput.among
 
     def with_bare(throughput: Throughput, run: Run) -> Run:
         def both() -> tuple[float, ...]:
@@ -75,7 +76,10 @@ def by_run(measure: Callable[[MeasureSettings], Measured], bare: BareLoop, ms: f
 
 
 def measure(bench: Bench, _: Path) -> bool:
-    engine, shapes, service, met = bench.engine(), SHAPES[bench.name], Service(Listener()), True
+    engine = bench.engine()
+    shapes = SHAPES[bench.name]
+    service = Service(Listener())
+    met = True
     os.environ["TRTLAB_CACHE_DIR"] = str(bench.path("cache"))  # Any kernels that sweep_speed.py has left.
     service.start(Job(bench.backend))
     loaded, environment = service.load_engine(engine, (), bench.name)
@@ -86,7 +90,8 @@ def measure(bench: Bench, _: Path) -> bool:
     for _sweep in range(SWEEPS):
         for shape, (ours, *others) in zip(shapes, medians, strict=True):
             measured = service.measure(loaded.inputs, 0, shape, {}, MeasureSettings())
-            ours.append(statistics.median(samples := measured.measurement.compute_ms))
+            samples = measured.measurement.compute_ms
+            ours.append(statistics.median(samples))
             throughputs.append(measured.measurement.throughput_qps * ours[-1] / 1000)
             for loop, theirs in zip((bare, twin), others, strict=True):
                 loop.bind(0, make_feeds(loaded.inputs, shape))

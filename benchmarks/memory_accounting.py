@@ -65,7 +65,8 @@ def same_values(model: onnx.ModelProto, study: trtlab.Study) -> dict[str, str]:
 
 def check_dims(model: onnx.ModelProto, study: trtlab.Study, shape: str) -> tuple[int, list[str]]:
     """How many tensors were compared, and those whose element count differs. Their layouts may."""
-    pairs, ours = same_values(model, study), study.tensors_at(shape).set_index("name").dims
+    pairs = same_values(model, study)
+    ours = study.tensors_at(shape).set_index("name").dims
     feeds = make_feeds(model_inputs(model), parse_shape(shape))
     extra = set(pairs.values()) - {value.name for value in model.graph.output}
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in extra)
@@ -85,10 +86,12 @@ def main() -> int:
     parser.add_argument("--level", type=int, help="the builder's optimisation level")
     parser.add_argument("--model", action="append", choices=MODELS)
     parser.add_argument("--keep", metavar="PREFIX", help="save each study as PREFIXNAME.trtlab")
-    arguments, met = parser.parse_args(), True
+    arguments = parser.parse_args()
+    met = True
     for name in arguments.model or MODELS:
         make, profile, shapes = MODELS[name]
-        model, options = make(), {"backend": arguments.backend, "optimization_level": arguments.level}
+        model = make()
+        options = {"backend": arguments.backend, "optimization_level": arguments.level}
         study = trtlab.explore(
             model, profile, shapes=shapes, precision="fp16", concrete_dims=True, progress=False, **options
         )
@@ -107,7 +110,9 @@ def main() -> int:
         table["live peak / TensorRT's"] = ledger.live_peak_bytes / ledger.activation_bytes
         print(table.set_index(ledger["shape"]).round(2).T.to_string())
         adds_up = (ledger.unexplained_bytes.abs() <= 0.02 * ledger.driver_bytes).all()
-        met &= bool(ledger.known_share.min() >= 0.99 and not wrong and (adds_up or "RTX" not in study.source))
+        dims_are_right = ledger.known_share.min() >= 0.99 and not wrong
+        ledger_is_right = adds_up or "RTX" not in study.source
+        met &= bool(dims_are_right and ledger_is_right)
     return 0 if met else 1
 
 

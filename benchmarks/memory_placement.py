@@ -28,7 +28,10 @@ from trtlab.capture.worker.tensorrt.engine import io_specs
 from trtlab.core.dims.shapes import format_dims, format_shape
 from trtlab.network.feeds import make_feeds
 
-BLOCKS, ROUNDS, RUNS, PROCESSES = 12, 3, 20, 5
+BLOCKS = 12
+ROUNDS = 3
+RUNS = 20
+PROCESSES = 5
 
 
 class MovableLoop(BareLoop):
@@ -65,7 +68,8 @@ def span(times: list[float]) -> str:
 
 
 def measure(bench: Bench, _: Path) -> bool:
-    engine, shapes = bench.engine(), SHAPES[bench.name]
+    engine = bench.engine()
+    shapes = SHAPES[bench.name]
     studies = [
         trtlab.explore(engine, shapes=shapes, backend=bench.backend, layer_timing=False, progress=False)
         for _ in range(PROCESSES)

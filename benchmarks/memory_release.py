@@ -37,7 +37,8 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=50)
     parser.add_argument("--threads", type=int, default=1, help="rounds at a time")
     parser.add_argument("--backend", default="auto")
-    arguments, names = parser.parse_args(), list(MODELS)
+    arguments = parser.parse_args()
+    names = list(MODELS)
     pynvml.nvmlInit()
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(arguments.threads) as pool:
         os.environ["TRTLAB_CACHE_DIR"] = folder

@@ -33,8 +33,10 @@ trtlab.explore(*arguments[:2], **keywords).save(arguments[2])
 
 
 def measure(bench: Bench, scratch: Path, rounds: int) -> bool:
-    kept, stamp = bench.path("repeat"), scratch / "stamp"
-    saved, job = kept / "x.trtlab", {"engine": kept / "x.engine", "kernels": kept / "kernels"}
+    kept = bench.path("repeat")
+    stamp = scratch / "stamp"
+    saved = kept / "x.trtlab"
+    job = {"engine": kept / "x.engine", "kernels": kept / "kernels"}
     options = bench.options | {"shapes": [{name: ends[1] for name, ends in bench.profile.items()}]}
     arguments = (CALL, bench.model(), bench.profile, saved, stamp)
     if not saved.exists():
@@ -48,12 +50,16 @@ def measure(bench: Bench, scratch: Path, rounds: int) -> bool:
         times.append(float(stamp.read_text()) - start)
         data = trtlab.load(saved)._data
         assert data.build.cached and data.measurements[0].warm_kernels is not False
-        sampled, bare = sum(data.measurements[0].compute_ms), bench.bare(scratch, steps=steps_of(data), **job)
+        sampled = sum(data.measurements[0].compute_ms)
+        bare = bench.bare(scratch, steps=steps_of(data), **job)
         print(f"measured at {times[-1]:.2f} s, with {sampled:.0f} ms of samples; ", end="")
         print(f"ended at {whole:.2f} s; bare ended at {bare:.2f} s")
-    if times:
-        print(f"median {statistics.median(times):.2f} s, {verdict(statistics.median(times) < 3)}")
-    return not times or statistics.median(times) < 3
+    if not times:
+        return True
+    median = statistics.median(times)
+    met = median < 3
+    print(f"median {median:.2f} s, {verdict(met)}")
+    return met
 
 
 if __name__ == "__main__":

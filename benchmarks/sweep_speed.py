@@ -28,7 +28,8 @@ from bench import Bench, argument_parser, run_each, steps_of, timed, verdict
 
 import trtlab
 
-ITERATIONS, PEER_WARM_UP = 100, 20
+ITERATIONS = 100
+PEER_WARM_UP = 20
 PARTS = ("cold", "warm", "peer")
 SHAPES = {
     "resnet50": [{"image": (batch, 3, 224, 224)} for batch in range(2, 65, 2)],
@@ -48,14 +49,17 @@ def polygraphy(bench: Bench, shape: dict[str, Any], iterations: int) -> float:
     command = [sys.executable, "-c", start, "run", bench.engine(), "--model-type=engine", "--trt"]
     warm_up = PEER_WARM_UP + ITERATIONS - iterations
     runs = ["--sequential-runners", f"--warm-up={warm_up}", f"--iterations={iterations}"]
-    variables = {"POLYGRAPHY_USE_TENSORRT_RTX": "1"} if bench.backend == "rtx" else {}
+    variables = {}
+    if bench.backend == "rtx":
+        variables["POLYGRAPHY_USE_TENSORRT_RTX"] = "1"
     variables["CUDA_CACHE_PATH"] = str(bench.driver_cache("bare"))
     return timed([*command, *runs, "--input-shapes", *shapes], **variables)
 
 
 def peer(bench: Bench) -> dict[str, float]:
     """Polygraphy's seconds for 32 shapes, by its `--iterations`."""
-    shapes, scaled = [SHAPES[bench.name][at] for at in PEER_SHAPES[bench.name]], {}
+    shapes = [SHAPES[bench.name][at] for at in PEER_SHAPES[bench.name]]
+    scaled = {}
     for iterations, chosen in ((ITERATIONS, shapes), (1, shapes[:2])):
         times = [polygraphy(bench, shape, iterations) for shape in chosen]
         print(f"Polygraphy --iterations={iterations}:", *(f"{seconds:.1f}" for seconds in times), "s")
@@ -65,7 +69,9 @@ def peer(bench: Bench) -> dict[str, float]:
 
 def sweeps(bench: Bench, scratch: Path, state: str) -> dict[str, float]:
     engine = bench.engine()
-    saved, cache, kernels = map(bench.path, (f"{state}.trtlab", "cache", "kernels"))
+    saved = bench.path(f"{state}.trtlab")
+    cache = bench.path("cache")
+    kernels = bench.path("kernels")
     if state == "cold":
         for folder in (cache, bench.driver_cache("trtlab"), bench.driver_cache("bare")):
             shutil.rmtree(folder, ignore_errors=True)
@@ -87,16 +93,21 @@ def measure(bench: Bench, scratch: Path, parts: list[str]) -> bool:
         if part != "warm" or bench.backend == "rtx":
             result = peer(bench) if part == "peer" else sweeps(bench, scratch, part)
             bench.path(f"{part}.json").write_text(json.dumps(result))
-    found = {
-        part: json.loads(file.read_text()) for part in PARTS if (file := bench.path(f"{part}.json")).exists()
-    }
-    peers, checks = found.pop("peer", None), []
+    found = {}
+    for part in PARTS:
+        file = bench.path(f"{part}.json")
+        if file.exists():
+            found[part] = json.loads(file.read_text())
+    peers = found.pop("peer", None)
+    checks = []
     for state, times in found.items():
-        ours, bare = times["ours"], times["bare"]
+        ours = times["ours"]
+        bare = times["bare"]
         checks.append(ours <= 1.2 * bare)
         print(f"{state}: {ours:.1f} s; bare {bare:.1f} s; {ours / bare:.2f} times, {verdict(checks[-1])}")
         if peers:
-            usual, fastest = peers[str(ITERATIONS)], peers["1"]
+            usual = peers[str(ITERATIONS)]
+            fastest = peers["1"]
             checks.append(usual >= 10 * ours)
             print(f"{state}: Polygraphy {usual:.0f} s; {usual / ours:.1f} times, {verdict(checks[-1])}")
             print(f"{state}: at its fastest {fastest:.0f} s; {fastest / ours:.1f} times")
