@@ -13,48 +13,66 @@ from typing import NamedTuple
 
 from trtlab.capture.worker.sampling import ENOUGH_RUNS, Run
 
-_BURST_MS, _BURSTS = 10, 5
+#: The aim is at least this many bursts, each about this long.
+_BURST_COUNT = 5
+_BURST_MS = 10
+_MIN_BURST_LENGTH = 3
+_MAX_BURST_LENGTH = 500
 
 
-class Bursts(NamedTuple):
-    #: The runs in each.
+class BurstPlan(NamedTuple):
+    #: The runs in each burst.
     length: int
-    #: The timed runs from one to the next.
+    #: The timed runs from one burst to the next.
     gap: int
+    #: The least number of bursts to take.
     fewest: int
 
-    def is_due(self, place: int) -> bool:
-        """Whether one comes before the timed run at that place."""
-        return place % self.gap == self.gap // 2
+    def is_due(self, run_index: int) -> bool:
+        """Whether a burst comes before this timed run."""
+        return run_index % self.gap == self.gap // 2
 
 
-def plan_bursts(run_ms: float) -> Bursts:
-    """Long runs need no repeats, and a gap has at least twice the runs of a burst."""
+def plan_bursts(run_ms: float) -> BurstPlan:
+    """Plan the bursts. Long runs need fewer, and a gap has at least twice the runs of a burst."""
     run_ms = max(run_ms, 1e-3)
-    length = max(3, min(500, int(_BURST_MS / run_ms)))
-    fewest = max(1, min(_BURSTS, round(_BURSTS * _BURST_MS / (length * run_ms))))
-    return Bursts(length, max(2 * length, ENOUGH_RUNS // fewest), fewest)
+    length = _clamp(int(_BURST_MS / run_ms), _MIN_BURST_LENGTH, _MAX_BURST_LENGTH)
+    affordable = round(_BURST_COUNT * _BURST_MS / (length * run_ms))
+    fewest = _clamp(affordable, 1, _BURST_COUNT)
+    gap = max(2 * length, ENOUGH_RUNS // fewest)
+    return BurstPlan(length, gap, fewest)
 
 
 class Throughput:
+    """Takes the bursts of one measurement."""
+
     def __init__(self, burst: Callable[[int], float], run_ms: float) -> None:
-        """`burst` queues that many runs back to back, and gives the ms that they took."""
-        self._burst, self._plan = burst, plan_bursts(run_ms)
-        self._spans: list[float] = []
+        """`burst` queues a number of runs back to back, and returns the ms that they took."""
+        self._burst = burst
+        self._plan = plan_bursts(run_ms)
+        self._bursts_ms: list[float] = []
 
     def among(self, run: Run) -> Run:
         """The same run, with a burst before it now and then."""
-        places, plan = itertools.count(), self._plan
+        run_indices = itertools.count()
+        plan = self._plan
 
-        def slipped() -> tuple[float, ...]:
-            if plan.is_due(next(places)):
-                self._spans.append(self._burst(plan.length))
+        def run_with_bursts() -> tuple[float, ...]:
+            if plan.is_due(next(run_indices)):
+                self._bursts_ms.append(self._burst(plan.length))
             return run()
 
-        return slipped
+        return run_with_bursts
 
     def finish(self) -> float:
-        """Runs a second, in the median burst, since one stall of the host spoils a whole one."""
-        while len(self._spans) < self._plan.fewest:
-            self._spans.append(self._burst(self._plan.length))
-        return round(self._plan.length * 1000 / statistics.median(self._spans), 3)
+        """Take any bursts that are still owed, and return the runs a second.
+
+        The median burst counts, since one stall of the host spoils a whole one.
+        """
+        while len(self._bursts_ms) < self._plan.fewest:
+            self._bursts_ms.append(self._burst(self._plan.length))
+        return round(self._plan.length * 1000 / statistics.median(self._bursts_ms), 3)
+
+
+def _clamp(value: int, low: int, high: int) -> int:
+    return max(low, min(high, value))

@@ -20,11 +20,19 @@ from trtlab.capture.worker.tensorrt.layouts import FORMATS
 from trtlab.core.dtypes import canonical
 
 CLASSES = {
-    "builder": "Builder", "network": "INetworkDefinition", "parser": "OnnxParser", "config": "IBuilderConfig",
-    "profile": "IOptimizationProfile", "tensor": "ITensor", "runtime": "Runtime", "engine": "ICudaEngine",
-    "context": "IExecutionContext", "inspector": "EngineInspector", "runtime_config": "IRuntimeConfig",
+    "builder": "Builder",
+    "network": "INetworkDefinition",
+    "parser": "OnnxParser",
+    "config": "IBuilderConfig",
+    "profile": "IOptimizationProfile",
+    "tensor": "ITensor",
+    "runtime": "Runtime",
+    "engine": "ICudaEngine",
+    "context": "IExecutionContext",
+    "inspector": "EngineInspector",
+    "runtime_config": "IRuntimeConfig",
     "error": "ParserError",
-}  # fmt: skip
+}
 #: A name may be absent only where the features of `Api` keep it from being called.
 CALLED_WHEN = {
     "NetworkDefinitionCreationFlag.STRONGLY_TYPED": "has_strong_types",

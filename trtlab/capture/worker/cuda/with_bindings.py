@@ -16,18 +16,23 @@ from trtlab.core.errors import RunError
 
 
 def _checked(result: tuple[Any, ...]) -> Any:
-    """Each call returns its status first, and raises nothing."""
+    """A driver call's value, if it has one. Each call returns (status, value), and raises nothing itself."""
     if result[0]:
         raise RunError(f"CUDA failed with {result[0].name}.")
-    return result[1] if len(result) > 1 else None
+    if len(result) > 1:
+        return result[1]
+    return None
 
 
 class CudaBindings:
+    """One device's primary context and one stream. `Cuda` describes the methods."""
+
     name = "cuda-bindings"
 
     def __init__(self, device: int) -> None:
         _checked(driver.cuInit(0))
-        self._context = _checked(driver.cuDevicePrimaryCtxRetain(_checked(driver.cuDeviceGet(device))))
+        handle = _checked(driver.cuDeviceGet(device))
+        self._context = _checked(driver.cuDevicePrimaryCtxRetain(handle))
         self._make_current()
         self._stream = _checked(driver.cuStreamCreate(0))
         self.stream = int(self._stream)
@@ -36,7 +41,8 @@ class CudaBindings:
         self._make_current()
         result = driver.cuMemAlloc(size)
         if result[0] == driver.CUresult.CUDA_ERROR_OUT_OF_MEMORY:
-            raise out_of_memory(size, *driver.cuMemGetInfo()[1:])
+            _, free, total = driver.cuMemGetInfo()
+            raise out_of_memory(size, free, total)
         return int(_checked(result))
 
     def free(self, address: int) -> None:
@@ -46,7 +52,9 @@ class CudaBindings:
     def used_bytes(self) -> int:
         self._make_current()
         result = driver.cuMemGetInfo()
-        return int(result[2] - _checked(result))
+        _checked(result)
+        _, free, total = result
+        return int(total - free)
 
     def pinned(self, size: int) -> NDArray[np.uint8]:
         address = int(_checked(driver.cuMemHostAlloc(size, 0)))
@@ -81,22 +89,23 @@ class CudaBindings:
 def capture_graph(stream: int, enqueue: Callable[[], bool]) -> Callable[[], bool] | None:
     """A call that replays what `enqueue` puts on a stream, or None if that work cannot be captured."""
     handle = driver.CUstream(stream)
-    _checked(
-        driver.cuStreamBeginCapture(handle, driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)
-    )
+    mode = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL
+    _checked(driver.cuStreamBeginCapture(handle, mode))
     try:
         enqueued = enqueue()
     finally:
         status, graph = driver.cuStreamEndCapture(handle)
     if status:
         return None
-    executable = _checked(driver.cuGraphInstantiate(graph, 0)) if enqueued else None
+    executable = None
+    if enqueued:
+        executable = _checked(driver.cuGraphInstantiate(graph, 0))
     _checked(driver.cuGraphDestroy(graph))
     if executable is None:
         return None
 
     def launch() -> bool:
-        return not driver.cuGraphLaunch(executable, handle)[0]
+        return not driver.cuGraphLaunch(executable, handle)[0]  # A status of 0 is success.
 
     weakref.finalize(launch, driver.cuGraphExecDestroy, executable)
     return launch

@@ -15,6 +15,8 @@ from trtlab.capture.worker.cuda.interface import out_of_memory
 
 
 class PyCuda:
+    """One device's primary context and one stream. `Cuda` describes the methods."""
+
     name = "pycuda"
 
     def __init__(self, device: int) -> None:
@@ -24,23 +26,25 @@ class PyCuda:
         self._thread = threading.get_ident()
         self._stream = driver.Stream()
         self.stream = int(self._stream.handle)
+        #: PyCUDA frees a block when its object goes, so each is kept here by its address.
         self._allocations: dict[int, Any] = {}
 
     def allocate(self, size: int) -> int:
-        with self._current():
+        with self._context_current():
             try:
                 allocation = driver.mem_alloc(size)
             except driver.MemoryError:
-                raise out_of_memory(size, *driver.mem_get_info()) from None
+                free, total = driver.mem_get_info()
+                raise out_of_memory(size, free, total) from None
         self._allocations[int(allocation)] = allocation
         return int(allocation)
 
     def free(self, address: int) -> None:
-        with self._current():
+        with self._context_current():
             self._allocations.pop(address).free()
 
     def used_bytes(self) -> int:
-        with self._current():
+        with self._context_current():
             free, total = driver.mem_get_info()
         return int(total - free)
 
@@ -68,8 +72,11 @@ class PyCuda:
         return float(end.time_since(start))
 
     @contextmanager
-    def _current(self) -> Iterator[None]:
-        """PyCUDA keeps a stack of contexts for each thread, and aborts if a thread ends with one on it."""
+    def _context_current(self) -> Iterator[None]:
+        """Make the context current for a while, on a thread other than the one that opened it.
+
+        PyCUDA keeps a stack of contexts for each thread, and aborts if a thread ends with one on it.
+        """
         if threading.get_ident() == self._thread:
             yield
             return

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,35 +11,46 @@ from trtlab.capture.worker.cuda.interface import Cuda
 from trtlab.capture.worker.meter import GpuMeter
 
 
+class _Block(NamedTuple):
+    address: int
+    size: int
+
+
 class Buffers:
     """Named blocks that only grow until `release`. Growing one loses its content and changes its address."""
 
     def __init__(self, cuda: Cuda, meter: GpuMeter) -> None:
-        self._cuda, self._meter = cuda, meter
-        self._device: dict[str | None, tuple[int, int]] = {}
+        self._cuda = cuda
+        self._meter = meter
+        #: By the tensor's name. The activations' block is under None.
+        self._device: dict[str | None, _Block] = {}
         self._host: dict[str, NDArray[np.uint8]] = {}
-        #: The outputs that must be at an input's address, and that input.
+        #: For each output that must be at an input's address, that input's name.
         self.aliases: dict[str | None, str] = {}
 
     @property
     def activation_bytes(self) -> int:
-        return self._device.get(None, (0, 0))[1]
+        if None not in self._device:
+            return 0
+        return self._device[None].size
 
     def device(self, name: str | None, size: int) -> int:
         """The address of a tensor's block, or for None the activations'. An empty tensor has one too."""
         name = self.aliases.get(name, name)
-        if name not in self._device or self._device[name][1] < size:
+        if name not in self._device or self._device[name].size < size:
             with self._meter.step("buffers"):
                 if name in self._device:
                     self._cuda.synchronize()
-                    self._meter.free(self._device.pop(name)[0])
-                self._device[name] = (self._meter.allocate(max(size, 1)), size)
-        return self._device[name][0]
+                    too_small = self._device.pop(name)
+                    self._meter.free(too_small.address)
+                address = self._meter.allocate(max(size, 1))
+                self._device[name] = _Block(address, size)
+        return self._device[name].address
 
     def host(self, name: str, size: int) -> NDArray[np.uint8]:
         """Page-locked memory, which copies at full speed and can hold a shape tensor."""
         if name not in self._host or self._host[name].size < size:
-            self._host.pop(name, None)
+            self._host.pop(name, None)  # First, so that the old and the new block are not both held.
             self._host[name] = self._cuda.pinned(max(size, 256))
         return self._host[name][:size]
 
@@ -48,7 +59,8 @@ class Buffers:
         self._cuda.synchronize()
         with self._meter.step("buffers"):
             while self._device:
-                self._meter.free(self._device.popitem()[1][0])
+                _, block = self._device.popitem()
+                self._meter.free(block.address)
 
 
 def as_bytes(array: NDArray[Any]) -> NDArray[np.uint8]:

@@ -12,15 +12,21 @@ from trtlab.capture.shared.events import Listener, Progress
 from trtlab.core.dims.shapes import Dims
 
 OUT_OF_MEMORY = re.compile("out ?of ?memory", re.I)
-_SOURCE_PLACE = re.compile(r" In \S+ at (?:/|[A-Z]:)\S+:\d+")
-#: 8.6 names the file, 10 only the failed instruction, and later releases both.
+#: Where in TensorRT's own source a message was logged, which is of no use to a user.
+_SOURCE_LOCATION = re.compile(r" In \S+ at (?:/|[A-Z]:)\S+:\d+")
+#: A failed condition on shapes. 8.6 names the file, 10 only the failed instruction, and later releases both.
 _SHAPE_FAULT = re.compile(r"shapeMachine|\bInstruction: [A-Z]")
+_SECONDS_BETWEEN_STEP_REPORTS = 0.1
 
 
 class Log:
-    """TensorRT's logger, which writes to stderr. Failure is often only a None and a line here."""
+    """An ILogger, `logger`, that writes to stderr and keeps each message.
+
+    A call that fails often only returns None and logs the reason, so `clear` first and ask `cause` later.
+    """
 
     def __init__(self, trt: Any) -> None:
+        #: Each message, after the letter of its severity.
         self._lines: list[tuple[str, str]] = []
         lines = self._lines
         letters = {
@@ -44,44 +50,57 @@ class Log:
 
     def messages(self, letters: str) -> list[str]:
         """What was logged at those levels (E, W, I) since `clear`."""
-        return [_SOURCE_PLACE.sub("", message) for letter, message in self._lines if letter in letters]
+        return [_SOURCE_LOCATION.sub("", message) for letter, message in self._lines if letter in letters]
 
     def cause(self) -> str:
         """The first error since `clear`, which later ones only echo."""
-        return next(iter(self.messages("E")), "it gave no reason").rstrip(".")
+        errors = self.messages("E")
+        if not errors:
+            return "it gave no reason"
+        return errors[0].rstrip(".")
 
     def blames_shape(self) -> bool:
-        """Whether the cause is one of the model's conditions on its shapes."""
-        first = next((message for letter, message in self._lines if letter == "E"), "")
-        return bool(_SHAPE_FAULT.search(first))
+        """Whether the first error is that one of the model's conditions on its shapes failed."""
+        for letter, message in self._lines:  # Not `messages`, which cuts the file's name out.
+            if letter == "E":
+                return _SHAPE_FAULT.search(message) is not None
+        return False
 
 
 def progress_monitor(trt: Any, listener: Listener) -> Any:
-    """Passes the builder's phases on, at most 10 steps a second of each."""
+    """An IProgressMonitor that reports the builder's phases, and at most 10 steps a second of each."""
     phases: dict[str, Progress] = {}
-    told: dict[str, float] = {}
+    last_report_time: dict[str, float] = {}
 
     class Monitor(trt.IProgressMonitor):
         def phase_start(self, phase_name: str, parent_phase: str | None, num_steps: int) -> None:
-            depth = phases[parent_phase].depth + 1 if parent_phase in phases else 1
-            phases[phase_name], told[phase_name] = Progress(phase_name, 0, num_steps, depth), 0.0
+            depth = 1
+            if parent_phase in phases:
+                depth += phases[parent_phase].depth
+            phases[phase_name] = Progress(phase_name, 0, num_steps, depth)
+            last_report_time[phase_name] = 0.0
             listener.progress(phases[phase_name])
 
         def step_complete(self, phase_name: str, step: int) -> bool:
-            if phase_name in phases and monotonic() - told[phase_name] > 0.1:
-                told[phase_name], phase = monotonic(), phases[phase_name]
+            phase = phases.get(phase_name)
+            now = monotonic()
+            if phase is not None and now - last_report_time[phase_name] > _SECONDS_BETWEEN_STEP_REPORTS:
+                last_report_time[phase_name] = now
                 listener.progress(Progress(phase_name, step + 1, phase.total, phase.depth))
-            return True
+            return True  # False would cancel the build.
 
         def phase_finish(self, phase_name: str) -> None:
-            if phase := phases.pop(phase_name, None):
-                listener.progress(Progress(phase_name, phase.total or 0, phase.total, phase.depth, True))
+            phase = phases.pop(phase_name, None)
+            if phase is not None:
+                listener.progress(
+                    Progress(phase_name, phase.total or 0, phase.total, phase.depth, finished=True)
+                )
 
     return Monitor()
 
 
 def profiler(trt: Any, reports: list[tuple[str, float]]) -> Any:
-    """Appends each layer's (name, ms) to `reports`."""
+    """An IProfiler that appends each layer's (name, ms) to `reports`."""
 
     class Profiler(trt.IProfiler):
         def report_layer_time(self, layer_name: str, ms: float) -> None:
@@ -91,7 +110,7 @@ def profiler(trt: Any, reports: list[tuple[str, float]]) -> Any:
 
 
 def debug_listener(trt: Any, reports: list[tuple[str, Dims]]) -> Any:
-    """Appends each debug tensor's (name, dims) to `reports`."""
+    """An IDebugListener that appends each debug tensor's (name, dims) to `reports`."""
 
     class DebugListener(trt.IDebugListener):
         def process_debug_tensor(
@@ -104,7 +123,7 @@ def debug_listener(trt: Any, reports: list[tuple[str, Dims]]) -> Any:
 
 
 def output_allocator(trt: Any, reserve: Callable[[str, int], int], dims: dict[str, Dims]) -> Any:
-    """For outputs whose shape depends on the data: takes memory from `reserve`, and fills in `dims`."""
+    """An IOutputAllocator, for data-dependent shapes. It takes memory from `reserve`, and fills in `dims`."""
 
     class Allocator(trt.IOutputAllocator):
         def reallocate_output(self, tensor_name: str, memory: int, size: int, alignment: int) -> int:

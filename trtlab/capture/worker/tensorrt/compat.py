@@ -12,7 +12,8 @@ class Api:
     """A TensorRT module, what it can do, and the calls that differ."""
 
     def __init__(self, trt: Any) -> None:
-        if not hasattr(getattr(trt, "IBuilderConfig", None), "builder_optimization_level"):
+        config_class = getattr(trt, "IBuilderConfig", None)
+        if not hasattr(config_class, "builder_optimization_level"):
             raise SetupError(
                 f"TensorRT {getattr(trt, '__version__', '')} is too old or incomplete. Install 8.6 or later."
             )
@@ -39,10 +40,13 @@ class Api:
         self.compiles_at_run_time = hasattr(trt, "DynamicShapesKernelSpecializationStrategy")
 
     def network_flags(self, strongly_typed: bool) -> int:
+        """The flags for `create_network`."""
         trt = self.trt
         if not self.has_strong_types:
             return 1 << int(trt.NetworkDefinitionCreationFlag.EXPLICIT_BATCH)
-        return 1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED) if strongly_typed else 0
+        if strongly_typed:
+            return 1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED)
+        return 0
 
     def share_profiles(self, config: Any) -> None:
         """Let several contexts use one profile, as they always can from TensorRT 10.
@@ -55,10 +59,16 @@ class Api:
                 config.set_preview_feature(feature, True)
 
     def allocator_base(self) -> Any:
-        return self.trt.IGpuAsyncAllocator if self.has_async_allocator else self.trt.IGpuAllocator
+        """The class that a GPU allocator must derive from."""
+        if self.has_async_allocator:
+            return self.trt.IGpuAsyncAllocator
+        return self.trt.IGpuAllocator
 
     def context_options(self, engine: Any, timed: bool = True) -> list[Any]:
-        """What `create_context` needs. It must outlive the contexts, which share its compiled kernels."""
+        """What `create_context` needs: [runtime config, runtime cache] on TensorRT-RTX, and else nothing.
+
+        Keep the list while the contexts live, since they share the cache's compiled kernels.
+        """
         trt = self.trt
         if not self.compiles_at_run_time:
             return []
@@ -77,7 +87,8 @@ class Api:
     def create_context(self, engine: Any, options: list[Any]) -> Any:
         """An execution context whose activation memory the caller provides, or None."""
         if self.compiles_at_run_time:
-            return engine.create_execution_context(options[0])
+            runtime_config = options[0]
+            return engine.create_execution_context(runtime_config)
         if self.has_shape_memory:
             return engine.create_execution_context(self.trt.ExecutionContextAllocationStrategy.USER_MANAGED)
         return engine.create_execution_context_without_device_memory()
@@ -93,32 +104,48 @@ class Api:
         return context is not None and context.active_optimization_profile == 0
 
     def give_memory(self, context: Any, address: int, size: int) -> None:
+        """Give a context the block for its activations."""
         if self.has_sized_memory:
             context.set_device_memory(address, size)
         else:
             context.device_memory = address
 
     def context_bytes(self, engine: Any) -> int:
-        return int(engine.device_memory_size_v2 if self.has_sized_memory else engine.device_memory_size)
+        """The activation memory that a context needs to run any shape of any profile."""
+        if self.has_sized_memory:
+            return int(engine.device_memory_size_v2)
+        return int(engine.device_memory_size)
 
     def profile_bytes(self, engine: Any, index: int) -> int | None:
+        """The activation memory that one profile needs, or None if this release does not say."""
         if self.has_sized_memory:
             return int(engine.get_device_memory_size_for_profile_v2(index))
         if self.has_shape_memory:
             return int(engine.get_device_memory_size_for_profile(index))
-        return self.context_bytes(engine) if engine.num_optimization_profiles == 1 else None
+        if engine.num_optimization_profiles == 1:
+            return self.context_bytes(engine)
+        return None
 
     def shape_bytes(self, context: Any) -> int | None:
         """The activation memory that the bound shape needs. 0 is also TensorRT's answer to an error."""
-        return int(context.update_device_memory_size_for_shapes()) if self.has_shape_memory else None
+        if not self.has_shape_memory:
+            return None
+        return int(context.update_device_memory_size_for_shapes())
 
     def weights_bytes(self, engine: Any) -> int | None:
-        size = engine.get_engine_stat(self.trt.EngineStat.TOTAL_WEIGHTS_SIZE) if self.has_engine_stats else -1
-        return int(size) if size >= 0 else None
+        """The size of the engine's weights, or None if TensorRT does not say."""
+        if not self.has_engine_stats:
+            return None
+        size = engine.get_engine_stat(self.trt.EngineStat.TOTAL_WEIGHTS_SIZE)
+        if size < 0:
+            return None
+        return int(size)
 
     def streamable_bytes(self, engine: Any) -> int:
-        """0 unless it was built for weight streaming. Then loading leaves these weights on the host."""
-        return max(int(engine.streamable_weights_size), 0) if self.has_streaming else 0
+        """The size of the weights that loading leaves on the host. It is 0 without weight streaming."""
+        if not self.has_streaming:
+            return 0
+        return max(int(engine.streamable_weights_size), 0)
 
     def place_weights(self, engine: Any) -> None:
         """Put all streamable weights on the GPU, as trtexec does. 10.0 does so with the first context."""
@@ -126,7 +153,7 @@ class Api:
             engine.weight_streaming_budget_v2 = self.streamable_bytes(engine)
 
     def is_stripped(self, engine: Any) -> bool | None:
-        """Whether it was saved without its weights, or None if it may have been."""
+        """Whether the engine was saved without its weights, or None if that cannot be told."""
         if not (self.has_stripping and engine.refittable):
             return False
         if not self.has_engine_stats:
@@ -135,22 +162,27 @@ class Api:
 
     def aliased_input(self, engine: Any, output: str) -> str | None:
         """The input that an output updates in place, such as a key-value cache."""
-        return (engine.get_aliased_input_tensor(output) or None) if self.has_aliases else None
+        if not self.has_aliases:
+            return None
+        return engine.get_aliased_input_tensor(output) or None
 
     def io_format(self, engine: Any, name: str, index: int) -> str:
-        """Its name in `TensorFormat`."""
-        where = (name, index) if self.has_profile_formats else (name,)
-        return str(engine.get_tensor_format(*where).name)
+        """The name of the `TensorFormat` that an input or output has in one profile."""
+        arguments: list[str | int] = [name]
+        if self.has_profile_formats:
+            arguments.append(index)
+        return str(engine.get_tensor_format(*arguments).name)
 
     def profile_values(self, engine: Any, name: str, index: int) -> list[Dims]:
         """A shape tensor's min, opt and max. The index comes first, whatever the docstrings say."""
         if self.has_profile_values:
-            return list(map(tuple, engine.get_tensor_profile_values(index, name)))
-        return list(map(tuple, engine.get_profile_shape_input(index, name)))
+            return [tuple(values) for values in engine.get_tensor_profile_values(index, name)]
+        return [tuple(values) for values in engine.get_profile_shape_input(index, name)]
 
     def disowns_device(self, runtime: Any, plan: memoryview) -> bool:
         """Whether the runtime says that this GPU is outside its support matrix."""
         if not self.has_validity_check:
             return False
-        _, diagnostics = runtime.get_engine_validity(plan[: runtime.engine_header_size])
+        header = plan[: runtime.engine_header_size]
+        _, diagnostics = runtime.get_engine_validity(header)
         return bool(int(diagnostics) & int(self.trt.EngineInvalidityDiagnostics.UNSUPPORTED_CC))

@@ -1,4 +1,4 @@
-"""Loading a serialized engine, and what it tells of itself."""
+"""Deserializing an engine, and reading its inputs, outputs, profiles, layers and sizes."""
 
 from __future__ import annotations
 
@@ -21,11 +21,14 @@ _ALLOW_HOST_CODE = "TRTLAB_ALLOW_HOST_CODE"
 
 
 def read_plan(path: Path) -> memoryview:
+    """The serialized engine in a file, without any header that another tool put before it."""
     content = path.read_bytes()
-    return memoryview(content)[engine_offset(content) or 0 :]
+    offset = engine_offset(content) or 0
+    return memoryview(content)[offset:]
 
 
 def deserialize(api: Api, log: Log, runtime: Any, plan: Any, name: str) -> Any:
+    """Load a plan as an ICudaEngine, with all its weights on the GPU. Errors call it `name`."""
     log.clear()
     if os.environ.get(_ALLOW_HOST_CODE) == "1":
         runtime.engine_host_code_allowed = True
@@ -45,9 +48,11 @@ def deserialize(api: Api, log: Log, runtime: Any, plan: Any, name: str) -> Any:
 
 def load_error(name: str, version: str, errors: list[str]) -> TrtlabError:
     """Turn the log of a failed load into its cause and the way out."""
-    text, said = " ".join(errors).lower(), f"TensorRT said: {errors[0] if errors else 'nothing'}"
+    text = " ".join(errors).lower()
+    first_error = errors[0] if errors else "nothing"
+    quote = f"TensorRT said: {first_error}"
     if OUT_OF_MEMORY.search(text):
-        return RunError(f'The GPU ran out of memory while loading "{name}". Stop other work on it. {said}')
+        return RunError(f'The GPU ran out of memory while loading "{name}". Stop other work on it. {quote}')
     if "hostcodeallowed" in text:
         cause = (
             "holds code to run on the CPU, as a version-compatible engine does. "
@@ -64,7 +69,7 @@ def load_error(name: str, version: str, errors: list[str]) -> TrtlabError:
         )
     else:
         cause = "is truncated or damaged. Copy or build it again"
-    return InputError(f'The engine "{name}" {cause}. {said}')
+    return InputError(f'The engine "{name}" {cause}. {quote}')
 
 
 def inspect(api: Api, engine: Any, context: Any = None) -> str:
@@ -75,72 +80,91 @@ def inspect(api: Api, engine: Any, context: Any = None) -> str:
     as_json = api.trt.LayerInformationFormat.JSON
     if context is None:
         return str(inspector.get_engine_information(as_json))
-    # A timed context's markers are turned down, and that must not take the inspector's detail with it.
-    markers, context.nvtx_verbosity = context.nvtx_verbosity, engine.profiling_verbosity
+    # A timed context has a low NVTX verbosity, which would limit the inspector's detail too.
+    timed_verbosity = context.nvtx_verbosity
+    context.nvtx_verbosity = engine.profiling_verbosity
     inspector.execution_context = context
     text = str(inspector.get_engine_information(as_json))
-    context.nvtx_verbosity = markers
+    context.nvtx_verbosity = timed_verbosity
     return text
 
 
 def io_specs(api: Api, engine: Any) -> tuple[tuple[TensorSpec, ...], tuple[TensorSpec, ...]]:
     """The engine's inputs and outputs. It keeps no names for dynamic dims."""
-    inputs, outputs = [], []
-    for name in map(engine.get_tensor_name, range(engine.num_io_tensors)):
+    inputs = []
+    outputs = []
+    for index in range(engine.num_io_tensors):
+        name = engine.get_tensor_name(index)
         dims = tuple(None if dim < 0 else dim for dim in engine.get_tensor_shape(name))
         type_name = engine.get_tensor_dtype(name).name
         dtype = canonical(type_name) or type_name
-        if engine.get_tensor_mode(name) == api.trt.TensorIOMode.INPUT:
-            holds_shape = bool(engine.is_shape_inference_io(name))
-            dims = dims if holds_shape else _across_profiles(engine, name, dims)
-            inputs.append(TensorSpec(name, dtype, dims, holds_shape))
-        else:
+        is_input = engine.get_tensor_mode(name) == api.trt.TensorIOMode.INPUT
+        if not is_input:
             outputs.append(TensorSpec(name, dtype, dims))
+        elif engine.is_shape_inference_io(name):
+            inputs.append(TensorSpec(name, dtype, dims, is_shape_tensor=True))
+        else:
+            inputs.append(TensorSpec(name, dtype, _dims_across_profiles(engine, name, dims)))
     return tuple(inputs), tuple(outputs)
 
 
-def _across_profiles(engine: Any, name: str, dims: tuple[int | None, ...]) -> tuple[int | None, ...]:
-    """A dim is static only if it is so in every profile. TensorRT's own answer may be the first one's."""
+def _dims_across_profiles(engine: Any, name: str, dims: tuple[int | None, ...]) -> tuple[int | None, ...]:
+    """An input's dims, with None for each that some profile varies. TensorRT may give just profile 0's."""
     for index in range(1, engine.num_optimization_profiles):
-        for end in engine.get_tensor_profile_shape(name, index):
+        for sizes in engine.get_tensor_profile_shape(name, index):  # Min, opt and max.
             with suppress(ValueError):  # Invalid dims have a length of -1.
-                dims = tuple(dim if dim == size else None for dim, size in zip(dims, end, strict=True))
+                dims = tuple(dim if dim == size else None for dim, size in zip(dims, sizes, strict=True))
     return dims
 
 
 def engine_profiles(api: Api, engine: Any, inputs: tuple[TensorSpec, ...]) -> tuple[Profile, ...]:
-    def ends(spec: TensorSpec, index: int) -> list[Dims]:
-        if spec.is_shape_tensor:
-            values = api.profile_values(engine, spec.name, index)
-            if [len(end) for end in values] != [len(spec.slots)] * 3:
-                raise InputError(
-                    f"TensorRT {api.trt.__version__} does not tell Python which values the shape tensor "
-                    f'"{spec.name}" may take in a built engine. Give the ONNX model and its profiles.'
-                )
-            return values
-        if None in spec.dims:
-            return list(map(tuple, engine.get_tensor_profile_shape(spec.name, index)))
-        return [tuple(engine.get_tensor_shape(spec.name))] * 3
-
+    """The optimisation profiles that the engine was built with."""
     profiles = []
     for index in range(engine.num_optimization_profiles):
-        ranges = {spec.name: ends(spec, index) for spec in inputs}
-        profiles.append(Profile(*({name: three[end] for name, three in ranges.items()} for end in range(3))))
+        ranges = {spec.name: _min_opt_max(api, engine, spec, index) for spec in inputs}
+        profiles.append(
+            Profile(
+                min={name: dims[0] for name, dims in ranges.items()},
+                opt={name: dims[1] for name, dims in ranges.items()},
+                max={name: dims[2] for name, dims in ranges.items()},
+            )
+        )
     return tuple(profiles)
+
+
+def _min_opt_max(api: Api, engine: Any, spec: TensorSpec, profile_index: int) -> list[Dims]:
+    """An input's min, opt and max dims in one profile, or a shape tensor's values."""
+    if spec.is_shape_tensor:
+        min_opt_max = api.profile_values(engine, spec.name, profile_index)
+        if len(min_opt_max) != 3 or any(len(values) != len(spec.slots) for values in min_opt_max):
+            raise InputError(
+                f"TensorRT {api.trt.__version__} does not tell Python which values the shape tensor "
+                f'"{spec.name}" may take in a built engine. Give the ONNX model and its profiles.'
+            )
+        return min_opt_max
+    if None in spec.dims:
+        return [tuple(dims) for dims in engine.get_tensor_profile_shape(spec.name, profile_index)]
+    static_dims = tuple(engine.get_tensor_shape(spec.name))
+    return [static_dims, static_dims, static_dims]
 
 
 def engine_notices(api: Api, engine: Any, outputs: tuple[TensorSpec, ...]) -> list[str]:
     """What to know before trusting the figures of an engine that was built elsewhere."""
     notices = []
-    if (stripped := api.is_stripped(engine)) is not False:
+    stripped = api.is_stripped(engine)
+    no_refit = (
+        "trtlab does not refit it: if it lacks them, its outputs mean nothing and its times may differ."
+    )
+    if stripped:
+        notices.append(f"This engine was built with its weights stripped. {no_refit}")
+    elif stripped is None:
         notices.append(
-            f"This engine {'was' if stripped else 'is refittable, and may have been'} built with its weights "
-            "stripped. trtlab does not refit it: if it lacks them, its outputs mean nothing and its times "
-            "may differ."
+            f"This engine is refittable, and may have been built with its weights stripped. {no_refit}"
         )
     if api.streamable_bytes(engine):
         notices.append("This engine can stream its weights, but was measured with all of them on the GPU.")
-    if aliased := [spec.name for spec in outputs if api.aliased_input(engine, spec.name)]:
+    aliased = [spec.name for spec in outputs if api.aliased_input(engine, spec.name)]
+    if aliased:
         notices.append(
             f"The outputs {quoted(aliased)} update inputs in place. They count in `output_bytes`, yet take "
             "no memory of their own."
@@ -149,19 +173,24 @@ def engine_notices(api: Api, engine: Any, outputs: tuple[TensorSpec, ...]) -> li
 
 
 def engine_memory(api: Api, engine: Any, plan_bytes: int, allocated_bytes: int) -> EngineMemory:
-    """`allocated_bytes` is what loading took, which stands for the weights where TensorRT does not say."""
-    origin: str | None
-    weights, origin = api.weights_bytes(engine), "reported by TensorRT"
-    if weights is None:
-        weights, origin = allocated_bytes, "measured: what TensorRT allocated on the GPU to load the engine"
-        if api.streamable_bytes(engine) and not api.has_streaming_budget:
-            weights, origin = None, None
+    """The engine's sizes. `allocated_bytes` is the GPU memory that loading it took."""
+    weights_bytes, weights_origin = _weights_size(api, engine, allocated_bytes)
     return EngineMemory(
         engine_bytes=plan_bytes,
-        weights_bytes=weights,
-        weights_origin=origin,
+        weights_bytes=weights_bytes,
+        weights_origin=weights_origin,
         context_bytes=api.context_bytes(engine),
         profile_bytes=tuple(
             api.profile_bytes(engine, index) for index in range(engine.num_optimization_profiles)
         ),
     )
+
+
+def _weights_size(api: Api, engine: Any, allocated_bytes: int) -> tuple[int | None, str | None]:
+    """The size of the weights, and how it is known."""
+    reported_bytes = api.weights_bytes(engine)
+    if reported_bytes is not None:
+        return reported_bytes, "reported by TensorRT"
+    if api.streamable_bytes(engine) and not api.has_streaming_budget:
+        return None, None  # Loading left some of them on the host.
+    return allocated_bytes, "measured: what TensorRT allocated on the GPU to load the engine"

@@ -23,7 +23,10 @@ from trtlab.network.feeds import Feeds, numpy_dtype
 
 
 class Execution:
-    """A context on shared buffers. Since another may have used them, `bind` comes before each use."""
+    """An IExecutionContext with its memory.
+
+    Contexts share the buffers, and another may have used them, so call `bind` before each use.
+    """
 
     def __init__(
         self,
@@ -35,26 +38,88 @@ class Execution:
         options: list[Any],
         attach: Callable[[Any], None] | None = None,
     ) -> None:
-        """`attach` gives each new context its profiler or listener. One without is for timing."""
-        self._api, self._log, self._cuda, self._buffers, self.engine = api, log, cuda, buffers, engine
-        self._options, self._attach = options, attach or self._plain_markers
+        """`attach` gives each new context its profiler or debug listener. A timed context has none."""
+        self._api = api
+        self._log = log
+        self._cuda = cuda
+        self._buffers = buffers
+        self.engine = engine
+        self._options = options
+        self._attach = attach or self._lower_nvtx_verbosity
         self.inputs, self.outputs = io_specs(api, engine)
-        specs = self.inputs + self.outputs
-        self._layouts = [
-            {spec.name: Layout(spec, api.io_format(engine, spec.name, index)) for spec in specs}
-            for index in range(engine.num_optimization_profiles)
-        ]
+        self._layouts = [self._read_layouts(index) for index in range(engine.num_optimization_profiles)]
         for spec in self.outputs:
-            if source := api.aliased_input(engine, spec.name):
-                buffers.aliases[spec.name] = source
+            aliased_input = api.aliased_input(engine, spec.name)
+            if aliased_input:
+                buffers.aliases[spec.name] = aliased_input
         #: The dims of the inputs and outputs. Those that depend on the data come with the first run.
         self.dims: dict[str, Dims] = {}
+        #: What the bound shape needs, or None if TensorRT does not say.
         self.activation_bytes: int | None = None
         self.profile = 0
         self._shape: Shape = {}
-        self._allocator = output_allocator(api.trt, buffers.device, self.dims)
-        self._sizes_each_shape = True
+        self._output_allocator = output_allocator(api.trt, buffers.device, self.dims)
+        #: False once TensorRT has given a wrong activation size. Each shape then gets the engine's maximum.
+        self._trusts_shape_bytes = True
         self._make_context()
+
+    def bind(self, profile: int, shape: Shape, feeds: Feeds | None) -> float:
+        """Set the profile, the shape and all memory. With no feeds, the inputs keep the data that they hold.
+
+        Returns the ms that TensorRT took, which leave out allocating and copying.
+        """
+        self._log.clear()
+        self.dims.clear()
+        self._shape = shape
+        for spec in self.inputs:
+            self.dims[spec.name] = _input_dims(spec, shape)
+
+        start = perf_counter()
+        self._select_profile(profile)
+        seconds = perf_counter() - start
+
+        self._bind_inputs(feeds)
+
+        start = perf_counter()
+        output_dims = self._set_input_shapes()
+        self.activation_bytes = self._shape_bytes()
+        seconds += perf_counter() - start
+
+        if self._bind_outputs_and_activations(output_dims):
+            self._follow_strides(feeds)
+            return seconds * 1000
+        if self.activation_bytes is None:
+            raise RunError(f"TensorRT refused the memory for the activations: {self._log.cause()}.")
+        # A context that has given a wrong size is of no more use, so start again without asking for one.
+        self._trusts_shape_bytes = False
+        self._make_context()
+        return self.bind(profile, shape, feeds)
+
+    def run(self) -> None:
+        """Run once, and wait for the end."""
+        if not self.enqueue():
+            raise self.failure()
+        self._cuda.synchronize()
+
+    def failure(self) -> TrtlabError:
+        """The error for a run that was not queued. Some conditions on shapes are checked only then."""
+        if self._log.blames_shape():
+            return self._shape_refused_error()
+        return RunError(f"TensorRT could not run the engine: {self._log.cause()}.")
+
+    def size(self, spec: TensorSpec) -> int | None:
+        """A bound tensor's bytes, with the padding of a vectorised format. None if its dims are unknown."""
+        if spec.name not in self.dims:
+            return None
+        return self._layout(spec).size(self.dims[spec.name])
+
+    def on_host(self, spec: TensorSpec) -> bool:
+        """Whether TensorRT wants the tensor in host memory, as it does a shape tensor."""
+        return bool(self.engine.get_tensor_location(spec.name) == self._api.trt.TensorLocation.HOST)
+
+    def read_outputs(self) -> Feeds:
+        """The results of the last run."""
+        return {spec.name: self._read_output(spec) for spec in self.outputs}
 
     def _make_context(self) -> None:
         self._log.clear()
@@ -68,116 +133,102 @@ class Execution:
         #: Queues one run. It returns False, and raises nothing, if that fails.
         self.enqueue: Callable[[], bool] = partial(self.context.execute_async_v3, self._cuda.stream)
 
-    def _plain_markers(self, context: Any) -> None:
+    def _lower_nvtx_verbosity(self, context: Any) -> None:
         """Detailed NVTX markers slow each enqueue, and only the inspector needs that detail."""
         levels = self._api.trt.ProfilingVerbosity
         if context.nvtx_verbosity == levels.DETAILED:
             context.nvtx_verbosity = levels.LAYER_NAMES_ONLY
 
-    def bind(self, profile: int, shape: Shape, feeds: Feeds | None) -> float:
-        """Get ready to run. With no feeds, the inputs keep the data that the buffers hold.
-
-        Returns the ms that TensorRT took, which leave out allocating and copying.
-        """
-        self._log.clear()
-        self.dims.clear()
-        self._shape = shape
-        for spec in self.inputs:
-            # For an input that only the model takes for a shape tensor, `shape` holds values and not dims.
-            static = tuple(dim for dim in spec.dims if isinstance(dim, int))
-            self.dims[spec.name] = static if static == spec.dims else spec.dims_at(shape)
-        start = perf_counter()
-        self._select(profile)
-        seconds = perf_counter() - start
-        for spec in self.inputs:
-            self._place(spec, None if feeds is None else feeds[spec.name])
-        self._cuda.synchronize()
-        start = perf_counter()
-        output_dims = self._set_shapes()
-        self.activation_bytes = size = self._api.shape_bytes(self.context) if self._sizes_each_shape else None
-        seconds += perf_counter() - start
-        reserved = self._api.context_bytes(self.engine)
-        if size == 0 and self._log.blames_shape():
-            refusal = self._refusal()
-            self._make_context()  # The failure leaves its plan of the memory invalid.
-            raise refusal
-        # TensorRT-RTX 1.6 asks for terabytes for a branch. A context that has said so is of no more use.
-        misreported = size is not None and (size > reserved or (size == 0 and bool(self._log.messages("E"))))
-        if not misreported:
-            self._place_outputs(output_dims)
-            if self._give_memory(reserved if size is None else size):
-                self._follow_strides(feeds)
-                return seconds * 1000
-        if size is None:
-            raise RunError(f"TensorRT refused the memory for the activations: {self._log.cause()}.")
-        self._sizes_each_shape = False
-        self._make_context()
-        return self.bind(profile, shape, feeds)
-
-    def run(self) -> None:
-        """One whole run."""
-        if not self.enqueue():
-            raise self.failure()
-        self._cuda.synchronize()
-
-    def failure(self) -> TrtlabError:
-        """Why a run was not queued. Some of a model's conditions on its shapes are checked only then."""
-        if self._log.blames_shape():
-            return self._refusal()
-        return RunError(f"TensorRT could not run the engine: {self._log.cause()}.")
-
-    def size(self, spec: TensorSpec) -> int | None:
-        """A bound tensor's bytes, with the padding of a vectorised format."""
-        return self._layout(spec).size(self.dims[spec.name]) if spec.name in self.dims else None
-
-    def on_host(self, spec: TensorSpec) -> bool:
-        return bool(self.engine.get_tensor_location(spec.name) == self._api.trt.TensorLocation.HOST)
-
-    def read_outputs(self) -> Feeds:
-        """The results of the last run."""
-        results = {}
-        for spec in self.outputs:
-            dtype, layout, dims = numpy_dtype(spec), self._layout(spec), self.dims[spec.name]
-            flat = np.empty(layout.size(dims) // dtype.itemsize, dtype)
-            if self.on_host(spec):
-                as_bytes(flat)[:] = self._buffers.host(spec.name, flat.nbytes)
-            elif flat.size:
-                self._cuda.to_host(as_bytes(flat), self._buffers.device(spec.name, flat.nbytes))
-                self._cuda.synchronize()
-            results[spec.name] = layout.unpack(flat, dims)
-        return results
+    def _read_layouts(self, profile: int) -> dict[str, Layout]:
+        layouts = {}
+        for spec in self.inputs + self.outputs:
+            layouts[spec.name] = Layout(spec, self._api.io_format(self.engine, spec.name, profile))
+        return layouts
 
     def _layout(self, spec: TensorSpec) -> Layout:
         return self._layouts[self.profile][spec.name]
 
-    def _follow_strides(self, feeds: Feeds | None) -> None:
-        """They are known only once the shapes are set, so an input in such a format is filled again."""
-        for spec in self.inputs + self.outputs:
-            if (layout := self._layout(spec)).has_planes and spec.name in self.dims:
-                layout.follow(tuple(self.context.get_tensor_strides(spec.name)))
-                if feeds is not None and spec in self.inputs:
-                    self._place(spec, feeds[spec.name])
+    def _select_profile(self, profile: int) -> None:
+        self.profile = profile
+        if self.context.active_optimization_profile == profile:
+            return
+        try:
+            switched = self.context.set_optimization_profile_async(profile, self._cuda.stream)
+        except RuntimeError:  # The bindings raise where they document a False.
+            switched = False
+        if not switched:
+            raise RunError(f"TensorRT could not switch to profile {profile}: {self._log.cause()}.")
+        self._cuda.synchronize()
 
-    def _give_memory(self, size: int) -> bool:
-        """Only the log tells of a refusal, and the context would go on with the block that it had before."""
+    def _set_input_shapes(self) -> list[Dims]:
+        """Set the dynamic inputs' dims, and return the outputs' dims.
+
+        Reading those is the check of the shape. `infer_shapes` would be, but its binding crashes on failure.
+        """
+        dynamic_names = [spec.name for spec in self.inputs if None in spec.dims]
+        self._log.clear()
+        try:
+            accepted = all(self.context.set_input_shape(name, self.dims[name]) for name in dynamic_names)
+            if accepted:
+                output_dims = [tuple(self.context.get_tensor_shape(spec.name)) for spec in self.outputs]
+                if not self._log.messages("E"):
+                    return output_dims
+        except (RuntimeError, ValueError):  # 8.6 raises ValueError, since invalid dims have a length of -1.
+            pass
+        raise self._shape_refused_error()
+
+    def _shape_bytes(self) -> int | None:
+        if not self._trusts_shape_bytes:
+            return None
+        return self._api.shape_bytes(self.context)
+
+    def _bind_inputs(self, feeds: Feeds | None) -> None:
+        for spec in self.inputs:
+            if feeds is None:
+                self._bind_tensor(spec)
+            else:
+                self._bind_tensor(spec, feeds[spec.name])
+        self._cuda.synchronize()
+
+    def _bind_outputs_and_activations(self, output_dims: list[Dims]) -> bool:
+        """False if TensorRT gave a wrong size for the activations, or refused their memory."""
+        max_bytes = self._api.context_bytes(self.engine)
+        size = self.activation_bytes
+        if size == 0 and self._log.blames_shape():
+            refusal = self._shape_refused_error()
+            self._make_context()  # The failure leaves the context's memory plan invalid.
+            raise refusal
+        if size == 0 and self._log.messages("E"):
+            return False
+        if size is None:
+            size = max_bytes
+        elif size > max_bytes:  # TensorRT-RTX 1.6 asks for terabytes for a branch.
+            return False
+        self._bind_outputs(output_dims)
+        return self._bind_activations(size)
+
+    def _bind_outputs(self, output_dims: list[Dims]) -> None:
+        for spec, dims in zip(self.outputs, output_dims, strict=True):
+            is_data_dependent = any(dim < 0 for dim in dims)
+            if not is_data_dependent:
+                self.dims[spec.name] = dims
+                self._bind_tensor(spec)
+            elif not self.context.set_output_allocator(spec.name, self._output_allocator):
+                raise RunError(f'TensorRT refused the allocator for "{spec.name}": {self._log.cause()}.')
+
+    def _bind_activations(self, size: int) -> bool:
+        """False if TensorRT refuses. Only its log says so, and the context would keep using its old block."""
         address = self._buffers.device(None, size)
         self._log.clear()
         self._api.give_memory(self.context, address, size)
         return not self._log.messages("E")
 
-    def _packed(self, spec: TensorSpec, array: Any) -> NDArray[np.uint8]:
-        array, dims = np.asarray(array, numpy_dtype(spec)), self.dims[spec.name]
-        if array.size != math.prod(dims):
-            raise ShapeRefusedError(
-                f'The engine cannot run at {format_shape(self._shape)}: it takes "{spec.name}" as '
-                f"{format_dims(dims)}, and not {format_dims(array.shape)}."
-            )
-        return as_bytes(self._layout(spec).pack(array.reshape(dims)))
-
-    def _place(self, spec: TensorSpec, array: Any = None) -> None:
+    def _bind_tensor(self, spec: TensorSpec, array: Any = None) -> None:
         """Give a tensor its memory, and fill it with `array` if there is one."""
-        size, context = self.size(spec) or 0, self.context
-        content = None if array is None else self._packed(spec, array)
+        size = self.size(spec) or 0
+        content = None
+        if array is not None:
+            content = self._pack(spec, array)
         if self.on_host(spec):
             memory = self._buffers.host(spec.name, max(size, 1))
             address = memory.ctypes.data
@@ -188,42 +239,57 @@ class Execution:
             if content is not None and size:
                 self._cuda.to_device(address, content)
                 self._cuda.synchronize()
-        if not context.set_tensor_address(spec.name, address):
+        if not self.context.set_tensor_address(spec.name, address):
             raise RunError(f'TensorRT refused the buffer for "{spec.name}": {self._log.cause()}.')
 
-    def _select(self, profile: int) -> None:
-        self.profile, context = profile, self.context
-        if context.active_optimization_profile != profile:
-            try:
-                switched = context.set_optimization_profile_async(profile, self._cuda.stream)
-            except RuntimeError:  # The bindings raise where they document a False.
-                switched = False
-            if not switched:
-                raise RunError(f"TensorRT could not switch to profile {profile}: {self._log.cause()}.")
+    def _follow_strides(self, feeds: Feeds | None) -> None:
+        """Correct formats such as CHW4 by their real strides, and fill such inputs again.
+
+        The strides are known only once the shapes are set.
+        """
+        for spec in self.inputs + self.outputs:
+            layout = self._layout(spec)
+            if not layout.has_planes or spec.name not in self.dims:
+                continue
+            layout.follow(tuple(self.context.get_tensor_strides(spec.name)))
+            if feeds is not None and spec in self.inputs:
+                self._bind_tensor(spec, feeds[spec.name])
+
+    def _pack(self, spec: TensorSpec, array: Any) -> NDArray[np.uint8]:
+        """An input's data as bytes in the engine's format."""
+        array = np.asarray(array, numpy_dtype(spec))
+        dims = self.dims[spec.name]
+        if array.size != math.prod(dims):
+            raise ShapeRefusedError(
+                f'The engine cannot run at {format_shape(self._shape)}: it takes "{spec.name}" as '
+                f"{format_dims(dims)}, and not {format_dims(array.shape)}."
+            )
+        return as_bytes(self._layout(spec).pack(array.reshape(dims)))
+
+    def _read_output(self, spec: TensorSpec) -> NDArray[Any]:
+        dtype = numpy_dtype(spec)
+        layout = self._layout(spec)
+        dims = self.dims[spec.name]
+        flat = np.empty(layout.size(dims) // dtype.itemsize, dtype)
+        if self.on_host(spec):
+            as_bytes(flat)[:] = self._buffers.host(spec.name, flat.nbytes)
+        elif flat.size:
+            self._cuda.to_host(as_bytes(flat), self._buffers.device(spec.name, flat.nbytes))
             self._cuda.synchronize()
+        return layout.unpack(flat, dims)
 
-    def _set_shapes(self) -> list[Dims]:
-        """Gives the outputs' dims. `infer_shapes` is no check to use: its binding crashes on failure."""
-        context, dynamic = self.context, [spec.name for spec in self.inputs if None in spec.dims]
-        self._log.clear()
-        try:
-            if all(context.set_input_shape(name, self.dims[name]) for name in dynamic):
-                output_dims = [tuple(context.get_tensor_shape(spec.name)) for spec in self.outputs]
-                if not self._log.messages("E"):
-                    return output_dims
-        except (RuntimeError, ValueError):  # In 8.6 it is the latter: invalid dims have a length of -1.
-            pass
-        raise self._refusal()
-
-    def _refusal(self) -> ShapeRefusedError:
+    def _shape_refused_error(self) -> ShapeRefusedError:
         return ShapeRefusedError(
             f"The engine cannot run at {format_shape(self._shape)}: {self._log.cause()}."
         )
 
-    def _place_outputs(self, output_dims: list[Dims]) -> None:
-        for spec, dims in zip(self.outputs, output_dims, strict=True):
-            if min(dims, default=0) >= 0:
-                self.dims[spec.name] = dims
-                self._place(spec)
-            elif not self.context.set_output_allocator(spec.name, self._allocator):
-                raise RunError(f'TensorRT refused the allocator for "{spec.name}": {self._log.cause()}.')
+
+def _input_dims(spec: TensorSpec, shape: Shape) -> Dims:
+    """An input's dims at a shape. A static input has the engine's own, whatever the shape says.
+
+    Where the model takes an input for a shape tensor and the engine does not, `shape` holds its values.
+    """
+    static_dims = tuple(dim for dim in spec.dims if isinstance(dim, int))
+    if static_dims == spec.dims:
+        return static_dims
+    return spec.dims_at(shape)

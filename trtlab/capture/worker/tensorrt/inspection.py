@@ -17,66 +17,87 @@ from trtlab.core.layers import Layer, Tensor
 
 
 def with_profiled(layers: Sequence[Layer], profile: int, profiled: Iterable[str]) -> tuple[Layer, ...]:
-    """Correct the guess that names gave of each layer's profile: the profiler names the active one's."""
-    counts = Counter(layer.name for layer in layers)
-    certain = {name for name in profiled if counts[name] == 1}
-    return tuple(
-        replace(layer, profile=profile) if layer.name in certain and layer.profile != profile else layer
-        for layer in layers
-    )
+    """Move the layers that the profiler reported into the active profile.
+
+    A layer's profile was only guessed from its name. Layers that share a name stay where they are.
+    """
+    name_counts = Counter(layer.name for layer in layers)
+    active_names = {name for name in profiled if name_counts[name] == 1}
+    corrected = []
+    for layer in layers:
+        if layer.name in active_names and layer.profile != profile:
+            layer = replace(layer, profile=profile)
+        corrected.append(layer)
+    return tuple(corrected)
 
 
 def with_formats(layers: Sequence[Layer], profile: int, bound: Sequence[Layer]) -> tuple[Layer, ...]:
-    """Fill in the types and formats that are `N/A due to dynamic shapes`. Dynamic dims stay -1."""
+    """Fill in the types and formats that are `N/A due to dynamic shapes`. Dynamic dims stay -1.
 
-    def filled(own: Sequence[Tensor], seen: Sequence[Tensor]) -> tuple[Tensor, ...]:
-        return tuple(
-            replace(tensor, dtype=tensor.dtype or other.dtype, format=tensor.format or other.format)
-            for tensor, other in zip(own, seen, strict=True)
+    `bound` is what the inspector gave with the profile and a shape bound.
+    """
+    filled = list(layers)
+    for index, bound_layer in _match_bound_layers(layers, profile, bound).items():
+        layer = layers[index]
+        filled[index] = replace(
+            layer,
+            inputs=_fill_formats(layer.inputs, bound_layer.inputs),
+            outputs=_fill_formats(layer.outputs, bound_layer.outputs),
         )
-
-    views = _views(layers, profile, bound)
-    return tuple(
-        replace(layer, inputs=filled(layer.inputs, view.inputs), outputs=filled(layer.outputs, view.outputs))
-        if (view := views.get(index))
-        else layer
-        for index, layer in enumerate(layers)
-    )
+    return tuple(filled)
 
 
 def bound_dims(layers: Sequence[Layer], profile: int, bound: Sequence[Layer]) -> dict[str, Dims]:
-    """Real dims of the profile's dynamic tensors.
+    """The real dims of the profile's dynamic tensors.
 
-    Of several views the largest counts, since layers can each write a slice of one tensor. Among equals it is
-    that of the first writer.
+    Where layers give one tensor different dims the largest count, since layers can each write a slice of it.
+    Among equals, those of the first writer count.
     """
-    views = _views(layers, profile, bound)
-    pairs = [
-        pair
-        for side in ("outputs", "inputs")
-        for index, view in views.items()
-        for pair in zip(getattr(layers[index], side), getattr(view, side), strict=True)
-    ]
-    found: dict[str, Dims] = {}
-    for own, seen in pairs:
-        is_resolved = own.dims and seen.dims and min(own.dims) < 0 <= min(seen.dims)
-        if is_resolved and math.prod(seen.dims) > math.prod(found.get(own.name, (-1,))):
-            found[own.name] = seen.dims
-    return found
+    written: list[tuple[Tensor, Tensor]] = []
+    read: list[tuple[Tensor, Tensor]] = []
+    for index, bound_layer in _match_bound_layers(layers, profile, bound).items():
+        written.extend(zip(layers[index].outputs, bound_layer.outputs, strict=True))
+        read.extend(zip(layers[index].inputs, bound_layer.inputs, strict=True))
+
+    largest: dict[str, Dims] = {}
+    for tensor, bound_tensor in written + read:
+        dims = bound_tensor.dims
+        if not tensor.dims or not dims:
+            continue
+        was_dynamic = min(tensor.dims) < 0
+        is_resolved = min(dims) >= 0
+        if not was_dynamic or not is_resolved:
+            continue
+        if tensor.name not in largest or math.prod(dims) > math.prod(largest[tensor.name]):
+            largest[tensor.name] = dims
+    return largest
 
 
-def _views(layers: Sequence[Layer], profile: int, bound: Sequence[Layer]) -> dict[int, Layer]:
-    """The bound view of each of the profile's layers, by its index in `layers`."""
-    if [layer.name for layer in layers] == [view.name for view in bound]:
-        candidates: Iterable[Layer | None] = bound
+def _fill_formats(tensors: Sequence[Tensor], bound_tensors: Sequence[Tensor]) -> tuple[Tensor, ...]:
+    return tuple(
+        replace(tensor, dtype=tensor.dtype or bound.dtype, format=tensor.format or bound.format)
+        for tensor, bound in zip(tensors, bound_tensors, strict=True)
+    )
+
+
+def _match_bound_layers(layers: Sequence[Layer], profile: int, bound: Sequence[Layer]) -> dict[int, Layer]:
+    """The bound counterpart of each of the profile's layers, by the index in `layers`.
+
+    They are matched by position if the two lists have the same names, and otherwise by unique names.
+    """
+    bound_names = [layer.name for layer in bound]
+    if [layer.name for layer in layers] == bound_names:
+        counterparts: Sequence[Layer | None] = bound
     else:
-        counts = Counter(view.name for view in bound)
-        unique = {view.name: view for view in bound if counts[view.name] == 1}
-        candidates = [unique.get(layer.name) for layer in layers]
-    return {
-        index: view
-        for index, (layer, view) in enumerate(zip(layers, candidates, strict=True))
-        if layer.profile == profile
-        and view is not None
-        and (len(layer.inputs), len(layer.outputs)) == (len(view.inputs), len(view.outputs))
-    }
+        name_counts = Counter(bound_names)
+        by_unique_name = {layer.name: layer for layer in bound if name_counts[layer.name] == 1}
+        counterparts = [by_unique_name.get(layer.name) for layer in layers]
+
+    matches = {}
+    for index, layer in enumerate(layers):
+        counterpart = counterparts[index]
+        if layer.profile != profile or counterpart is None:
+            continue
+        if len(layer.inputs) == len(counterpart.inputs) and len(layer.outputs) == len(counterpart.outputs):
+            matches[index] = counterpart
+    return matches

@@ -10,24 +10,35 @@ from trtlab.core.environment import Environment
 
 
 class KernelCache:
-    """One engine's. It looks the plan up on a thread, so make it before the engine is deserialized."""
+    """One engine's compiled kernels on disk.
+
+    Its key is a hash of the plan, computed on a thread. Make it before deserializing, so the two overlap.
+    """
 
     def __init__(self, plan: memoryview, name: str, environment: Environment) -> None:
-        self._name, self._environment = name, environment
-        facts = ("kernels", environment.runtime, environment.device, environment.cuda)
+        self._name = name
+        self._environment = environment
         pool = ThreadPoolExecutor(1)
-        self._key = pool.submit(cache_key, [plan], *facts)
+        self._key = pool.submit(
+            cache_key, [plan], "kernels", environment.runtime, environment.device, environment.cuda
+        )
         pool.shutdown(wait=False)
 
     def fill(self, runtime_cache: Any) -> bool:
-        """Whether earlier kernels were put in. The runtime refuses those that do not suit this machine."""
-        saved = EngineCache().read(self._key.result()) or b""
-        warm = bool(saved and runtime_cache.deserialize(saved))
-        self._runtime_cache, self._saved_bytes = runtime_cache, len(saved) if warm else 0
-        return warm
+        """Load the saved kernels into an IRuntimeCache, and say whether there were any that it took.
+
+        The runtime refuses those that do not suit this machine.
+        """
+        saved = EngineCache().read(self._key.result())
+        self._runtime_cache = runtime_cache
+        self._saved_bytes = 0
+        if not saved or not runtime_cache.deserialize(saved):
+            return False
+        self._saved_bytes = len(saved)
+        return True
 
     def keep(self) -> bool:
-        """Write the cache if it has grown. False if it cannot be written."""
+        """Save the runtime cache if it has grown. False if it cannot be written."""
         serialized = self._runtime_cache.serialize()
         if serialized is None or serialized.nbytes <= self._saved_bytes:
             return True

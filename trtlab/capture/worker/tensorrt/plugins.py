@@ -14,7 +14,9 @@ from trtlab.core.errors import InputError
 def load_plugin(trt: Any, path: Path) -> Any:
     """Register the plugins of a shared library or a Python file. Keep the result while they are used."""
     try:
-        return _run_python(path) if path.suffix == ".py" else _load_library(trt, path)
+        if path.suffix == ".py":
+            return _import_python_file(path)
+        return _load_library(trt, path)
     except Exception as error:  # noqa: BLE001 (a plugin may raise anything)
         raise InputError(
             f'The plugin "{path}" does not load ({type(error).__name__}: {error}). '
@@ -22,20 +24,21 @@ def load_plugin(trt: Any, path: Path) -> Any:
         ) from None
 
 
-def _run_python(path: Path) -> Any:
+def _import_python_file(path: Path) -> Any:
     spec = importlib.util.spec_from_file_location(f"trtlab_plugin_{path.stem}", path)
     assert spec is not None and spec.loader is not None
-    sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
+    module = importlib.util.module_from_spec(spec)
+    sys.modules[spec.name] = module
     sys.path.append(str(path.parent))
     spec.loader.exec_module(module)
     return module
 
 
 def _load_library(trt: Any, path: Path) -> Any:
-    """Most libraries register their plugins as they load. One with an entry point waits to be asked."""
+    """Load a library. Most register their plugins as they load, but some need the registry to ask."""
     library = ctypes.CDLL(str(path), mode=ctypes.RTLD_GLOBAL)
-    waits = hasattr(library, "getCreators") or hasattr(library, "getPluginCreators")
-    if waits:
-        # This fails harmlessly for a library that has both registered them and has the entry point.
+    has_entry_point = hasattr(library, "getCreators") or hasattr(library, "getPluginCreators")
+    if has_entry_point:
+        # This fails harmlessly if the library has registered its plugins already.
         trt.get_plugin_registry().load_library(str(path))
     return library

@@ -1,4 +1,4 @@
-"""Running a second build of an engine, one that tells each tensor's dims as it is written."""
+"""Running a second build of an engine, whose debug tensors report their dims as they are written."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from trtlab.network.feeds import Feeds
 
 
 class Tracer:
-    """The engine must have been built with its unfused tensors marked as debug tensors."""
+    """Finds tensors' real dims. The engine must have its unfused tensors marked as debug tensors."""
 
     def __init__(self, api: Api, log: Log, cuda: Cuda, meter: GpuMeter, path: Path) -> None:
         self._runtime = api.trt.Runtime(log.logger)
@@ -28,15 +28,17 @@ class Tracer:
         self._reports: list[tuple[str, Dims]] = []
         self._listener = debug_listener(api.trt, self._reports)
         options = api.context_options(engine, timed=False)
-        self._execution = Execution(api, log, cuda, Buffers(cuda, meter), engine, options, self._listen)
+        buffers = Buffers(cuda, meter)
+        self._execution = Execution(api, log, cuda, buffers, engine, options, self._attach_listener)
 
     def trace(self, profile: int, shape: Shape, feeds: Feeds) -> dict[str, Dims]:
         """The dims that each tensor had, at their largest if a loop wrote it more than once."""
         self._execution.bind(profile, shape, feeds)
         self._reports.clear()
         self._execution.run()
-        return dict(sorted(self._reports, key=lambda report: math.prod(report[1])))
+        smallest_first = sorted(self._reports, key=lambda report: math.prod(report[1]))
+        return dict(smallest_first)  # A name's last report wins.
 
-    def _listen(self, context: Any) -> None:
+    def _attach_listener(self, context: Any) -> None:
         context.set_debug_listener(self._listener)
         context.unfused_tensors_debug_state = True
