@@ -31,7 +31,8 @@ def test_each_device_has_one_of_its_own():
 
 
 def test_threads_lose_no_count():
-    monitor, interval = trtlab.MemoryMonitor(), sys.getswitchinterval()
+    monitor = trtlab.MemoryMonitor()
+    interval = sys.getswitchinterval()
     sys.setswitchinterval(1e-6)
     try:
         with ThreadPoolExecutor(8) as pool:

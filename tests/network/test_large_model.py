@@ -12,7 +12,8 @@ from trtlab.capture.runner import Runner
 
 pytestmark = pytest.mark.skipif(not os.environ.get("TRTLAB_TEST_LARGE"), reason="set TRTLAB_TEST_LARGE=1")
 
-ROWS, WIDTH = 280_000, 1024
+ROWS = 280_000
+WIDTH = 1024
 TABLE_BYTES = ROWS * WIDTH * 4
 
 

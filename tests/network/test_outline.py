@@ -28,7 +28,8 @@ def test_only_the_large_weights_are_left_out(model, tmp_path):
 
 
 def test_a_cut_or_random_file_is_refused(model, tmp_path):
-    content, random = model.SerializeToString(), np.random.default_rng(0)
+    content = model.SerializeToString()
+    random = np.random.default_rng(0)
     cuts = [content[:end] for end in (1, 5, len(content) - 1, *random.integers(6, len(content) - 9, 20))]
     for broken in [*cuts, *(random.bytes(300) for _ in range(50)), b"\x3a" + b"\xff" * 20]:
         (tmp_path / "x.onnx").write_bytes(broken)

@@ -99,7 +99,8 @@ def test_calibration_arrays_are_split_into_batches_that_the_model_takes():
 
 def test_pruning_keeps_the_two_largest_of_each_four_along_the_inner_axis(resnet_path, tmp_path):
     prune_2_4(resnet_path, tmp_path / "pruned.onnx")
-    before, after = weights(resnet_path), weights(tmp_path / "pruned.onnx")
+    before = weights(resnet_path)
+    after = weights(tmp_path / "pruned.onnx")
     np.testing.assert_array_equal(after["stem.weight"], before["stem.weight"])  # It has 3 channels.
     for name, axis in (("stage2.0/spatial.weight", 1), ("head.weight", 0)):
         dense, pruned = (np.abs(np.moveaxis(each[name], axis, -1).reshape(-1, 4)) for each in (before, after))

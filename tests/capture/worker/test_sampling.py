@@ -12,7 +12,8 @@ class Device:
     """Plays back run times, and moves its own clock on by each."""
 
     def __init__(self, times_ms):
-        self._times, self.now = iter(times_ms), 0.0
+        self._times = iter(times_ms)
+        self.now = 0.0
 
     def run(self):
         ms = next(self._times)
@@ -59,7 +60,8 @@ def test_a_host_whose_speed_wanders_is_not_taken_for_steady():
 
 @pytest.mark.parametrize("times", [np.random.default_rng(0).uniform(1, 9, 9000), [12.0] * 200])
 def test_a_brief_measurement_ends_soon_however_the_times_go(times):
-    device, patience = Device(times), sampling.patience_for(MeasureSettings(brief=True), sampling.GPU)
+    device = Device(times)
+    patience = sampling.patience_for(MeasureSettings(brief=True), sampling.GPU)
     sampling.warm_up(device.run, patience, device.clock)
     assert len(sampling.sample(device.run, patience, None, device.clock)[0]) >= 15
     assert device.now < 0.3

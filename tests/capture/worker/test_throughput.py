@@ -10,7 +10,9 @@ class Host:
     """A run takes `ms_at(seconds so far)`, alone or in a burst."""
 
     def __init__(self, ms_at):
-        self._ms_at, self.now, self.bursts = ms_at, 0.0, []
+        self._ms_at = ms_at
+        self.now = 0.0
+        self.bursts = []
 
     def run(self):
         ms = self._ms_at(self.now)
@@ -43,7 +45,8 @@ def test_one_stalled_burst_does_not_count():
 @pytest.mark.parametrize("run_ms", [0.004, 0.3, 1.0, 3.4, 11.0, 900.0])
 @pytest.mark.parametrize("iterations", [None, 1, 7, 100, 1000])
 def test_bursts_are_as_planned_and_never_among_the_samples_kept(run_ms, iterations):
-    host, plan = Host(lambda now: run_ms), plan_bursts(run_ms)
+    host = Host(lambda now: run_ms)
+    plan = plan_bursts(run_ms)
     samples, qps = measured(host, run_ms, iterations)
     assert set(samples) == {run_ms}
     assert len(samples) == (iterations or len(samples))

@@ -29,8 +29,10 @@ def by_end(events):
 
 @pytest.fixture
 def trace(tmp_path):
-    model, options = two_nodes(), onnxruntime.SessionOptions()
-    options.enable_profiling, options.profile_file_prefix = True, str(tmp_path / "trace")
+    model = two_nodes()
+    options = onnxruntime.SessionOptions()
+    options.enable_profiling = True
+    options.profile_file_prefix = str(tmp_path / "trace")
     running = onnxruntime.InferenceSession(model.SerializeToString(), options)
     for _ in range(4):
         running.run(None, FEEDS)
@@ -66,7 +68,8 @@ def test_a_full_trace_is_told(tmp_path, monkeypatch, runs_kept, samples):
         return read_trace(by_end(events)[: ends[runs_kept - 1] + 2], layers)
 
     (path := tmp_path / "model.onnx").write_bytes(two_nodes().SerializeToString())
-    listener, notices = Listener(), []
+    listener = Listener()
+    notices = []
     listener.notice = notices.append
     monkeypatch.setattr(session, "read_trace", read_full_trace)
     cpu = session.CpuSession(listener, path, (), tmp_path)

@@ -13,7 +13,8 @@ STREAM = 0x5600
 
 @pytest.mark.parametrize("last_two", [(0, STREAM), (STREAM, 0)], ids=["as documented", "as called"])
 def test_a_block_that_is_freed_at_each_run_is_used_again(last_two):
-    addresses, freed = itertools.count(4096, 4096), []
+    addresses = itertools.count(4096, 4096)
+    freed = []
     meter = SimpleNamespace(allocate=lambda _: next(addresses), free=freed.append, step=nullcontext)
     allocator = Allocator(object, meter)
     weights = allocator.callbacks.allocate_async(1000, 256, *last_two)
@@ -28,7 +29,9 @@ def test_a_block_that_is_freed_at_each_run_is_used_again(last_two):
 
 
 def test_calls_from_several_threads_reach_the_meter_one_at_a_time():
-    addresses, inside, crowds = itertools.count(4096, 4096), [], []
+    addresses = itertools.count(4096, 4096)
+    inside = []
+    crowds = []
 
     @contextmanager
     def step(name):

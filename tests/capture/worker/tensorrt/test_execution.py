@@ -26,7 +26,8 @@ from trtlab.core.errors import InputError, RunError, ShapeRefusedError
 
 trt = pytest.importorskip("tensorrt_rtx")
 
-DIMS, RESERVED = (1, 3, 2, 2), 4096
+DIMS = (1, 3, 2, 2)
+RESERVED = 4096
 X = np.arange(12, dtype=np.float16).reshape(DIMS)
 SHAPE_FAULTS = {
     "8.6": "7: [shapeMachine.cpp::executeContinuation::864] Error Code 7: Internal Error (reshaping failed)",
@@ -41,7 +42,10 @@ class Rig:
     """An engine from x to y, whose "device" is the host's memory."""
 
     def __init__(self):
-        self.api, self.log, self.addresses, blocks = Api(trt), Log(trt), {}, []
+        self.api = Api(trt)
+        self.log = Log(trt)
+        self.addresses = {}
+        blocks = []
         self.context = context = Mock(
             active_optimization_profile=0, nvtx_verbosity=trt.ProfilingVerbosity.DETAILED
         )
@@ -143,7 +147,8 @@ def test_another_failure_of_the_run_is_not_blamed_on_the_shape(rig):
 
 
 def test_a_refused_shape_does_not_cost_later_shapes_their_activation_figure(rig):
-    execution, sizing = rig.execution(), rig.context.update_device_memory_size_for_shapes
+    execution = rig.execution()
+    sizing = rig.context.update_device_memory_size_for_shapes
     sizing.side_effect = rig.fails(SHAPE_FAULTS["late 10"], 0)
     with pytest.raises(ShapeRefusedError, match="no solution"):
         execution.bind(0, {"x": DIMS}, {"x": X})
@@ -216,6 +221,7 @@ def test_streamable_weights_go_to_the_gpu_while_loading_or_their_size_is_missing
 
 @pytest.mark.parametrize(("stat", "said"), [(-1, None), (64, "engine was built"), (None, "may have been")])
 def test_stripped_weights_are_told_of(rig, stat, said):
-    rig.engine.refittable, rig.api.has_engine_stats = True, stat is not None
+    rig.engine.refittable = True
+    rig.api.has_engine_stats = stat is not None
     rig.engine.get_engine_stat.return_value = stat
     assert [said in notice for notice in engine_notices(rig.api, rig.engine, ())] == [True] * bool(said)

@@ -29,7 +29,8 @@ def last(n, c, h, w):
     return n, h, w, c
 
 
-IMAGE, VOLUME = (2, 35, 3, 5), (2, 35, 2, 3, 5)
+IMAGE = (2, 35, 3, 5)
+VOLUME = (2, 35, 2, 3, 5)
 #: The format, type and dims; then the C array's dims, and an element's subscript in it.
 CASES = [
     ("LINEAR", "FP32", IMAGE, same, same),
