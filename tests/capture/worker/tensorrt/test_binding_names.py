@@ -18,6 +18,8 @@ import pytest
 import trtlab.capture.worker
 from trtlab.capture.worker.tensorrt.layouts import FORMATS
 from trtlab.core.dtypes import canonical
+from trtlab.core.option import arguments_of
+from trtlab.core.settings import BuildSettings
 
 CLASSES = {
     "builder": "Builder",
@@ -104,8 +106,20 @@ def source_nodes():
     return [node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.expr)]
 
 
+def declared_names():
+    """What the builder options set. The source names these in declarations, and not in calls."""
+    for argument in arguments_of(BuildSettings):
+        option = argument.option
+        if option.builder_flag:
+            yield f"BuilderFlag.{option.builder_flag}"
+        if option.memory_pool:
+            yield f"MemoryPoolType.{option.memory_pool}"
+        if option.config_attribute:
+            yield f"IBuilderConfig.{option.config_attribute}"
+
+
 def called_names():
-    return sorted(set(filter(None, map(name_of, source_nodes()))))
+    return sorted({*filter(None, map(name_of, source_nodes())), *declared_names()})
 
 
 def argument_counts():

@@ -12,6 +12,7 @@ from trtlab.capture.worker.tensorrt.compat import Api
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import TensorSpec
 from trtlab.core.errors import InputError
+from trtlab.core.option import changed_arguments
 from trtlab.core.settings import BuildSettings
 
 
@@ -26,19 +27,22 @@ def configure(api: Api, config: Any, settings: BuildSettings, precision_flags: S
 
 
 def apply_settings(trt: Any, config: Any, settings: BuildSettings) -> None:
-    """Apply each field of BuildSettings to the builder config. This is the one place where that is done.
+    """Set in the builder config what each option declares. An option at its default sets nothing.
 
-    A field at its default sets nothing. `precision` and `strongly_typed` are not here, because they decide
-    the model and the network too: see preparation.py.
+    An option that changes the model or the network, as `precision` does, is applied in preparation.py.
     """
-    if settings.sparsity:
-        config.set_flag(trt.BuilderFlag.SPARSE_WEIGHTS)
-    if not settings.tf32:
-        config.clear_flag(trt.BuilderFlag.TF32)
-    if settings.workspace_bytes is not None:
-        config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, settings.workspace_bytes)
-    if settings.optimization_level is not None:
-        config.builder_optimization_level = settings.optimization_level
+    for argument, value in changed_arguments(settings):
+        option = argument.option
+        if option.builder_flag:
+            flag = getattr(trt.BuilderFlag, option.builder_flag)
+            if value:
+                config.set_flag(flag)
+            else:
+                config.clear_flag(flag)
+        if option.memory_pool:
+            config.set_memory_pool_limit(getattr(trt.MemoryPoolType, option.memory_pool), value)
+        if option.config_attribute:
+            setattr(config, option.config_attribute, value)
 
 
 def add_profiles(
