@@ -33,14 +33,16 @@ def kernel(folder):
 
 class Frontend:
     def __init__(self, manager, client):
-        self.manager, self._client = manager, client
+        self.manager = manager
+        self._client = client
         #: The state of each open widget, by its id.
         self.widgets = {}
         #: The latest form of each output that can be updated.
         self.displays = {}
         #: Errors and warnings, which would show under some cell.
         self.problems = []
-        self._printed, self._idle = {}, set()
+        self._printed = {}
+        self._idle = set()
 
     def run(self, code):
         """Run a cell, and give what it printed."""
@@ -90,11 +92,9 @@ class Frontend:
         self.until(lambda: message["header"]["msg_id"] in self._idle)
 
     def _receive(self, message):
-        kind, content, parent = (
-            message["msg_type"],
-            message["content"],
-            message["parent_header"].get("msg_id"),
-        )
+        kind = message["msg_type"]
+        content = message["content"]
+        parent = message["parent_header"].get("msg_id")
         if kind == "status" and content["execution_state"] == "idle":
             self._idle.add(parent)
         elif kind in ("comm_open", "comm_msg") and "state" in content["data"]:

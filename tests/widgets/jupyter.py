@@ -44,7 +44,9 @@ def _listening_port(runtime):
 @contextmanager
 def jupyter_server(folder):
     """Serves `folder`/work to both JupyterLab and Notebook 7, with none of the user's own settings."""
-    home, root, token = Path(folder, "jupyter"), Path(folder, "work"), secrets.token_hex(16)
+    home = Path(folder, "jupyter")
+    root = Path(folder, "work")
+    token = secrets.token_hex(16)
     root.mkdir(parents=True, exist_ok=True)
     for plugin, values in _SETTINGS.items():
         file = home / "settings" / f"{plugin.replace(':', '/')}.jupyterlab-settings"
@@ -60,11 +62,19 @@ def jupyter_server(folder):
         "IPYTHONDIR": str(home / "ipython"),
     }
     command = [
-        sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0",
-        "--expose-app-in-browser", "--JupyterNotebookApp.expose_app_in_browser=True",
-        "--LabApp.extension_manager=readonly", "--LabApp.news_url=None",
+        sys.executable,
+        "-m",
+        "jupyterlab",
+        "--no-browser",
+        "--allow-root",
+        "--ip=127.0.0.1",
+        "--port=0",
+        "--expose-app-in-browser",
+        "--JupyterNotebookApp.expose_app_in_browser=True",
+        "--LabApp.extension_manager=readonly",
+        "--LabApp.news_url=None",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
-    ]  # fmt: skip
+    ]
     with (home / "server.log").open("w") as log:
         process = subprocess.Popen(command, cwd=root, env=os.environ | environment, stdout=log, stderr=log)
     try:
@@ -83,7 +93,9 @@ def jupyter_server(folder):
 
 class Server:
     def __init__(self, url, token, root):
-        self.url, self.token, self.root = url, token, root
+        self.url = url
+        self.token = token
+        self.root = root
 
 
 class Notebook:
@@ -96,7 +108,8 @@ class Notebook:
         nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), self.path)
         self.page = page = browser.new_page(**{"viewport": {"width": 1300, "height": 1300}} | page_options)
         page.set_default_timeout(PATIENCE_MS)
-        self.requests, self.errors = [], []
+        self.requests = []
+        self.errors = []
         page.on("request", lambda request: self.requests.append(request.url))
         page.on("dialog", lambda dialog: (self.errors.append(dialog.message), dialog.accept()))
         route = f"lab/workspaces/{self.path.stem}/tree" if app == "lab" else "notebooks"
@@ -133,11 +146,9 @@ class Notebook:
 
     def tab(self, name):
         self.lab.get_by_role("tab", name=name).click()
-        return (
-            self.lab.locator(".lab-build-tab")
-            if name == "Build"
-            else self.lab.get_by_role("tabpanel", name=name)
-        )
+        if name == "Build":
+            return self.lab.locator(".lab-build-tab")
+        return self.lab.get_by_role("tabpanel", name=name)
 
     def press(self, name):
         self.lab.get_by_role("button", name=name, exact=True).click()

@@ -46,7 +46,8 @@ def open_notebook(browser, server):
 def test_from_a_model_file_to_a_report_in_jupyterlab(open_notebook, server, browser, encoder_path):
     (server.root / "encoder.onnx").write_bytes(encoder_path.read_bytes())
     notebook = open_notebook("import trtlab\nlab = trtlab.Lab()\nlab", "6 * 7")
-    lab, state = notebook.lab, notebook.lab.locator(".lab-state")
+    lab = notebook.lab
+    state = notebook.lab.locator(".lab-state")
     output = notebook.run(0)
     lab.locator(".lab-path input").fill("encoder.onnx")
     lab.locator(".lab-path input").press("Enter")
@@ -119,7 +120,8 @@ def test_notebook_7_shows_names_as_text_and_closing_leaves_the_summary(open_note
     trtlab.Study(hostile()).save(server.root / "hostile.trtlab")
     cells = ("import trtlab\nlab = trtlab.Lab('hostile.trtlab')\nlab", "lab.close()")
     notebook = open_notebook(*cells, app="notebook")
-    lab, output = notebook.lab, notebook.run(0)
+    lab = notebook.lab
+    output = notebook.run(0)
     expect(notebook.tab("Layers")).to_contain_text("</script><img src=x onerror=alert(1)>")
     for name in ("Latency", "Memory", "Graph"):
         expect(notebook.tab(name)).to_contain_text("TensorRT 10.3.0 on $x_{1}$")

@@ -43,7 +43,9 @@ def test_the_cpu_and_opened_studies_say_why_they_cannot_find_dims(lab):
 
 @pytest.mark.parametrize("is_warm", [True, False])
 def test_found_dims_reach_the_study_and_change_no_timing(untraced, monkeypatch, is_warm):
-    before, make, bench = untraced.study, Runner.__init__, untraced._bench
+    before = untraced.study
+    make = Runner.__init__
+    bench = untraced._bench
 
     def find_dims(runner):
         for old, new in zip(before._data.measurements, traced("bert").measurements, strict=True):
@@ -68,7 +70,8 @@ def test_found_dims_reach_the_study_and_change_no_timing(untraced, monkeypatch, 
 
 
 def test_finding_dims_can_be_cancelled_and_loses_nothing(untraced, monkeypatch):
-    before, began = untraced.study, threading.Event()
+    before = untraced.study
+    began = threading.Event()
 
     def never_ends(runner):
         began.set()

@@ -20,7 +20,8 @@ def save(lab, kind, name=None):
 
 def test_a_file_is_replaced_only_after_asking_about_that_very_file(lab):
     lab.open(trtlab.sample_study("resnet"))
-    mine, other = Path("mine.trtlab"), Path("other.trtlab")
+    mine = Path("mine.trtlab")
+    other = Path("other.trtlab")
     for path in (mine, other):
         path.write_text("precious")
     assert "exists" in save(lab, "study", "mine.trtlab")
@@ -55,7 +56,8 @@ def test_nothing_that_the_lab_has_read_is_replaced(lab):
 
 
 def test_the_python_repeats_the_build_whatever_the_names(lab):
-    model, name = models.relu(), "x\"'\\\n); raise SystemExit #"
+    model = models.relu()
+    name = "x\"'\\\n); raise SystemExit #"
     model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = name
     path = 'it\'s "a" <model>.onnx'
     onnx.save(model, path)

@@ -13,61 +13,76 @@ from trtlab.views.names import printable
 
 
 def text_html(text: object) -> str:
-    return html.escape("\n".join(map(printable, str(text).split("\n"))))
+    """Untrusted text as HTML that shows it literally. Line breaks are kept."""
+    lines = [printable(line) for line in str(text).split("\n")]
+    return html.escape("\n".join(lines))
 
 
-def styled(widget: Any, *names: str) -> Any:
-    """Give a widget the classes that static/lab.css knows it by."""
-    for name in names:
+def styled(widget: Any, *classes: str) -> Any:
+    """Give a widget CSS classes of static/lab.css, named without their `lab-` prefix, and return it."""
+    for name in classes:
         widget.add_class(f"lab-{name}")
     return widget
 
 
-def label(text: str, *names: str) -> Any:
-    """Plain text. `ipywidgets.Label` would typeset a name such as $x_{1}$."""
-    return styled(w.HTML(text_html(text)), "text", *names)
+def mark(widget: Any, name: str, on: bool) -> None:
+    """Add or remove one such CSS class."""
+    if on:
+        widget.add_class(f"lab-{name}")
+    else:
+        widget.remove_class(f"lab-{name}")
+
+
+def show(widget: Any, visible: bool) -> None:
+    """Show or hide a widget."""
+    widget.layout.display = None if visible else "none"
+
+
+def label(text: str, *classes: str) -> Any:
+    """A widget of plain text. `ipywidgets.Label` would typeset a name such as $x_{1}$."""
+    return styled(w.HTML(text_html(text)), "text", *classes)
 
 
 def say(widget: Any, text: object) -> None:
+    """Set the text of a `label`."""
     widget.value = text_html(text)
 
 
 def attempt(action: Callable[[], object], note: Any) -> None:
-    """A click has no cell to raise an error in, so a mistake goes into `note`."""
+    """Run a button's action, and show any error in the label `note`. A click has no cell to raise it in."""
     try:
         action()
     except TrtlabError as error:
         say(note, error)
 
 
-def button(text: str, action: Callable[[], object], *names: str, tooltip: str = "") -> Any:
-    widget = styled(w.Button(description=text, tooltip=tooltip), *names)
+def button(text: str, action: Callable[[], object], *classes: str, tooltip: str = "") -> Any:
+    widget = styled(w.Button(description=text, tooltip=tooltip), *classes)
     widget.on_click(lambda _: action())
     return widget
 
 
-def on_enter(text: Any, action: Callable[[], object]) -> None:
-    text.on_msg(lambda _, content, __: content.get("event") == "submit" and action())
+def on_enter(text_box: Any, action: Callable[[], object]) -> None:
+    """Call `action` when the user presses Enter in a text box."""
+
+    def handle_message(_widget: object, content: dict[str, Any], _buffers: object) -> None:
+        if content.get("event") == "submit":
+            action()
+
+    text_box.on_msg(handle_message)
 
 
-def row(children: Sequence[Any], *names: str) -> Any:
-    return styled(w.HBox(children), "row", *names)
+def row(children: Sequence[Any], *classes: str) -> Any:
+    return styled(w.HBox(children), "row", *classes)
 
 
-def column(children: Sequence[Any], *names: str) -> Any:
-    return styled(w.VBox(children), "column", *names)
+def column(children: Sequence[Any], *classes: str) -> Any:
+    return styled(w.VBox(children), "column", *classes)
 
 
 def field(title: str, control: Any, *below: Any) -> Any:
+    """A control with a caption above it."""
     return column([label(title, "caption"), control, *below], "field")
-
-
-def show(widget: Any, visible: bool) -> None:
-    widget.layout.display = None if visible else "none"
-
-
-def mark(widget: Any, name: str, on: bool) -> None:
-    (widget.add_class if on else widget.remove_class)(f"lab-{name}")
 
 
 def dispose(widget: Any) -> None:
@@ -78,5 +93,6 @@ def dispose(widget: Any) -> None:
         getattr(widget, "style", None),
     ]
     widget.close()
-    for part in filter(None, parts):
-        dispose(part)
+    for part in parts:
+        if part is not None:
+            dispose(part)

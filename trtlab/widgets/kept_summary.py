@@ -15,29 +15,42 @@ _NOTHING_YET = "Nothing has been built or opened in this lab. Run the notebook t
 
 
 class KeptSummary:
-    """An output of its own, since updating one that held the widgets would draw them afresh."""
+    """A cell output that holds the study's and the advice's summaries as static HTML.
+
+    It is separate from the output that holds the widgets, since updating that one would redraw them.
+    """
 
     def __init__(self) -> None:
-        self._name = f"trtlab-kept-{secrets.token_hex(6)}"
+        #: Both the output's display id and its CSS class.
+        self._id = f"trtlab-kept-{secrets.token_hex(6)}"
         #: Hides the summary for as long as the widgets are live.
-        self.widget = styled(w.HTML(f"<style>.{self._name} {{ display: none; }}</style>"), "hidden")
-        self._displayed = False
+        self.widget = styled(w.HTML(f"<style>.{self._id} {{ display: none; }}</style>"), "hidden")
+        self._is_displayed = False
         self._study: Study | None = None
         self._advice: Advice | None = None
 
     def display(self, study: Study | None, advice: Advice | None) -> None:
-        display(self._bundle(study, advice), raw=True, display_id=self._name)
-        self._displayed = True
+        """Add the output to the cell that is running."""
+        self._study = study
+        self._advice = advice
+        display(self._mime_bundle(), raw=True, display_id=self._id)
+        self._is_displayed = True
 
     def update(self, study: Study | None, advice: Advice | None, even_if_same: bool = False) -> None:
-        if self._displayed and (even_if_same or study is not self._study or advice is not self._advice):
-            update_display(self._bundle(study, advice), raw=True, display_id=self._name)
+        """Replace the output's content, if it has been displayed."""
+        if not self._is_displayed:
+            return
+        if study is self._study and advice is self._advice and not even_if_same:
+            return
+        self._study = study
+        self._advice = advice
+        update_display(self._mime_bundle(), raw=True, display_id=self._id)
 
-    def _bundle(self, study: Study | None, advice: Advice | None) -> dict[str, str]:
-        self._study, self._advice = study, advice
-        kept: list[Study | Advice] = [item for item in (study, advice) if item is not None]
-        page = "".join(item._repr_html_() for item in kept) or _NOTHING_YET
-        return {
-            "text/html": f'<div class="{self._name}">{page}</div>',
-            "text/plain": "\n\n".join(map(repr, kept)) or _NOTHING_YET,
-        }
+    def _mime_bundle(self) -> dict[str, str]:
+        results = [result for result in (self._study, self._advice) if result is not None]
+        page = _NOTHING_YET
+        text = _NOTHING_YET
+        if results:
+            page = "".join(result._repr_html_() for result in results)
+            text = "\n\n".join(repr(result) for result in results)
+        return {"text/html": f'<div class="{self._id}">{page}</div>', "text/plain": text}

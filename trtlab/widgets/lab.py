@@ -19,6 +19,7 @@ from trtlab.widgets.compare_tab import CompareTab
 from trtlab.widgets.controls import column, dispose
 from trtlab.widgets.kept_summary import KeptSummary
 from trtlab.widgets.results import Results
+from trtlab.widgets.state.activity import Activity
 from trtlab.widgets.state.history import Entry
 from trtlab.widgets.state.sources import Recorded, open_anything
 from trtlab.widgets.state.workbench import Workbench
@@ -60,7 +61,9 @@ class Lab:
     def study(self) -> Study | None:
         """The study on show, as it stands now, or None before the first."""
         entry = self._bench.current
-        return None if entry is None else entry.study
+        if entry is None:
+            return None
+        return entry.study
 
     @property
     def studies(self) -> list[Study]:
@@ -77,8 +80,11 @@ class Lab:
         self._bench.check_open()
         opened = open_anything(source, self._bench.folder)
         self._bench.protect(*opened.files)
+        path_text = ""
+        if isinstance(source, str | os.PathLike):
+            path_text = str(source)
         with self._lock:
-            self._build_tab.picker.path.value = str(source) if isinstance(source, str | os.PathLike) else ""
+            self._build_tab.picker.path.value = path_text
             if not isinstance(opened, Recorded):
                 self._build_tab.set_model(opened)
                 self._results.show_build_tab()
@@ -95,17 +101,21 @@ class Lab:
         with self._lock:
             self._build_tab.fill(profiles, settings)
         self._build_tab.start()
-        return self.wait() if wait else None
+        if not wait:
+            return None
+        return self.wait()
 
     def measure(self, shape: Any, *, profile: int | None = None) -> Study | None:
         """Add a shape, like `"ids:8x64"` or `{"batch": 8}`, to the study on show. Nothing is rebuilt."""
-        self._bench.measure(self._entry(), shape, profile)
+        self._bench.measure(self._current_entry(), shape, profile)
         return self.wait()
 
     def find_dims(self, *, wait: bool = True) -> Study | None:
         """Add the tensor dims that TensorRT left open to the study on show, by a second build."""
-        self._bench.find_dims(self._entry())
-        return self.wait() if wait else None
+        self._bench.find_dims(self._current_entry())
+        if not wait:
+            return None
+        return self.wait()
 
     def advise(
         self,
@@ -121,9 +131,10 @@ class Lab:
             self._advice_tab.fill(workload, max_profiles, memory_budget)
         self._advice_tab.start()
         self._results.send({"tab": "advice"})
-        if wait:
-            self.wait()
-        return self.advice if wait else None
+        if not wait:
+            return None
+        self.wait()
+        return self.advice
 
     def wait(self, timeout: float | None = None) -> Study | None:
         """Wait for the last build or measurement, and return its study or raise its error.
@@ -131,19 +142,16 @@ class Lab:
         Interrupting the kernel cancels the work. After `timeout` seconds it raises `TimeoutError`, and the
         work goes on.
         """
-        activity, began = self._bench.activity, monotonic()
+        activity = self._bench.activity
         if activity is None:
             return self.study
         try:
-            # It wakes as the work ends. On Windows, only a wait with a timeout can be interrupted.
-            while not activity.settled.wait(0.05):
-                if timeout is not None and monotonic() - began > timeout:
-                    raise TimeoutError(f"The lab is still at work after {timeout} s.")
+            _wait_until_settled(activity, timeout)
         except KeyboardInterrupt:
             self.cancel()
             raise
-        # nbconvert hears only what is sent on behalf of the cell that it is running.
-        self._keep_summary()
+        # nbconvert records only the updates sent by the cell that it is running, not a background thread's.
+        self._resend_summary()
         if activity.error is not None:
             raise activity.error
         return activity.study
@@ -157,17 +165,18 @@ class Lab:
 
     def save_engine(self, path: str | os.PathLike[str]) -> Path:
         """Write the very engine that the study on show measured."""
-        entry = self._entry()
+        entry = self._current_entry()
         self._bench.check_output(path)
         return save_engine(entry, path)
 
     def close(self) -> None:
         """Cancel any work, free the GPU, drop unsaved engines and remove the widgets. The studies stay."""
-        if not self._bench.closed:
-            self._bench.close()
-            with self._lock:
-                self._keep_summary()
-                dispose(self._widget)
+        if self._bench.closed:
+            return
+        self._bench.close()
+        with self._lock:
+            self._resend_summary()
+            dispose(self._widget)
 
     def __enter__(self) -> Lab:
         return self
@@ -176,30 +185,36 @@ class Lab:
         self.close()
 
     def __repr__(self) -> str:
-        return "\n".join(["trtlab.Lab", *(f"  {entry.label}" for entry in self._bench.entries)])
+        history = [f"  {entry.label}" for entry in self._bench.entries]
+        return "\n".join(["trtlab.Lab", *history])
 
     def _ipython_display_(self) -> None:
         with self._lock:
             if not self._bench.closed:
-                display(self._widget._repr_mimebundle_() | {"text/plain": "trtlab.Lab"}, raw=True)
+                bundle = self._widget._repr_mimebundle_() | {"text/plain": "trtlab.Lab"}
+                display(bundle, raw=True)
             self._summary.display(self.study, self.advice)
 
-    def _entry(self) -> Entry:
+    def _current_entry(self) -> Entry:
         if self._bench.current is None:
             raise InputError("The lab has no study yet. Build one first.")
         return self._bench.current
 
     def _refresh(self) -> None:
+        """Bring every panel up to date with the workbench. Any thread may call this."""
         with self._lock:
             if self._bench.closed:
                 return
-            panels = (self._results, self._status, self._toolbar, self._build_tab, self._advice_tab)
-            for panel in (*panels, self._compare_tab):
-                panel.refresh()
+            self._results.refresh()
+            self._status.refresh()
+            self._toolbar.refresh()
+            self._build_tab.refresh()
+            self._advice_tab.refresh()
+            self._compare_tab.refresh()
             if not self._bench.busy:
                 self._summary.update(self.study, self.advice)
 
-    def _keep_summary(self) -> None:
+    def _resend_summary(self) -> None:
         with self._lock:
             self._summary.update(self.study, self.advice, even_if_same=True)
 
@@ -208,3 +223,11 @@ class Lab:
         with self._lock:
             if not self._bench.closed:
                 self._build_tab.settings.set_devices(driver)
+
+
+def _wait_until_settled(activity: Activity, timeout: float | None) -> None:
+    started = monotonic()
+    # Each wait ends as soon as the work does. On Windows, only a wait with a timeout can be interrupted.
+    while not activity.settled.wait(0.05):
+        if timeout is not None and monotonic() - started > timeout:
+            raise TimeoutError(f"The lab is still at work after {timeout} s.")

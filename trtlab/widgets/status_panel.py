@@ -15,92 +15,127 @@ from trtlab.widgets.state.activity import Activity
 from trtlab.widgets.state.history import Entry
 from trtlab.widgets.state.workbench import Workbench
 
-_DEEPEST = 4
-_OUTCOMES = {None: "Working on", "done": "Finished", "cancelled": "Cancelled", "failed": "Failed:"}
+_MAX_PROGRESS_BARS = 4
+_OUTCOME_WORDS = {None: "Working on", "done": "Finished", "cancelled": "Cancelled", "failed": "Failed:"}
+_RELEASE_TOOLTIP = "End the worker process. Measuring another shape loads the engine again, with no rebuild."
+_FIND_DIMS_TOOLTIP = (
+    "Build a second engine, only to learn the dims that TensorRT left open. Live memory needs them."
+)
+_MONITOR_TOOLTIP = "Engines and buffers of this kernel's workers. The CUDA context comes on top."
 
 
 class StatusPanel:
+    """Shows the workbench's latest activity. It is hidden until there has been one."""
+
     def __init__(self, bench: Workbench) -> None:
         self._bench = bench
         self._state = label("", "state", "grow")
-        self._phases = styled(w.HTML(), "phases")
+        self._progress_bars = styled(w.HTML(), "phases")
         self._error = label("", "mistake", "error")
         self._log = label("", "log")
-        self._shows_log = styled(w.ToggleButton(description="Log"), "quiet", "show-log")
-        self._shows_log.observe(lambda _: bench.on_change(), "value")
+        self._log_toggle = styled(w.ToggleButton(description="Log"), "quiet", "show-log")
+        self._log_toggle.observe(lambda _: bench.on_change(), "value")
         self._cancel = button("Cancel", bench.cancel, "danger", "cancel")
-        tip = "End the worker process. Measuring another shape loads the engine again, with no rebuild."
-        self._release = button("Free the GPU", bench.release, "quiet", "release", tooltip=tip)
-        tip = "Build a second engine, only to learn the dims that TensorRT left open. Live memory needs them."
-        self._find_dims = button("Find tensor dims", self._press_find_dims, "quiet", "find-dims", tooltip=tip)
-        self._monitor = label("", "note", "monitor")
-        self._monitor.tooltip = "Engines and buffers of this kernel's workers. The CUDA context comes on top."
-        head = row(
-            [self._state, self._monitor, self._find_dims, self._release, self._shows_log, self._cancel]
+        self._release = button("Free the GPU", bench.release, "quiet", "release", tooltip=_RELEASE_TOOLTIP)
+        self._find_dims = button(
+            "Find tensor dims", self._on_find_dims, "quiet", "find-dims", tooltip=_FIND_DIMS_TOOLTIP
         )
-        self.widget = column([head, self._phases, self._error, self._log], "status")
+        self._monitor = label("", "note", "monitor")
+        self._monitor.tooltip = _MONITOR_TOOLTIP
+        header = row(
+            [self._state, self._monitor, self._find_dims, self._release, self._log_toggle, self._cancel]
+        )
+        self.widget = column([header, self._progress_bars, self._error, self._log], "status")
 
     def refresh(self) -> None:
-        activity, warm = self._bench.activity, self._bench.warm
+        activity = self._bench.activity
+        warm_entry = self._bench.warm
         show(self.widget, activity is not None)
         if activity is None:
             return
+        # The job's thread may end it at any moment, so the outcome is read only once.
         outcome = activity.outcome
-        running = outcome is None
-        verb = "Cancelling" if running and activity.cancelling else _OUTCOMES[outcome]
-        say(self._state, f"{verb} {clip(activity.title, 70)} · {_duration(activity.seconds)}")
-        mark(self.widget, "running", running)
-        self._phases.value = "".join(map(_bar, activity.phases[:_DEEPEST]))
-        say(self._error, _trouble(activity))
-        say(self._monitor, _held(self._bench.current))
-        show(self._find_dims, not running and _can_find_dims(self._bench.current))
-        show(self._cancel, running)
-        show(self._release, not running and warm is not None)
-        if warm is not None:
-            self._release.description = "Free memory" if warm.data.environment.is_cpu else "Free the GPU"
-        show(self._log, self._shows_log.value)
-        if self._shows_log.value:
+        is_running = outcome is None
+        say(self._state, _state_text(activity, outcome))
+        mark(self.widget, "running", is_running)
+        phases = activity.phases[:_MAX_PROGRESS_BARS]
+        self._progress_bars.value = "".join(_progress_bar_html(phase) for phase in phases)
+        say(self._error, _error_text(activity))
+        say(self._monitor, _gpu_memory_text(self._bench.current))
+
+        show(self._find_dims, not is_running and _can_find_dims(self._bench.current))
+        show(self._cancel, is_running)
+        show(self._release, not is_running and warm_entry is not None)
+        if warm_entry is not None:
+            if warm_entry.data.environment.is_cpu:
+                self._release.description = "Free memory"
+            else:
+                self._release.description = "Free the GPU"
+
+        show(self._log, self._log_toggle.value)
+        if self._log_toggle.value:
             say(self._log, "\n".join(activity.lines))
 
-    def _press_find_dims(self) -> None:
-        if not self._bench.busy and (entry := self._bench.current) is not None and _can_find_dims(entry):
+    def _on_find_dims(self) -> None:
+        if self._bench.busy:
+            return
+        entry = self._bench.current
+        if entry is not None and _can_find_dims(entry):
             self._bench.find_dims(entry)
 
 
 def _can_find_dims(entry: Entry | None) -> bool:
     if entry is None or entry.why_no_second_build:
         return False
-    return any(lacks_dims(entry.data, item) for item in entry.data.measurements)
+    return any(lacks_dims(entry.data, measurement) for measurement in entry.data.measurements)
 
 
-def _held(entry: Entry | None) -> str:
-    """What the monitor counts on the entry's GPU, once it has counted anything."""
+def _state_text(activity: Activity, outcome: str | None) -> str:
+    verb = _OUTCOME_WORDS[outcome]
+    if outcome is None and activity.cancelling:
+        verb = "Cancelling"
+    return f"{verb} {clip(activity.title, 70)} · {_format_duration(activity.seconds)}"
+
+
+def _format_duration(total_seconds: float) -> str:
+    minutes, seconds = divmod(round(total_seconds), 60)
+    if minutes:
+        return f"{minutes} min {seconds} s"
+    if seconds:
+        return f"{seconds} s"
+    return "under 1 s"
+
+
+def _gpu_memory_text(entry: Entry | None) -> str:
+    """What the memory monitor counts on the entry's GPU. It is empty until that has counted anything."""
     if entry is None or entry.data.environment.is_cpu:
         return ""
     monitor = memory_monitor(entry.options.get("device", 0))
-    use = f"{size(monitor.current_bytes)} now, peak {size(monitor.peak_bytes)}"
-    return f"Engine and buffers on GPU {monitor.device}: {use}" if monitor.peak_bytes else ""
+    if not monitor.peak_bytes:
+        return ""
+    usage = f"{size(monitor.current_bytes)} now, peak {size(monitor.peak_bytes)}"
+    return f"Engine and buffers on GPU {monitor.device}: {usage}"
 
 
-def _trouble(activity: Activity) -> str:
+def _error_text(activity: Activity) -> str:
+    """Why the activity failed, and what it had measured by then. It is empty unless it failed."""
     error = activity.error
     if error is None or activity.outcome != "failed":
         return ""
-    # The whole log is a click away, but a traceback of the lab's own is only in the error.
-    message = error.args[0] if isinstance(error, RunError) and "Traceback" not in error.log else str(error)
-    kept = 0 if error.study is None else len(error.study._data.measurements)
-    return f"{message}\nThe study keeps the {counted(kept, 'shape')} already measured." if kept else message
+    message = str(error)
+    # The Log button shows the runtime's log, so that is left out. A Python traceback is only in the error.
+    if isinstance(error, RunError) and "Traceback" not in error.log:
+        message = error.args[0]
+    if error.study is not None and error.study._data.measurements:
+        shapes = counted(len(error.study._data.measurements), "shape")
+        message += f"\nThe study keeps the {shapes} already measured."
+    return message
 
 
-def _bar(phase: Progress) -> str:
-    amount = f' value="{phase.done}" max="{phase.total}"' if phase.total else ""
-    count = f"{phase.done} / {phase.total}" if phase.total else ""
-    return (
-        f'<div><span style="padding-left: {phase.depth}em">{text_html(phase.phase)}</span>'
-        f"<progress{amount}></progress><span>{count}</span></div>"
-    )
-
-
-def _duration(seconds: float) -> str:
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes} min {rest} s" if minutes else f"{rest} s" if rest else "under 1 s"
+def _progress_bar_html(phase: Progress) -> str:
+    """A phase's name, indented by its depth, and a bar. With no total, the bar is indeterminate."""
+    name = f'<span style="padding-left: {phase.depth}em">{text_html(phase.phase)}</span>'
+    if not phase.total:
+        return f"<div>{name}<progress></progress><span></span></div>"
+    bar = f'<progress value="{phase.done}" max="{phase.total}"></progress>'
+    return f"<div>{name}{bar}<span>{phase.done} / {phase.total}</span></div>"

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import ipywidgets as w
 
@@ -21,6 +21,7 @@ from trtlab.widgets.state.workbench import Workbench
 
 
 def save_engine(entry: Entry, path: Any) -> Path:
+    """Copy the engine that an entry measured to `path`."""
     if entry.engine is None:
         raise InputError(f"There is no engine to save. {_why_no_engine(entry)}")
     if not entry.engine.exists():
@@ -30,85 +31,127 @@ def save_engine(entry: Entry, path: Any) -> Path:
     return Path(path).expanduser()
 
 
-#: For each kind of file: its button, its suffix and its writer.
-_FILES: dict[str, tuple[str, str, Callable[[Entry, Path], object]]] = {
-    "study": ("Save study", ".trtlab", lambda entry, path: entry.study.save(path)),
-    "engine": ("Save engine", ".engine", save_engine),
-    "report": ("Export report", ".html", lambda entry, path: entry.study.to_html(path)),
+def _why_no_engine(entry: Entry) -> str:
+    if entry.model is None:
+        return "A study does not hold its engine."
+    return "The CPU backend builds none."
+
+
+class _FileKind(NamedTuple):
+    """A kind of file that the toolbar has a button for."""
+
+    title: str
+    suffix: str
+    write: Callable[[Entry, Path], object]
+
+
+_FILE_KINDS = {
+    "study": _FileKind("Save study", ".trtlab", lambda entry, path: entry.study.save(path)),
+    "engine": _FileKind("Save engine", ".engine", save_engine),
+    "report": _FileKind("Export report", ".html", lambda entry, path: entry.study.to_html(path)),
 }
 
 
+class _SaveRequest(NamedTuple):
+    kind: _FileKind
+    entry: Entry
+
+
 class Toolbar:
+    """The row above the tabs, with the save dialog and the Python that open under it."""
+
     def __init__(self, bench: Workbench) -> None:
         self._bench = bench
-        self._listing = False
-        self._saving: tuple[str, Entry] | None = None
+        #: True while code sets the history dropdown, so that this is not taken for the user's choice.
+        self._is_updating_history = False
+        #: What the save dialog is open for.
+        self._save_request: _SaveRequest | None = None
+
         self._history = styled(w.Dropdown(), "history", "grow")
-        self._history.observe(self._choose, "value")
-        self._buttons = {
-            kind: button(title, partial(self._ask, kind), f"save-{kind}")
-            for kind, (title, *_) in _FILES.items()
-        }
-        self._shows_python = styled(w.ToggleButton(description="Python"), "show-python")
-        self._shows_python.observe(lambda _: bench.on_change(), "value")
+        self._history.observe(self._on_history_pick, "value")
+        self._buttons = {}
+        for name, kind in _FILE_KINDS.items():
+            self._buttons[name] = button(kind.title, partial(self._open_dialog, kind), f"save-{name}")
+        self._python_toggle = styled(w.ToggleButton(description="Python"), "show-python")
+        self._python_toggle.observe(lambda _: bench.on_change(), "value")
         self._python = label("", "python")
-        self._what = label("", "caption")
-        self._save = SaveRow(bench, "Save", self._write)
-        self._dialog = row([self._what, *self._save.controls, button("Close", self._dismiss, "quiet")])
-        bar = row([label("History", "caption"), self._history, *self._buttons.values(), self._shows_python])
-        self.widget = column([bar, self._dialog, self._save.note, self._python], "toolbar")
-        self._dismiss()
+
+        self._dialog_caption = label("", "caption")
+        self._save_row = SaveRow(bench, "Save", self._write_file)
+        close_button = button("Close", self._close_dialog, "quiet")
+        self._dialog = row([self._dialog_caption, *self._save_row.controls, close_button])
+
+        bar = row([label("History", "caption"), self._history, *self._buttons.values(), self._python_toggle])
+        self.widget = column([bar, self._dialog, self._save_row.note, self._python], "toolbar")
+        self._close_dialog()
 
     def refresh(self) -> None:
-        entry, entries = self._bench.current, self._bench.entries
+        entry = self._bench.current
         show(self.widget, entry is not None)
         if entry is None:
             return
-        self._listing = True
+        self._update_history(entry)
+
+        engine_button = self._buttons["engine"]
+        engine_button.disabled = entry.engine is None
+        if entry.engine is None:
+            engine_button.tooltip = _why_no_engine(entry)
+        else:
+            engine_button.tooltip = ""
+
+        show(self._python, self._python_toggle.value)
+        if self._python_toggle.value:
+            say(self._python, python_for(entry))
+
+        request = self._save_request
+        if request is not None and request.entry is not entry and not self._bench.busy:
+            self._close_dialog()
+
+    def _update_history(self, current: Entry) -> None:
+        options = tuple((entry.label, entry.number) for entry in self._bench.entries)
+        self._is_updating_history = True
         try:
-            options = tuple((item.label, item.number) for item in entries)
             with self._history.hold_sync():
                 if options != self._history.options:
                     self._history.options = options
-                self._history.value = entry.number
+                self._history.value = current.number
         finally:
-            self._listing = False
-        self._buttons["engine"].disabled = entry.engine is None
-        self._buttons["engine"].tooltip = _why_no_engine(entry) if entry.engine is None else ""
-        show(self._python, self._shows_python.value)
-        if self._shows_python.value:
-            say(self._python, python_for(entry))
-        if self._saving is not None and self._saving[1] is not entry and not self._bench.busy:
-            self._dismiss()
+            self._is_updating_history = False
 
-    def _choose(self, change: Any) -> None:
-        if not self._listing and change.new is not None:
-            self._bench.choose(self._bench.entries[change.new - 1])
+    def _on_history_pick(self, change: Any) -> None:
+        number = change.new
+        if not self._is_updating_history and number is not None:
+            self._bench.choose(self._bench.entries[number - 1])
 
-    def _ask(self, kind: str) -> None:
-        if (entry := self._bench.current) is None:
+    def _open_dialog(self, kind: _FileKind) -> None:
+        entry = self._bench.current
+        if entry is None:
             return
-        self._saving = (kind, entry)
-        # A study's name comes from a file, and must not choose the folder.
-        stem = re.sub(r"[^\w.-]+", "_", re.sub(r"\.\w+$", "", entry.data.name)).strip("._")[:80] or "model"
-        precision = "" if entry.data.build is None else f"-{entry.data.build.settings.precision}"
-        self._save.path.value = stem + precision + _FILES[kind][1]
-        say(self._what, f"{_FILES[kind][0]} {entry.number} as")
-        self._save.clear()
+        self._save_request = _SaveRequest(kind, entry)
+        self._save_row.path.value = _suggested_stem(entry) + kind.suffix
+        say(self._dialog_caption, f"{kind.title} {entry.number} as")
+        self._save_row.clear()
         show(self._dialog, True)
 
-    def _write(self, path: Path) -> None:
-        if self._saving is None:
+    def _write_file(self, path: Path) -> None:
+        if self._save_request is None:
             raise InputError("Nothing was saved. Press the button of what to save again.")
-        kind, entry = self._saving
-        _FILES[kind][2](entry, path)
-        self._dismiss()
+        kind, entry = self._save_request
+        kind.write(entry, path)
+        self._close_dialog()
 
-    def _dismiss(self) -> None:
-        self._saving = None
+    def _close_dialog(self) -> None:
+        self._save_request = None
         show(self._dialog, False)
-        self._save.clear()
+        self._save_row.clear()
 
 
-def _why_no_engine(entry: Entry) -> str:
-    return "A study does not hold its engine." if entry.model is None else "The CPU backend builds none."
+def _suggested_stem(entry: Entry) -> str:
+    """A file name without a suffix, such as `resnet-fp16`."""
+    stem = re.sub(r"\.\w+$", "", entry.data.name)
+    # A study's name comes from a file, so it must not be able to choose the folder.
+    stem = re.sub(r"[^\w.-]+", "_", stem)
+    stem = stem.strip("._")[:80] or "model"
+    if entry.data.build is None:
+        return stem
+    return f"{stem}-{entry.data.build.settings.precision}"

@@ -50,7 +50,8 @@ def test_the_editor_has_a_row_for_each_symbolic_dim_and_adds_and_removes_profile
 )
 def test_a_mistake_stands_beside_its_field_and_stops_the_build(lab, end, typed, mistake):
     lab.open(models.relu())
-    field, good = find(lab, end), find(lab, end).value
+    field = find(lab, end)
+    good = find(lab, end).value
     field.value = typed
     assert notes(lab)[0].startswith(mistake) and "lab-wrong" in field._dom_classes
     assert find(lab, "build").disabled

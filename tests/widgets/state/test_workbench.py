@@ -99,7 +99,8 @@ def test_a_refused_shape_leaves_the_worker_warm(lab):
 def test_kernels_are_kept_once_a_shape_is_shown_and_the_next_job_waits(lab, monkeypatch):
     lab.open(models.relu())
     lab.build({"batch": (1, 2, 8)}, shapes="x:1x8", **QUICK)
-    shown, may_end = [], threading.Event()
+    shown = []
+    may_end = threading.Event()
 
     def keep_kernels(runner):
         shown.append(json.loads(find(lab, "results").measured)["sizes"])

@@ -10,7 +10,9 @@ import msgspec
 
 from trtlab.capture.shared.driver import Driver
 
-_PROBE = (
+#: Prints the driver's answer as JSON. It takes the kernel's `sys.path` as its argument, and first drops the
+#: working folder from its own, so that a file there cannot stand in for `json`.
+_PROBE_SCRIPT = (
     "import sys; sys.path[:1] = []; import json; sys.path[:] = json.loads(sys.argv[1]);"
     "import msgspec; from trtlab.capture.shared.driver import probe;"
     "print(msgspec.json.encode(probe()).decode())"
@@ -18,8 +20,9 @@ _PROBE = (
 
 
 def find_devices() -> Driver | None:
-    """None if that cannot be told. A build then says what is wrong."""
-    command = [sys.executable, "-c", _PROBE, json.dumps(list(map(str, sys.path)))]
+    """The CUDA driver and its GPUs, or None if the probe fails. A build then says what is wrong."""
+    import_path = json.dumps([str(folder) for folder in sys.path])
+    command = [sys.executable, "-c", _PROBE_SCRIPT, import_path]
     try:
         answer = subprocess.run(command, capture_output=True, timeout=60, check=True)
         return msgspec.json.decode(answer.stdout, type=Driver)

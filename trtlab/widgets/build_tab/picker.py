@@ -23,83 +23,110 @@ _SAMPLES: dict[str, Callable[[], Any]] = {
     "GPU study: BERT-base": lambda: recorded_sample("encoder"),
     "GPU study: ResNet-50": lambda: recorded_sample("resnet"),
 }
-_MOST_FILES = 2000
+_MAX_LISTED_FILES = 2000
 
 
 class Picker:
+    """Calls `on_open` with the path or the sample that the user picks, and shows any error that it raises."""
+
     def __init__(self, on_open: Callable[[Any], None]) -> None:
         self._on_open = on_open
         hint = "Path of an ONNX model, an engine, a saved study or trtexec's files"
         self.path = styled(w.Text(placeholder=hint), "path", "grow")
-        on_enter(self.path, self._open_path)
+        on_enter(self.path, self._open_typed_path)
         self._samples = styled(w.Dropdown(options=["Samples…", *_SAMPLES]), "samples")
-        self._samples.observe(self._take_sample, "value")
-        self._place = label("", "note")
+        self._samples.observe(self._on_sample_pick, "value")
+
+        self._folder_caption = label("", "note")
         self._files = styled(w.Select(options=[], rows=9), "files")
-        self._files.observe(self._take_file, "value")
-        self._browser = column([self._place, self._files])
+        self._files.observe(self._on_file_pick, "value")
+        self._browser = column([self._folder_caption, self._files])
         self._note = label("", "open-note")
         show(self._browser, False)
-        buttons = [button("Open", self._open_path, "open"), button("Browse", self._toggle, "browse")]
-        self.widget = column([row([self.path, *buttons, self._samples]), self._browser, self._note])
 
-    def _open_path(self) -> None:
-        if typed := self.path.value.strip():
+        open_button = button("Open", self._open_typed_path, "open")
+        browse_button = button("Browse", self._toggle_browser, "browse")
+        controls = row([self.path, open_button, browse_button, self._samples])
+        self.widget = column([controls, self._browser, self._note])
+
+    def _open_typed_path(self) -> None:
+        typed = self.path.value.strip()
+        if typed:
             self._open(lambda: typed)
         else:
-            self._tell("Type a path, browse for a file, or choose a sample.", True)
+            self._set_note("Type a path, browse for a file, or choose a sample.", is_mistake=True)
 
-    def _take_sample(self, change: Any) -> None:
+    def _on_sample_pick(self, change: Any) -> None:
         if change.new in _SAMPLES:
             self._open(_SAMPLES[change.new])
             self._samples.index = 0
 
-    def _open(self, get: Callable[[], Any]) -> None:
-        self._tell("Reading…", False)
-        try:
-            self._on_open(get())
-        except (TrtlabError, OSError, RuntimeError) as error:  # RuntimeError is pathlib's, for ~nobody.
-            self._tell(str(error), True)
+    def _on_file_pick(self, change: Any) -> None:
+        path = change.new
+        if path is None:
+            return
+        self.path.value = str(path)
+        if path.is_dir():
+            self._list_folder(path)
         else:
-            self._tell("", False)
+            self._open(lambda: path)
+
+    def _open(self, get_source: Callable[[], Any]) -> None:
+        """The source comes from a function, since making a sample takes time and can fail too."""
+        self._set_note("Reading…")
+        try:
+            self._on_open(get_source())
+        except (TrtlabError, OSError, RuntimeError) as error:  # pathlib raises RuntimeError for ~nobody.
+            self._set_note(str(error), is_mistake=True)
+        else:
+            self._set_note("")
             show(self._browser, False)
 
-    def _toggle(self) -> None:
-        opening = self._browser.layout.display == "none"
-        if opening:
-            typed = Path(os.path.expanduser(self.path.value.strip())).absolute()  # noqa: PTH111 (never raises)
-            self._list(next(place for place in (typed, *typed.parents) if os.path.isdir(place)))  # noqa: PTH112
-        show(self._browser, opening)
+    def _toggle_browser(self) -> None:
+        was_hidden = self._browser.layout.display == "none"
+        if was_hidden:
+            self._list_folder(_nearest_folder(self.path.value.strip()))
+        show(self._browser, was_hidden)
 
-    def _take_file(self, change: Any) -> None:
-        if change.new is None:
-            return
-        self.path.value = str(change.new)
-        if change.new.is_dir():
-            self._list(change.new)
-        else:
-            self._open(lambda: change.new)
-
-    def _list(self, folder: Path) -> None:
+    def _list_folder(self, folder: Path) -> None:
         try:
-            found = sorted(item for item in folder.iterdir() if not item.name.startswith("."))
+            paths = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
         except OSError as error:
-            self._tell(f'Cannot list "{folder}": {error.strerror}.', True)
+            self._set_note(f'Cannot list "{folder}": {error.strerror}.', is_mistake=True)
             return
-        folders, files = [("../", folder.parent)], []
-        for item in found[:_MOST_FILES]:
-            with suppress(OSError):
-                if item.is_dir():
-                    folders.append((printable(f"{item.name}/"), item))
-                elif item.is_file():
-                    files.append((printable(f"{item.name}  ({size(item.stat().st_size)})"), item))
-        cut = f" (the first {_MOST_FILES:,} of {len(found):,}; type the path of any other)"
-        say(self._place, f"{folder}{cut if len(found) > _MOST_FILES else ''}")
-        self._tell("", False)
-        # With nothing selected, new options select nothing.
+        caption = str(folder)
+        if len(paths) > _MAX_LISTED_FILES:
+            caption += f" (the first {_MAX_LISTED_FILES:,} of {len(paths):,}; type the path of any other)"
+        options = [("../", folder.parent), *_browser_options(paths[:_MAX_LISTED_FILES])]
+        say(self._folder_caption, caption)
+        self._set_note("")
+        # If anything were still selected, ipywidgets would select the first of the new options.
         self._files.index = None
-        self._files.options = folders + files
+        self._files.options = options
 
-    def _tell(self, text: str, is_mistake: bool) -> None:
+    def _set_note(self, text: str, *, is_mistake: bool = False) -> None:
         say(self._note, text)
         mark(self._note, "mistake", is_mistake)
+
+
+def _nearest_folder(typed: str) -> Path:
+    """The typed path if it is a folder, or else the closest folder above it that exists."""
+    # These two functions of os.path never raise, whatever was typed. Those of pathlib can.
+    path = Path(os.path.expanduser(typed)).absolute()  # noqa: PTH111
+    while not os.path.isdir(path) and path != path.parent:  # noqa: PTH112
+        path = path.parent
+    return path
+
+
+def _browser_options(paths: list[Path]) -> list[tuple[str, Path]]:
+    """A label for each path that can be read: the folders first, then the files with their sizes."""
+    folders = []
+    files = []
+    for path in paths:
+        with suppress(OSError):
+            if path.is_dir():
+                folders.append((printable(f"{path.name}/"), path))
+            elif path.is_file():
+                text = f"{path.name}  ({size(path.stat().st_size)})"
+                files.append((printable(text), path))
+    return folders + files

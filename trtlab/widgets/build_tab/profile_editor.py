@@ -4,87 +4,127 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import ipywidgets as w
 
 from trtlab.core.dims.axes import Axis, find_axes, find_links, shape_at
 from trtlab.core.dims.default_profile import default_profile
 from trtlab.core.dims.profiles import Profile
-from trtlab.core.dims.shapes import TensorSpec
+from trtlab.core.dims.shapes import Shape, TensorSpec
 from trtlab.core.errors import InputError
 from trtlab.widgets.controls import button, column, dispose, label, mark, row, say, show, styled
 
-_ENDS = ("min", "opt", "max")
-_LARGEST = 2**31 - 1
+_POINTS = ("min", "opt", "max")
+_INT32_MAX = 2**31 - 1
+#: A note names at most this many input dims.
+_MAX_LISTED_DIMS = 4
+
+
+class _Mistake(NamedTuple):
+    message: str
+    #: Which of "min", "opt" and "max" are marked as wrong.
+    points: Sequence[str]
 
 
 class _AxisRow:
-    def __init__(self, axis: Axis, is_value: bool, texts: Sequence[str], on_edit: Callable[[], None]) -> None:
-        self.axis, self._is_value, self._on_edit = axis, is_value, on_edit
-        self.fields = [
-            styled(w.Text(text, placeholder=end), "size", end) for end, text in zip(_ENDS, texts, strict=True)
-        ]
-        self.sizes: list[int] | None = None
-        self.mistake = ""
-        self._note = label("", "note")
-        self.widget = row([label(axis.name, "dim"), *self.fields, self._note], "axis")
-        for item in self.fields:
-            item.observe(self._edited, "value")
-        self._check()
+    """The min, opt and max boxes of one dynamic dim, or of one value of a shape tensor."""
 
-    def _edited(self, _: object) -> None:
-        self._check()
+    def __init__(
+        self, axis: Axis, is_shape_value: bool, texts: dict[str, str], on_edit: Callable[[], None]
+    ) -> None:
+        self.axis = axis
+        self.mistake: _Mistake | None = None
+        self._is_shape_value = is_shape_value
+        self._on_edit = on_edit
+        self._boxes = {}
+        for point in _POINTS:
+            box = styled(w.Text(texts[point], placeholder=point), "size", point)
+            box.observe(self._on_text_change, "value")
+            self._boxes[point] = box
+        self._note = label("", "note")
+        self.widget = row([label(axis.name, "dim"), *self._boxes.values(), self._note], "axis")
+        self._validate()
+
+    @property
+    def texts(self) -> dict[str, str]:
+        """What is typed for min, opt and max."""
+        return {point: box.value for point, box in self._boxes.items()}
+
+    def _on_text_change(self, _: object) -> None:
+        self._validate()
         self._on_edit()
 
-    def _check(self) -> None:
-        wrong, self.mistake = self._find_mistake()
-        self.sizes = None if wrong else [int(item.value) for item in self.fields]
-        for index, item in enumerate(self.fields):
-            mark(item, "wrong", index in wrong)
-        mark(self._note, "mistake", bool(wrong))
-        say(self._note, self.mistake or self._places())
+    def _validate(self) -> None:
+        """Mark the wrong boxes and say why. With no mistake, the note says where the dim is used."""
+        mistake = self._find_mistake()
+        self.mistake = mistake
+        for point, box in self._boxes.items():
+            mark(box, "wrong", mistake is not None and point in mistake.points)
+        mark(self._note, "mistake", mistake is not None)
+        if mistake is None:
+            say(self._note, self._describe_places())
+        else:
+            say(self._note, mistake.message)
 
-    def _find_mistake(self) -> tuple[list[int], str]:
-        texts = [item.value.strip() for item in self.fields]
-        if empty := [index for index, text in enumerate(texts) if not text]:
-            needed = ", ".join(_ENDS[index] for index in empty)
-            return empty, f"Give {needed}" + (f" for {self._places()}." if self._is_value else ".")
-        lowest = -_LARGEST if self._is_value else 0
-        for index, text in enumerate(texts):
-            if not re.fullmatch(r"-?[0-9]{1,10}", text) or not lowest <= int(text) <= _LARGEST:
-                return [index], f"{_ENDS[index]} must be a whole number from {lowest} to {_LARGEST}."
-        for small, large in ((0, 2), (0, 1), (1, 2)):
-            if int(texts[small]) > int(texts[large]):
-                return [small, large], f"{_ENDS[small]} {texts[small]} exceeds {_ENDS[large]} {texts[large]}."
-        return [], ""
+    def _find_mistake(self) -> _Mistake | None:
+        texts = {point: text.strip() for point, text in self.texts.items()}
+        empty = [point for point in _POINTS if not texts[point]]
+        if empty:
+            request = f"Give {', '.join(empty)}"
+            if self._is_shape_value:
+                request += f" for {self._describe_places()}"
+            return _Mistake(f"{request}.", empty)
 
-    def _places(self) -> str:
-        if self._is_value:
+        lowest = -_INT32_MAX if self._is_shape_value else 0
+        for point, text in texts.items():
+            if not re.fullmatch(r"-?[0-9]{1,10}", text) or not lowest <= int(text) <= _INT32_MAX:
+                return _Mistake(f"{point} must be a whole number from {lowest} to {_INT32_MAX}.", [point])
+
+        for lower, upper in (("min", "max"), ("min", "opt"), ("opt", "max")):
+            if int(texts[lower]) > int(texts[upper]):
+                return _Mistake(f"{lower} {texts[lower]} exceeds {upper} {texts[upper]}.", [lower, upper])
+        return None
+
+    def _describe_places(self) -> str:
+        """Where the inputs use this dim, such as `ids[0], mask[0]`."""
+        if self._is_shape_value:
             name, index = self.axis.places[0]
             return f'value {index} of the shape tensor "{name}"'
         places = [f"{name}[{index}]" for name, index in self.axis.places]
-        return ", ".join(places[:4]) + (f" and {len(places) - 4} more" if len(places) > 4 else "")
+        text = ", ".join(places[:_MAX_LISTED_DIMS])
+        if len(places) > _MAX_LISTED_DIMS:
+            text += f" and {len(places) - _MAX_LISTED_DIMS} more"
+        return text
 
 
-class _Card:
-    def __init__(self, rows: list[_AxisRow], remove: Callable[[_Card], None]) -> None:
+class _ProfileCard:
+    """The rows of one optimisation profile, under a header with its Remove button."""
+
+    def __init__(self, rows: list[_AxisRow], on_remove: Callable[[_ProfileCard], None]) -> None:
         self.rows = rows
         self.title = label("", "dim", "strong")
-        self.remove = button("Remove", lambda: remove(self), "quiet", "remove-profile")
-        head = row([self.title, *(label(end, "caption", "size") for end in _ENDS), self.remove])
-        self.widget = column([head, *(item.widget for item in rows)], "profile")
+        self.remove_button = button("Remove", lambda: on_remove(self), "quiet", "remove-profile")
+        captions = [label(point, "caption", "size") for point in _POINTS]
+        header = row([self.title, *captions, self.remove_button])
+        row_widgets = [axis_row.widget for axis_row in rows]
+        self.widget = column([header, *row_widgets], "profile")
 
 
 class ProfileEditor:
+    """A card for each optimisation profile. `on_edit` is called after every change."""
+
     def __init__(self, on_edit: Callable[[], None]) -> None:
         self._on_edit = on_edit
         self._inputs: tuple[TensorSpec, ...] = ()
-        self._cards: list[_Card] = []
-        self._list = column([], "profiles")
-        self._add = button("Add profile", self._copy_last, "add-profile")
-        self._static = label("Every input has a fixed shape, so there is one profile and one shape.", "note")
-        self._linked = label("", "note")
-        self.widget = column([self._list, self._linked, row([self._add]), self._static])
+        self._cards: list[_ProfileCard] = []
+        self._card_list = column([], "profiles")
+        self._add_button = button("Add profile", self._copy_last_card, "add-profile")
+        self._static_note = label(
+            "Every input has a fixed shape, so there is one profile and one shape.", "note"
+        )
+        self._links_note = label("", "note")
+        self.widget = column([self._card_list, self._links_note, row([self._add_button]), self._static_note])
 
     def set_inputs(self, inputs: tuple[TensorSpec, ...]) -> None:
         """Suggest a profile. The same inputs, as from a model exported again, keep what was typed."""
@@ -95,55 +135,82 @@ class ProfileEditor:
         self.fill([default_profile(guessable)])
 
     def fill(self, profiles: Sequence[Profile]) -> None:
-        """An input that a profile leaves out gets empty fields."""
-        places = [axis.places[0] for axis in find_axes(self._inputs)]
+        """Replace the cards with these profiles. An input that a profile leaves out gets empty boxes."""
+        axes = find_axes(self._inputs)
         cards = []
         for profile in profiles:
-            ends = (profile.min, profile.opt, profile.max)
-            texts = [[str(end[name][index]) if name in end else "" for end in ends] for name, index in places]
-            cards.append(self._card(texts))
+            rows = [self._make_row(axis, _texts_in_profile(axis, profile)) for axis in axes]
+            cards.append(_ProfileCard(rows, self._remove_card))
         self._set_cards(cards)
 
     def profiles(self) -> list[Profile]:
-        """The profiles as they stand. The first mistake is raised."""
+        """The profiles as they are typed. The first mistake is raised as an `InputError`."""
         profiles = []
         for index, card in enumerate(self._cards):
-            sizes = {}
-            for item in card.rows:
-                if item.sizes is None:
-                    raise InputError(f'Profile {index}, "{item.axis.name}": {item.mistake}')
-                sizes[item.axis.name] = item.sizes
-            ends = ({name: three[end] for name, three in sizes.items()} for end in range(3))
-            profiles.append(Profile(*(shape_at(self._inputs, values) for values in ends)))
+            for axis_row in card.rows:
+                if axis_row.mistake is not None:
+                    raise InputError(f'Profile {index}, "{axis_row.axis.name}": {axis_row.mistake.message}')
+            min_opt_max = [self._typed_shape(card, point) for point in _POINTS]
+            profiles.append(Profile(*min_opt_max))
         return profiles
 
-    def _card(self, texts: Sequence[Sequence[str]]) -> _Card:
-        values = {spec.name for spec in self._inputs if spec.is_shape_tensor}
-        rows = [
-            _AxisRow(axis, axis.places[0][0] in values, three, self._on_edit)
-            for axis, three in zip(find_axes(self._inputs), texts, strict=True)
-        ]
-        return _Card(rows, lambda gone: self._set_cards([card for card in self._cards if card is not gone]))
+    def _typed_shape(self, card: _ProfileCard, point: str) -> Shape:
+        sizes = {axis_row.axis.name: int(axis_row.texts[point]) for axis_row in card.rows}
+        return shape_at(self._inputs, sizes)
 
-    def _copy_last(self) -> None:
-        texts = [[item.value for item in axis.fields] for axis in self._cards[-1].rows]
-        self._set_cards([*self._cards, self._card(texts)])
+    def _make_row(self, axis: Axis, texts: dict[str, str]) -> _AxisRow:
+        input_name, _ = axis.places[0]
+        is_shape_value = any(spec.is_shape_tensor for spec in self._inputs if spec.name == input_name)
+        return _AxisRow(axis, is_shape_value, texts, self._on_edit)
 
-    def _set_cards(self, cards: list[_Card]) -> None:
+    def _copy_last_card(self) -> None:
+        rows = [self._make_row(axis_row.axis, axis_row.texts) for axis_row in self._cards[-1].rows]
+        self._set_cards([*self._cards, _ProfileCard(rows, self._remove_card)])
+
+    def _remove_card(self, removed: _ProfileCard) -> None:
+        self._set_cards([card for card in self._cards if card is not removed])
+
+    def _set_cards(self, cards: list[_ProfileCard]) -> None:
         if not cards:
             return
-        gone, self._cards = [card for card in self._cards if card not in cards], cards
+        removed = [card for card in self._cards if card not in cards]
+        self._cards = cards
         for index, card in enumerate(cards):
             say(card.title, f"Profile {index}")
-            show(card.remove, len(cards) > 1)
-        self._list.children = [card.widget for card in cards]
-        for card in gone:
+            show(card.remove_button, len(cards) > 1)
+        self._card_list.children = [card.widget for card in cards]
+        for card in removed:
             dispose(card.widget)
-        dynamic = bool(cards[0].rows)
-        sums = [link for link in find_links(self._inputs) if len(link.terms) != 1]
-        told = ["{}[{}] is {}".format(*link.dim.places[0], link.formula) for link in sums]
-        say(self._linked, f"Worked out from these: {'; '.join(told[:4])}{'; …' * (len(told) > 4)}.")
-        show(self._linked, bool(told))
-        for widget, visible in ((self._list, dynamic), (self._add, dynamic), (self._static, not dynamic)):
-            show(widget, visible)
+
+        self._update_links_note()
+        has_dynamic_dims = bool(cards[0].rows)
+        show(self._card_list, has_dynamic_dims)
+        show(self._add_button, has_dynamic_dims)
+        show(self._static_note, not has_dynamic_dims)
         self._on_edit()
+
+    def _update_links_note(self) -> None:
+        """Name the dims that are computed from others, but for those that merely equal another."""
+        formulas = []
+        for link in find_links(self._inputs):
+            if len(link.terms) != 1:
+                name, index = link.dim.places[0]
+                formulas.append(f"{name}[{index}] is {link.formula}")
+        listed = formulas[:_MAX_LISTED_DIMS]
+        if len(formulas) > _MAX_LISTED_DIMS:
+            listed.append("…")
+        say(self._links_note, f"Worked out from these: {'; '.join(listed)}.")
+        show(self._links_note, bool(formulas))
+
+
+def _texts_in_profile(axis: Axis, profile: Profile) -> dict[str, str]:
+    """A dim's min, opt and max as text, which is empty if the profile leaves out its input."""
+    input_name, index = axis.places[0]
+    texts = {}
+    for point in _POINTS:
+        shape = getattr(profile, point)
+        if input_name in shape:
+            texts[point] = str(shape[input_name][index])
+        else:
+            texts[point] = ""
+    return texts

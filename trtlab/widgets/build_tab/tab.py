@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from trtlab.core.dims.profiles import profiles_holding, resolve_profiles, resolve_shapes
-from trtlab.core.dims.shapes import format_dims, format_shape
+from trtlab.core.dims.shapes import TensorSpec, format_dims, format_shape
 from trtlab.core.errors import InputError
 from trtlab.views.numbers import size
 from trtlab.widgets.build_tab.picker import Picker
@@ -17,114 +17,138 @@ from trtlab.widgets.state.options import BUILDER_OPTIONS
 from trtlab.widgets.state.sources import Model
 from trtlab.widgets.state.workbench import Workbench
 
-_MOST_INPUTS = 8
+_MAX_LISTED_INPUTS = 8
 
 
 class BuildTab:
+    """The form for a build. `on_open` gets the path or the sample that the user picks."""
+
     def __init__(self, bench: Workbench, on_open: Callable[[Any], None]) -> None:
         self._bench = bench
         self.model: Model | None = None
-        self._ready = False
+        self._is_valid = False
         self.picker = Picker(on_open)
-        self._editor = ProfileEditor(self._check)
-        self.settings = SettingsForm(self._check)
+        self._editor = ProfileEditor(self._validate)
+        self.settings = SettingsForm(self._validate)
         self._about = label("", "about")
-        self._build = button("Build and measure", self._press, "primary", "build")
-        self._blocker = label("", "mistake", "blocker")
-        self._profiles = column([label("Profiles", "heading"), self._editor.widget])
-        settings = column([label("Settings", "heading"), self.settings.widget])
-        self._form = column([self._profiles, settings, row([self._build, self._blocker])], "form")
-        source = column([label("Model", "heading"), self.picker.widget, self._about])
-        self.widget = column([source, self._form], "build-tab")
+        self._build_button = button("Build and measure", self._on_build_click, "primary", "build")
+        self._mistake = label("", "mistake", "blocker")
+
+        self._profiles_section = column([label("Profiles", "heading"), self._editor.widget])
+        settings_section = column([label("Settings", "heading"), self.settings.widget])
+        button_row = row([self._build_button, self._mistake])
+        self._form = column([self._profiles_section, settings_section, button_row], "form")
+        model_section = column([label("Model", "heading"), self.picker.widget, self._about])
+        self.widget = column([model_section, self._form], "build-tab")
         show(self._form, False)
         say(self._about, "No model at hand? The samples have two small ones, and studies from a real GPU.")
 
     def set_model(self, model: Model) -> None:
-        if not model.is_engine:
+        """Show the form for a model. An engine's has no profiles, and its builder settings are locked."""
+        if model.is_engine:
+            button_text = "Load and measure"
+        else:
+            button_text = "Build and measure"
             self._editor.set_inputs(model.source.inputs)
         self.model = model
-        self._about.value = _describe(model)
-        self._build.description = "Load and measure" if model.is_engine else "Build and measure"
-        show(self._profiles, not model.is_engine)
+        self._about.value = _model_html(model)
+        self._build_button.description = button_text
+        show(self._profiles_section, not model.is_engine)
         show(self._form, True)
         self.settings.lock_builder(model.is_engine)
 
     def fill(self, profiles: Any, settings: Mapping[str, Any]) -> None:
         """Put arguments of `trtlab.explore` into the form."""
-        model, settings = self._needed_model(), dict(settings)
-        inputs = model.source.inputs
-        fixed = ["profiles"] * (profiles is not None) + [name for name in settings if name in BUILDER_OPTIONS]
-        if model.is_engine and fixed:
-            raise InputError(f'"{model.source.name}" is already built. Leave out {", ".join(fixed)}.')
-        resolved = None if profiles is None else resolve_profiles(inputs, profiles)
-        if (shapes := settings.get("shapes")) is not None:
-            settings["shapes"] = "; ".join(_shape_texts(model, shapes))
+        model = self._require_model()
+        if model.is_engine:
+            _refuse_build_arguments(model, profiles, settings)
+        # The profiles are checked first, so that a mistake in them leaves the form as it was.
+        resolved_profiles = None
+        if profiles is not None:
+            resolved_profiles = resolve_profiles(model.source.inputs, profiles)
+        settings = dict(settings)
+        if settings.get("shapes") is not None:
+            settings["shapes"] = "; ".join(_shape_texts(model, settings["shapes"]))
         self.settings.fill(settings)
-        if resolved is not None:
-            self._editor.fill(resolved)
+        if resolved_profiles is not None:
+            self._editor.fill(resolved_profiles)
 
     def start(self) -> None:
-        self._bench.build(self._needed_model(), self._options())
+        """Start to build and measure in the background."""
+        self._bench.build(self._require_model(), self._read_form())
 
     def refresh(self) -> None:
-        self._build.disabled = self._bench.busy or not self._ready
+        self._build_button.disabled = self._bench.busy or not self._is_valid
 
-    def _needed_model(self) -> Model:
+    def _require_model(self) -> Model:
         if self.model is None:
             raise InputError('The lab has no model. Choose one in the Build tab, or call open("model.onnx").')
         return self.model
 
-    def _options(self) -> dict[str, Any]:
-        model = self._needed_model()
+    def _read_form(self) -> dict[str, Any]:
+        """The form as arguments of `trtlab.explore`. The first mistake is raised as an `InputError`."""
+        model = self._require_model()
         if model.is_engine:
             return self.settings.options()
         profiles = self._editor.profiles()
         options = {"profiles": profiles} | self.settings.options()
         for shape in resolve_shapes(model.source.inputs, options.get("shapes", [])):
-            profiles_holding(profiles, shape)
+            profiles_holding(profiles, shape)  # Raises if no profile holds the shape.
         return options
 
-    def _check(self) -> None:
+    def _validate(self) -> None:
+        """Show the form's first mistake beside the button, which stays disabled until there is none."""
         if self.model is None:
             return
+        mistake = ""
         try:
-            self._options()
-            mistake = ""
+            self._read_form()
         except InputError as error:
             mistake = str(error)
-        self._ready = not mistake
-        say(self._blocker, mistake)
+        self._is_valid = not mistake
+        say(self._mistake, mistake)
         self._bench.on_change()
 
-    def _press(self) -> None:
+    def _on_build_click(self) -> None:
         if not self._bench.busy:
-            attempt(self.start, self._blocker)
+            attempt(self.start, self._mistake)
+
+
+def _refuse_build_arguments(engine: Model, profiles: Any, settings: Mapping[str, Any]) -> None:
+    refused = [name for name in settings if name in BUILDER_OPTIONS]
+    if profiles is not None:
+        refused.insert(0, "profiles")
+    if refused:
+        raise InputError(f'"{engine.source.name}" is already built. Leave out {", ".join(refused)}.')
 
 
 def _shape_texts(model: Model, shapes: Any) -> list[str]:
+    """The `shapes` argument of `trtlab.explore`, in trtexec's spelling."""
     if not model.is_engine:
         return [format_shape(shape) for shape in resolve_shapes(model.source.inputs, shapes)]
-    listed = list(shapes) if isinstance(shapes, list | tuple) else [shapes]
-    if not all(isinstance(shape, str) for shape in listed):
+    if not isinstance(shapes, list | tuple):
+        shapes = [shapes]
+    if not all(isinstance(shape, str) for shape in shapes):
         raise InputError('An engine\'s dims are known only once it is loaded. Give shapes like "ids:8x64".')
-    return listed
+    return list(shapes)
 
 
-def _describe(model: Model) -> str:
+def _model_html(model: Model) -> str:
+    """A model's name and its inputs, or an engine's name and its size."""
     source = model.source
     name = f"<b>{text_html(source.name)}</b>"
     if model.is_engine:
-        weight = size(source.path.stat().st_size)
-        return f"{name} is an engine of {weight}. Its profiles and precision were fixed when it was built."
-    inputs = [
-        f"<code>{text_html(spec.name)}</code> {text_html(spec.dtype or '')} "
-        + text_html("shape tensor" if spec.is_shape_tensor else _dims(spec.dims))
-        for spec in source.inputs[:_MOST_INPUTS]
-    ]
-    if len(source.inputs) > _MOST_INPUTS:
-        inputs.append(f"and {len(source.inputs) - _MOST_INPUTS} more inputs")
-    return name + "".join(f"<span>{item}</span>" for item in inputs)
+        file_size = size(source.path.stat().st_size)
+        return f"{name} is an engine of {file_size}. Its profiles and precision were fixed when it was built."
+    descriptions = [_input_html(spec) for spec in source.inputs[:_MAX_LISTED_INPUTS]]
+    if len(source.inputs) > _MAX_LISTED_INPUTS:
+        descriptions.append(f"and {len(source.inputs) - _MAX_LISTED_INPUTS} more inputs")
+    return name + "".join(f"<span>{description}</span>" for description in descriptions)
 
 
-def _dims(dims: tuple[int | str | None, ...]) -> str:
-    return " × ".join(format_dims([dim]) for dim in dims) or "scalar"
+def _input_html(spec: TensorSpec) -> str:
+    if spec.is_shape_tensor:
+        dims = "shape tensor"
+    else:
+        dims = " × ".join(format_dims([dim]) for dim in spec.dims) or "scalar"
+    return f"<code>{text_html(spec.name)}</code> {text_html(spec.dtype or '')} {text_html(dims)}"

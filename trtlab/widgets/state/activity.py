@@ -10,11 +10,12 @@ from trtlab.capture.shared.events import Listener, Progress
 from trtlab.core.errors import TrtlabError
 from trtlab.study import Study
 
-_LOG_LINES = 500
+_MAX_LOG_LINES = 500
+_MAX_LINE_LENGTH = 1000
 
 
 class Activity(Listener):
-    """Written by the thread that does the work, and read by any."""
+    """A job's progress. The job's own thread writes it, and any thread may read it."""
 
     def __init__(self, title: str, study: Study | None = None) -> None:
         self.title = title
@@ -28,37 +29,48 @@ class Activity(Listener):
         self.cancelling = False
         #: Set once it has ended, the widgets show that, and the worker is free.
         self.settled = threading.Event()
-        self._lines: deque[str] = deque(maxlen=_LOG_LINES)
+        self._lines: deque[str] = deque(maxlen=_MAX_LOG_LINES)
         self._lock = threading.Lock()
-        self._began, self._took = monotonic(), 0.0
+        self._started = monotonic()
+        self._final_seconds = 0.0
 
     @property
     def seconds(self) -> float:
-        return monotonic() - self._began if self.outcome is None else self._took
+        """How long it has been running, or how long it took."""
+        if self.outcome is None:
+            return monotonic() - self._started
+        return self._final_seconds
 
     @property
     def lines(self) -> list[str]:
+        """The latest lines of the log."""
         with self._lock:
             return list(self._lines)
 
     def progress(self, progress: Progress) -> None:
+        """Start, advance or finish a phase. Starting or finishing one ends all that are at least as deep."""
         if progress.depth == 0 and not progress.finished and not self.phases:
             self.log(progress.phase)
-        outer = tuple(phase for phase in self.phases if phase.depth < progress.depth)
+        outer_phases = [phase for phase in self.phases if phase.depth < progress.depth]
+        names = [phase.phase for phase in self.phases]
         if progress.finished:
-            self.phases = outer
-        elif any(phase.phase == progress.phase for phase in self.phases):
-            self.phases = tuple(progress if old.phase == progress.phase else old for old in self.phases)
+            phases = outer_phases
+        elif progress.phase in names:
+            phases = list(self.phases)
+            phases[names.index(progress.phase)] = progress
         else:
-            self.phases = (*outer, progress)
+            phases = [*outer_phases, progress]
+        self.phases = tuple(phases)
 
     def notice(self, text: str) -> None:
         self.log(f"Notice: {text}")
 
     def log(self, line: str) -> None:
         with self._lock:
-            self._lines.append(f"{self.seconds:6.1f} s  {line[:1000]}")
+            self._lines.append(f"{self.seconds:6.1f} s  {line[:_MAX_LINE_LENGTH]}")
 
     def end(self, outcome: str, error: TrtlabError | None = None) -> None:
-        self._took, self.error, self.phases = self.seconds, error, ()
-        self.outcome = outcome
+        self._final_seconds = self.seconds
+        self.error = error
+        self.phases = ()
+        self.outcome = outcome  # Set last, since other threads take it to mean that the rest is final.

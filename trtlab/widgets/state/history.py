@@ -16,18 +16,31 @@ from trtlab.widgets.state.sources import Model
 
 
 def newly_measured(before: StudyData, after: StudyData) -> dict[int, Measurement]:
-    """By their place in `after`. They are told by their samples, which finding dims leaves as they were."""
-    known = {id(item.compute_ms) for item in before.measurements}
-    return {place: item for place, item in enumerate(after.measurements) if id(item.compute_ms) not in known}
+    """The measurements that `after` has and `before` lacks, by their index in `after`.
+
+    A measurement is recognised by its tuple of samples, since finding dims replaces it but keeps that.
+    """
+    old_samples = {id(measurement.compute_ms) for measurement in before.measurements}
+    return {
+        index: measurement
+        for index, measurement in enumerate(after.measurements)
+        if id(measurement.compute_ms) not in old_samples
+    }
 
 
 def stamp_of(path: Path) -> tuple[int, int] | None:
-    """A file's size and time of change."""
-    return (path.stat().st_size, path.stat().st_mtime_ns) if path.is_file() else None
+    """A file's size and modification time, which show whether it has changed. None if it is gone."""
+    if not path.is_file():
+        return None
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
 
 
 @dataclass(eq=False)
 class Entry:
+    """A study that the lab built or opened."""
+
+    #: Its place in the history, from 1.
     number: int
     study: Study
     #: For a study that was opened: the Python expression that gives it.
@@ -49,6 +62,7 @@ class Entry:
         return self.study._data
 
     def unchanged_model(self) -> Model:
+        """The model that was built. It is an error if its file has changed since."""
         assert self.model is not None
         path = self.model.source.path
         if stamp_of(path) != self.stamp:
@@ -57,6 +71,7 @@ class Entry:
 
     @property
     def why_no_second_build(self) -> str | None:
+        """Why the build that finds the tensors' dims cannot be made, or None if it can."""
         if self.data.environment.is_cpu:
             return "The CPU backend builds no engine."
         if self.model is None or self.model.is_engine:
@@ -65,16 +80,22 @@ class Entry:
 
     @property
     def label(self) -> str:
-        """What tells it from its neighbours in the history."""
+        """Its line in the history dropdown, such as `2. resnet.onnx · fp16 · 5 shapes`."""
         data = self.data
-        level = None if data.build is None else data.build.settings.optimization_level
-        facts = [
-            clip(printable(data.name), 40),
-            "CPU" if data.environment.is_cpu else None,
-            None if data.build is None else data.build.settings.precision,
-            None if level is None else f"level {level}",
-            counted(len(data.profiles), "profile") if len(data.profiles) > 1 else None,
-            counted(len(data.measurements), "shape"),
-            "opened" if self.model is None else self.unfinished,
-        ]
-        return f"{self.number}. " + " · ".join(filter(None, facts))
+        unfinished = self.unfinished
+        facts = [clip(printable(data.name), 40)]
+        if data.environment.is_cpu:
+            facts.append("CPU")
+        if data.build is not None:
+            settings = data.build.settings
+            facts.append(settings.precision)
+            if settings.optimization_level is not None:
+                facts.append(f"level {settings.optimization_level}")
+        if len(data.profiles) > 1:
+            facts.append(counted(len(data.profiles), "profile"))
+        facts.append(counted(len(data.measurements), "shape"))
+        if self.model is None:
+            facts.append("opened")
+        elif unfinished is not None:
+            facts.append(unfinished)
+        return f"{self.number}. " + " · ".join(fact for fact in facts if fact)

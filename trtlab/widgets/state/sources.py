@@ -53,28 +53,40 @@ class Recorded:
 
 
 def open_anything(given: Any, folder: Path) -> Model | Recorded:
-    """A model in memory is copied under `folder`, so later changes to it do not reach the lab."""
+    """Open what `Lab.open` was given: a path, a study, or a model in memory.
+
+    A model in memory is copied under `folder`, so later changes to it do not reach the lab.
+    """
     if isinstance(given, Model | Recorded):
         return given
     if isinstance(given, Study):
         return Recorded(given, _variable_name(given))
-    if not isinstance(given, str | os.PathLike):
-        source = open_source(given, Path(tempfile.mkdtemp(dir=folder)))
-        return Model(source, _sample_call(given) or _variable_name(given))
-    path = Path(given).expanduser()
+    if isinstance(given, str | os.PathLike):
+        return _open_path(Path(given).expanduser(), folder)
+    model_folder = Path(tempfile.mkdtemp(dir=folder))
+    source = open_source(given, model_folder)
+    return Model(source, _sample_expression(given) or _variable_name(given))
+
+
+def _open_path(path: Path, folder: Path) -> Model | Recorded:
     literal = repr(str(path.absolute()))
     if _is_model(path):
         return Model(open_source(path, folder), literal)
     study = api.load(path)
-    return Recorded(study, f"trtlab.load({literal})", tuple(files_read([path], study._data)))
+    files = tuple(files_read([path], study._data))
+    return Recorded(study, f"trtlab.load({literal})", files)
 
 
 def recorded_sample(name: str) -> Recorded:
+    """One of the GPU studies that come with the package."""
     return Recorded(api.sample_study(name), f"trtlab.sample_study({name!r})")
 
 
 def _is_model(path: Path) -> bool:
-    """By content. A damaged file with a model's suffix counts too, for the sake of the better error."""
+    """Whether a file starts as an ONNX model or an engine does.
+
+    A damaged file with a model's suffix counts too, since opening it as a model gives the better error.
+    """
     if path.is_dir():
         return False
     head = read_head(path, HEAD_BYTES)
@@ -85,12 +97,20 @@ def _is_model(path: Path) -> bool:
     )
 
 
-def _sample_call(model: Any) -> str | None:
-    name = model.graph.name if isinstance(model, onnx.ModelProto) else None
-    return f"trtlab.sample_model({name!r})" if name in SAMPLES and model == api.sample_model(name) else None
+def _sample_expression(model: Any) -> str | None:
+    """The call to `trtlab.sample_model` that gives this model, if it is an unchanged sample."""
+    if not isinstance(model, onnx.ModelProto):
+        return None
+    name = model.graph.name
+    if name in SAMPLES and model == api.sample_model(name):
+        return f"trtlab.sample_model({name!r})"
+    return None
 
 
 def _variable_name(value: Any) -> str | None:
-    """What the notebook calls a value."""
-    variables = list(vars(sys.modules["__main__"]).items())
-    return next((name for name, held in variables if held is value and not name.startswith("_")), None)
+    """The name of a notebook variable that holds this very value, if there is one."""
+    variables = vars(sys.modules["__main__"]).copy()
+    for name, variable in variables.items():
+        if variable is value and not name.startswith("_"):
+            return name
+    return None

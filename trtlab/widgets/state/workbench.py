@@ -22,12 +22,16 @@ from trtlab.widgets.state.sources import Model, Recorded
 from trtlab.widgets.state.warm_worker import WarmWorker
 
 _REDRAW_SECONDS = 0.25
-#: Running a cell again leaves its earlier lab alive and out of sight, and that one must not keep the GPU.
+#: Every workbench in this kernel. Running a cell again leaves its earlier lab alive but out of sight, so a
+#: job first makes the others free the GPU.
 _BENCHES: weakref.WeakSet[Workbench] = weakref.WeakSet()
 
 
 class Workbench:
-    """`on_change` is called, on any thread, when there may be something new to show."""
+    """The state that a lab's panels share.
+
+    `on_change` is called, on any thread, when there may be something new to show.
+    """
 
     def __init__(self, on_change: Callable[[], None]) -> None:
         self.entries: list[Entry] = []
@@ -37,7 +41,7 @@ class Workbench:
         self.on_change = on_change
         self._lock = threading.RLock()
         self._worker = WarmWorker()
-        self._read: list[Any] = []
+        self._protected: list[Any] = []
         self._folder = tempfile.TemporaryDirectory(prefix="trtlab-lab-", ignore_cleanup_errors=True)
         self.folder = Path(self._folder.name)
         _BENCHES.add(self)
@@ -60,19 +64,21 @@ class Workbench:
         if self.busy:
             raise InputError("The lab is at work. Wait for it to finish, or cancel it.")
 
-    def protect(self, *read: Any) -> None:
-        """Note files that the lab has read. Whatever is not a path is passed over."""
-        self._read += read
+    def protect(self, *paths: Any) -> None:
+        """Keep `check_output` from allowing these files to be overwritten. What is not a path is ignored."""
+        self._protected += paths
 
     def check_output(self, path: Any) -> None:
         """Refuse a path that cannot be written, or is that of a file which the lab has read."""
-        check_outputs([path], self._read)
+        check_outputs([path], self._protected)
 
     def add(self, recorded: Recorded) -> None:
+        """Add a study that was made elsewhere to the history, and show it."""
         self._append(Entry(0, recorded.study, recorded.expression))
         self.on_change()
 
     def choose(self, entry: Entry) -> None:
+        """Show an entry of the history."""
         self.current = entry
         self.on_change()
 
@@ -87,13 +93,15 @@ class Workbench:
         if entry.model is None:
             raise InputError("This study was made elsewhere. Open its model or engine to measure more.")
         shape = resolve_shape(entry.data.inputs, given)
-        profiles_holding(entry.data.profiles, shape)
+        profiles_holding(entry.data.profiles, shape)  # Raises if no profile holds the shape.
         job = partial(jobs.extend, self._worker, entry, shape, profile)
-        self._start(Activity(format_shape(shape), entry.study), job, self._worker.keep_kernels)
+        activity = Activity(format_shape(shape), entry.study)
+        self._start(activity, job, once_shown=self._worker.keep_kernels)
 
     def find_dims(self, entry: Entry) -> None:
         """Start the second build that finds the dims which the inspector left open."""
-        if reason := entry.why_no_second_build:
+        reason = entry.why_no_second_build
+        if reason:
             raise InputError(f"The tensors' dims cannot be found here. {reason}")
         job = partial(jobs.find_dims, self._worker, entry)
         self._start(Activity(f"the tensor dims of {entry.data.name}", entry.study), job)
@@ -101,13 +109,16 @@ class Workbench:
     def run_with(
         self, title: str, model: Model, options: dict[str, Any], work: Callable[[Any], None]
     ) -> None:
-        """Start work on several engines in turn. It gets a function from profiles to a started runner."""
+        """Start work that builds several engines in turn.
+
+        `work` is called with a function that takes profiles and returns a started runner for them.
+        """
         self._protect_options(options)
-        self._start(
-            Activity(title), partial(work, partial(jobs.started_runner, self._worker, model, options))
-        )
+        start_runner = partial(jobs.started_runner, self._worker, model, options)
+        self._start(Activity(title), partial(work, start_runner))
 
     def cancel(self) -> None:
+        """Stop the job under way by ending the worker. It does not wait for the job's thread."""
         with self._lock:
             if self.activity is not None and self.busy:
                 self.activity.cancelling = True
@@ -122,6 +133,7 @@ class Workbench:
         self.on_change()
 
     def close(self) -> None:
+        """Cancel any job and wait for it, end the worker, and delete the lab's copies of engines."""
         self.closed = True
         self.cancel()
         if self.activity is not None:
@@ -141,11 +153,13 @@ class Workbench:
     def _start(
         self, activity: Activity, job: Callable[[], None], once_shown: Callable[[], None] | None = None
     ) -> None:
+        """Run `job` in the background. If it succeeds, `once_shown` runs after its result is on screen."""
         with self._lock:
             self.check_idle()
-            arguments = (self.activity, activity, job, once_shown)
+            earlier = self.activity
             self.activity = activity
-            threading.Thread(target=self._watch, args=arguments, name="trtlab lab", daemon=True).start()
+            watch = partial(self._watch, earlier, activity, job, once_shown)
+            threading.Thread(target=watch, name="trtlab lab", daemon=True).start()
         self.on_change()
 
     def _watch(
@@ -155,10 +169,13 @@ class Workbench:
         job: Callable[[], None],
         once_shown: Callable[[], None] | None,
     ) -> None:
-        """Redraw as the job ends, and until then at a steady pace that does not hold it up."""
+        """Run the job on a thread of its own, and redraw from this one at intervals and when it ends.
+
+        That way a slow redraw never holds the job up.
+        """
         if earlier is not None:
             earlier.settled.wait()  # Its `once_shown` may still be driving the runner.
-        thread = threading.Thread(target=self._run, args=(activity, job), name="trtlab job", daemon=True)
+        thread = threading.Thread(target=self._run_job, args=(activity, job), name="trtlab job", daemon=True)
         thread.start()
         try:
             is_running = True
@@ -172,23 +189,35 @@ class Workbench:
             thread.join()
             activity.settled.set()
 
-    def _run(self, activity: Activity, job: Callable[[], None]) -> None:
+    def _run_job(self, activity: Activity, job: Callable[[], None]) -> None:
         self._worker.activity = activity
         try:
-            for other in [bench for bench in _BENCHES if bench is not self and bench.warm]:
-                other.release()
+            self._release_other_labs()
             job()
         except Exception as error:  # noqa: BLE001 (nothing above this thread could report it)
-            if activity.cancelling:
-                failure: TrtlabError = CancelledError("The work was cancelled.")
-            elif isinstance(error, TrtlabError):
-                failure = error
-            else:
-                failure = RunError(f"{type(error).__name__}: {error}", traceback.format_exc())
-            failure.study = activity.study
-            # A refused shape harms nothing, but a GPU that has failed once may go on failing.
-            if self._worker.entry is None or not isinstance(failure, InputError):
-                self._worker.stop()
-            activity.end("cancelled" if activity.cancelling else "failed", failure)
+            self._end_with_error(activity, error)
         else:
             activity.end("done")
+
+    def _release_other_labs(self) -> None:
+        others = [bench for bench in _BENCHES if bench is not self and bench.warm]
+        for other in others:
+            other.release()
+
+    def _end_with_error(self, activity: Activity, error: Exception) -> None:
+        """Record why the job stopped. It must be called while `error` is being handled, for its traceback."""
+        failure: TrtlabError
+        if activity.cancelling:
+            failure = CancelledError("The work was cancelled.")
+        elif isinstance(error, TrtlabError):
+            failure = error
+        else:
+            failure = RunError(f"{type(error).__name__}: {error}", traceback.format_exc())
+        failure.study = activity.study
+        # A refused shape harms nothing, but a GPU that has failed once may go on failing.
+        if self._worker.entry is None or not isinstance(failure, InputError):
+            self._worker.stop()
+        if activity.cancelling:
+            activity.end("cancelled", failure)
+        else:
+            activity.end("failed", failure)
