@@ -14,91 +14,122 @@ from trtlab.formats.atomic import check_outputs
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
+    from trtlab.workflows.compare.comparison import Comparison
     from trtlab.workflows.compare.gate import Gate
-    from trtlab.workflows.compare.head_to_head import Contest
+    from trtlab.workflows.compare.study_diff import StudyDiff
 
 
 def add_commands(commands: Any) -> None:
-    text = "compare builds: latency, layers, memory and accuracy at each shape"
-    exits = "Exits with 1 if the gate fails, and with 2 if nothing of a candidate can be compared."
-    parser = add_command(commands, "compare", _compare, text, exits)
-    add = parser.add_argument
-    add("baseline", metavar="BASELINE", help="a study, a file of trtexec's, or a folder of one run's files")
-    add("candidates", metavar="CANDIDATE", nargs="+", help="what to compare with it")
-    add(
+    description = "compare builds: latency, layers, memory and accuracy at each shape"
+    exit_codes = "Exits with 1 if the gate fails, and with 2 if nothing of a candidate can be compared."
+    parser = add_command(commands, "compare", _run_compare, description, exit_codes)
+    parser.add_argument(
+        "baseline", metavar="BASELINE", help="a study, a file of trtexec's, or a folder of one run's files"
+    )
+    parser.add_argument("candidates", metavar="CANDIDATE", nargs="+", help="what to compare with it")
+    parser.add_argument(
         "--fail-if-slower",
         metavar="5%",
         help="exit with 1 if a shape is slower by more than this and its noise",
     )
-    add(
+    parser.add_argument(
         "--noise",
         metavar="3%",
         help="how far an unchanged engine moves between runs; default: by kind of shape",
     )
-    add("--profile", type=int, metavar="N", help="the baseline's profile for the layers that are listed")
-    add(
+    parser.add_argument(
+        "--profile", type=int, metavar="N", help="the baseline's profile for the layers that are listed"
+    )
+    parser.add_argument(
         "--shape",
         type=shape_argument,
         metavar="SPEC",
         help="the shape for the layers that are listed; the gate checks every shape",
     )
-    add("--report", metavar="X.html", help="also write the report, one file that opens offline")
-    add("--json", action="store_true", help="print JSON, for scripts")
+    parser.add_argument(
+        "--report", metavar="X.html", help="also write the report, one file that opens offline"
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON, for scripts")
 
 
-def _compare(arguments: argparse.Namespace) -> int:
-    from trtlab.formats.files_read import files_read
-    from trtlab.workflows.compare.gate import as_share, check_comparable, run_gate
-    from trtlab.workflows.compare.naming import notices_of
-    from trtlab.workflows.compare.summary import comparison_text
+def _run_compare(arguments: argparse.Namespace) -> int:
+    from trtlab.workflows.compare.gate import check_comparable, parse_percentage, run_gate
+    from trtlab.workflows.compare.study_diff import notices_of
 
-    paths, given = [arguments.baseline, *arguments.candidates], arguments.fail_if_slower
-    threshold = None if given is None else as_share("--fail-if-slower", given)
-    check_outputs([arguments.report], paths)
-    comparison = trtlab.compare(*paths, noise=arguments.noise)
-    contests = comparison._contests
-    sides = [contests[0].baseline, *(each.candidate for each in contests)]
-    for path, side in zip(paths, sides, strict=True):
-        check_outputs([arguments.report], files_read([path], side.data))
-    at = {each: each.find(arguments.profile, arguments.shape) for each in contests if each.pairs}
-    tell_notices(notices_of(contests, warnings=False))
+    threshold = None
+    if arguments.fail_if_slower is not None:
+        threshold = parse_percentage("--fail-if-slower", arguments.fail_if_slower)
+    comparison = _load_comparison(arguments)
+    diffs = comparison._diffs
+    shown_pairs = {diff: diff.pair_index(arguments.profile, arguments.shape) for diff in diffs if diff.pairs}
+    # `trtlab.compare` has given the warnings already.
+    tell_notices(notices_of(diffs, warnings=False))
     if arguments.report is not None:
-        comparison.to_html(arguments.report, threshold=given)
+        comparison.to_html(arguments.report, threshold=arguments.fail_if_slower)
         tell(f"Wrote {arguments.report}")
-    gate, obstacle = None, None
+
+    # What can be compared is printed before the error about a candidate that cannot.
+    gate = None
+    not_comparable = None
     try:
         if threshold is None:
-            check_comparable(contests)
+            check_comparable(diffs)
         else:
-            gate = run_gate(contests, threshold)
+            gate = run_gate(diffs, threshold)
     except InputError as error:
-        obstacle = error
+        not_comparable = error
     if arguments.json:
-        print(json.dumps(_plain(contests, at, gate, comparison.notices), indent=2))
-    elif at:
-        print(printable(comparison_text(contests, at=at) + ("" if gate is None else f"\n\n{gate.message}")))
-    if obstacle is not None:
-        raise obstacle
-    return 0 if gate is None or gate.passed else 1
+        print(json.dumps(_as_json(comparison, shown_pairs, gate), indent=2))
+    elif shown_pairs:
+        print(printable(_as_text(diffs, shown_pairs, gate)))
+
+    if not_comparable is not None:
+        raise not_comparable
+    if gate is not None and not gate.passed:
+        return 1
+    return 0
 
 
-def _plain(
-    contests: Sequence[Contest], at: Mapping[Contest, int], gate: Gate | None, notices: Sequence[str]
+def _load_comparison(arguments: argparse.Namespace) -> Comparison:
+    """Compare the studies, and refuse a report that would overwrite any file that they were read from."""
+    from trtlab.formats.files_read import files_read
+    from trtlab.workflows.compare.study_diff import studies_of
+
+    paths = [arguments.baseline, *arguments.candidates]
+    check_outputs([arguments.report], paths)
+    comparison = trtlab.compare(*paths, noise=arguments.noise)
+    for path, study in zip(paths, studies_of(comparison._diffs), strict=True):
+        check_outputs([arguments.report], files_read([path], study.data))
+    return comparison
+
+
+def _as_text(diffs: Sequence[StudyDiff], shown_pairs: Mapping[StudyDiff, int], gate: Gate | None) -> str:
+    from trtlab.workflows.compare.summary import comparison_text
+
+    text = comparison_text(diffs, shown_pairs=shown_pairs)
+    if gate is not None:
+        text += f"\n\n{gate.message}"
+    return text
+
+
+def _as_json(
+    comparison: Comparison, shown_pairs: Mapping[StudyDiff, int], gate: Gate | None
 ) -> dict[str, Any]:
     from dataclasses import asdict
 
     from trtlab.workflows.compare import frames
 
-    rows = {
-        "latency": [row for each in contests for row in frames.latency_rows(each)],
-        "layers": [row for each, index in at.items() for row in frames.layer_rows(each, index)],
-        "memory": [row for each in contests for row in frames.memory_rows(each)],
-        "accuracy": [row for each in contests for row in frames.accuracy_rows(each)],
-    }
+    diffs = comparison._diffs
+    layer_rows = []
+    for diff, pair_index in shown_pairs.items():
+        layer_rows += frames.layer_rows(diff, pair_index)
     return {
-        "baseline": contests[0].baseline.name,
-        "sources": frames.sources(contests),
+        "baseline": diffs[0].baseline.name,
+        "sources": frames.sources(diffs),
         "gate": None if gate is None else asdict(gate),
-        "notices": list(notices),
-        **{table: frames.public(table, found) for table, found in rows.items()},
+        "notices": list(comparison.notices),
+        "latency": frames.public_rows("latency", frames.rows_of_all(diffs, frames.latency_rows)),
+        "layers": frames.public_rows("layers", layer_rows),
+        "memory": frames.public_rows("memory", frames.rows_of_all(diffs, frames.memory_rows)),
+        "accuracy": frames.public_rows("accuracy", frames.rows_of_all(diffs, frames.accuracy_rows)),
     }

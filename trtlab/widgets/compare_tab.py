@@ -1,8 +1,8 @@
-"""The Compare tab: builds of the history against one of them."""
+"""The Compare tab: builds of the lab's history against one of them, the baseline."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +14,12 @@ from trtlab.widgets.save_row import SaveRow
 from trtlab.widgets.state.history import Entry
 from trtlab.widgets.state.workbench import Workbench
 from trtlab.workflows.compare.comparison import Comparison
-from trtlab.workflows.compare.head_to_head import Contest, Named
+from trtlab.workflows.compare.study_diff import NamedStudy, StudyDiff
 from trtlab.workflows.compare.summary import comparison_html
 
-#: In place of an entry's number: every entry but the baseline.
-_ALL = 0
-_GROUPS = 15
+#: In the list of candidates, in place of an entry's number: every entry but the baseline.
+_ALL_OTHERS = 0
+_TOP_LAYER_GROUPS = 15
 _WAITING = "Comparing… This waits for any cell that is running."
 
 
@@ -27,15 +27,20 @@ class CompareTab:
     """Until the user picks a candidate, it is the newest entry. A hidden tab compares nothing."""
 
     def __init__(self, bench: Workbench, is_showing: Callable[[], bool]) -> None:
-        self._bench, self._is_showing = bench, is_showing
-        self._listing, self._has_picked = False, False
-        self._contests: list[Contest] = []
-        self._drawn: list[Named] = []
+        self._bench = bench
+        self._is_showing = is_showing
+        #: True while this tab sets a dropdown itself, which is then not the user's pick.
+        self._is_filling_dropdown = False
+        self._user_picked_candidate = False
+        self._diffs: list[StudyDiff] = []
+        #: The baseline and the candidates that the page shows.
+        self._shown_studies: list[NamedStudy] = []
+
         self._baseline = styled(w.Dropdown(), "compare-baseline")
         self._candidate = styled(w.Dropdown(), "compare-candidate")
         self._shape = styled(w.Dropdown(), "compare-shape")
-        for control in (self._baseline, self._candidate, self._shape):
-            control.observe(self._on_pick, "value")
+        for dropdown in (self._baseline, self._candidate, self._shape):
+            dropdown.observe(self._on_pick, "value")
         self._page = styled(w.HTML(), "comparison")
         self._python = label("", "compare-python")
         self._save = SaveRow(bench, "Export comparison", self._export, "compare-")
@@ -51,75 +56,108 @@ class CompareTab:
         self.widget = column([self._empty, self._body], "compare-tab")
 
     def refresh(self) -> None:
-        entries = self._bench.entries
-        show(self._empty, len(entries) < 2)
-        show(self._body, len(entries) > 1)
-        if len(entries) < 2:
+        can_compare = len(self._bench.entries) > 1
+        show(self._empty, not can_compare)
+        show(self._body, can_compare)
+        if not can_compare:
             return
         if self._is_showing():
             # While shapes arrive, the kernel's time is better spent on them.
-            if not self._drawn or not self._bench.busy:
-                self._update()
-        elif not self._is_drawn(self._chosen()):
-            self._drawn, self._page.value = [], _WAITING
+            if not self._shown_studies or not self._bench.busy:
+                self._compare_chosen()
+        elif not self._is_shown(self._chosen_entries()):
+            self._shown_studies = []
+            self._page.value = _WAITING
 
     def _on_pick(self, change: Any) -> None:
-        if not self._listing:
-            self._has_picked = self._has_picked or change.owner is self._candidate
-            self._draw() if change.owner is self._shape else self._update()
-
-    def _chosen(self) -> list[Entry]:
-        """The baseline and its candidates, once the lists have caught up with the history."""
-        entries = self._bench.entries
-        self._list(self._baseline, [(entry.label, entry.number) for entry in entries], entries[0].number)
-        baseline = entries[self._baseline.value - 1]
-        others = [entry for entry in entries if entry is not baseline]
-        options = [(entry.label, entry.number) for entry in others] + [("All the others", _ALL)] * (
-            len(others) > 1
-        )
-        self._list(self._candidate, options, others[-1].number, keep=self._has_picked)
-        return [baseline, *(entry for entry in others if self._candidate.value in (_ALL, entry.number))]
-
-    def _is_drawn(self, chosen: list[Entry]) -> bool:
-        return [id(each.data) for each in chosen] == [id(each.data) for each in self._drawn]
-
-    def _update(self) -> None:
-        chosen = self._chosen()
-        if self._is_drawn(chosen):
+        if self._is_filling_dropdown:
             return
-        named = list(map(_named, chosen))
-        self._drawn, self._contests = named, [Contest(named[0], each) for each in named[1:]]
-        labels = list(dict.fromkeys(text for each in self._contests for text in each.labels))
-        usual = next((each.labels[each.find()] for each in self._contests if each.pairs), None)
-        self._list(self._shape, [(clip(printable(text), 60), text) for text in labels], usual)
-        say(
-            self._python, f"trtlab.compare({', '.join(f'lab.studies[{each.number - 1}]' for each in chosen)})"
-        )
+        if change.owner is self._candidate:
+            self._user_picked_candidate = True
+        if change.owner is self._shape:
+            self._draw_page()
+        else:
+            self._compare_chosen()
+
+    def _chosen_entries(self) -> list[Entry]:
+        """Bring the dropdowns up to date with the history, and give the baseline and then its candidates."""
+        entries = self._bench.entries
+        self._fill_dropdown(self._baseline, _entry_options(entries), entries[0].number)
+        baseline = entries[self._baseline.value - 1]
+
+        others = [entry for entry in entries if entry is not baseline]
+        options = _entry_options(others)
+        if len(others) > 1:
+            options.append(("All the others", _ALL_OTHERS))
+        self._fill_dropdown(self._candidate, options, others[-1].number, keep=self._user_picked_candidate)
+        candidates = [entry for entry in others if self._candidate.value in (_ALL_OTHERS, entry.number)]
+        return [baseline, *candidates]
+
+    def _is_shown(self, entries: list[Entry]) -> bool:
+        """Whether the page shows these very studies. An entry's data is replaced with each measurement."""
+        return [id(entry.data) for entry in entries] == [id(study.data) for study in self._shown_studies]
+
+    def _compare_chosen(self) -> None:
+        entries = self._chosen_entries()
+        if self._is_shown(entries):
+            return
+        studies = [_named_study(entry) for entry in entries]
+        baseline, *candidates = studies
+        self._diffs = [StudyDiff(baseline, candidate) for candidate in candidates]
+        self._shown_studies = studies
+        self._fill_dropdown(self._shape, self._shape_options(), self._default_shape())
+        arguments = ", ".join(f"lab.studies[{entry.number - 1}]" for entry in entries)
+        say(self._python, f"trtlab.compare({arguments})")
         self._save.clear()
-        self._draw()
+        self._draw_page()
 
-    def _draw(self) -> None:
+    def _shape_options(self) -> list[tuple[str, str]]:
+        """Every shape that any candidate shares with the baseline, once."""
+        captions = {}
+        for diff in self._diffs:
+            for shape in diff.labels:
+                captions[shape] = clip(printable(shape), 60)
+        return [(caption, shape) for shape, caption in captions.items()]
+
+    def _default_shape(self) -> str | None:
+        for diff in self._diffs:
+            if diff.pairs:
+                return diff.labels[diff.pair_index()]
+        return None
+
+    def _draw_page(self) -> None:
         shape = self._shape.value
-        at = {each: each.labels.index(shape) for each in self._contests if shape in each.labels}
-        self._page.value = comparison_html(self._contests, at, _GROUPS)
+        shown_pairs = {diff: diff.labels.index(shape) for diff in self._diffs if shape in diff.labels}
+        self._page.value = comparison_html(self._diffs, shown_pairs, _TOP_LAYER_GROUPS)
 
-    def _list(self, control: Any, options: list[tuple[str, Any]], default: Any, keep: bool = True) -> None:
-        value = control.value if keep and control.value in [value for _, value in options] else default
-        self._listing = True
+    def _fill_dropdown(
+        self, dropdown: Any, options: list[tuple[str, Any]], default: Any, keep: bool = True
+    ) -> None:
+        """Set the options. With `keep`, the selection stays if it is still among them."""
+        selected = default
+        if keep and dropdown.value in [value for _, value in options]:
+            selected = dropdown.value
+        self._is_filling_dropdown = True
         try:
-            with control.hold_sync():
-                if tuple(options) != control.options:
-                    control.options = tuple(options)
-                control.value = value
+            with dropdown.hold_sync():
+                if tuple(options) != dropdown.options:
+                    dropdown.options = tuple(options)
+                dropdown.value = selected
         finally:
-            self._listing = False
+            self._is_filling_dropdown = False
 
     def _export(self, path: Path) -> None:
-        self._update()
-        Comparison(self._contests).to_html(path)
+        self._compare_chosen()
+        Comparison(self._diffs).to_html(path)
 
 
-def _named(entry: Entry) -> Named:
-    build = entry.data.build
-    precision = "" if build is None else f" {build.settings.precision}"
-    return Named(f"{entry.number}. {clip(entry.data.name, 40)}{precision}", entry.data)
+def _entry_options(entries: Sequence[Entry]) -> list[tuple[str, int]]:
+    return [(entry.label, entry.number) for entry in entries]
+
+
+def _named_study(entry: Entry) -> NamedStudy:
+    """Named like `2. model.onnx fp16`."""
+    name = f"{entry.number}. {clip(entry.data.name, 40)}"
+    if entry.data.build is not None:
+        name += f" {entry.data.build.settings.precision}"
+    return NamedStudy(name, entry.data)

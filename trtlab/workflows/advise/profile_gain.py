@@ -15,11 +15,11 @@ from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
 from trtlab.core.workload import Floats, Integers, Workload
 from trtlab.workflows.advise.timed_workload import SampledShape, TimedWorkload
-from trtlab.workflows.compare.judging import BETWEEN_PROCESSES, judge, verdict
-from trtlab.workflows.compare.pairs import Pair
+from trtlab.workflows.compare.latency_change import NOISE_BETWEEN_PROCESSES, latency_change, verdict_of
+from trtlab.workflows.compare.shape_pairs import MeasurementPair
 
 #: A switch is the host's work, so its time moves between processes as enqueueing does.
-_SWITCH_NOISE = BETWEEN_PROCESSES["long enqueue"]
+_SWITCH_NOISE = NOISE_BETWEEN_PROCESSES["long enqueue"]
 
 
 class Cost(Struct, frozen=True):
@@ -53,7 +53,7 @@ class Gain(Struct, frozen=True):
 
     @property
     def verdict(self) -> str:
-        return verdict(-self.share, self.noise)
+        return verdict_of(-self.share, self.noise)
 
 
 def sample_shapes(workload: Workload, engines: Sequence[Sequence[Profile]], most: int) -> list[SampledShape]:
@@ -126,7 +126,7 @@ def gain_of(baseline: Cost, cost: Cost, switching: bool = True) -> Gain:
     """Without `switching`, it is the gain where each profile has an execution context of its own."""
     # A process is slow or fast at all its shapes together, so their noise adds up and does not average out.
     noise = sum(
-        part * (judge(Pair(*pair), (False, False), None).noise or 0)
+        part * (latency_change(MeasurementPair(*pair)).noise or 0)
         for part, *pair in zip(baseline.parts_ms, baseline.timed, cost.timed, strict=True)
     )
     if not switching:

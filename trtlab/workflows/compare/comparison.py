@@ -1,4 +1,4 @@
-"""`trtlab.compare`, and the comparison that it returns: a thin facade, as `Study` is."""
+"""`trtlab.compare`, and the `Comparison` that it returns."""
 
 from __future__ import annotations
 
@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 from trtlab.api import load
 from trtlab.core.errors import InputError, TrtlabWarning
+from trtlab.core.study_data import StudyData
 from trtlab.study import Study
 from trtlab.workflows.compare import frames
-from trtlab.workflows.compare.gate import Gate, as_share, run_gate
-from trtlab.workflows.compare.head_to_head import Contest, Named
-from trtlab.workflows.compare.naming import choose, distinct_names, notices_of
+from trtlab.workflows.compare.gate import Gate, parse_percentage, run_gate
+from trtlab.workflows.compare.study_diff import NamedStudy, StudyDiff, find_candidate, notices_of
+from trtlab.workflows.compare.study_names import distinct_names
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,42 +39,76 @@ def compare(
 
     It gives a `TrtlabWarning` for each difference in device, runtime or method.
     """
-    given: list[Any] = list(studies)
-    if len(given) == 1 and isinstance(given[0], Mapping):
-        given, names = list(given[0].values()), list(given[0]) if names is None else names
-    elif len(given) == 1 and isinstance(given[0], list | tuple):
-        given = list(given[0])
-    if len(given) < 2:
-        raise InputError("compare takes two or more studies or paths: the baseline, then the candidates.")
-    if names is not None and (
-        isinstance(names, str) or not len(names) == len({*map(str, names)}) == len(given)
-    ):
-        raise InputError(f"names must be a list of {len(given)} different names, not {names!r}.")
-    allowance = None if noise is None else as_share("noise", noise)
-    datas = [(item if isinstance(item, Study) else load(item))._data for item in given]
-    paths = [Path(item) if isinstance(item, str | os.PathLike) else None for item in given]
-    named = list(map(Named, distinct_names(datas, paths) if names is None else map(str, names), datas))
-    contests = [Contest(named[0], candidate, allowance) for candidate in named[1:]]
-    for text in notices_of(contests, notes=False):
+    given, names = _unpack_arguments(studies, names)
+    allowance = None
+    if noise is not None:
+        allowance = parse_percentage("noise", noise)
+    baseline, *candidates = _load_and_name(given, names)
+    diffs = [StudyDiff(baseline, candidate, allowance) for candidate in candidates]
+    for text in notices_of(diffs, notes=False):
         warnings.warn(text, TrtlabWarning, stacklevel=2)
-    return Comparison(contests)
+    return Comparison(diffs)
+
+
+def _unpack_arguments(
+    arguments: Sequence[Any], names: Sequence[str] | None
+) -> tuple[list[Any], Sequence[str] | None]:
+    """The studies as a list, and their names, whether they came one by one, in a list or in a dict."""
+    studies = list(arguments)
+    if len(arguments) == 1 and isinstance(arguments[0], Mapping):
+        studies = list(arguments[0].values())
+        if names is None:
+            names = list(arguments[0])
+    elif len(arguments) == 1 and isinstance(arguments[0], list | tuple):
+        studies = list(arguments[0])
+
+    if len(studies) < 2:
+        raise InputError("compare takes two or more studies or paths: the baseline, then the candidates.")
+    if names is not None and not _are_different_names(names, len(studies)):
+        raise InputError(f"names must be a list of {len(studies)} different names, not {names!r}.")
+    return studies, names
+
+
+def _are_different_names(names: Sequence[str], count: int) -> bool:
+    if isinstance(names, str) or len(names) != count:
+        return False
+    return len({str(name) for name in names}) == count
+
+
+def _load_and_name(given: Sequence[Any], names: Sequence[str] | None) -> list[NamedStudy]:
+    studies = [_study_data(study) for study in given]
+    if names is None:
+        names = distinct_names(studies, [_path_of(study) for study in given])
+    return [NamedStudy(str(name), data) for name, data in zip(names, studies, strict=True)]
+
+
+def _study_data(study: Any) -> StudyData:
+    if isinstance(study, Study):
+        return study._data
+    return load(study)._data
+
+
+def _path_of(study: Any) -> Path | None:
+    if isinstance(study, str | os.PathLike):
+        return Path(study)
+    return None
 
 
 class Comparison:
     """Candidates against a baseline. Get one from `trtlab.compare`; docs/compare.md describes the columns."""
 
-    def __init__(self, contests: Sequence[Contest]) -> None:
-        self._contests = tuple(contests)
+    def __init__(self, diffs: Sequence[StudyDiff]) -> None:
+        self._diffs = tuple(diffs)
 
     @property
     def names(self) -> tuple[str, ...]:
         """The baseline's name, then the candidates'."""
-        return tuple(frames.sources(self._contests))
+        return tuple(frames.sources(self._diffs))
 
     @property
     def notices(self) -> tuple[str, ...]:
         """What differs besides the engines, and what was left out."""
-        return tuple(notices_of(self._contests))
+        return tuple(notices_of(self._diffs))
 
     @property
     def latency(self) -> pd.DataFrame:
@@ -98,40 +133,42 @@ class Comparison:
         `profile` and `shape` are the baseline's, and `candidate` is by default the first. Each side's
         times add up to the sum of all its layers.
         """
-        contest = choose(self._contests, candidate)
-        rows = frames.layer_rows(contest, contest.find(profile, shape))
-        return frames.frame([contest], "layers", rows)
+        diff = find_candidate(self._diffs, candidate)
+        rows = frames.layer_rows(diff, diff.pair_index(profile, shape))
+        return frames.to_frame([diff], "layers", rows)
 
     def gate(self, threshold: str | float) -> Gate:
         """Pass unless a shape is slower by more than both `threshold`, like "5%", and its noise.
 
         It raises `InputError` in place of passing a candidate of which nothing can be compared.
         """
-        return run_gate(self._contests, as_share("The threshold", threshold))
+        return run_gate(self._diffs, parse_percentage("The threshold", threshold))
 
     @property
     def plot(self) -> ComparisonPlots:
         """Matplotlib figures: `latency`, `layers` and `memory`."""
         from trtlab.workflows.compare.plots import ComparisonPlots
 
-        return ComparisonPlots(self._contests)
+        return ComparisonPlots(self._diffs)
 
     def to_html(self, path: str | os.PathLike[str], *, threshold: str | float | None = None) -> Path:
         """Write the report, one file that opens offline. With `threshold` it has the gate's result."""
-        from trtlab.workflows.compare.report import write_comparison
+        from trtlab.workflows.compare.report import write_report
 
-        share = None if threshold is None else as_share("The threshold", threshold)
-        return write_comparison(self._contests, path, share)
+        share = None
+        if threshold is not None:
+            share = parse_percentage("The threshold", threshold)
+        return write_report(self._diffs, path, share)
 
-    def _frame(self, table: str, rows_of: Callable[[Contest], list[frames.Row]]) -> pd.DataFrame:
-        return frames.frame(self._contests, table, [row for each in self._contests for row in rows_of(each)])
+    def _frame(self, name: str, rows_of: Callable[[StudyDiff], list[frames.Row]]) -> pd.DataFrame:
+        return frames.to_frame(self._diffs, name, frames.rows_of_all(self._diffs, rows_of))
 
     def __repr__(self) -> str:
         from trtlab.workflows.compare.summary import comparison_text
 
-        return comparison_text(self._contests, self.notices)
+        return comparison_text(self._diffs, self.notices)
 
     def _repr_html_(self) -> str:
         from trtlab.workflows.compare.summary import comparison_html
 
-        return comparison_html(self._contests)
+        return comparison_html(self._diffs)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from trtlab.analysis.columns import make_frame, shape_text
@@ -11,119 +11,178 @@ from trtlab.core.accuracy import OutputError
 from trtlab.core.dtypes import sum_bytes
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
-from trtlab.workflows.compare.head_to_head import SIDES, Contest
+from trtlab.workflows.compare.study_diff import StudyDiff, studies_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Row = dict[str, Any]
+SIDES = ("baseline", "candidate")
+_MEMORY_PARTS = ("weights", "activation", "io", "total", "context_activation", "engine")
 
 
-def _both(dtype: str, *names: str) -> dict[str, str]:
-    return {f"{side}_{name}": dtype for name in names for side in SIDES}
+def _on_both_sides(name: str, dtype: str) -> dict[str, str]:
+    return {f"{side}_{name}": dtype for side in SIDES}
 
 
-_KEY = {"candidate": "string", "shape": "string", **_both("Int64", "profile")}
-_JUDGED = {**_both("Float64", "ms"), **dict.fromkeys(("change_ms", "change", "noise"), "Float64")}
-_ERRORS = ("max_abs_error", "rel_error", "cosine")
-_PARTS = ("weights", "activation", "io", "total", "context_activation", "engine")
-COLUMNS = {
+_KEY_COLUMNS = {"candidate": "string", "shape": "string", **_on_both_sides("profile", "Int64")}
+_TIME_COLUMNS = {
+    **_on_both_sides("ms", "Float64"),
+    "change_ms": "Float64",
+    "change": "Float64",
+    "noise": "Float64",
+}
+#: Each frame's columns and their types.
+_COLUMNS = {
     "latency": {
-        **_KEY, "basis": "string", **_JUDGED, "noise_cause": "string", "verdict": "string",
-        **_both("Float64", "matched_share"),
+        **_KEY_COLUMNS,
+        "basis": "string",
+        **_TIME_COLUMNS,
+        "noise_cause": "string",
+        "verdict": "string",
+        **_on_both_sides("matched_share", "Float64"),
     },
     "memory": {
-        **_KEY, "part": "string", **_both("Int64", "bytes"), "change_bytes": "Int64", "change": "Float64",
+        **_KEY_COLUMNS,
+        "part": "string",
+        **_on_both_sides("bytes", "Int64"),
+        "change_bytes": "Int64",
+        "change": "Float64",
     },
     "accuracy": {
-        **_KEY, "output": "string", **_both("Float64", *_ERRORS), **_both("Int64", "nonfinite_count"),
+        **_KEY_COLUMNS,
+        "output": "string",
+        **_on_both_sides("max_abs_error", "Float64"),
+        **_on_both_sides("rel_error", "Float64"),
+        **_on_both_sides("cosine", "Float64"),
+        **_on_both_sides("nonfinite_count", "Int64"),
     },
     "layers": {
-        **_KEY, "name": "string", "matched_by": "string", **_JUDGED, "verdict": "string",
-        **_both("string", "precision"), "onnx_nodes": "object", **_both("object", "layers"),
+        **_KEY_COLUMNS,
+        "name": "string",
+        "matched_by": "string",
+        **_TIME_COLUMNS,
+        "verdict": "string",
+        **_on_both_sides("precision", "string"),
+        "onnx_nodes": "object",
+        **_on_both_sides("layers", "object"),
     },
-}  # fmt: skip
+}
 
 
-def latency_rows(contest: Contest) -> list[Row]:
+def latency_rows(diff: StudyDiff) -> list[Row]:
+    """A row per shared shape."""
     rows = []
-    for index, (judged, shares) in enumerate(zip(contest.judgements, contest.matched_shares, strict=True)):
-        row = _key(contest, index) | judged._asdict()
-        row["change_ms"] = None if judged.change is None else row["candidate_ms"] - row["baseline_ms"]
-        rows.append(row | dict(zip(_both("", "matched_share"), shares, strict=True)))
+    for index, latency in enumerate(diff.changes):
+        row = _key_columns(diff, index) | latency._asdict()
+        row["change_ms"] = None
+        if latency.change is not None:
+            row["change_ms"] = row["candidate_ms"] - row["baseline_ms"]
+        row["baseline_matched_share"] = diff.matched_shares[index].baseline
+        row["candidate_matched_share"] = diff.matched_shares[index].candidate
+        rows.append(row)
     return rows
 
 
-def memory_rows(contest: Contest) -> list[Row]:
+def memory_rows(diff: StudyDiff) -> list[Row]:
+    """A row per shared shape and part of the memory that either side knows."""
     rows = []
-    for index, pair in enumerate(contest.pairs):
-        ours, theirs = map(_parts, (contest.baseline.data, contest.candidate.data), pair)
-        for part, before in ours.items():
-            after = theirs[part]
-            if before is not None or after is not None:
-                change = None if before is None or after is None else after - before
-                sizes = {"baseline_bytes": before, "candidate_bytes": after, "change_bytes": change}
-                share = change / before if before and change is not None else None
-                rows.append({**_key(contest, index), "part": part, **sizes, "change": share})
+    for index, pair in enumerate(diff.pairs):
+        key = _key_columns(diff, index)
+        baseline = _bytes_by_part(diff.baseline.data, pair.baseline)
+        candidate = _bytes_by_part(diff.candidate.data, pair.candidate)
+        for part in _MEMORY_PARTS:
+            if baseline[part] is not None or candidate[part] is not None:
+                rows.append({**key, "part": part, **_size_columns(baseline[part], candidate[part])})
     return rows
 
 
-def accuracy_rows(contest: Contest) -> list[Row]:
+def accuracy_rows(diff: StudyDiff) -> list[Row]:
+    """A row per shared shape and output that either side checked."""
     rows = []
-    for index, pair in enumerate(contest.pairs):
-        errors = [{error.name: error for error in item.accuracy} for item in pair]
-        for output in errors[0] | errors[1]:
-            row = _key(contest, index) | {"output": output}
-            for side, known in zip(SIDES, errors, strict=True):
-                error = known.get(output, OutputError(output))
-                row |= {f"{side}_{name}": getattr(error, name) for name in _ERRORS}
-                row[f"{side}_nonfinite_count"] = sum_bytes(error.nan_count, error.inf_count)
+    for index, pair in enumerate(diff.pairs):
+        baseline = {error.name: error for error in pair.baseline.accuracy}
+        candidate = {error.name: error for error in pair.candidate.accuracy}
+        for output in baseline | candidate:
+            unchecked = OutputError(output)
+            row = _key_columns(diff, index) | {"output": output}
+            row |= _error_columns("baseline", baseline.get(output, unchecked))
+            row |= _error_columns("candidate", candidate.get(output, unchecked))
             rows.append(row)
     return rows
 
 
-def layer_rows(contest: Contest, index: int) -> list[Row]:
-    key = _key(contest, index)
-    return [key | row for row in contest.layer_rows(index)]
+def layer_rows(diff: StudyDiff, pair_index: int) -> list[Row]:
+    """A row per group of layers or unmatched layer, at one shape."""
+    key = _key_columns(diff, pair_index)
+    return [key | row for row in diff.layer_rows(pair_index)]
 
 
-def public(table: str, rows: Sequence[Row]) -> list[Row]:
-    """The rows with the table's documented columns, and no others."""
-    return [{column: row[column] for column in COLUMNS[table]} for row in rows]
+def rows_of_all(diffs: Sequence[StudyDiff], rows_of: Callable[[StudyDiff], list[Row]]) -> list[Row]:
+    """Every candidate's rows, one candidate after another."""
+    return [row for diff in diffs for row in rows_of(diff)]
 
 
-def frame(contests: Sequence[Contest], table: str, rows: Sequence[Row]) -> pd.DataFrame:
-    cells = [list(row.values()) for row in public(table, rows)]
-    found = make_frame(contests[0].baseline.data, COLUMNS[table], cells, {})
-    found.attrs = {
-        "baseline": contests[0].baseline.name,
-        "sources": sources(contests),
-        "origin": {
-            column: "computed from the two studies' figures"
-            for column in COLUMNS[table]
-            if column.startswith("change") or column.endswith(("noise", "verdict", "share"))
-        },
-    }
-    return found
+def public_rows(frame_name: str, rows: Sequence[Row]) -> list[Row]:
+    """The rows with that frame's documented columns, and no others."""
+    columns = _COLUMNS[frame_name]
+    return [{column: row[column] for column in columns} for row in rows]
 
 
-def sources(contests: Sequence[Contest]) -> Mapping[str, str]:
-    """Each study's runtime and device, the baseline's first."""
-    studies = [contests[0].baseline, *(contest.candidate for contest in contests)]
-    return {name: data.environment.label for name, data in studies}
+def to_frame(diffs: Sequence[StudyDiff], frame_name: str, rows: Sequence[Row]) -> pd.DataFrame:
+    baseline = diffs[0].baseline
+    columns = _COLUMNS[frame_name]
+    cells = [list(row.values()) for row in public_rows(frame_name, rows)]
+    frame = make_frame(baseline.data, columns, cells, {})
+    origin = {column: "computed from the two studies' figures" for column in columns if _is_computed(column)}
+    frame.attrs = {"baseline": baseline.name, "sources": sources(diffs), "origin": origin}
+    return frame
 
 
-def _key(contest: Contest, index: int) -> Row:
-    baseline, candidate = contest.pairs[index]
+def sources(diffs: Sequence[StudyDiff]) -> dict[str, str]:
+    """Each study's runtime and device by its name, the baseline's first."""
+    return {study.name: study.data.environment.label for study in studies_of(diffs)}
+
+
+def _is_computed(column: str) -> bool:
+    return column.startswith("change") or column.endswith(("noise", "verdict", "share"))
+
+
+def _key_columns(diff: StudyDiff, pair_index: int) -> Row:
+    """What a row is about. `label` is for tables and plots, and is in no frame."""
+    pair = diff.pairs[pair_index]
     return {
-        "candidate": contest.candidate.name,
-        "shape": shape_text(baseline) or shape_text(candidate),
-        "label": contest.labels[index],
-        "baseline_profile": baseline.profile,
-        "candidate_profile": candidate.profile,
+        "candidate": diff.candidate.name,
+        "shape": shape_text(pair.baseline) or shape_text(pair.candidate),
+        "label": diff.labels[pair_index],
+        "baseline_profile": pair.baseline.profile,
+        "candidate_profile": pair.candidate.profile,
     }
 
 
-def _parts(data: StudyData, item: Measurement) -> dict[str, int | None]:
-    figures = memory_figures(data, item) | {"engine_bytes": data.memory.engine_bytes}
-    return {part: figures[f"{part}_bytes"] for part in _PARTS}
+def _bytes_by_part(data: StudyData, measurement: Measurement) -> dict[str, int | None]:
+    figures = memory_figures(data, measurement) | {"engine_bytes": data.memory.engine_bytes}
+    return {part: figures[f"{part}_bytes"] for part in _MEMORY_PARTS}
+
+
+def _size_columns(baseline: int | None, candidate: int | None) -> Row:
+    row: Row = {
+        "baseline_bytes": baseline,
+        "candidate_bytes": candidate,
+        "change_bytes": None,
+        "change": None,
+    }
+    if baseline is not None and candidate is not None:
+        row["change_bytes"] = candidate - baseline
+        if baseline:
+            row["change"] = (candidate - baseline) / baseline
+    return row
+
+
+def _error_columns(side: str, error: OutputError) -> Row:
+    return {
+        f"{side}_max_abs_error": error.max_abs_error,
+        f"{side}_rel_error": error.rel_error,
+        f"{side}_cosine": error.cosine,
+        f"{side}_nonfinite_count": sum_bytes(error.nan_count, error.inf_count),
+    }

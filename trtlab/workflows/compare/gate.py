@@ -6,10 +6,10 @@ import math
 import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from trtlab.core.errors import InputError
-from trtlab.workflows.compare.head_to_head import Contest
+from trtlab.workflows.compare.study_diff import StudyDiff
 
 
 @dataclass(frozen=True)
@@ -27,58 +27,94 @@ class Gate:
         return self.message
 
 
-def as_share(option: str, value: Any) -> float:
+class _CheckedShape(NamedTuple):
+    """One candidate at one shape. `change` comes first, so the greatest of these is the worst slow-down."""
+
+    change: float
+    noise: float
+    where: str
+    noise_cause: str | None
+
+
+def parse_percentage(option: str, value: Any) -> float:
     """Read `"5%"` or 0.05. A bare 5 is refused, since as a fraction it would let everything through."""
-    share = math.nan
-    if isinstance(value, str | numbers.Real) and not isinstance(value, bool):
-        text = str(value).strip()
-        try:
-            share = float(text.removesuffix("%"))
-        except ValueError:
-            share = math.nan
-        # As text, even 0.5 could mean half a percent.
-        is_fraction = share == 0 or (share < 1 and not isinstance(value, str))
-        share = share / 100 if text.endswith("%") else share if is_fraction else math.nan
+    share = _share_or_nan(value)
     if not 0 <= share < math.inf:
         raise InputError(f"{option} must be a percentage with its sign, such as 5%, not {value!r}.")
     return share
 
 
-def check_comparable(contests: Sequence[Contest]) -> None:
-    for contest in contests:
-        if contest.obstacle:
-            names = f'"{contest.candidate.name}" with "{contest.baseline.name}"'
-            raise InputError(f"Cannot compare {names}: {contest.obstacle}")
+def _share_or_nan(value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, str | numbers.Real):
+        return math.nan
+    text = str(value).strip()
+    try:
+        number = float(text.removesuffix("%"))
+    except ValueError:
+        return math.nan
+    if text.endswith("%"):
+        return number / 100
+    # As text, even 0.5 could mean half a percent.
+    if number == 0 or (number < 1 and not isinstance(value, str)):
+        return number
+    return math.nan
 
 
-def run_gate(contests: Sequence[Contest], threshold: float) -> Gate:
+def check_comparable(diffs: Sequence[StudyDiff]) -> None:
+    """Raise `InputError` if a candidate has no time that can be compared with the baseline's."""
+    for diff in diffs:
+        if diff.why_not_comparable:
+            names = f'"{diff.candidate.name}" with "{diff.baseline.name}"'
+            raise InputError(f"Cannot compare {names}: {diff.why_not_comparable}")
+
+
+def run_gate(diffs: Sequence[StudyDiff], threshold: float) -> Gate:
     """Fail on a shape that is slower by more than both the threshold and its noise."""
-    checked = [
-        (item.change, item.noise, f'"{contest.candidate.name}" at {label}', item.noise_cause)
-        for contest in contests
-        for item, label in zip(contest.judgements, contest.labels, strict=True)
-        if item.change is not None and item.noise is not None
-    ]
+    checked = _checked_shapes(diffs)
+    over_threshold = [shape for shape in checked if shape.change > threshold]
+    failed = [shape for shape in over_threshold if shape.change > shape.noise]
     limit = f"{threshold * 100:g}%"
-    count = f"{len(checked)} compared shape{'' if len(checked) == 1 else 's'}"
-    if any(item.basis == "layer_sum" for contest in contests for item in contest.judgements):
-        count += " (by summed layer times)"
-    over = [row for row in checked if row[0] > threshold]
-    if failed := [row for row in over if row[0] > row[1]]:
-        change, noise, where, cause = max(failed)
-        worst = f"The worst is {where}: {change:+.1%}, with noise of {noise:.1%} ({cause})."
-        return Gate(False, threshold, f"FAILED: over {limit} slower at {len(failed)} of {count}. {worst}")
-    check_comparable(contests)
-    message = f"PASSED: no slow-down exceeds both {limit} and the noise, at {count}."
-    if over:
-        change, noise, where, _ = max(over)
-        message += (
-            f" Inconclusive at {len(over)}: {where} measured {change:+.1%}, within its noise of {noise:.1%}."
-            " Measure again."
+    scope = _scope_text(diffs, len(checked))
+    if failed:
+        worst = max(failed)
+        message = (
+            f"FAILED: over {limit} slower at {len(failed)} of {scope}. The worst is {worst.where}: "
+            f"{worst.change:+.1%}, with noise of {worst.noise:.1%} ({worst.noise_cause})."
         )
-    if blind := [noise for _, noise, _, _ in checked if noise > threshold]:
+        return Gate(False, threshold, message)
+
+    check_comparable(diffs)
+    message = f"PASSED: no slow-down exceeds both {limit} and the noise, at {scope}."
+    if over_threshold:
+        worst = max(over_threshold)
         message += (
-            f" At {len(blind)} of them the noise is above the threshold, and could hide a slow-down of up "
-            f"to {max(blind):.0%}."
+            f" Inconclusive at {len(over_threshold)}: {worst.where} measured {worst.change:+.1%}, "
+            f"within its noise of {worst.noise:.1%}. Measure again."
+        )
+    high_noises = [shape.noise for shape in checked if shape.noise > threshold]
+    if high_noises:
+        message += (
+            f" At {len(high_noises)} of them the noise is above the threshold, and could hide a slow-down "
+            f"of up to {max(high_noises):.0%}."
         )
     return Gate(True, threshold, message)
+
+
+def _checked_shapes(diffs: Sequence[StudyDiff]) -> list[_CheckedShape]:
+    checked = []
+    for diff in diffs:
+        for latency, label in zip(diff.changes, diff.labels, strict=True):
+            if latency.change is not None and latency.noise is not None:
+                where = f'"{diff.candidate.name}" at {label}'
+                checked.append(_CheckedShape(latency.change, latency.noise, where, latency.noise_cause))
+    return checked
+
+
+def _scope_text(diffs: Sequence[StudyDiff], shape_count: int) -> str:
+    """Such as `4 compared shapes`."""
+    text = f"{shape_count} compared shape"
+    if shape_count != 1:
+        text += "s"
+    if any(diff.uses_layer_sums for diff in diffs):
+        text += " (by summed layer times)"
+    return text

@@ -17,81 +17,92 @@ from trtlab.views.numbers import number, size
 from trtlab.views.plots.canvas import Canvas
 from trtlab.views.plots.layer_rows import checked_top
 from trtlab.workflows.compare import frames, tables
-from trtlab.workflows.compare.head_to_head import Contest
-from trtlab.workflows.compare.naming import choose
+from trtlab.workflows.compare.frames import Row
+from trtlab.workflows.compare.study_diff import StudyDiff, find_candidate
 
-_VERDICTS = {"faster": GREEN, "slower": RED, "within noise": "#566170"}
+_VERDICT_COLOURS = {"faster": GREEN, "slower": RED, "within noise": "#566170"}
+_NOISE_BAND: dict[str, Any] = {"color": GREY, "alpha": 0.25, "linewidth": 0}
+_CPU_COLOUR = "#B34700"
+_PAIRED_BAR_HEIGHT = 0.38
 
 
-class _Canvas(Canvas):
-    """A plot of several studies, whose footing has each one's runtime and device."""
+class _ComparisonCanvas(Canvas):
+    """A plot of several studies. Each one's runtime and device are written below it."""
 
-    def __init__(self, contests: Sequence[Contest], ax: Axes | None) -> None:
-        super().__init__(contests[0].baseline.data, ax)
-        self._contests = contests
+    def __init__(self, diffs: Sequence[StudyDiff], ax: Axes | None) -> None:
+        super().__init__(diffs[0].baseline.data, ax)
+        self._sources = frames.sources(diffs)
 
     def finish(self, title: str, detail: str, origin: str) -> Figure:
-        names: dict[str, list[str]] = defaultdict(list)
-        for name, source in frames.sources(self._contests).items():
-            names[source].append(clip(name, 40))
-        baseline, *candidates = (clip(name, 40) for name in frames.sources(self._contests))
-        title = f"{title}: {candidates[0] if len(candidates) == 1 else 'each'} against {baseline}"
-        footing = [
-            (
-                f"{', '.join(own)}: {source}",
-                8.5,
-                *(("bold", "#B34700") if "CPU," in source else ("normal", self.ink)),
-            )
-            for source, own in names.items()
-        ]
-        footing.append((origin, 8, "normal", self.ink))
-        heading = [(title, 12, "bold", self.ink), (detail, 9, "normal", self.ink)]
-        if self._is_own:
-            self._on_figure(heading, footing)
+        baseline, *candidates = [clip(name, 40) for name in self._sources]
+        if len(candidates) == 1:
+            title = f"{title}: {candidates[0]} against {baseline}"
         else:
-            self._on_axes(title, [heading[1], *footing])
+            title = f"{title}: each against {baseline}"
+        title_line = (title, 12, "bold", self.ink)
+        detail_line = (detail, 9, "normal", self.ink)
+        footing = [*self._source_lines(), (origin, 8, "normal", self.ink)]
+        if self._is_own:
+            self._on_figure([title_line, detail_line], footing)
+        else:
+            self._on_axes(title, [detail_line, *footing])
         return self.figure
 
-    def paired_bars(self, labels: Sequence[str], values: Sequence[Sequence[float | None]]) -> None:
-        """For each row, the baseline's bar above the candidate's."""
-        for side, (offset, colour) in enumerate(((-0.19, GREY), (0.19, BLUE))):
-            known = [
-                (row + offset, two[side] or 0) for row, two in enumerate(values) if two[side] is not None
-            ]
-            self.ax.barh([at for at, _ in known], [value for _, value in known], 0.38, color=colour)
+    def _source_lines(self) -> list[tuple[str, float, str, str]]:
+        """A line for each runtime and device, with the studies that ran on it. The CPU's stands out."""
+        names_by_source: dict[str, list[str]] = defaultdict(list)
+        for name, source in self._sources.items():
+            names_by_source[source].append(clip(name, 40))
+        lines = []
+        for source, names in names_by_source.items():
+            text = f"{', '.join(names)}: {source}"
+            if "CPU," in source:
+                lines.append((text, 8.5, "bold", _CPU_COLOUR))
+            else:
+                lines.append((text, 8.5, "normal", self.ink))
+        return lines
+
+    def paired_bars(
+        self, labels: Sequence[str], baseline: Sequence[float | None], candidate: Sequence[float | None]
+    ) -> None:
+        """For each row, draw the baseline's bar above the candidate's."""
+        self._bars(baseline, -_PAIRED_BAR_HEIGHT / 2, GREY)
+        self._bars(candidate, _PAIRED_BAR_HEIGHT / 2, BLUE)
         self.rows(labels)
         self.legend([(Patch(color=GREY), "baseline"), (Patch(color=BLUE), "candidate")])
+
+    def _bars(self, values: Sequence[float | None], offset: float, colour: str) -> None:
+        places = [row + offset for row, value in enumerate(values) if value is not None]
+        widths = [value for value in values if value is not None]
+        self.ax.barh(places, widths, height=_PAIRED_BAR_HEIGHT, color=colour)
 
 
 class ComparisonPlots:
     """Each method draws on `ax`, or on a new figure that pyplot does not know of, and returns the figure."""
 
-    def __init__(self, contests: Sequence[Contest]) -> None:
-        self._contests = contests
+    def __init__(self, diffs: Sequence[StudyDiff]) -> None:
+        self._diffs = diffs
 
     def latency(self, *, ax: Axes | None = None) -> Figure:
         """The change in latency at each shape, over the band of its noise."""
-        canvas, title = _Canvas(self._contests, ax), tables.time_kind(self._contests)
-        rows = [row for each in self._contests for row in frames.latency_rows(each) if row["verdict"]]
+        canvas = _ComparisonCanvas(self._diffs, ax)
+        title = tables.time_kind(self._diffs)
+        rows = [row for row in frames.rows_of_all(self._diffs, frames.latency_rows) if row["verdict"]]
         if not rows:
-            return canvas.nothing(title, tables.headline(self._contests[0]))
-        places, noise = range(len(rows)), [100 * row["noise"] for row in rows]
-        canvas.ax.barh(
-            places, [2 * n for n in noise], 0.86, [-n for n in noise], color=GREY, alpha=0.25, lw=0
-        )
-        colours = [_VERDICTS[row["verdict"]] for row in rows]
-        canvas.ax.barh(places, [100 * row["change"] for row in rows], 0.5, color=colours)
-        canvas.ax.axvline(0, color=canvas.ink, linewidth=0.8)
-        canvas.ax.use_sticky_edges = False
-        canvas.rows(self._labels(rows, canvas.label_width))
+            return canvas.nothing(title, tables.headline(self._diffs[0]))
+
+        _draw_changes_over_noise(canvas, rows)
+        canvas.rows(self._row_labels(rows, canvas.label_width))
         canvas.scale(canvas.ax.xaxis, "Change from the baseline")
         canvas.ax.xaxis.set_major_formatter(StrMethodFormatter("{x:+,.10g}%"))
         canvas.column("baseline\nms", [number(row["baseline_ms"]) for row in rows])
         canvas.column("candidate\nms", [number(row["candidate_ms"]) for row in rows])
-        canvas.column("change", [tables.signed(row["change"]) for row in rows])
-        shown = [(Patch(color=colour), name) for name, colour in _VERDICTS.items() if colour in colours]
-        canvas.legend([*shown, (Patch(color=GREY, alpha=0.25, lw=0), "noise")])
-        detail = tables.headline(self._contests[0]) if len(self._contests) == 1 else ""
+        canvas.column("change", [tables.signed_percent(row["change"]) for row in rows])
+        canvas.legend(_verdict_legend(rows))
+
+        detail = ""
+        if len(self._diffs) == 1:
+            detail = tables.headline(self._diffs[0])
         origin = (
             "Times are measured. Noise is computed: the samples' own, plus an allowance between processes."
         )
@@ -107,54 +118,101 @@ class ComparisonPlots:
         ax: Axes | None = None,
     ) -> Figure:
         """The groups of layers that changed most at one of the baseline's shapes."""
-        contest = choose(self._contests, candidate)
+        diff = find_candidate(self._diffs, candidate)
         top = checked_top(top)
-        canvas = _Canvas([contest], ax)
-        if not contest.pairs:
-            return canvas.nothing("Layers", tables.headline(contest))
-        index = contest.find(profile, shape)
-        every = tables.folded_layers(contest, index, top, canvas.label_width - 12)
-        rows = [row for row in every if "name" in row]
+        canvas = _ComparisonCanvas([diff], ax)
+        if not diff.pairs:
+            return canvas.nothing("Layers", tables.headline(diff))
+        pair_index = diff.pair_index(profile, shape)
+        label_width = canvas.label_width - len(" (unmatched)")
+        rows, sums_of_the_rest = tables.largest_layer_changes(diff, pair_index, top, label_width)
         if not rows:
             return canvas.nothing("Layers", "Both studies need per-layer times at this shape.")
-        labels = [row["label"] + ("" if row["matched_by"] else " (unmatched)") for row in rows]
-        canvas.paired_bars(labels, [(row["baseline_ms"], row["candidate_ms"]) for row in rows])
+
+        canvas.paired_bars(
+            [_layer_label(row) for row in rows],
+            [row["baseline_ms"] for row in rows],
+            [row["candidate_ms"] for row in rows],
+        )
         canvas.scale(canvas.ax.xaxis, "Time (ms)")
         canvas.column("layers", [tables.layer_counts(row) for row in rows])
         canvas.column("change\nms", [tables.signed_ms(row["change_ms"]) for row in rows])
-        canvas.column("change", [tables.signed(row["change"]) for row in rows])
-        rest = "".join(
-            f" Not drawn: {row['label']} ({tables.signed_ms(row['change_ms'])} ms)."
-            for row in every[len(rows) :]
-        )
-        detail = f"The largest changes at {contest.labels[index]}. {tables.matched_line(contest, index)}"
-        return canvas.finish("Layers", detail, f"Measured by the profiler, in a pass of its own.{rest}")
+        canvas.column("change", [tables.signed_percent(row["change"]) for row in rows])
+
+        matched = tables.matched_sentence(diff, pair_index)
+        detail = f"The largest changes at {diff.labels[pair_index]}. {matched}"
+        origin = "Measured by the profiler, in a pass of its own."
+        for row in sums_of_the_rest:
+            origin += f" Not drawn: {row['label']} ({tables.signed_ms(row['change_ms'])} ms)."
+        return canvas.finish("Layers", detail, origin)
 
     def memory(self, *, ax: Axes | None = None) -> Figure:
         """Weights, activations and I/O together at each shape, or else the sizes that no shape changes."""
-        canvas = _Canvas(self._contests, ax)
-        every = [r for each in self._contests for r in frames.memory_rows(each) if r["change"] is not None]
-        rows = [row for row in every if row["part"] == "total"]
+        canvas = _ComparisonCanvas(self._diffs, ax)
+        all_rows = frames.rows_of_all(self._diffs, frames.memory_rows)
+        known_rows = [row for row in all_rows if row["change"] is not None]
+        rows = [row for row in known_rows if row["part"] == "total"]
         detail = "Weights + activations at the shape + I/O."
         if not rows:
-            fixed = {
-                (row["candidate"], row["part"]): row for row in every if row["part"] in tables.FIXED_PARTS
-            }
-            rows = [row | {"label": tables.FIXED_PARTS[row["part"]]} for row in fixed.values()]
+            rows = _fixed_memory_rows(known_rows)
             detail = "What each shape needs is not known for both, so these are the engine's own sizes."
         if not rows:
             return canvas.nothing("Memory", "The studies know no part of their memory in common.")
-        values = [(row["baseline_bytes"], row["candidate_bytes"]) for row in rows]
-        unit = canvas.bytes_scale(canvas.ax.xaxis, max(map(max, values)))
-        canvas.paired_bars(self._labels(rows, canvas.label_width), [(a / unit, b / unit) for a, b in values])
-        for side in ("baseline", "candidate"):
-            canvas.column(side, [size(row[f"{side}_bytes"]) for row in rows])
-        canvas.column("change", [tables.signed(row["change"]) for row in rows])
+
+        baseline_bytes = [row["baseline_bytes"] for row in rows]
+        candidate_bytes = [row["candidate_bytes"] for row in rows]
+        unit = canvas.bytes_scale(canvas.ax.xaxis, max(baseline_bytes + candidate_bytes))
+        canvas.paired_bars(
+            self._row_labels(rows, canvas.label_width),
+            [count / unit for count in baseline_bytes],
+            [count / unit for count in candidate_bytes],
+        )
+        canvas.column("baseline", [size(count) for count in baseline_bytes])
+        canvas.column("candidate", [size(count) for count in candidate_bytes])
+        canvas.column("change", [tables.signed_percent(row["change"]) for row in rows])
         return canvas.finish("Memory", detail, "Sizes are reported by the runtime, or computed from dims.")
 
-    def _labels(self, rows: Sequence[frames.Row], width: int) -> list[str]:
-        several = len(self._contests) > 1
-        return clip_apart([f"{row['candidate']}: " * several + row["label"] for row in rows], width)
+    def _row_labels(self, rows: Sequence[Row], width: int) -> list[str]:
+        """With several candidates, each label starts with its candidate's name."""
+        if len(self._diffs) > 1:
+            return clip_apart([f"{row['candidate']}: {row['label']}" for row in rows], width)
+        return clip_apart([row["label"] for row in rows], width)
 
     def __repr__(self) -> str:
         return "Call one of .latency(), .layers() and .memory()"
+
+
+def _draw_changes_over_noise(canvas: Canvas, rows: Sequence[Row]) -> None:
+    """Draw each row's change in percent, over a band from minus to plus its noise."""
+    places = range(len(rows))
+    noises = [100 * row["noise"] for row in rows]
+    band_widths = [2 * noise for noise in noises]
+    band_starts = [-noise for noise in noises]
+    canvas.ax.barh(places, band_widths, height=0.86, left=band_starts, **_NOISE_BAND)
+    changes = [100 * row["change"] for row in rows]
+    canvas.ax.barh(places, changes, height=0.5, color=[_VERDICT_COLOURS[row["verdict"]] for row in rows])
+    canvas.ax.axvline(0, color=canvas.ink, linewidth=0.8)
+    canvas.ax.use_sticky_edges = False
+
+
+def _verdict_legend(rows: Sequence[Row]) -> list[tuple[Patch, str]]:
+    verdicts = {row["verdict"] for row in rows}
+    entries = [(Patch(color=colour), name) for name, colour in _VERDICT_COLOURS.items() if name in verdicts]
+    return [*entries, (Patch(**_NOISE_BAND), "noise")]
+
+
+def _layer_label(row: Row) -> str:
+    label: str = row["label"]
+    if row["matched_by"]:
+        return label
+    return f"{label} (unmatched)"
+
+
+def _fixed_memory_rows(rows: Sequence[Row]) -> list[Row]:
+    """One row for each candidate and part of the memory that no shape changes, labelled by the part."""
+    fixed = {}
+    for row in rows:
+        part = row["part"]
+        if part in tables.FIXED_MEMORY_PARTS:
+            fixed[row["candidate"], part] = row | {"label": tables.FIXED_MEMORY_PARTS[part]}
+    return list(fixed.values())

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from trtlab.analysis.summary import build_phrases
 from trtlab.core.errors import InputError
@@ -14,71 +14,110 @@ from trtlab.formats.atomic import atomic_write, check_writable
 from trtlab.views.pages import render
 from trtlab.views.report.embedding import image_of, inlined
 from trtlab.views.report.privacy import scrubbed
+from trtlab.views.tables import Table
 from trtlab.workflows.compare import tables
 from trtlab.workflows.compare.frames import memory_rows
 from trtlab.workflows.compare.gate import run_gate
-from trtlab.workflows.compare.head_to_head import Contest, Named
-from trtlab.workflows.compare.naming import notices_of
 from trtlab.workflows.compare.plots import ComparisonPlots
-from trtlab.workflows.compare.summary import roles
+from trtlab.workflows.compare.study_diff import NamedStudy, StudyDiff, notices_of, studies_of
+from trtlab.workflows.compare.summary import study_headings
 
-#: The default shape lists this many groups, and each other shape a tenth as many.
-_MOST_GROUPS = 400
+#: How many groups of layers a table lists.
+_GROUPS_AT_DEFAULT_SHAPE = 400
+_GROUPS_AT_OTHER_SHAPES = 40
+_LAYER_LABEL_WIDTH = 80
 
 
-def write_comparison(
-    contests: Sequence[Contest], path: str | os.PathLike[str], threshold: float | None
-) -> Path:
+class _GateBanner(NamedTuple):
+    css_class: str
+    message: str
+
+
+def write_report(diffs: Sequence[StudyDiff], path: str | os.PathLike[str], threshold: float | None) -> Path:
+    """With a `threshold`, the page opens with the gate's result."""
     target = check_writable(path)
-    baseline = _private(contests[0].baseline)
-    contests = [Contest(baseline, _private(each.candidate), each.allowance) for each in contests]
-    studies = [baseline, *(each.candidate for each in contests)]
-    shared = (files("trtlab.views.report") / "templates" / "report.css").read_text(encoding="utf-8")
+    diffs = _without_private_details(diffs)
+    studies = studies_of(diffs)
+    shared_css = (files("trtlab.views.report") / "templates" / "report.css").read_text(encoding="utf-8")
     page = render(
         "trtlab.workflows.compare",
-        "comparison.html",
-        roles=roles(contests),
+        "comparison_report.html",
+        studies=study_headings(diffs),
         builds=[", ".join(build_phrases(study.data)) for study in studies],
-        gate=None if threshold is None else _gate(contests, threshold),
-        notices=notices_of(contests),
-        candidates=[_candidate(contest) for contest in contests],
-        own_notices=[f"{name}: {' '.join(text.split())}" for name, data in studies for text in data.notices],
-        style=inlined(shared, "trtlab.workflows.compare", "comparison.css"),
+        gate=_gate_banner(diffs, threshold),
+        notices=notices_of(diffs),
+        candidates=[_candidate_section(diff) for diff in diffs],
+        study_notices=_study_notices(studies),
+        style=inlined(shared_css, "trtlab.workflows.compare", "comparison_report.css"),
     )
     with atomic_write(path) as file:
         file.write(page.encode())
     return target
 
 
-def _private(study: Named) -> Named:
-    return Named(study.name, scrubbed(study.data))
-
-
-def _gate(contests: Sequence[Contest], threshold: float) -> tuple[str, str]:
-    try:
-        gate = run_gate(contests, threshold)
-    except InputError as error:
-        return "failed", f"NOT CHECKED. {error}"
-    return "passed" if gate else "failed", gate.message
-
-
-def _candidate(contest: Contest) -> dict[str, Any]:
-    plots, chosen = ComparisonPlots([contest]), contest.find() if contest.pairs else None
-    layers = [
-        (label, tables.layers_table(contest, at, _MOST_GROUPS // (1 if at == chosen else 10), 80))
-        for at, label in enumerate(contest.labels)
+def _without_private_details(diffs: Sequence[StudyDiff]) -> list[StudyDiff]:
+    baseline, *candidates = [NamedStudy(study.name, scrubbed(study.data)) for study in studies_of(diffs)]
+    return [
+        StudyDiff(baseline, candidate, diff.allowance)
+        for candidate, diff in zip(candidates, diffs, strict=True)
     ]
-    has_layers = chosen is not None and layers[chosen][1].columns
-    sized = any(row["change"] is not None and row["part"] != "io" for row in memory_rows(contest))
-    return {
-        "name": contest.candidate.name,
-        "headline": tables.headline(contest),
-        "kind": tables.time_kind([contest]),
-        "latency": tables.latency_table(contest),
-        "latency_image": None if contest.obstacle else image_of(plots.latency()),
-        "layers": [(label, content) for label, content in layers if content.columns],
-        "layers_image": image_of(plots.layers()) if has_layers else None,
-        "memory": tables.memory_table(contest),
-        "memory_image": image_of(plots.memory()) if sized else None,
-        "accuracy": tables.accuracy_table(contest),
+
+
+def _gate_banner(diffs: Sequence[StudyDiff], threshold: float | None) -> _GateBanner | None:
+    if threshold is None:
+        return None
+    try:
+        gate = run_gate(diffs, threshold)
+    except InputError as error:
+        return _GateBanner("failed", f"NOT CHECKED. {error}")
+    if gate.passed:
+        return _GateBanner("passed", gate.message)
+    return _GateBanner("failed", gate.message)
+
+
+def _study_notices(studies: Sequence[NamedStudy]) -> list[str]:
+    """The notices that each study already had, on one line each."""
+    lines = []
+    for study in studies:
+        for notice in study.data.notices:
+            lines.append(f"{study.name}: {' '.join(notice.split())}")
+    return lines
+
+
+def _candidate_section(diff: StudyDiff) -> dict[str, Any]:
+    """What the template shows of one candidate. An image is None if there is nothing to draw."""
+    layer_tables = _layer_tables(diff)
+    section: dict[str, Any] = {
+        "name": diff.candidate.name,
+        "headline": tables.headline(diff),
+        "kind": tables.time_kind([diff]),
+        "latency": tables.latency_table(diff),
+        "layers": [(diff.labels[index], table) for index, table in layer_tables.items()],
+        "memory": tables.memory_table(diff),
+        "accuracy": tables.accuracy_table(diff),
+        "latency_image": None,
+        "layers_image": None,
+        "memory_image": None,
     }
+    plots = ComparisonPlots([diff])
+    if not diff.why_not_comparable:
+        section["latency_image"] = image_of(plots.latency())
+    if diff.pairs and diff.pair_index() in layer_tables:
+        section["layers_image"] = image_of(plots.layers())
+    if any(row["change"] is not None and row["part"] != "io" for row in memory_rows(diff)):
+        section["memory_image"] = image_of(plots.memory())
+    return section
+
+
+def _layer_tables(diff: StudyDiff) -> dict[int, Table]:
+    """A table for each shape at which both studies have layer times, by the index of its pair."""
+    if not diff.pairs:
+        return {}
+    default_index = diff.pair_index()
+    layer_tables = {}
+    for index in range(len(diff.pairs)):
+        top = _GROUPS_AT_DEFAULT_SHAPE if index == default_index else _GROUPS_AT_OTHER_SHAPES
+        table = tables.layers_table(diff, index, top, _LAYER_LABEL_WIDTH)
+        if table.columns:
+            layer_tables[index] = table
+    return layer_tables

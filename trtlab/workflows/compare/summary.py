@@ -3,69 +3,85 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-from trtlab.views.names import clip, printable
+from trtlab.views.names import clip
 from trtlab.views.pages import render
 from trtlab.views.tables import Table
-from trtlab.views.text.summary import table_lines, wrapped
+from trtlab.views.text.summary import wrapped
 from trtlab.workflows.compare import tables
 from trtlab.workflows.compare.frames import sources
-from trtlab.workflows.compare.head_to_head import Contest
-from trtlab.workflows.compare.naming import notices_of
+from trtlab.workflows.compare.study_diff import StudyDiff, notices_of
+from trtlab.workflows.text_blocks import join_blocks, labelled_line, notices_block, table_block
+
+#: For a candidate, the index of the pair whose layers and memory are shown. Others show their default.
+ShownPairs = Mapping[StudyDiff, int]
+_TOP_LAYER_GROUPS = 8
+
+
+class StudyHeading(NamedTuple):
+    #: "Baseline" or "Candidate".
+    role: str
+    name: str
+    #: The runtime and the device.
+    source: str
+
+
+def study_headings(diffs: Sequence[StudyDiff]) -> list[StudyHeading]:
+    baseline, *candidates = sources(diffs).items()
+    headings = [StudyHeading("Baseline", *baseline)]
+    headings += [StudyHeading("Candidate", *candidate) for candidate in candidates]
+    return headings
 
 
 def comparison_text(
-    contests: Sequence[Contest], notices: Sequence[str] = (), at: Mapping[Contest, int] | None = None
+    diffs: Sequence[StudyDiff], notices: Sequence[str] = (), shown_pairs: ShownPairs | None = None
 ) -> str:
-    """`at` picks, for any contest, the pair whose layers and memory are shown."""
-    blocks = [[wrapped(f"{name}: {source}", f"{role:<10} ") for role, name, source in roles(contests)]]
-    for contest in contests:
-        blocks.append([wrapped(f"{contest.candidate.name}: {tables.headline(contest)}", "")])
-        blocks += [
-            [printable(title), *table_lines(content)] for title, content in _sections(contest, at, 8, 44)
-        ]
-    if notices:
-        blocks.append(["Notices", *(wrapped(notice, "  - ") for notice in notices)])
-    return "\n\n".join("\n".join(block) for block in blocks)
+    blocks = [[labelled_line(study.role, f"{study.name}: {study.source}") for study in study_headings(diffs)]]
+    for diff in diffs:
+        blocks.append([wrapped(f"{diff.candidate.name}: {tables.headline(diff)}", "")])
+        for heading, table in _titled_tables(diff, shown_pairs, _TOP_LAYER_GROUPS, label_width=44):
+            blocks.append(table_block(heading, table))
+    blocks.append(notices_block(notices))
+    return join_blocks(blocks)
 
 
 def comparison_html(
-    contests: Sequence[Contest], at: Mapping[Contest, int] | None = None, top: int = 8
+    diffs: Sequence[StudyDiff], shown_pairs: ShownPairs | None = None, top: int = _TOP_LAYER_GROUPS
 ) -> str:
+    """`top` is how many groups of layers to list."""
     candidates = [
         {
-            "name": each.candidate.name,
-            "headline": tables.headline(each),
-            "tables": _sections(each, at, top, 60),
+            "name": diff.candidate.name,
+            "headline": tables.headline(diff),
+            "tables": _titled_tables(diff, shown_pairs, top, label_width=60),
         }
-        for each in contests
+        for diff in diffs
     ]
     return render(
         "trtlab.workflows.compare",
         "comparison_summary.html",
-        roles=roles(contests),
+        studies=study_headings(diffs),
         candidates=candidates,
-        notices=notices_of(contests),
+        notices=notices_of(diffs),
     )
 
 
-def roles(contests: Sequence[Contest]) -> list[tuple[str, str, str]]:
-    """Each study's role, name, and runtime and device."""
-    studies = enumerate(sources(contests).items())
-    return [("Candidate" if at else "Baseline", name, source) for at, (name, source) in studies]
-
-
-def _sections(
-    contest: Contest, at: Mapping[Contest, int] | None, top: int, width: int
+def _titled_tables(
+    diff: StudyDiff, shown_pairs: ShownPairs | None, top: int, label_width: int
 ) -> list[tuple[str, Table]]:
-    if not contest.pairs:
+    """One candidate's tables under their headings, leaving out those in which nothing is known."""
+    if not diff.pairs:
         return []
-    index = at[contest] if at and contest in at else contest.find()
-    where = clip(contest.labels[index], 60)
-    found = [
-        (f"{tables.time_kind([contest])} by shape", tables.latency_table(contest)),
-        (f"Layers at {where} (timed in a separate pass)", tables.layers_table(contest, index, top, width)),
-        ("Memory", tables.memory_table(contest, index)),
-        ("Accuracy", tables.accuracy_table(contest)),
+    pair_index = (shown_pairs or {}).get(diff)
+    if pair_index is None:
+        pair_index = diff.pair_index()
+    shape = clip(diff.labels[pair_index], 60)
+    layers = tables.layers_table(diff, pair_index, top, label_width)
+    titled = [
+        (f"{tables.time_kind([diff])} by shape", tables.latency_table(diff)),
+        (f"Layers at {shape} (timed in a separate pass)", layers),
+        ("Memory", tables.memory_table(diff, pair_index)),
+        ("Accuracy", tables.accuracy_table(diff)),
     ]
-    return [(title, content) for title, content in found if content.columns]
+    return [(heading, table) for heading, table in titled if table.columns]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,164 +10,227 @@ from trtlab.views.names import clip_apart, layer_labels, printable
 from trtlab.views.numbers import MISSING, counted, number, percent, size
 from trtlab.views.tables import Column, Table, figures, table
 from trtlab.workflows.compare import frames
-from trtlab.workflows.compare.frames import Row
-from trtlab.workflows.compare.head_to_head import SIDES, Contest
+from trtlab.workflows.compare.frames import SIDES, Row
+from trtlab.workflows.compare.study_diff import StudyDiff, studies_of
 
-#: The parts of the memory that do not depend on the shape.
-FIXED_PARTS = {
+#: The parts of the memory that do not depend on the shape, and their labels.
+FIXED_MEMORY_PARTS = {
     "weights": "weights",
     "engine": "engine file",
     "context_activation": "activations reserved by a context",
 }
-_PARTS = FIXED_PARTS | {"activation": "activations", "io": "I/O", "total": "total"}
-_TIMES = {"baseline_ms": "baseline ms", "candidate_ms": "candidate ms"}
+_MEMORY_PARTS = FIXED_MEMORY_PARTS | {"activation": "activations", "io": "I/O", "total": "total"}
+_TIME_HEADINGS = {"baseline_ms": "baseline ms", "candidate_ms": "candidate ms"}
 
 
-def signed(share: float | None) -> str:
-    return MISSING if share is None else f"{share:+.1%}" if abs(share) >= 0.0005 else "0.0%"
+def signed_percent(share: float | None) -> str:
+    if share is None:
+        return MISSING
+    if abs(share) >= 0.0005:
+        return f"{share:+.1%}"
+    return "0.0%"
 
 
 def signed_ms(ms: float | None) -> str:
-    return f"+{number(ms)}" if ms and ms > 0 else number(ms)
+    if ms is not None and ms > 0:
+        return f"+{number(ms)}"
+    return number(ms)
 
 
-def headline(contest: Contest) -> str:
-    """Such as `Faster at 3 of 4 shapes (-52.0% to -31.5%), within noise at 1.`"""
-    if contest.obstacle:
-        return f"Not comparable: {contest.obstacle}"
-    counts = Counter(item.verdict for item in contest.judgements if item.verdict)
-    parts: list[str] = []
-    for verdict in filter(counts.get, ("slower", "faster", "within noise")):
-        changes = sorted(item.change or 0 for item in contest.judgements if item.verdict == verdict)
-        span = " to ".join(dict.fromkeys(map(signed, (changes[0], changes[-1]))))
-        whole = "" if parts else f" of {counted(counts.total(), 'shape')}"
-        parts.append(f"{verdict} at {counts[verdict]}{whole} ({span})")
-    summed = any(item.basis == "layer_sum" for item in contest.judgements)
-    return ", ".join(parts).capitalize() + (", by summed layer times." if summed else ".")
+def headline(diff: StudyDiff) -> str:
+    """Such as `Faster at 3 of 4 shapes (-52.0% to -31.5%), within noise at 1 (+0.4%).`"""
+    if diff.why_not_comparable:
+        return f"Not comparable: {diff.why_not_comparable}"
+    compared = [latency for latency in diff.changes if latency.verdict]
+    clauses: list[str] = []
+    for verdict in ("slower", "faster", "within noise"):
+        changes = [latency.change or 0 for latency in compared if latency.verdict == verdict]
+        if not changes:
+            continue
+        clause = f"{verdict} at {len(changes)}"
+        if not clauses:
+            clause += f" of {counted(len(compared), 'shape')}"
+        clauses.append(f"{clause} ({_percent_range(changes)})")
+    if diff.uses_layer_sums:
+        clauses.append("by summed layer times")
+    return ", ".join(clauses).capitalize() + "."
 
 
-def time_kind(contests: Sequence[Contest]) -> str:
-    """What the compared times are."""
-    bases = {item.basis for contest in contests for item in contest.judgements}
-    on_cpu = {side.data.environment.is_cpu for each in contests for side in (each.baseline, each.candidate)}
-    whole = "Time" if len(on_cpu) > 1 else "CPU latency" if True in on_cpu else "GPU compute time"
+def _percent_range(shares: Sequence[float]) -> str:
+    lowest = signed_percent(min(shares))
+    highest = signed_percent(max(shares))
+    if lowest == highest:
+        return lowest
+    return f"{lowest} to {highest}"
+
+
+def time_kind(diffs: Sequence[StudyDiff]) -> str:
+    """What the compared times are, such as `GPU compute time`."""
+    on_cpu = [study.data.environment.is_cpu for study in studies_of(diffs)]
+    if all(on_cpu):
+        whole_engine = "CPU latency"
+    elif any(on_cpu):
+        whole_engine = "Time"
+    else:
+        whole_engine = "GPU compute time"
+
+    bases = {latency.basis for diff in diffs for latency in diff.changes}
     if "layer_sum" not in bases:
-        return whole
-    return f"{whole} or summed layer times" if "latency" in bases else "Summed layer times"
+        return whole_engine
+    if "latency" in bases:
+        return f"{whole_engine} or summed layer times"
+    return "Summed layer times"
 
 
-def latency_table(contest: Contest) -> Table:
-    rows = frames.latency_rows(contest)
-    noise = [MISSING if row["noise"] is None else f"±{row['noise']:.1%}" for row in rows]
-    mixed = len({row["basis"] for row in rows}) > 1
-    return table(
-        [
-            _shapes(rows),
-            *figures(rows, number, _TIMES),
-            *figures(rows, signed, {"change": "change"}),
-            Column("noise", noise, True),
-            Column("verdict", [row["verdict"] or MISSING for row in rows]),
-            Column("noise from", [(row["noise_cause"] or "").removeprefix("steady") for row in rows]),
-            Column("", ["summed layers" if mixed and row["basis"] == "layer_sum" else "" for row in rows]),
-        ]
-    )
+def latency_table(diff: StudyDiff) -> Table:
+    rows = frames.latency_rows(diff)
+    # "steady" is the usual cause, and goes without saying.
+    noise_causes = [(row["noise_cause"] or "").removeprefix("steady") for row in rows]
+    columns = [
+        _shape_column(rows),
+        *figures(rows, number, _TIME_HEADINGS),
+        *figures(rows, signed_percent, {"change": "change"}),
+        *figures(rows, _noise_text, {"noise": "noise"}),
+        Column("verdict", [row["verdict"] or MISSING for row in rows]),
+        Column("noise from", noise_causes),
+    ]
+    if len({row["basis"] for row in rows}) > 1:
+        columns.append(_remark_column(rows, "basis", {"layer_sum": "summed layers"}))
+    return table(columns)
 
 
-def memory_table(contest: Contest, index: int | None = None) -> Table:
-    """The parts that do not depend on the shape, then every part at one shape, or at each."""
-    every = frames.memory_rows(contest)
-    fixed = {row["part"]: row for row in every if row["part"] in FIXED_PARTS}
-    rows = [row for row in every if row["part"] not in fixed]
-    if index is not None:
-        rows = [row for row in rows if row["label"] == contest.labels[index]]
-    rows = [row | {"label": "any"} for row in fixed.values()] + rows
-    return table(
-        [
-            _shapes(rows),
-            Column("part", [_PARTS[row["part"]] for row in rows]),
-            *figures(rows, size, {"baseline_bytes": "baseline", "candidate_bytes": "candidate"}),
-            *figures(rows, signed, {"change": "change"}),
-        ]
-    )
+def _noise_text(noise: float | None) -> str:
+    if noise is None:
+        return MISSING
+    return f"±{noise:.1%}"
 
 
-def accuracy_table(contest: Contest) -> Table:
-    rows = frames.accuracy_rows(contest)
-
-    def both(key: str, heading: str, write: Callable[[Any], str]) -> Column:
-        values = [[row[f"{side}_{key}"] for side in SIDES] for row in rows]
-        cells = [" → ".join(MISSING if value is None else write(value) for value in two) for two in values]
-        return Column(heading, cells, True)
-
-    return table(
-        [
-            _shapes(rows),
-            Column("output", clip_apart([printable(row["output"]) for row in rows], 30)),
-            both("max_abs_error", "max abs error", "{:.1e}".format),
-            both("rel_error", "relative error", "{:.1e}".format),
-            both("cosine", "cosine", "{:.6f}".format),
-            both("nonfinite_count", "NaN and Inf", str),
-        ],
-        "Baseline → candidate, each against ONNX Runtime in FP32.",
-    )
+def memory_table(diff: StudyDiff, pair_index: int | None = None) -> Table:
+    """The parts that do not depend on the shape, then the others: at one shape, or by default at each."""
+    fixed_rows = {}
+    shape_rows = []
+    for row in frames.memory_rows(diff):
+        if row["part"] in FIXED_MEMORY_PARTS:
+            fixed_rows[row["part"]] = row | {"label": "any"}
+        elif pair_index is None or row["label"] == diff.labels[pair_index]:
+            shape_rows.append(row)
+    rows = [*fixed_rows.values(), *shape_rows]
+    columns = [
+        _shape_column(rows),
+        Column("part", [_MEMORY_PARTS[row["part"]] for row in rows]),
+        *figures(rows, size, {"baseline_bytes": "baseline", "candidate_bytes": "candidate"}),
+        *figures(rows, signed_percent, {"change": "change"}),
+    ]
+    return table(columns)
 
 
-def folded_layers(contest: Contest, index: int, top: int | None, width: int) -> list[Row]:
-    """The `top` largest changes, then rows for all the rest, so that each side still adds up."""
-    rows = contest.layer_rows(index)
-    shown, rest = rows[:top], rows[len(rows[:top]) :]
-    labels = layer_labels([(None, row["name"], row["onnx_nodes"]) for row in shown], width)
-    found = [row | {"label": label} for row, label in zip(shown, labels, strict=True)]
-    for is_matched, noun in ((True, "other matched group"), (False, "other unmatched layer")):
-        if part := [row for row in rest if bool(row["matched_by"]) == is_matched]:
-            found.append(_summed(part, counted(len(part), noun)))
-    return found
+def accuracy_table(diff: StudyDiff) -> Table:
+    rows = frames.accuracy_rows(diff)
+
+    def column(key: str, heading: str, write: Callable[[Any], str]) -> Column:
+        return Column(heading, [_both_sides(row, key, write) for row in rows], numeric=True)
+
+    columns = [
+        _shape_column(rows),
+        Column("output", clip_apart([printable(row["output"]) for row in rows], 30)),
+        column("max_abs_error", "max abs error", "{:.1e}".format),
+        column("rel_error", "relative error", "{:.1e}".format),
+        column("cosine", "cosine", "{:.6f}".format),
+        column("nonfinite_count", "NaN and Inf", str),
+    ]
+    return table(columns, "Baseline → candidate, each against ONNX Runtime in FP32.")
 
 
-def layers_table(contest: Contest, index: int, top: int | None, width: int) -> Table:
-    rows = folded_layers(contest, index, top, width)
+def largest_layer_changes(
+    diff: StudyDiff, pair_index: int, top: int | None, width: int
+) -> tuple[list[Row], list[Row]]:
+    """The rows of the `top` largest changes, and rows that sum the rest, so that each side still adds up.
+
+    Every row has a `label`. Those of the largest changes are at most `width` characters long.
+    """
+    rows = diff.layer_rows(pair_index)
+    largest = rows[:top]
+    labels = layer_labels([(None, row["name"], row["onnx_nodes"]) for row in largest], width)
+    labelled = [row | {"label": label} for row, label in zip(largest, labels, strict=True)]
+
+    rest = rows[len(largest) :]
+    matched = [row for row in rest if row["matched_by"]]
+    unmatched = [row for row in rest if not row["matched_by"]]
+    sums = []
+    if matched:
+        sums.append(_sum_row(matched, counted(len(matched), "other matched group")))
+    if unmatched:
+        sums.append(_sum_row(unmatched, counted(len(unmatched), "other unmatched layer")))
+    return labelled, sums
+
+
+def layers_table(diff: StudyDiff, pair_index: int, top: int | None, width: int) -> Table:
+    largest, sums = largest_layer_changes(diff, pair_index, top, width)
+    rows = [*largest, *sums]
     if not rows:
         return Table([])
-    rows.append(_summed(rows, "Sum of all layers"))
-    return table(
-        [
-            Column("layers", [row["label"] for row in rows]),
-            Column("count", [layer_counts(row) for row in rows], True),
-            *figures(rows, number, _TIMES),
-            *figures(rows, signed_ms, {"change_ms": "change ms"}),
-            *figures(rows, signed, {"change": "change"}),
-            Column("verdict", [_layer_verdict(row) for row in rows]),
-            Column("", ["by neighbours" if row.get("matched_by") == "neighbours" else "" for row in rows]),
-        ],
-        matched_line(contest, index),
+    rows.append(_sum_row(rows, "Sum of all layers"))
+    columns = [
+        Column("layers", [row["label"] for row in rows]),
+        Column("count", [layer_counts(row) for row in rows], numeric=True),
+        *figures(rows, number, _TIME_HEADINGS),
+        *figures(rows, signed_ms, {"change_ms": "change ms"}),
+        *figures(rows, signed_percent, {"change": "change"}),
+        Column("verdict", [_layer_verdict(row) for row in rows]),
+        _remark_column(rows, "matched_by", {"neighbours": "by neighbours"}),
+    ]
+    return table(columns, matched_sentence(diff, pair_index))
+
+
+def layer_counts(row: Row) -> str:
+    """How many layers the row has on each side, such as `3 → 1`."""
+    return _both_sides(row, "layers", lambda names: str(len(names)))
+
+
+def matched_sentence(diff: StudyDiff, pair_index: int) -> str:
+    shares = diff.matched_shares[pair_index]
+    return (
+        f"Matched: {percent(shares.baseline)} of the baseline's layer time, "
+        f"and {percent(shares.candidate)} of the candidate's."
     )
 
 
 def _layer_verdict(row: Row) -> str:
-    if row.get("matched_by", True):
-        return str(row.get("verdict") or "")
-    return "only in baseline" if row["candidate_ms"] is None else "only in candidate"
+    is_sum_row = "matched_by" not in row
+    if is_sum_row:
+        return ""
+    if row["matched_by"]:
+        return row["verdict"] or ""
+    if row["candidate_ms"] is None:
+        return "only in baseline"
+    return "only in candidate"
 
 
-def matched_line(contest: Contest, index: int) -> str:
-    ours, theirs = map(percent, contest.matched_shares[index])
-    return f"Matched: {ours} of the baseline's layer time, and {theirs} of the candidate's."
-
-
-def _summed(rows: Sequence[Row], label: str) -> Row:
-    found: Row = {"label": label}
-    for key in (*_TIMES, "change_ms"):
+def _sum_row(rows: Sequence[Row], label: str) -> Row:
+    total: Row = {"label": label, "change": None}
+    for key in ("baseline_ms", "candidate_ms", "change_ms"):
         known = [row[key] for row in rows if row[key] is not None]
-        found[key] = math.fsum(known) if known else None
+        total[key] = math.fsum(known) if known else None
+    for key in ("baseline_layers", "candidate_layers"):
+        total[key] = [name for row in rows for name in row[key]]
+    if total["baseline_ms"] and total["candidate_ms"] and total["change_ms"] is not None:
+        total["change"] = total["change_ms"] / total["baseline_ms"]
+    return total
+
+
+def _both_sides(row: Row, key: str, write: Callable[[Any], str]) -> str:
+    """The baseline's value, an arrow, and the candidate's."""
+    texts = []
     for side in SIDES:
-        found[f"{side}_layers"] = [name for row in rows for name in row[f"{side}_layers"]]
-    is_known = found["baseline_ms"] and found["candidate_ms"] and found["change_ms"] is not None
-    return found | {"change": found["change_ms"] / found["baseline_ms"] if is_known else None}
+        value = row[f"{side}_{key}"]
+        texts.append(MISSING if value is None else write(value))
+    return " → ".join(texts)
 
 
-def layer_counts(row: Row) -> str:
-    return " → ".join(str(len(row[f"{side}_layers"])) for side in SIDES)
-
-
-def _shapes(rows: Sequence[Row]) -> Column:
+def _shape_column(rows: Sequence[Row]) -> Column:
     return Column("shape", clip_apart([printable(row["label"]) for row in rows], 48))
+
+
+def _remark_column(rows: Sequence[Row], key: str, remarks: dict[Any, str]) -> Column:
+    """A column with no heading, which is blank unless a row's value under `key` has a remark."""
+    return Column("", [remarks.get(row.get(key), "") for row in rows])

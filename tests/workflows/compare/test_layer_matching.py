@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from tests.workflows.compare.studies import DATA, recorded
 from trtlab.core.layers import Layer, Tensor
 from trtlab.formats.inspector import parse_inspector
-from trtlab.workflows.compare.matching import Group, line_up, nodes_of
+from trtlab.workflows.compare.layer_matching import LayerGroup, group_layers, nodes_of
 
 
 def chain(*steps):
@@ -16,40 +16,44 @@ def chain(*steps):
 
 
 def test_fusions_that_overlap_form_one_group():
-    groups = line_up(chain("k1 a b", "k2 c d", "k3 e"), chain("m1 a", "m2 b c", "m3 d", "m4 e"))
-    assert groups == [Group((0, 1), (0, 1, 2), "onnx"), Group((2,), (3,), "onnx")]
+    groups = group_layers(chain("k1 a b", "k2 c d", "k3 e"), chain("m1 a", "m2 b c", "m3 d", "m4 e"))
+    assert groups == [LayerGroup((0, 1), (0, 1, 2), "onnx"), LayerGroup((2,), (3,), "onnx")]
 
 
 def test_added_nodes_stay_unmatched_unless_fused():
-    groups = line_up(chain("k1 a"), chain("m0 graph_input_cast0", "m1 a graph_output_cast0", "m2 extra"))
-    assert set(groups) == {Group((0,), (1,), "onnx"), Group((), (0,), None), Group((), (2,), None)}
+    groups = group_layers(chain("k1 a"), chain("m0 graph_input_cast0", "m1 a graph_output_cast0", "m2 extra"))
+    assert set(groups) == {
+        LayerGroup((0,), (1,), "onnx"),
+        LayerGroup((), (0,), None),
+        LayerGroup((), (2,), None),
+    }
 
 
 def test_a_nameless_kernel_pairs_with_what_fills_the_same_gap():
-    groups = line_up(chain("k1 a", "k2 b", "k3 c"), chain("m1 a", "__mye1_myl0_1", "m3 c"))
-    assert Group((1,), (1,), "neighbours") in groups
+    groups = group_layers(chain("k1 a", "k2 b", "k3 c"), chain("m1 a", "__mye1_myl0_1", "m3 c"))
+    assert LayerGroup((1,), (1,), "neighbours") in groups
 
 
 def test_a_nameless_kernel_joins_the_one_neighbour_that_lacks_work():
-    groups = line_up(chain("k1 a", "k2 b c"), chain("m1 a", "__mye1_myl0_1", "m3 c"))
-    assert groups == [Group((0,), (0,), "onnx"), Group((1,), (1, 2), "neighbours")]
+    groups = group_layers(chain("k1 a", "k2 b c"), chain("m1 a", "__mye1_myl0_1", "m3 c"))
+    assert groups == [LayerGroup((0,), (0,), "onnx"), LayerGroup((1,), (1, 2), "neighbours")]
 
 
 def test_a_nameless_kernel_is_not_guessed_at():
     candidate = chain("m1 a", "__mye1_myl0_1", "m3 c")
     for baseline in (chain("k1 a", "k2 c"), chain("k1 a b", "k2 c d")):
-        assert Group((), (1,), None) in line_up(baseline, candidate)
+        assert LayerGroup((), (1,), None) in group_layers(baseline, candidate)
 
 
 def test_a_light_epilogue_goes_with_its_producer():
-    groups = line_up(chain("k1 a", "k2 c"), chain("m1 a", "__myl_AddRelu_myl0_1", "m3 c"))
-    assert groups[0] == Group((0,), (0, 1), "neighbours")
+    groups = group_layers(chain("k1 a", "k2 c"), chain("m1 a", "__myl_AddRelu_myl0_1", "m3 c"))
+    assert groups[0] == LayerGroup((0,), (0, 1), "neighbours")
 
 
 def test_generated_names_match_only_in_the_same_engine():
     kernels = [Layer("__mye12_myl0_0"), Layer("__myl_Mean_myl0_1")]
-    assert [group.matched_by for group in line_up(kernels, kernels)] == ["name", "name"]
-    assert not any(group.matched_by for group in line_up(kernels, kernels[:1]))
+    assert [group.matched_by for group in group_layers(kernels, kernels)] == ["name", "name"]
+    assert not any(group.matched_by for group in group_layers(kernels, kernels[:1]))
 
 
 def test_names_stand_in_for_missing_metadata():
@@ -60,12 +64,14 @@ def test_names_stand_in_for_missing_metadata():
     )
     assert nodes_of(Layer("(Unnamed Layer* 3) [Shuffle]")) == ()
     reformat = Layer("Reformatting CopyNode for Input Tensor 0 to a + b")
-    assert line_up([Layer("a"), Layer("b")], [reformat, Layer("a + b")]) == [Group((0, 1), (0, 1), "name")]
+    assert group_layers([Layer("a"), Layer("b")], [reformat, Layer("a + b")]) == [
+        LayerGroup((0, 1), (0, 1), "name")
+    ]
 
 
 def test_one_myelin_layer_is_not_matched_to_a_whole_engine():
     sides = (recorded(name).layers for name in ("tensorrt-bert-base", "rtx-traced-bert"))
-    groups = line_up(*([layer for layer in layers if layer.profile == 0] for layers in sides))
+    groups = group_layers(*([layer for layer in layers if layer.profile == 0] for layers in sides))
     assert not any(group.matched_by for group in groups)
 
 
@@ -74,7 +80,7 @@ def test_real_resnets_of_two_runtimes_line_up_convolution_by_convolution():
         [x for x in parse_inspector(next(DATA.rglob(f"{name}/layers.json")).read_text()) if x.profile == 0]
         for name in ("trt8.6-resnet50", "rtx1.6-resnet50")
     )
-    matched = [group for group in line_up(old, new) if group.matched_by]
+    matched = [group for group in group_layers(old, new) if group.matched_by]
     assert len(matched) >= 45
     convolutions = {at for at, layer in enumerate(old) if "Convolution" in layer.type}
     assert convolutions <= {at for group in matched for at in group.baseline}
@@ -88,7 +94,7 @@ steps = st.lists(
 
 @given(steps, steps)
 def test_each_layer_is_in_one_group_and_shared_nodes_are_together(baseline, candidate):
-    groups = line_up(baseline, candidate)
+    groups = group_layers(baseline, candidate)
     assert sorted(at for group in groups for at in group.baseline) == list(range(len(baseline)))
     assert sorted(at for group in groups for at in group.candidate) == list(range(len(candidate)))
     if baseline != candidate:

@@ -1,0 +1,144 @@
+"""Two engines' layer times at one shape, added up by groups of layers that do the same work."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from trtlab.analysis.time.latency import match_layers
+from trtlab.core.layers import Layer
+from trtlab.core.measurements import LayerTime, Measurement
+from trtlab.core.noise import median_error
+from trtlab.core.study_data import StudyData
+from trtlab.workflows.compare.latency_change import summed_samples, verdict_of
+from trtlab.workflows.compare.layer_matching import LayerGroup, nodes_of
+
+#: The least noise allowed for a group. A few layers' times move more than the sum of all.
+_LEAST_LAYER_NOISE = 0.10
+
+
+class TimedLayer(NamedTuple):
+    layer: Layer
+    #: The median or the average of `time`, whichever both studies have.
+    ms: float
+    time: LayerTime
+
+
+class EngineLayers:
+    """One engine's layers in one profile, with their times at one shape."""
+
+    def __init__(self, data: StudyData, measurement: Measurement, layer_ms: Sequence[float | None]) -> None:
+        #: The profile's layers, and after them any timed names that the inspector does not list.
+        self.layers = [layer for layer in data.layers if layer.profile == measurement.profile]
+        #: The layers that have a time, by their index in `layers`.
+        self.timed: dict[int, TimedLayer] = {}
+        indices = match_layers(self.layers, measurement.layer_times)
+        for index, time, ms in zip(indices, measurement.layer_times, layer_ms, strict=True):
+            if index is None:
+                index = len(self.layers)
+                self.layers.append(Layer(time.name))
+            if ms is not None:
+                self.timed[index] = TimedLayer(self.layers[index], ms, time)
+
+    def timed_among(self, indices: Iterable[int]) -> list[TimedLayer]:
+        return [self.timed[index] for index in indices if index in self.timed]
+
+
+class MatchedShares(NamedTuple):
+    """The share of each side's summed layer time that is in matched groups. None if a side has no times."""
+
+    baseline: float | None
+    candidate: float | None
+
+
+class LayerDiff(NamedTuple):
+    baseline: EngineLayers
+    candidate: EngineLayers
+    #: Empty unless both sides have layer times.
+    groups: list[LayerGroup]
+
+    def matched_shares(self) -> MatchedShares:
+        baseline_total = _total_ms(self.baseline.timed.values())
+        candidate_total = _total_ms(self.candidate.timed.values())
+        if not baseline_total or not candidate_total:
+            return MatchedShares(None, None)
+        baseline_matched = []
+        candidate_matched = []
+        for group in self.groups:
+            baseline = self.baseline.timed_among(group.baseline)
+            candidate = self.candidate.timed_among(group.candidate)
+            if baseline and candidate:
+                baseline_matched += baseline
+                candidate_matched += candidate
+        return MatchedShares(
+            _total_ms(baseline_matched) / baseline_total, _total_ms(candidate_matched) / candidate_total
+        )
+
+    def rows(self, engine_noise: float | None, same_kind_of_device: bool) -> list[dict[str, Any]]:
+        """A row per timed group or unmatched layer, with the largest change first.
+
+        `engine_noise` is that of the whole engines' times at this shape. Without it no group gets a verdict.
+        """
+        rows = [self._row(group, engine_noise, same_kind_of_device) for group in self.groups]
+        rows = [row for row in rows if row["baseline_ms"] is not None or row["candidate_ms"] is not None]
+        return sorted(rows, key=lambda row: -abs(row["change_ms"] or 0))
+
+    def _row(
+        self, group: LayerGroup, engine_noise: float | None, same_kind_of_device: bool
+    ) -> dict[str, Any]:
+        baseline = self.baseline.timed_among(group.baseline)
+        candidate = self.candidate.timed_among(group.candidate)
+        row = {
+            **_name_columns([*baseline, *candidate]),
+            **_side_columns("baseline", self.baseline, group.baseline),
+            **_side_columns("candidate", self.candidate, group.candidate),
+            "matched_by": None,
+            "change_ms": None,
+            "change": None,
+            "noise": None,
+            "verdict": None,
+        }
+        if baseline and candidate:
+            row["matched_by"] = group.matched_by
+        if same_kind_of_device:
+            row["change_ms"] = (row["candidate_ms"] or 0) - (row["baseline_ms"] or 0)
+        if row["matched_by"] and row["baseline_ms"] and engine_noise is not None:
+            sample_noise = math.hypot(_median_error(baseline), _median_error(candidate))
+            row["change"] = row["candidate_ms"] / row["baseline_ms"] - 1
+            row["noise"] = max(engine_noise, _LEAST_LAYER_NOISE) + sample_noise
+            row["verdict"] = verdict_of(row["change"], row["noise"])
+        return row
+
+
+def _name_columns(members: Sequence[TimedLayer]) -> dict[str, Any]:
+    """A group takes the name of its slowest layer that names an ONNX node, or else of its slowest."""
+    if not members:
+        return {"name": None, "onnx_nodes": ()}
+    ranked = sorted(members, key=lambda member: (not nodes_of(member.layer), -member.ms))
+    nodes = [node for member in ranked for node in member.layer.onnx_nodes]
+    return {"name": ranked[0].layer.name, "onnx_nodes": _without_repeats(nodes)}
+
+
+def _side_columns(side: str, engine: EngineLayers, indices: Sequence[int]) -> dict[str, Any]:
+    layers = [engine.layers[index] for index in indices]
+    precisions = _without_repeats(layer.precision for layer in layers if layer.precision)
+    timed = engine.timed_among(indices)
+    return {
+        f"{side}_ms": _total_ms(timed) if timed else None,
+        f"{side}_layers": tuple(layer.name for layer in layers),
+        f"{side}_precision": ",".join(precisions) or None,
+    }
+
+
+def _total_ms(members: Iterable[TimedLayer]) -> float:
+    return math.fsum(member.ms for member in members)
+
+
+def _median_error(members: Sequence[TimedLayer]) -> float:
+    """The uncertainty of the layers' summed time, as a share of it. It is 0 with too few samples."""
+    return median_error(summed_samples([member.time for member in members])) or 0
+
+
+def _without_repeats(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(names))
