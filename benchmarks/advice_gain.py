@@ -30,63 +30,119 @@ from trtlab.formats.workload.reading import read_workload
 from trtlab.network import samples
 from trtlab.network.signature import model_inputs
 from trtlab.views.numbers import number, size
-from trtlab.workflows.advise.advice_data import AdviceData, as_arguments
-from trtlab.workflows.advise.profile_gain import cost_of, gain_of, held_bytes, median_ms, sample_shapes
+from trtlab.workflows.advise.advice_data import AdviceData
+from trtlab.workflows.advise.profile_code import profile_argument
+from trtlab.workflows.advise.profile_gain import (
+    held_bytes,
+    latency_gain,
+    median_ms,
+    request_cost,
+    sample_shapes,
+)
 from trtlab.workflows.advise.profile_search import ProfileSearch
 from trtlab.workflows.advise.timed_workload import SampledShape, TimedWorkload
 from trtlab.workflows.advise.workload_timing import time_workload, warm
 
-PROFILES, REQUESTS = 3, 20_000
+PROFILES = 3
+REQUESTS = 20_000
+
+#: Each engine's profiles, by the engine's name.
+Engines = dict[str, tuple[Profile, ...]]
 
 
-def requests(seed: int, batch: int) -> pd.DataFrame:
+def random_requests(seed: int, batch: int) -> pd.DataFrame:
     """95% have a median of 40 tokens, and the rest have 200 to 512. All are padded to a multiple of 8."""
     random = np.random.default_rng(seed)
-    short, long = random.lognormal(np.log(40), 0.5, REQUESTS), random.uniform(200, 512, REQUESTS)
+    short = random.lognormal(np.log(40), 0.5, REQUESTS)
+    long = random.uniform(200, 512, REQUESTS)
     lengths = np.where(random.random(REQUESTS) < 0.95, short, long).clip(8, 512)
     return pd.DataFrame({"batch": batch, "sequence": (np.ceil(lengths / 8) * 8).astype(int)})
 
 
-def buckets(workload: Workload) -> tuple[Profile, ...]:
+def equal_buckets(workload: Workload) -> tuple[Profile, ...]:
     """Equal ranges of the sequence, each with its opt in the middle."""
-    batch, lengths = workload.sizes[0, 0], workload.sizes[:, 1]
+    batch = workload.sizes[0, 0]
+    lengths = workload.sizes[:, 1]
     marks = np.linspace(lengths.min(), lengths.max(), 2 * PROFILES + 1) // 8 * 8
-    return tuple(
-        Profile(*(workload.shape((batch, mark)) for mark in marks[at : at + 3]))
-        for at in range(0, 2 * PROFILES, 2)
-    )
+    shapes = [workload.shape((batch, mark)) for mark in marks]
+    return tuple(Profile(*shapes[first : first + 3]) for first in range(0, 2 * PROFILES, 2))
 
 
-def prepare(runner: Runner, visits: list[SampledShape]) -> None:
+def open_and_warm(runner: Runner, sample: list[SampledShape]) -> None:
     runner.open()
-    warm(runner, visits)
+    warm(runner, sample)
 
 
-def without_idle(trial: TimedWorkload, idle: int) -> TimedWorkload:
+def without_idle_workers(timing: TimedWorkload, idle_count: int) -> TimedWorkload:
     """This script's other workers hold GPU memory but run nothing, so they add no noise."""
-    states = [item.state for item in trial.timed]
-    states = [replace(state, other_processes=max((state.other_processes or 0) - idle, 0)) for state in states]
-    timed = tuple(replace(item, state=state) for item, state in zip(trial.timed, states, strict=True))
-    return replace(trial, timed=timed)
+    measurements = []
+    for measurement in timing.measurements:
+        others = max((measurement.state.other_processes or 0) - idle_count, 0)
+        state = replace(measurement.state, other_processes=others)
+        measurements.append(replace(measurement, state=state))
+    return replace(timing, measurements=tuple(measurements))
 
 
-def report(workload: Workload, visits: list[SampledShape], trials: dict[str, TimedWorkload]) -> None:
-    wide = cost_of(workload, visits, trials["wide"])
-    for name, trial in trials.items():
-        cost = cost_of(workload, visits, trial, trials["wide"])
+def print_timing(name: str, timing: TimedWorkload) -> None:
+    print(f"{name} medians, ms:", *(f"{median_ms(run):.4f}" for run in timing.measurements))
+    runs = timing.measurements + timing.switch_measurements
+    first_runs = [(run.first_run_after, run.profile, number(run.first_run_ms)) for run in runs]
+    print(f"{name} first runs (after, profile, ms): {first_runs}\n{timing.data.memory}", flush=True)
+
+
+def print_gains(workload: Workload, sample: list[SampledShape], timings: dict[str, TimedWorkload]) -> None:
+    """Each engine's mean request, and its gain over each engine before it. The first is the wide one."""
+    baselines = {}
+    for name, timing in timings.items():
+        cost = request_cost(workload, sample, timing, timings["wide"])
         print(
             f"{name}: compute {cost.compute_ms:.4f} ms + {cost.switch_rate:.1%} switches of "
             f"{number(cost.switch_ms)} ms = {cost.request_ms:.4f} ms a request; a change of shape "
-            f"{number(cost.shape_change_ms)} ms; weights and activations {size(held_bytes(trial.data))}"
+            f"{number(cost.shape_change_ms)} ms; weights and activations {size(held_bytes(timing.data))}"
         )
-        for other in list(trials)[: list(trials).index(name)]:
-            baseline = wide if other == "wide" else cost_of(workload, visits, trials[other], trials["wide"])
+        for other, baseline in baselines.items():
             for how, switching in (("with", True), ("without", False)):
-                gain = gain_of(baseline, cost, switching)
-                print(
-                    f"  against {other}, {how} switches: gain {gain.share:+.1%} ±{gain.noise:.1%}",
-                    gain.verdict,
-                )
+                gain = latency_gain(baseline, cost, switching)
+                figures = f"gain {gain.share:+.1%} ±{gain.noise:.1%} {gain.verdict}"
+                print(f"  against {other}, {how} switches: {figures}")
+        baselines[name] = cost
+
+
+def time_engines(
+    model: bytes, engines: Engines, sample: list[SampledShape], arguments: argparse.Namespace, began: float
+) -> dict[str, TimedWorkload]:
+    """Build and warm all the engines side by side, and then time one at a time."""
+    timings = {}
+    with ExitStack() as stack:
+        path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "encoder6.onnx")
+        path.write_bytes(model)
+        runners = {}
+        for name, profiles in engines.items():
+            runner = Runner(path, profiles, BuildSettings("fp16"), backend=arguments.backend, cache=False)
+            runners[name] = stack.enter_context(runner)
+
+        def close_all() -> None:
+            for runner in runners.values():
+                runner.close()
+
+        if arguments.seconds:
+            deadline = threading.Timer(arguments.seconds - (perf_counter() - began), close_all)
+            stack.callback(deadline.cancel)
+            deadline.start()
+        with ThreadPoolExecutor(len(runners)) as pool:
+            list(pool.map(open_and_warm, runners.values(), [sample] * len(runners)))
+        source = runners["wide"].data.environment.label
+        print(f"{source}; warm after {perf_counter() - began:.0f} s", flush=True)
+
+        for name in ("wide", "advice", "buckets"):
+            idle_count = len(runners) - len(timings) - 1
+            timings[name] = without_idle_workers(time_workload(runners[name], sample), idle_count)
+            runners[name].close()
+            print_timing(name, timings[name])
+            if arguments.keep:
+                arguments.keep.mkdir(parents=True, exist_ok=True)
+                trtlab.Study(timings[name].data).save(arguments.keep / f"advice-{name}.trtlab")
+    return {name: timings[name] for name in engines}
 
 
 def main() -> None:
@@ -95,56 +151,43 @@ def main() -> None:
     parser.add_argument("--shapes", type=int, default=10, help="how many held-out shapes to time")
     parser.add_argument("--seconds", type=float, help="give up after this long")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="save the studies")
-    arguments, began = parser.parse_args(), perf_counter()
+    arguments = parser.parse_args()
+    began = perf_counter()
     on_cpu = arguments.backend == "cpu"
-    model, batch = (samples.encoder(1, 32), 1) if on_cpu else (samples.encoder(6, 768, 12, 30522), 32)
-    training, held_out = (read_workload(requests(seed, batch), model_inputs(model)) for seed in (0, 1))
+    if on_cpu:
+        model = samples.encoder(1, 32)
+        batch = 1
+    else:
+        model = samples.encoder(6, 768, 12, 30522)
+        batch = 32
+    training = read_workload(random_requests(0, batch), model_inputs(model))
+    held_out = read_workload(random_requests(1, batch), model_inputs(model))
+
     search = ProfileSearch(training)
-    engines = {"wide": search.propose(1), "buckets": buckets(training), "advice": search.propose(PROFILES)}
+    engines = {
+        "wide": search.propose(1),
+        "buckets": equal_buckets(training),
+        "advice": search.propose(PROFILES),
+    }
     for name, profiles in engines.items():
         missed = held_out.shares[held_out.routes(profiles) < 0].sum()
-        ranges = [as_arguments(training, each)["sequence"] for each in profiles]
+        ranges = [profile_argument(training, profile)["sequence"] for profile in profiles]
         print(f"{name}: sequence {ranges}; {missed:.2%} of held-out requests fit no profile")
-    visits = sample_shapes(held_out, list(engines.values()), arguments.shapes)
-    print("Held-out sample:", ", ".join(f"{v.shape['ids'][1]} ({v.share:.1%})" for v in visits), flush=True)
+    sample = sample_shapes(held_out, list(engines.values()), arguments.shapes)
+    lengths = ", ".join(f"{sampled.shape['ids'][1]} ({sampled.share:.1%})" for sampled in sample)
+    print(f"Held-out sample: {lengths}", flush=True)
 
-    trials = {}
-    with ExitStack() as stack:
-        path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "encoder6.onnx")
-        path.write_bytes(model.SerializeToString())
-        runners = {
-            name: stack.enter_context(
-                Runner(path, profiles, BuildSettings("fp16"), backend=arguments.backend, cache=False)
-            )
-            for name, profiles in engines.items()
-        }
-        if arguments.seconds:
-            left = arguments.seconds - (perf_counter() - began)
-            deadline = threading.Timer(left, lambda: [runner.close() for runner in runners.values()])
-            stack.callback(deadline.cancel)
-            deadline.start()
-        with ThreadPoolExecutor(len(runners)) as pool:
-            list(pool.map(prepare, runners.values(), [visits] * len(runners)))
-        print(
-            f"{runners['wide'].data.environment.label}; warm after {perf_counter() - began:.0f} s", flush=True
-        )
-        for name in ("wide", "advice", "buckets"):
-            trial = trials[name] = without_idle(
-                time_workload(runners[name], visits), len(runners) - len(trials) - 1
-            )
-            runners[name].close()
-            print(f"{name} medians, ms:", *(f"{median_ms(item):.4f}" for item in trial.timed))
-            firsts = [
-                (m.first_run_after, m.profile, number(m.first_run_ms)) for m in trial.timed + trial.returns
-            ]
-            print(f"{name} first runs (after, profile, ms): {firsts}\n{trial.data.memory}", flush=True)
-            if arguments.keep:
-                arguments.keep.mkdir(parents=True, exist_ok=True)
-                trtlab.Study(trial.data).save(arguments.keep / f"advice-{name}.trtlab")
-    report(held_out, visits, {name: trials[name] for name in engines})
+    timings = time_engines(model.SerializeToString(), engines, sample, arguments, began)
+    print_gains(held_out, sample, timings)
     if not on_cpu:
-        pair = (trials["wide"], trials["advice"])
-        print(trtlab.Advice(AdviceData(held_out, *engines["wide"], pair[1].data, None, tuple(visits), pair)))
+        advice = AdviceData(
+            workload=held_out,
+            wide_profile=engines["wide"][0],
+            proposed=timings["advice"].data,
+            sampled_shapes=tuple(sample),
+            timings=(timings["wide"], timings["advice"]),
+        )
+        print(trtlab.Advice(advice))
     print(f"Took {perf_counter() - began:.0f} s")
 
 

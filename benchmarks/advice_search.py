@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from time import perf_counter, process_time
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,46 +21,60 @@ from trtlab.workflows.advise.profile_search import ProfileSearch
 REQUESTS = 1_000_000
 
 
-def timed(work: Callable[[], Any]) -> tuple[Any, float, float]:
-    wall, cpu = perf_counter(), process_time()
-    return work(), perf_counter() - wall, process_time() - cpu
+class Timed(NamedTuple):
+    result: Any
+    seconds: float
+    cpu_seconds: float
 
 
-def compare(title: str, given: Any, dims: list[str], most: int, load: Callable[[Any], pd.DataFrame]) -> None:
+def timed(work: Callable[[], Any]) -> Timed:
+    wall_start = perf_counter()
+    cpu_start = process_time()
+    result = work()
+    return Timed(result, perf_counter() - wall_start, process_time() - cpu_start)
+
+
+def print_row(
+    title: str, given: Any, dims: list[str], most: int, load: Callable[[Any], pd.DataFrame]
+) -> None:
+    """Time one workload. `load` is how pandas reads it, for the floor."""
     inputs = [TensorSpec("x", "FP32", tuple(dims))]
-    _, floor, _ = timed(lambda: load(given).value_counts())
-    workload, reading, reading_cpu = timed(lambda: read_workload(given, inputs))
-    profiles, search, search_cpu = timed(lambda: ProfileSearch(workload).propose(most))
+    floor = timed(lambda: load(given).value_counts())
+    reading = timed(lambda: read_workload(given, inputs))
+    workload = reading.result
+    search = timed(lambda: ProfileSearch(workload).propose(most))
+    profiles = search.result
     assert workload.requests == REQUESTS and (workload.routes(profiles) >= 0).all()
     print(
-        f"{title:<22}{len(workload.sizes):>9,}{len(profiles):>10}{reading:>8.2f}{search:>10.2f}"
-        f"{reading + search:>9.2f}{reading_cpu + search_cpu:>7.2f}{floor:>9.2f}",
+        f"{title:<22}{len(workload.sizes):>9,}{len(profiles):>10}{reading.seconds:>8.2f}"
+        f"{search.seconds:>10.2f}{reading.seconds + search.seconds:>9.2f}"
+        f"{reading.cpu_seconds + search.cpu_seconds:>7.2f}{floor.seconds:>9.2f}",
         flush=True,
     )
 
 
 def main() -> None:
     random = np.random.default_rng(0)
-    text = pd.DataFrame({
-        "batch": random.integers(1, 65, REQUESTS),
-        "sequence": random.lognormal(4, 0.9, REQUESTS).clip(1, 4096).astype(int),
-    })  # fmt: skip
+    batches = random.integers(1, 65, REQUESTS)
+    lengths = random.lognormal(4, 0.9, REQUESTS).clip(1, 4096).astype(int)
+    text = pd.DataFrame({"batch": batches, "sequence": lengths})
     images = pd.DataFrame(random.integers(1, (33, 1025, 1025), (REQUESTS, 3)), columns=["batch", "h", "w"])
     print(f"{REQUESTS:,} requests\n{'':<25}shapes  profiles  read s  search s  total s  CPU s  floor s")
-    compare("frame, 1 dim", text[["sequence"]], ["sequence"], 8, pd.DataFrame)
-    compare("frame, 2 dims", text, list(text), 3, pd.DataFrame)
-    compare("frame, 2 dims", text, list(text), 8, pd.DataFrame)
-    compare("frame, 3 dims", images, list(images), 8, pd.DataFrame)
+    print_row("frame, 1 dim", text[["sequence"]], ["sequence"], 8, pd.DataFrame)
+    print_row("frame, 2 dims", text, list(text), 3, pd.DataFrame)
+    print_row("frame, 2 dims", text, list(text), 8, pd.DataFrame)
+    print_row("frame, 3 dims", images, list(images), 8, pd.DataFrame)
     with tempfile.TemporaryDirectory() as folder:
-        csv, shapes, lines = (Path(folder, name) for name in ("dims.csv", "shapes.csv", "dims.jsonl"))
+        csv = Path(folder, "dims.csv")
         text.to_csv(csv, index=False)
-        ("x:" + text.batch.astype(str) + "x" + text.sequence.astype(str)).rename("shape").to_csv(
-            shapes, index=False
-        )
+        shapes = Path(folder, "shapes.csv")
+        shape_strings = "x:" + text.batch.astype(str) + "x" + text.sequence.astype(str)
+        shape_strings.rename("shape").to_csv(shapes, index=False)
+        lines = Path(folder, "dims.jsonl")
         text.to_json(lines, orient="records", lines=True)
-        compare("CSV, 2 dims", csv, list(text), 3, pd.read_csv)
-        compare("CSV of shape strings", shapes, list(text), 3, pd.read_csv)
-        compare("JSON Lines, 2 dims", lines, list(text), 3, lambda path: pd.read_json(path, lines=True))
+        print_row("CSV, 2 dims", csv, list(text), 3, pd.read_csv)
+        print_row("CSV of shape strings", shapes, list(text), 3, pd.read_csv)
+        print_row("JSON Lines, 2 dims", lines, list(text), 3, lambda path: pd.read_json(path, lines=True))
 
 
 if __name__ == "__main__":

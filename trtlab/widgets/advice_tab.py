@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -25,75 +26,101 @@ _ABOUT = (
 
 class AdviceTab:
     def __init__(self, bench: Workbench, build_tab: BuildTab, show_build_tab: Callable[[], None]) -> None:
-        self._bench, self._build_tab, self._show_build_tab = bench, build_tab, show_build_tab
+        self._bench = bench
+        self._build_tab = build_tab
+        self._show_build_tab = show_build_tab
         self.advice: Advice | None = None
-        #: The model that `advice` is for, and a workload that came from Python in place of a path.
-        self._advised: Model | None = None
-        self._held: Any = None
-        self._shown: Advice | None = None
+        #: The model that `advice` is for.
+        self._advised_model: Model | None = None
+        #: A frame or a list that `Lab.advise` was given. A path typed in the tab takes its place.
+        self._python_workload: Any = None
+        self._shown_advice: Advice | None = None
+
         hint = "Path of a CSV or JSON Lines file: a column for each dynamic dim, and perhaps a count"
-        self._path = styled(w.Text(placeholder=hint), "workload")
-        self._most = styled(w.Dropdown(options=range(1, MOST_PROFILES + 1), value=3), "max-profiles")
+        self._workload_path = styled(w.Text(placeholder=hint), "workload")
+        self._max_profiles = styled(w.Dropdown(options=range(1, MOST_PROFILES + 1), value=3), "max-profiles")
         self._budget = styled(w.Text(placeholder="none, or like 2GiB"), "budget")
-        on_enter(self._path, self._press)
-        self._go = button("Propose and measure", self._press, "primary", "advise")
+        on_enter(self._workload_path, self._on_start)
+        self._start_button = button("Propose and measure", self._on_start, "primary", "advise")
         self._mistake = label("", "mistake", "blocker", "advice-mistake")
         self._about = label("", "note", "advice-about")
         self._result = styled(w.HTML(), "advice")
-        self._build = button("Put in the Build tab", self._fill_build_tab, "take-advice")
+        self._take_button = button("Put in the Build tab", self._fill_build_tab, "take-advice")
         fields = [
-            styled(field("Workload", self._path), "grow"),
-            field("Most profiles", self._most),
+            styled(field("Workload", self._workload_path), "grow"),
+            field("Most profiles", self._max_profiles),
             field("Memory budget", self._budget),
         ]
-        buttons = row([self._go, self._build, self._mistake])
+        buttons = row([self._start_button, self._take_button, self._mistake])
         self.widget = column([self._about, row(fields, "fields"), buttons, self._result], "advice-tab")
 
     def fill(self, workload: Any, max_profiles: Any, memory_budget: Any) -> None:
-        """What is None stays as the tab has it."""
+        """Set the tab's fields. An argument that is None leaves its field as it is."""
         if max_profiles is not None:
-            self._most.value = whole_number("max_profiles", max_profiles, 1, MOST_PROFILES)
+            self._max_profiles.value = whole_number("max_profiles", max_profiles, 1, MOST_PROFILES)
         if memory_budget is not None:
-            count = size_in_bytes("memory_budget", memory_budget)
-            self._budget.value = memory_budget if isinstance(memory_budget, str) else f"{count} B"
+            self._fill_budget(memory_budget)
         if workload is not None:
-            is_path = isinstance(workload, str) or hasattr(workload, "__fspath__")
-            self._held, self._path.value = (None, str(workload)) if is_path else (workload, "")
-            if not is_path:
-                self._path.placeholder = "The workload that Python gave. Type a path to use a file."
+            self._fill_workload(workload)
+
+    def _fill_budget(self, memory_budget: Any) -> None:
+        budget_bytes = size_in_bytes("memory_budget", memory_budget)
+        if isinstance(memory_budget, str):
+            self._budget.value = memory_budget
+        else:
+            self._budget.value = f"{budget_bytes} B"
+
+    def _fill_workload(self, workload: Any) -> None:
+        if isinstance(workload, str | os.PathLike):
+            self._python_workload = None
+            self._workload_path.value = str(workload)
+        else:
+            self._python_workload = workload
+            self._workload_path.value = ""
+            self._workload_path.placeholder = "The workload that Python gave. Type a path to use a file."
 
     def start(self) -> None:
-        model, workload = self._build_tab.model, self._path.value.strip() or self._held
+        """Check the fields, and start the advice in the background."""
+        model = self._build_tab.model
         if model is None:
             raise InputError("The lab has no model. Choose one in the Build tab.")
+        workload = self._workload_path.value.strip()
+        if not workload:
+            workload = self._python_workload
         if workload is None:
             raise InputError("Type the path of a workload.")
         options = self._build_tab.settings.options()
         budget = self._budget.value.strip() or None
         job = AdviceJob(
-            model.source, workload, self._most.value, budget, iterations=options.get("iterations")
+            model.source, workload, self._max_profiles.value, budget, iterations=options.get("iterations")
         )
 
-        def work(new_runner: Any) -> None:
-            self.advice, self._advised = job.run(new_runner), model
+        def run_job(new_runner: Any) -> None:
+            self.advice = job.run(new_runner)
+            self._advised_model = model
 
         say(self._mistake, "")
         self._bench.protect(workload)
-        self._bench.run_with(f"profile advice for {model.source.name}", model, options, work)
+        self._bench.run_with(f"profile advice for {model.source.name}", model, options, run_job)
 
     def refresh(self) -> None:
-        model, advice = self._build_tab.model, self.advice
-        say(self._about, _ABOUT if model else f"{_ABOUT} First open an ONNX model in the Build tab.")
-        self._go.disabled = self._bench.busy or model is None
-        show(self._build, advice is not None and self._advised is model)
-        if advice is not None and advice is not self._shown:
-            self._result.value, self._shown = advice._repr_html_(), advice
+        model = self._build_tab.model
+        advice = self.advice
+        if model is None:
+            say(self._about, f"{_ABOUT} First open an ONNX model in the Build tab.")
+        else:
+            say(self._about, _ABOUT)
+        self._start_button.disabled = self._bench.busy or model is None
+        show(self._take_button, advice is not None and self._advised_model is model)
+        if advice is not None and advice is not self._shown_advice:
+            self._result.value = advice._repr_html_()
+            self._shown_advice = advice
 
-    def _press(self) -> None:
+    def _on_start(self) -> None:
         if not self._bench.busy:
             attempt(self.start, self._mistake)
 
     def _fill_build_tab(self) -> None:
-        if self.advice is not None and self._advised is self._build_tab.model:
+        if self.advice is not None and self._advised_model is self._build_tab.model:
             self._build_tab.fill(self.advice.profiles, {})
             self._show_build_tab()

@@ -11,26 +11,30 @@ from trtlab.core.environment import Environment
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import EngineMemory, StudyData
 from trtlab.workflows.advise.advice_data import AdviceData
-from trtlab.workflows.advise.profile_gain import cost_of, entry_rates, gain_of, sample_shapes
+from trtlab.workflows.advise.profile_gain import latency_gain, request_cost, sample_shapes, switch_rates
 from trtlab.workflows.advise.profile_search import ProfileSearch
 from trtlab.workflows.advise.timed_workload import TimedWorkload
 
 WIDE = resolve_profiles(INPUTS, {"batch": 1, "sequence": (16, 16, 512)})
 TWO = resolve_profiles(INPUTS, [{"batch": 1, "sequence": ends} for ends in ((16, 16, 32), (32, 512, 512))])
 WORKLOAD = counted({(1, 16): 60, (1, 32): 30, (1, 512): 10})
-VISITS = tuple(sample_shapes(WORKLOAD, [TWO], 16))
+SAMPLE = tuple(sample_shapes(WORKLOAD, [TWO], 16))
 MIB = 1 << 20
 
 
-def trial(profiles, medians, switch_ms=0.0, enqueue_share=0.1, weights=100, activations=200):
+def timing(profiles, medians, switch_ms=0.0, enqueue_share=0.1, weights=100, activations=200):
     """A change of shape takes 2 ms, and a switch that much and `switch_ms`."""
     timed = [
         Measurement(
-            profiles_holding(profiles, visit.shape)[0], visit.shape, compute_ms=(ms,) * 20,
-            enqueue_ms=(ms * enqueue_share,) * 20, first_run_ms=ms + 2, first_run_after="shape",
+            profiles_holding(profiles, sampled.shape)[0],
+            sampled.shape,
+            compute_ms=(ms,) * 20,
+            enqueue_ms=(ms * enqueue_share,) * 20,
+            first_run_ms=ms + 2,
+            first_run_after="shape",
         )
-        for visit, ms in zip(VISITS, medians, strict=True)
-    ]  # fmt: skip
+        for sampled, ms in zip(SAMPLE, medians, strict=True)
+    ]
     returns = [replace(m, first_run_ms=m.first_run_ms + switch_ms, first_run_after="profile") for m in timed]
     memory = EngineMemory(weights_bytes=weights * MIB, context_bytes=activations * MIB)
     data = StudyData(
@@ -40,8 +44,8 @@ def trial(profiles, medians, switch_ms=0.0, enqueue_share=0.1, weights=100, acti
 
 
 def advice(proposed, budget=None, **wide):
-    trials = (trial(WIDE, (1, 2, 8), **wide), proposed)
-    return trtlab.Advice(AdviceData(WORKLOAD, *WIDE, proposed.data, budget and budget * MIB, VISITS, trials))
+    timings = (timing(WIDE, (1, 2, 8), **wide), proposed)
+    return trtlab.Advice(AdviceData(WORKLOAD, *WIDE, proposed.data, budget and budget * MIB, SAMPLE, timings))
 
 
 def words(advice):
@@ -49,7 +53,7 @@ def words(advice):
 
 
 def test_the_mean_request_counts_each_shape_and_each_switch():
-    found = advice(trial(TWO, (0.5, 1, 8), switch_ms=1))
+    found = advice(timing(TWO, (0.5, 1, 8), switch_ms=1))
     wide, proposed = found.engines.to_dict("records")
     assert wide["request_ms"] == pytest.approx(0.6 * 1 + 0.3 * 2 + 0.1 * 8)
     assert proposed["switch_rate"] == pytest.approx(2 * 0.9 * 0.1)
@@ -62,7 +66,7 @@ def test_the_mean_request_counts_each_shape_and_each_switch():
 
 
 def test_switches_can_eat_the_gain_and_then_the_wide_profile_is_the_answer():
-    found = advice(trial(TWO, (0.5, 1, 8), switch_ms=10))
+    found = advice(timing(TWO, (0.5, 1, 8), switch_ms=10))
     assert found.verdict == "slower"
     assert found.profiles == [{"batch": (1, 1, 1), "sequence": (16, 16, 512)}]
     assert "Keep one wide profile." in words(found) and "no switches: 30.0% less time" in words(found)
@@ -71,23 +75,29 @@ def test_switches_can_eat_the_gain_and_then_the_wide_profile_is_the_answer():
 
 @pytest.mark.parametrize(("enqueue_share", "verdict"), [(0.1, "faster"), (1.0, "within noise")])
 def test_a_small_gain_is_noise_where_launches_set_the_time(enqueue_share, verdict):
-    assert advice(trial(TWO, (0.92, 1.84, 7.36), enqueue_share=enqueue_share)).verdict == verdict
+    assert advice(timing(TWO, (0.92, 1.84, 7.36), enqueue_share=enqueue_share)).verdict == verdict
 
 
 def test_an_odd_slow_switch_does_not_count():
-    proposed = trial(TWO, (0.5, 1, 8), switch_ms=1)
-    proposed = replace(proposed, returns=(replace(proposed.returns[0], first_run_ms=2000), *proposed.returns))
-    cost = cost_of(WORKLOAD, VISITS, proposed)
+    proposed = timing(TWO, (0.5, 1, 8), switch_ms=1)
+    proposed = replace(
+        proposed,
+        switch_measurements=(
+            replace(proposed.switch_measurements[0], first_run_ms=2000),
+            *proposed.switch_measurements,
+        ),
+    )
+    cost = request_cost(WORKLOAD, SAMPLE, proposed)
     assert cost.switch_ms == pytest.approx(1)
-    assert gain_of(cost_of(WORKLOAD, VISITS, trial(WIDE, (1, 2, 8))), cost).verdict == "faster"
+    assert latency_gain(request_cost(WORKLOAD, SAMPLE, timing(WIDE, (1, 2, 8))), cost).verdict == "faster"
 
 
 def test_memory_decides_when_latency_does_not_and_a_budget_outranks_both():
-    assert len(advice(trial(TWO, (1, 2, 8), activations=50)).profiles) == 2
-    slower = trial(TWO, (2, 4, 8), activations=50)
+    assert len(advice(timing(TWO, (1, 2, 8), activations=50)).profiles) == 2
+    slower = timing(TWO, (2, 4, 8), activations=50)
     assert len(advice(slower).profiles) == 1
     assert (len(advice(slower, 200).profiles), advice(slower, 200).within_budget) == (2, True)
-    heavier = trial(TWO, (0.5, 1, 4), weights=200)
+    heavier = timing(TWO, (0.5, 1, 4), weights=200)
     assert "100 MiB more weights" in words(advice(heavier))
     assert (len(advice(heavier, 350).profiles), advice(heavier, 350).within_budget) == (1, True)
     assert advice(heavier, 10).within_budget is False and "NOT MET" in words(advice(heavier, 10))
@@ -95,7 +105,7 @@ def test_memory_decides_when_latency_does_not_and_a_budget_outranks_both():
 
 def test_the_order_of_requests_sets_the_rate_of_switches():
     bursts = logged(([(1, 16), (1, 32)] * 20 + [(1, 512)] * 10) * 2 + [(1, 16)])
-    assert entry_rates(bursts, TWO) == pytest.approx([0.02, 0.02])
+    assert switch_rates(bursts, TWO) == pytest.approx([0.02, 0.02])
 
 
 @given(
@@ -105,22 +115,22 @@ def test_the_order_of_requests_sets_the_rate_of_switches():
 def test_a_sample_is_bounded_and_keeps_each_profiles_share(counts, most):
     workload = counted(counts)
     profiles = ProfileSearch(workload).propose(2)
-    visits = sample_shapes(workload, [profiles], most)
-    shapes = {visit.shape["ids"] for visit in visits}
-    assert shapes <= set(counts) and len(shapes) == len(visits) == max(min(most, len(counts)), len(profiles))
-    routes = [profiles_holding(profiles, visit.shape)[0] for visit in visits]
-    sampled = np.bincount(routes, [visit.share for visit in visits])
-    assert sampled == pytest.approx(np.bincount(workload.routes(profiles), workload.shares))
+    sample = sample_shapes(workload, [profiles], most)
+    shapes = {sampled.shape["ids"] for sampled in sample}
+    assert shapes <= set(counts) and len(shapes) == len(sample) == max(min(most, len(counts)), len(profiles))
+    routes = [profiles_holding(profiles, sampled.shape)[0] for sampled in sample]
+    shares = np.bincount(routes, [sampled.share for sampled in sample])
+    assert shares == pytest.approx(np.bincount(workload.routes(profiles), workload.shares))
 
 
 def test_a_sample_gives_the_mean_time_of_a_skewed_workload():
     lengths = np.random.default_rng(0).lognormal(3.7, 0.9, 50_000).clip(1, 512).astype(int)
     workload = logged([(1, length) for length in lengths])
-    visits = sample_shapes(workload, [ProfileSearch(workload).propose(3)], 16)
+    sample = sample_shapes(workload, [ProfileSearch(workload).propose(3)], 16)
 
     def time(length):
         return np.maximum(0.5, length / 64 + (length / 256) ** 2)
 
-    assert sum(v.share * time(v.shape["ids"][1]) for v in visits) == pytest.approx(
+    assert sum(v.share * time(v.shape["ids"][1]) for v in sample) == pytest.approx(
         time(lengths).mean(), rel=0.02
     )

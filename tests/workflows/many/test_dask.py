@@ -27,10 +27,15 @@ def test_a_cluster_finishes_the_grid_though_a_worker_is_killed(tmp_path):
     options = {name: value for name, value in QUICK.items() if name != "iterations"}
     grid = {"iterations": [8, 9, 10]}
     cluster = distributed.LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, memory_limit=0,
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        memory_limit=0,
         scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        worker_dashboard_address="127.0.0.1:0", local_directory=str(tmp_path / "dask"),
-    )  # fmt: skip
+        worker_dashboard_address="127.0.0.1:0",
+        local_directory=str(tmp_path / "dask"),
+    )
     with cluster, distributed.Client(cluster, timeout=120) as client, ThreadPoolExecutor(1) as thread:
         workers = [psutil.Process(nanny.pid) for nanny in cluster.workers.values()]
         executor = WithoutSharedFolder(client.get_executor(), path.parent)

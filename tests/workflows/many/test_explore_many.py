@@ -10,6 +10,7 @@ from tests.models import unsupported
 from tests.workflows.many.weighted import QUICK, saved, weighted
 from trtlab.cli import main
 from trtlab.workflows.many import dispatch, job
+from trtlab.workflows.many.device_lock import lock_one_device
 from trtlab.workflows.many.grid import key_of, named_models, plans_of
 
 
@@ -124,12 +125,12 @@ def test_each_device_has_one_holder_at_a_time():
     names, got = ["gpu-a", "gpu-b"], []
 
     def third():
-        with job.exclusive(names) as index:
+        with lock_one_device(names) as index:
             got.append(index)
 
     waiting = threading.Thread(target=third)
-    with job.exclusive(names) as first:
-        with job.exclusive(names) as second:
+    with lock_one_device(names) as first:
+        with lock_one_device(names) as second:
             waiting.start()
             waiting.join(0.3)
             assert (first, second, got) == (0, 1, [])

@@ -6,7 +6,8 @@ import trtlab
 from tests.views.studies import changed, hostile, on_cpu, synthetic
 from trtlab.core.accuracy import OutputError
 from trtlab.views.plots.canvas import png
-from trtlab.workflows.many.builds import Builds, Result
+from trtlab.workflows.many.build_result import BuildResult
+from trtlab.workflows.many.builds import Builds
 from trtlab.workflows.many.grid import Plan
 from trtlab.workflows.many.tradeoff import tradeoff_points
 
@@ -16,14 +17,17 @@ def measured(ms, error, **fields):
 
 
 def builds(**studies):
-    return Builds([Result(Plan(name, "m", {}, {}), data, None) for name, data in studies.items()])
+    return Builds([BuildResult(Plan(name, "m", {}, {}), data, None) for name, data in studies.items()])
 
 
 def test_only_a_sound_build_on_the_same_device_beats_another():
     studies = {
-        "exact": measured(4.0, 1e-6), "fast": measured(1.0, 1e-3), "worse": measured(2.0, 1e-2),
-        "broken": measured(0.5, 0.0, nan_count=1), "cpu": on_cpu(measured(9.0, 1e-2)),
-    }  # fmt: skip
+        "exact": measured(4.0, 1e-6),
+        "fast": measured(1.0, 1e-3),
+        "worse": measured(2.0, 1e-2),
+        "broken": measured(0.5, 0.0, nan_count=1),
+        "cpu": on_cpu(measured(9.0, 1e-2)),
+    }
     found = tradeoff_points(studies, None)
     assert [point.build for point in found.points if point.is_unbeaten] == ["exact", "fast", "cpu"]
     assert found.memory == "weights + I/O, without activations"

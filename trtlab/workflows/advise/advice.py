@@ -7,14 +7,10 @@ from typing import Any
 import pandas as pd
 
 from trtlab.study import Study
-from trtlab.workflows.advise.advice_data import (
-    AdviceData,
-    as_arguments,
-    engines_frame,
-    latency_frame,
-    proposal_frame,
-)
-from trtlab.workflows.advise.summary import advice_html, advice_text, python_code, trtexec_flags
+from trtlab.workflows.advise.advice_data import ENGINE_NAMES, AdviceData
+from trtlab.workflows.advise.frames import engines_frame, latency_frame, proposal_frame
+from trtlab.workflows.advise.profile_code import profile_argument, python_code, trtexec_flags
+from trtlab.workflows.advise.summary import advice_html, advice_text
 
 
 class Advice:
@@ -26,12 +22,12 @@ class Advice:
     @property
     def profiles(self) -> list[dict[str, Any]]:
         """What to build, as `explore` takes it: the proposal, or one wide profile if that proved better."""
-        return [as_arguments(self._data.workload, each) for each in self._data.chosen.profiles]
+        return [profile_argument(self._data.workload, profile) for profile in self._data.chosen.profiles]
 
     @property
     def python(self) -> str:
         """`profiles` as source code."""
-        return python_code(self._data)
+        return python_code(self._data.workload, self._data.chosen.profiles)
 
     @property
     def trtexec(self) -> str:
@@ -41,17 +37,26 @@ class Advice:
     @property
     def verdict(self) -> str:
         """The proposal's latency: "faster", "slower", "within noise" or "unmeasured"."""
-        return "unmeasured" if self._data.gain is None else self._data.gain.verdict
+        gain = self._data.gain
+        if gain is None:
+            return "unmeasured"
+        return gain.verdict
 
     @property
     def latency_gain(self) -> float | None:
         """The share of the wide engine's time that the proposal saves, switches included."""
-        return None if self._data.gain is None else self._data.gain.share
+        gain = self._data.gain
+        if gain is None:
+            return None
+        return gain.share
 
     @property
     def latency_noise(self) -> float | None:
         """How large a `latency_gain` can come of noise alone."""
-        return None if self._data.gain is None else self._data.gain.noise
+        gain = self._data.gain
+        if gain is None:
+            return None
+        return gain.noise
 
     @property
     def memory_gain(self) -> float | None:
@@ -61,7 +66,7 @@ class Advice:
     @property
     def within_budget(self) -> bool | None:
         """Whether `profiles` meet the memory budget. None if there is none, or it could not be checked."""
-        return self._data.fits(self._data.chosen)
+        return self._data.fits_budget(self._data.chosen)
 
     @property
     def proposal(self) -> pd.DataFrame:
@@ -81,8 +86,10 @@ class Advice:
     @property
     def studies(self) -> dict[str, Study]:
         """The measurements, under "wide" and "proposal". Empty if there are none."""
-        trials = zip(("wide", "proposal"), self._data.trials or (), strict=False)
-        return {name: Study(trial.data) for name, trial in trials}
+        timings = self._data.timings
+        if timings is None:
+            return {}
+        return {name: Study(timing.data) for name, timing in zip(ENGINE_NAMES, timings, strict=True)}
 
     @property
     def notices(self) -> tuple[str, ...]:

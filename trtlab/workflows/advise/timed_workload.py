@@ -1,4 +1,4 @@
-"""An engine, timed at a sample of a workload's shapes."""
+"""One engine's measurements at a sample of a workload's shapes."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ class SampledShape(Struct, frozen=True):
 
 class TimedWorkload(Struct, frozen=True):
     data: StudyData
-    #: One for each visit, in the sample's order.
-    timed: tuple[Measurement, ...]
-    #: Later returns to those shapes from another profile. Only their first runs are of use.
-    returns: tuple[Measurement, ...] = ()
+    #: One for each sampled shape, in the sample's order.
+    measurements: tuple[Measurement, ...]
+    #: Later runs of those shapes, each straight after a switch of profile. Only their first runs are of use.
+    switch_measurements: tuple[Measurement, ...] = ()

@@ -1,46 +1,66 @@
-"""Handing jobs to the local devices or to an executor."""
+"""Handing build jobs to the local devices or to an executor."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, as_completed
-from contextlib import ExitStack
 
-from trtlab.workflows.many.job import Job, Outcome, device_names, run_job
+from trtlab.workflows.many.device_lock import device_names
+from trtlab.workflows.many.job import BuildJob, JobResult, run_job
 
 
-def outcomes(jobs: Mapping[str, Job], executor: Executor | None) -> Iterator[tuple[str, Outcome]]:
-    """Each job's outcome as it ends. On one local device they run in this thread, which Ctrl-C stops."""
-    with ExitStack() as stack:
-        if executor is None:
-            backends = {str(job.options.get("backend")) for job in jobs.values()}
-            count = max((len(device_names(backend)) for backend in backends), default=1)
-            if count == 1:
-                yield from ((key, _guarded(job)) for key, job in jobs.items())
-                return
-            executor = ThreadPoolExecutor(count, "trtlab-many")
-            stack.callback(executor.shutdown, wait=False)
-        futures: dict[Future[Outcome], str] = {}
-        stack.callback(lambda: [future.cancel() for future in futures])
+def run_jobs(jobs: Mapping[str, BuildJob], executor: Executor | None) -> Iterator[tuple[str, JobResult]]:
+    """Yield each job's key and result as it ends. With no executor, each local device runs one at a time."""
+    if executor is not None:
+        yield from _run_on_executor(jobs, executor)
+        return
+    device_count = _local_device_count(jobs.values())
+    if device_count == 1:
+        yield from _run_in_this_thread(jobs)
+        return
+    threads = ThreadPoolExecutor(device_count, thread_name_prefix="trtlab-many")
+    try:
+        yield from _run_on_executor(jobs, threads)
+    finally:
+        threads.shutdown(wait=False)
+
+
+def _local_device_count(jobs: Iterable[BuildJob]) -> int:
+    backends = {str(job.options.get("backend")) for job in jobs}
+    return max((len(device_names(backend)) for backend in backends), default=1)
+
+
+def _run_in_this_thread(jobs: Mapping[str, BuildJob]) -> Iterator[tuple[str, JobResult]]:
+    """In the caller's own thread, Ctrl-C stops the build that is running."""
+    for key, job in jobs.items():
+        try:
+            result = run_job(job)
+        except Exception as error:  # noqa: BLE001 - A fault, even in a user's function, spares other builds.
+            result = _unfinished(error)
+        yield key, result
+
+
+def _run_on_executor(jobs: Mapping[str, BuildJob], executor: Executor) -> Iterator[tuple[str, JobResult]]:
+    """If the caller stops early, the jobs that have not started are cancelled."""
+    keys: dict[Future[JobResult], str] = {}
+    try:
         for key, job in jobs.items():
             try:
-                futures[executor.submit(run_job, job)] = key
+                future = executor.submit(run_job, job)
             except Exception as error:  # noqa: BLE001 - Each executor has its own errors.
-                yield key, _lost(error)
-        for future in as_completed(futures):
+                yield key, _unfinished(error)
+            else:
+                keys[future] = key
+        for future in as_completed(keys):
             try:
-                outcome = future.result()
+                result = future.result()
             except Exception as error:  # noqa: BLE001
-                outcome = _lost(error)
-            yield futures[future], outcome
+                result = _unfinished(error)
+            yield keys[future], result
+    finally:
+        for future in keys:
+            future.cancel()
 
 
-def _guarded(job: Job) -> Outcome:
-    try:
-        return run_job(job)
-    except Exception as error:  # noqa: BLE001 - One build's fault, even in a user's function, spares the rest.
-        return _lost(error)
-
-
-def _lost(error: Exception) -> Outcome:
-    return Outcome(None, f"The build did not finish: {type(error).__name__}: {error}")
+def _unfinished(error: Exception) -> JobResult:
+    return JobResult(None, f"The build did not finish: {type(error).__name__}: {error}")

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
 
 from trtlab.core.errors import InputError, Interrupted
 from trtlab.formats.atomic import check_writable
+from trtlab.workflows.many.build_tracker import BuildTracker
 from trtlab.workflows.many.builds import Builds
-from trtlab.workflows.many.dispatch import outcomes
-from trtlab.workflows.many.grid import named_models, plans_of
-from trtlab.workflows.many.run import Run
+from trtlab.workflows.many.dispatch import run_jobs
+from trtlab.workflows.many.grid import Plan, named_models, plans_of
 
 
 def explore_many(
@@ -40,24 +40,28 @@ def explore_many(
 
     After Ctrl-C, the exception's `study` holds the `Builds` so far.
     """
-    named = named_models(models)
-    plans = plans_of(named, grid, options)
+    models_by_name = named_models(models)
+    plans = plans_of(models_by_name, grid, options)
     if executor is not None and not isinstance(executor, Executor):
         raise InputError(
             "executor must be a concurrent.futures.Executor. With Dask, give client.get_executor()."
         )
     if resume is not None:
-        check_writable(Path(resume) / "study.trtlab")
-        if any(callable(plan.options.get("inputs")) for plan in plans):
-            raise InputError("resume cannot tell whether a function has changed. Give inputs as arrays.")
+        _check_resumable(Path(resume), plans)
     with tempfile.TemporaryDirectory(prefix="trtlab-many-") as scratch:
-        run = Run(named, plans, Path(scratch), resume, progress)
+        tracker = BuildTracker(models_by_name, plans, Path(scratch), resume, progress)
         try:
-            jobs = run.prepare(travels=executor is not None)
-            for key, outcome in outcomes(jobs, executor):
-                run.receive(key, outcome)
+            jobs = tracker.pending_jobs(send_files=executor is not None)
+            for key, result in run_jobs(jobs, executor):
+                tracker.receive(key, result)
         except KeyboardInterrupt:
             interrupted = Interrupted("Interrupted. This exception's `study` holds the builds so far.")
-            interrupted.study = run.builds()
+            interrupted.study = tracker.builds()
             raise interrupted from None
-    return run.builds()
+    return tracker.builds()
+
+
+def _check_resumable(folder: Path, plans: Sequence[Plan]) -> None:
+    check_writable(folder / "study.trtlab")
+    if any(callable(plan.options.get("inputs")) for plan in plans):
+        raise InputError("resume cannot tell whether a function has changed. Give inputs as arrays.")

@@ -1,4 +1,4 @@
-"""Files that a build needs, as they travel to a worker that shares no folder with us."""
+"""The files that a build needs, in a form that can be sent to a worker that shares no folder with us."""
 
 from __future__ import annotations
 
@@ -10,42 +10,54 @@ from trtlab.capture.source import open_source
 from trtlab.core.errors import InputError
 
 
-class Cargo(NamedTuple):
-    """A file and those that belong with it, by their places from its folder. The first is the file itself."""
+class FileBundle(NamedTuple):
+    """A main file and those that belong with it, such as an ONNX model and its external data."""
 
+    #: Each file's path or bytes, by its path relative to the main file's folder. The main file is first.
     files: dict[str, Path | bytes]
+    #: A hash of the files' content.
     digest: str
     is_engine: bool = False
 
-    def packed(self) -> Cargo:
-        """The same with the files' bytes in place of their paths."""
-        try:
-            loaded = {name: x.read_bytes() if isinstance(x, Path) else x for name, x in self.files.items()}
-        except OSError as error:
-            raise InputError(f'Cannot read "{error.filename}": {error.strerror}.') from None
-        return self._replace(files=dict(loaded))
+    def read_into_memory(self) -> FileBundle:
+        """The same bundle, with the files' bytes in place of their paths."""
+        files = dict(self.files)
+        for name, content in self.files.items():
+            if isinstance(content, Path):
+                files[name] = _read_bytes(content)
+        return self._replace(files=files)
 
-    def unpacked(self, folder: Path) -> Path:
-        """The main file's path on this machine. What came as bytes is written under `folder`."""
+    def unpack(self, folder: Path) -> Path:
+        """Write under `folder` the files that came as bytes, and give the main file's path."""
         for name, content in self.files.items():
             if isinstance(content, bytes):
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_bytes(content)
-        name, content = next(iter(self.files.items()))
-        return content if isinstance(content, Path) else folder / name
+        main_name = next(iter(self.files))
+        main_file = self.files[main_name]
+        if isinstance(main_file, Path):
+            return main_file
+        return folder / main_name
 
 
-def model_cargo(model: Any, scratch: Path) -> Cargo:
-    """A checked model or engine, with its external data. One in memory is written under `scratch`."""
+def bundle_model(model: Any, scratch: Path) -> FileBundle:
+    """Check a model or engine, and bundle it with its external data. One in memory is saved in `scratch`."""
     scratch.mkdir(parents=True, exist_ok=True)
     source = open_source(model, scratch)
     paths = (source.path, *source.external_data)
     files: dict[str, Path | bytes] = {path.relative_to(source.path.parent).as_posix(): path for path in paths}
-    return Cargo(files, cache_key(paths), source.engine_backend is not None)
+    return FileBundle(files, cache_key(paths), is_engine=source.engine_backend is not None)
 
 
-def plugin_cargo(plugin: Any) -> Cargo:
+def bundle_plugin(plugin: Any) -> FileBundle:
     path = Path(plugin).expanduser().absolute()
     if not path.is_file():
         raise InputError(f'There is no plugin file "{plugin}". Give the path of a library or a Python file.')
-    return Cargo({path.name: path}, cache_key([path]))
+    return FileBundle({path.name: path}, cache_key([path]))
+
+
+def _read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f'Cannot read "{error.filename}": {error.strerror}.') from None

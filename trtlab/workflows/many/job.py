@@ -1,89 +1,60 @@
-"""One build, as a worker runs it: take a device for itself, explore, and send the study back as bytes."""
+"""One build, as an executor's worker runs it: lock a device, explore, and send the study back as bytes."""
 
 from __future__ import annotations
 
-import itertools
 import os
-import re
 import tempfile
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import filelock
-
 from trtlab.api import explore
-from trtlab.capture.shared.driver import probe
-from trtlab.core.errors import SetupError, TrtlabError
-from trtlab.workflows.many.file_bundle import Cargo
-
-_POLL_SECONDS = 0.1
+from trtlab.core.errors import TrtlabError
+from trtlab.workflows.many.device_lock import device_names, lock_one_device
+from trtlab.workflows.many.file_bundle import FileBundle
 
 
-class Job(NamedTuple):
-    model: Cargo
+class BuildJob(NamedTuple):
+    model: FileBundle
     #: The arguments of `explore`, less those that are files.
     options: dict[str, Any]
-    plugins: tuple[Cargo, ...] = ()
+    plugins: tuple[FileBundle, ...] = ()
     #: The ONNX model to check an engine's accuracy against.
-    reference: Cargo | None = None
+    reference: FileBundle | None = None
 
 
-class Outcome(NamedTuple):
-    #: A `.trtlab` file. Beside an error, it holds what was measured until then.
-    study: bytes | None = None
+class JobResult(NamedTuple):
+    #: The content of a `.trtlab` file. Beside an error, it holds what was measured until then.
+    study_file: bytes | None = None
     error: str | None = None
 
 
-def run_job(job: Job) -> Outcome:
-    """A failed build is an outcome like any other, so that no executor retries it."""
-    with tempfile.TemporaryDirectory(prefix="trtlab-job-") as name:
-        folder, options = Path(name), dict(job.options)
-        model = job.model.unpacked(folder / "model")
-        if job.plugins:
-            options["plugins"] = [item.unpacked(folder / "plugins" / item.digest) for item in job.plugins]
-        if job.reference is not None:
-            options["accuracy"] = job.reference.unpacked(folder / "reference")
+def run_job(job: BuildJob) -> JobResult:
+    """A failed build is returned and not raised, so that no executor retries it."""
+    with tempfile.TemporaryDirectory(prefix="trtlab-job-") as folder_name:
+        folder = Path(folder_name)
+        model_folder = folder / "model"
+        model = job.model.unpack(model_folder)
+        options = _options_with_files(job, folder)
+        message = None
         try:
-            with exclusive(device_names(options.get("backend"))) as device:
-                study, message = explore(model, device=device, progress=False, **options), None
+            with lock_one_device(device_names(options.get("backend"))) as device:
+                study = explore(model, device=device, progress=False, **options)
         except TrtlabError as error:
-            study, message = error.study, str(error).replace(f"{folder / 'model'}{os.sep}", "")
+            study = error.study
+            # The worker's temporary folder means nothing to the user.
+            message = str(error).replace(f"{model_folder}{os.sep}", "")
         if study is None:
-            return Outcome(None, message)
-        study.save(folder / "study.trtlab")
-        return Outcome((folder / "study.trtlab").read_bytes(), message)
+            return JobResult(None, message)
+        study_path = folder / "study.trtlab"
+        study.save(study_path)
+        return JobResult(study_path.read_bytes(), message)
 
 
-def device_names(backend: Any) -> list[str]:
-    """What this process may measure on, by CUDA index, under names that all processes of a host agree on."""
-    gpus = () if str(backend).lower() == "cpu" else probe().gpus
-    return [re.sub(r"\W", "-", f"gpu-{gpu.pci_bus_id or n}") for n, gpu in enumerate(gpus)] or ["cpu"]
-
-
-@contextmanager
-def exclusive(names: Sequence[str]) -> Iterator[int]:
-    """Wait for one of these devices, and hold it against other threads and processes. Yields its index.
-
-    The build holds it too, since the builder times kernels. The system frees a dead process's lock.
-    """
-    folder = Path(os.environ.get("TRTLAB_LOCK_DIR") or tempfile.gettempdir()).expanduser()
-    locks = [filelock.FileLock(folder / f"trtlab-{name}.lock", timeout=0, mode=0o666) for name in names]
-    for index, lock in itertools.cycle(enumerate(locks)):
-        try:
-            lock.acquire()
-        except filelock.Timeout:
-            time.sleep(_POLL_SECONDS / len(locks))
-            continue
-        except OSError as error:
-            raise SetupError(
-                f'Cannot lock "{lock.lock_file}": {error.strerror}. Set TRTLAB_LOCK_DIR to a local folder '
-                "that all who measure on this machine can write."
-            ) from None
-        try:
-            yield index
-        finally:
-            lock.release()
-        return
+def _options_with_files(job: BuildJob, folder: Path) -> dict[str, Any]:
+    """Unpack the plugins and the reference model, and add their paths to the arguments of `explore`."""
+    options = dict(job.options)
+    if job.plugins:
+        options["plugins"] = [plugin.unpack(folder / "plugins" / plugin.digest) for plugin in job.plugins]
+    if job.reference is not None:
+        options["accuracy"] = job.reference.unpack(folder / "reference")
+    return options

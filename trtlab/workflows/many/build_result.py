@@ -1,0 +1,17 @@
+"""What came of one build of the grid."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from trtlab.core.study_data import StudyData
+from trtlab.workflows.many.grid import Plan
+
+
+class BuildResult(NamedTuple):
+    plan: Plan
+    #: Beside an error, this is what was measured until then, if anything.
+    data: StudyData | None
+    error: str | None
+    #: Whether the study was read from the resume folder.
+    resumed: bool = False

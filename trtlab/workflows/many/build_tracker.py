@@ -1,0 +1,198 @@
+"""The state of one `explore_many` call: which builds are left to do, and the results as they come in."""
+
+from __future__ import annotations
+
+import re
+import sys
+import tempfile
+import warnings
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from trtlab.core.errors import InputError, TrtlabError, TrtlabWarning, printable
+from trtlab.core.study_data import StudyData
+from trtlab.formats.arrays import read_if_path
+from trtlab.formats.atomic import atomic_write
+from trtlab.formats.study_file import read_study
+from trtlab.workflows.many.build_result import BuildResult
+from trtlab.workflows.many.builds import Builds
+from trtlab.workflows.many.file_bundle import FileBundle, bundle_model, bundle_plugin
+from trtlab.workflows.many.grid import Plan, is_path, key_of
+from trtlab.workflows.many.job import BuildJob, JobResult
+
+
+class BuildTracker:
+    """Turns plans into jobs, and the jobs' results into `Builds`.
+
+    A build's key is a digest of its files' content and its settings. Builds with the same key share one job,
+    and a study in the resume folder with that key in its name stands for the job.
+    """
+
+    def __init__(
+        self, models: Mapping[str, Any], plans: Sequence[Plan], scratch: Path, resume: Any, progress: bool
+    ) -> None:
+        self._plans = plans
+        self._scratch = scratch
+        self._progress = progress
+        self._job_maker = _JobMaker(models, scratch)
+        self._resume_folder: Path | None = None
+        if resume is not None:
+            self._resume_folder = Path(resume).expanduser()
+        self._plans_by_key: dict[str, list[Plan]] = {}
+        self._results_by_label: dict[str, BuildResult] = {}
+
+    def pending_jobs(self, send_files: bool) -> dict[str, BuildJob]:
+        """The jobs that the resume folder has no study for, by key.
+
+        With `send_files` they carry their files' bytes, for workers that share no folder with us.
+        """
+        jobs = {}
+        for plan in self._plans:
+            try:
+                job = self._job_maker.job_for(plan)
+                key = _job_key(job)
+                saved = self._read_saved_study(key)
+                if saved is not None:
+                    self._record(plan, saved, None, resumed=True)
+                    continue
+                if send_files:
+                    job = self._job_maker.with_files_in_memory(job)
+                jobs[key] = job
+                self._plans_by_key.setdefault(key, []).append(plan)
+            except TrtlabError as error:
+                self._record(plan, None, str(error))
+        return jobs
+
+    def receive(self, key: str, result: JobResult) -> None:
+        """Record a job's result for every build that shares it, and save a complete study for a rerun."""
+        data = None
+        error = result.error
+        if result.study_file is not None:
+            try:
+                data = self._parse_study(result.study_file)
+            except InputError as failure:
+                error = f"The worker's study could not be read. {failure}"
+        if result.study_file and error is None:
+            self._save_study(key, result.study_file)
+        for plan in self._plans_by_key[key]:
+            self._record(plan, data, error)
+
+    def builds(self) -> Builds:
+        """The results so far. A build that has none counts as interrupted."""
+        results = []
+        for plan in self._plans:
+            unfinished = BuildResult(plan, None, "Interrupted before this build ended.")
+            results.append(self._results_by_label.get(plan.label, unfinished))
+        return Builds(results)
+
+    def _parse_study(self, study_file: bytes) -> StudyData:
+        path = self._scratch / "received"
+        with atomic_write(path) as file:
+            file.write(study_file)
+        return read_study(path)
+
+    def _save_study(self, key: str, study_file: bytes) -> None:
+        if self._resume_folder is None:
+            return
+        label = self._plans_by_key[key][0].label
+        name = re.sub(r"[^A-Za-z0-9]+", "-", label)[:80].strip("-") or "build"
+        try:
+            with atomic_write(self._resume_folder / f"{name}.{key}.trtlab") as file:
+                file.write(study_file)
+        except InputError as failure:
+            # The stack level is that of whoever called `explore_many`.
+            warnings.warn(f"{failure} A rerun will build it again.", TrtlabWarning, stacklevel=4)
+
+    def _read_saved_study(self, key: str) -> StudyData | None:
+        if self._resume_folder is None:
+            return None
+        for path in sorted(self._resume_folder.glob(f"*.{key}.trtlab")):
+            with suppress(InputError):  # A damaged study is built again.
+                return read_study(path)
+        return None
+
+    def _record(self, plan: Plan, data: StudyData | None, error: str | None, resumed: bool = False) -> None:
+        if data is not None:
+            data = replace(data, name=plan.model)
+        result = BuildResult(plan, data, error, resumed)
+        self._results_by_label[plan.label] = result
+        if self._progress:
+            line = f"[{len(self._results_by_label)}/{len(self._plans)}] {plan.label}: {_status(result)}"
+            print(printable(line), file=sys.stderr, flush=True)
+
+
+class _JobMaker:
+    """Makes each plan's job. A model or a file of arrays is read once, however many jobs use it."""
+
+    def __init__(self, models: Mapping[str, Any], scratch: Path) -> None:
+        self._models = models
+        self._scratch = scratch
+        self._model_bundles: dict[tuple[str, str], FileBundle] = {}
+        self._bundles_in_memory: dict[tuple[str, ...], FileBundle] = {}
+        self._arrays_by_path: dict[str, Any] = {}
+
+    def job_for(self, plan: Plan) -> BuildJob:
+        options = dict(plan.options)
+        model = self._model_bundle("model", plan.model, self._models[plan.model])
+        for name in ("inputs", "calibration"):
+            # A worker may not see the file, and the key must follow its content.
+            if is_path(options.get(name)):
+                options[name] = self._arrays(options[name])
+
+        plugin_paths = options.pop("plugins", None) or ()
+        if is_path(plugin_paths):
+            plugin_paths = [plugin_paths]
+        plugins = tuple(bundle_plugin(path) for path in plugin_paths)
+
+        options.setdefault("accuracy", not model.is_engine and options.get("backend") != "cpu")
+        reference = None
+        if is_path(options["accuracy"]):
+            reference_path = options.pop("accuracy")
+            reference = self._model_bundle("reference", str(reference_path), reference_path)
+        return BuildJob(model, options, plugins, reference)
+
+    def with_files_in_memory(self, job: BuildJob) -> BuildJob:
+        reference = None
+        if job.reference is not None:
+            reference = self._in_memory(job.reference)
+        model = self._in_memory(job.model)
+        plugins = tuple(self._in_memory(plugin) for plugin in job.plugins)
+        return BuildJob(model, job.options, plugins, reference)
+
+    def _model_bundle(self, role: str, name: str, model: Any) -> FileBundle:
+        """`role` keeps a model's given name from clashing with a reference's path."""
+        if (role, name) not in self._model_bundles:
+            folder = Path(tempfile.mkdtemp(dir=self._scratch))
+            self._model_bundles[role, name] = bundle_model(model, folder)
+        return self._model_bundles[role, name]
+
+    def _arrays(self, path: Any) -> Any:
+        if str(path) not in self._arrays_by_path:
+            self._arrays_by_path[str(path)] = read_if_path(path)
+        return self._arrays_by_path[str(path)]
+
+    def _in_memory(self, bundle: FileBundle) -> FileBundle:
+        key = (bundle.digest, *bundle.files)
+        if key not in self._bundles_in_memory:
+            self._bundles_in_memory[key] = bundle.read_into_memory()
+        return self._bundles_in_memory[key]
+
+
+def _job_key(job: BuildJob) -> str:
+    """Users' resume folders are named by these keys, so a change here makes them build everything again."""
+    bundles = [job.model, *job.plugins]
+    if job.reference is not None:
+        bundles.append(job.reference)
+    return key_of(" ".join(bundle.digest for bundle in bundles), job.options)
+
+
+def _status(result: BuildResult) -> str:
+    if result.error:
+        return f"failed: {result.error.splitlines()[0]}"
+    if result.resumed:
+        return "resumed"
+    return "done"
