@@ -22,6 +22,8 @@ def new_control(argument: Argument) -> Any:
     """A checkbox, a dropdown or a text box, at the option's default. An empty text stands for None."""
     option = argument.option
     kind = option.kind
+    if argument.name == "device":
+        return w.Dropdown(options=[("GPU 0", 0)])  # The form lists the real GPUs once they are known.
     if isinstance(kind, Switch):
         return w.Checkbox(argument.default, description=option.title, indent=False)
     if isinstance(kind, Choice):

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import ipywidgets as w
-
 from trtlab.capture.shared.driver import Driver
 from trtlab.core.errors import InputError, did_you_mean, quoted
 from trtlab.core.option import Shapes, Switch, arguments_of
@@ -29,7 +27,6 @@ class SettingsForm:
             if argument.option.title
         }
         self._controls = {name: new_control(argument) for name, argument in self._arguments.items()}
-        self._controls["device"] = w.Dropdown(options=[("GPU 0", 0)])  # `set_devices` lists the real ones.
         self._defaults = {name: control.value for name, control in self._controls.items()}
         self._mistake_labels: dict[str, Any] = {}
         self._cpu_warning = label("", "warning")
