@@ -14,7 +14,7 @@ from matplotlib.ticker import StrMethodFormatter
 from trtlab.views.colours import BLUE, GREEN, GREY, RED
 from trtlab.views.names import clip, clip_apart
 from trtlab.views.numbers import number, size
-from trtlab.views.plots.canvas import Canvas
+from trtlab.views.plots.canvas import Canvas, Caption
 from trtlab.views.plots.layer_rows import checked_top
 from trtlab.workflows.compare import frames, tables
 from trtlab.workflows.compare.frames import Row
@@ -39,16 +39,16 @@ class _ComparisonCanvas(Canvas):
             title = f"{title}: {candidates[0]} against {baseline}"
         else:
             title = f"{title}: each against {baseline}"
-        title_line = (title, 12, "bold", self.ink)
-        detail_line = (detail, 9, "normal", self.ink)
-        footing = [*self._source_lines(), (origin, 8, "normal", self.ink)]
+        title_line = Caption(title, 12, "bold", self.ink)
+        detail_line = Caption(detail, 9, "normal", self.ink)
+        footing = [*self._source_lines(), Caption(origin, 8, "normal", self.ink)]
         if self._is_own:
             self._on_figure([title_line, detail_line], footing)
         else:
             self._on_axes(title, [detail_line, *footing])
         return self.figure
 
-    def _source_lines(self) -> list[tuple[str, float, str, str]]:
+    def _source_lines(self) -> list[Caption]:
         """A line for each runtime and device, with the studies that ran on it. The CPU's stands out."""
         names_by_source: dict[str, list[str]] = defaultdict(list)
         for name, source in self._sources.items():
@@ -57,9 +57,9 @@ class _ComparisonCanvas(Canvas):
         for source, names in names_by_source.items():
             text = f"{', '.join(names)}: {source}"
             if "CPU," in source:
-                lines.append((text, 8.5, "bold", _CPU_COLOUR))
+                lines.append(Caption(text, 8.5, "bold", _CPU_COLOUR))
             else:
-                lines.append((text, 8.5, "normal", self.ink))
+                lines.append(Caption(text, 8.5, "normal", self.ink))
         return lines
 
     def paired_bars(

@@ -35,7 +35,7 @@ _MIB = 2**20
 _SAME_SPOT = 0.03
 
 
-class _Caption(Environment, frozen=True):
+class _CaptionEnvironment(Environment, frozen=True):
     """Text for the canvas to write in place of a runtime and device, where the builds share none."""
 
     text: str = ""
@@ -50,7 +50,7 @@ def tradeoff_plot(tradeoff: Tradeoff, build_count: int, ax: Axes | None) -> Figu
     points = [point for point in tradeoff.points if point.memory_bytes is not None]
     name = counted(build_count, "build")
     if not points:
-        canvas = Canvas(StudyData(name, _Caption()), ax)
+        canvas = Canvas(StudyData(name, _CaptionEnvironment()), ax)
         return canvas.nothing(_TITLE, "No build was measured. The frame's error column says why.")
 
     canvas = Canvas(replace(points[0].data, name=name, environment=_shared_environment(points)), ax)
@@ -73,7 +73,7 @@ def _shared_environment(points: Sequence[BuildPoint]) -> Environment:
     if len(marks) == 1:
         return points[0].data.environment
     sources = "; ".join(f"{mark} {source}" for source, mark in marks.items())
-    return _Caption(text=f"Not comparable. {sources}")
+    return _CaptionEnvironment(text=f"Not comparable. {sources}")
 
 
 def _has_ring(point: BuildPoint, points: Sequence[BuildPoint]) -> bool:
