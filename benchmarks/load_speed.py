@@ -23,29 +23,39 @@ _IMPORT = "import time; start = time.process_time(); import trtlab; print(time.p
 
 
 def write_layers(engine: str, count: int, path: Path) -> None:
-    """TensorRT 8.6's raw control bytes are kept, so that its files take the slower way, as real ones do."""
+    """Write an inspector file of `count` layers, by repeating those of a recorded engine."""
     layers = json.loads((RECORDED / engine / "layers.json").read_bytes(), strict=False)["Layers"]
     with path.open("w", encoding="utf-8") as file:
         file.write('{"Layers": [')
         for index in range(count):
-            copy, place = divmod(index, len(layers))
-            text = json.dumps(layers[place]).replace('"Name": "', f'"Name": "/{copy}')
-            text = text.replace("\\u001e", "\x1e") if engine.startswith("trt8") else text
-            file.write(("," if index else "") + text.replace(" [profile 1]", "") + "\n")
+            copy, position = divmod(index, len(layers))
+            text = json.dumps(layers[position]).replace('"Name": "', f'"Name": "/{copy}')
+            text = text.replace(" [profile 1]", "")
+            if engine.startswith("trt8"):
+                # Keep TensorRT 8.6's raw control bytes, which send real files down the slower path.
+                text = text.replace("\\u001e", "\x1e")
+            if index > 0:
+                file.write(",")
+            file.write(text + "\n")
         file.write("]}")
 
 
-def best(job: Callable[[], object], tries: int) -> float:
+def best_cpu_seconds(job: Callable[[], object], tries: int) -> float:
     seconds = []
     for _ in range(tries):
         start = time.process_time()
         result = job()
         seconds.append(time.process_time() - start)
-        del result
+        del result  # Freeing it is not timed.
     return min(seconds)
 
 
+def peak_memory_mib() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
 def measure(path: Path, tries: int) -> None:
+    """Print trtlab's seconds, those of `json.loads`, and the MiB that trtlab added at its peak, as JSON."""
     import trtlab
 
     def load() -> object:
@@ -53,30 +63,35 @@ def measure(path: Path, tries: int) -> None:
         return study, study.layers
 
     trtlab.sample_study("resnet").layers  # noqa: B018 (imports pandas before anything is timed)
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    ours = best(load, tries)
-    peak = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
+    peak_before = peak_memory_mib()
+    trtlab_seconds = best_cpu_seconds(load, tries)
+    peak_mib = peak_memory_mib() - peak_before
     text = path.read_text(encoding="utf-8")
-    print(json.dumps([ours, best(lambda: json.loads(text, strict=False), tries), peak]))
+    json_seconds = best_cpu_seconds(lambda: json.loads(text, strict=False), tries)
+    print(json.dumps([trtlab_seconds, json_seconds, peak_mib]))
+
+
+def print_row(engine: str, count: int, path: Path) -> None:
+    write_layers(engine, count, path)
+    tries = max(100_000 // count, 1)
+    output = subprocess.check_output([sys.executable, __file__, path, str(tries)])
+    trtlab_seconds, json_seconds, peak_mib = json.loads(output)
+    file_mib = path.stat().st_size / 2**20
+    print(
+        f"{engine:16} {count:7} {file_mib:9.0f} {json_seconds:13.2f} {trtlab_seconds:9.2f} "
+        f"{trtlab_seconds / json_seconds:6.1f} {trtlab_seconds / count * 1e6:9.0f} "
+        f"{peak_mib:9.0f} {peak_mib * 1024 / count:10.1f}"
+    )
 
 
 def main() -> None:
     print("layers of         layers  file MiB  json.loads s  trtlab s  ratio  us/layer  peak MiB  KiB/layer")
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "layers.json")
         for engine in ("rtx1.6-encoder", "trt8.6-resnet50"):
             for count in SIZES:
-                write_layers(engine, count, path)
-                tries = str(max(100_000 // count, 1))
-                ours, floor, peak = json.loads(
-                    subprocess.check_output([sys.executable, __file__, path, tries])
-                )
-                print(
-                    f"{engine:16} {count:7} {path.stat().st_size / 2**20:9.0f} {floor:13.2f} {ours:9.2f} "
-                    f"{ours / floor:6.1f} {ours / count * 1e6:9.0f} {peak:9.0f} {peak * 1024 / count:10.1f}"
-                )
-    imports = [float(subprocess.check_output([sys.executable, "-c", _IMPORT])) for _ in range(5)]
-    print(f"import trtlab: {min(imports) * 1000:.0f} ms")
+                print_row(engine, count, Path(folder, "layers.json"))
+    import_seconds = [float(subprocess.check_output([sys.executable, "-c", _IMPORT])) for _ in range(5)]
+    print(f"import trtlab: {min(import_seconds) * 1000:.0f} ms")
 
 
 if __name__ == "__main__":

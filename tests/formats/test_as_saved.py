@@ -67,6 +67,27 @@ def test_a_name_in_a_windows_encoding(tmp_path):
     assert load(tmp_path / "x", written.profile(names=["größe"]).encode("cp1252")).timings.name[0] == "größe"
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+@pytest.mark.parametrize("name", ["größe", "卷积_слой_🙂", "Ã©", "ÀÉÎÕÜ±§¶" * 40, "coding: cp1252 é"])
+def test_a_name_in_unicode_is_never_taken_for_a_code_page(tmp_path, encoding, name):
+    text = WAYS["colours"](written.profile(names=[name]))
+    assert load(tmp_path / "x", text.encode(encoding)).timings.name[0] == name
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le"])
+def test_a_name_deep_in_a_file_that_is_otherwise_ascii(tmp_path, encoding):
+    text = NOISE * 500 + written.profile(names=["größe"]) + NOISE * 777
+    assert load(tmp_path / "x", text.encode(encoding)).timings.name[0] == "größe"
+
+
+@pytest.mark.parametrize(
+    ("encoding", "stray"), [("utf-8", b"\x81"), ("utf-8", b"\xe5\x8d"), ("utf-16", b"x")]
+)
+def test_a_log_that_ends_in_a_stray_byte_or_half_a_character(tmp_path, encoding, stray):
+    content = FILES["run"].replace("\n", "\r\n").encode(encoding)
+    assert load(tmp_path / "x", content + stray)._data == load(tmp_path / "x", content)._data
+
+
 @pytest.mark.parametrize("kind", ["layers", "profile", "times", "metadata", "paddle"])
 def test_cut_json_is_refused_wherever_it_is_cut(tmp_path, kind):
     text = FILES[kind]

@@ -11,10 +11,16 @@ def layers(batch=-1, names=NAMES, tactic="0x01"):
 
     tensors = ["x", *(f"t{index}" for index in range(len(names) - 1)), "y"]
     entries = [
-        {"Name": name, "LayerType": "CaskConvolution", "Inputs": tensor(tensors[index]),
-         "Outputs": tensor(tensors[index + 1]), "Kernel": [3, 3], "TacticValue": tactic}
+        {
+            "Name": name,
+            "LayerType": "CaskConvolution",
+            "Inputs": tensor(tensors[index]),
+            "Outputs": tensor(tensors[index + 1]),
+            "Kernel": [3, 3],
+            "TacticValue": tactic,
+        }
         for index, name in enumerate(names)
-    ]  # fmt: skip
+    ]
     return (
         '{"Layers": ['
         + ",".join(json.dumps(e, indent=2) for e in entries)
@@ -38,11 +44,19 @@ def times(compute=1.0, first=200.0, rows=20):
     for start in (first + 10 * row for row in range(rows)):
         ms = compute * (3 if start < 200 else 1)
         row = {
-            "startEnqMs": start, "endEnqMs": start + 0.05, "startH2dMs": start, "endH2dMs": start + 0.25,
-            "startComputeMs": start + 0.25, "endComputeMs": start + 0.25 + ms,
-            "startD2hMs": start + 0.25 + ms, "endD2hMs": start + 0.5 + ms,
-            "h2dMs": 0.25, "computeMs": ms, "d2hMs": 0.25, "latencyMs": ms + 0.5,
-        }  # fmt: skip
+            "startEnqMs": start,
+            "endEnqMs": start + 0.05,
+            "startH2dMs": start,
+            "endH2dMs": start + 0.25,
+            "startComputeMs": start + 0.25,
+            "endComputeMs": start + 0.25 + ms,
+            "startD2hMs": start + 0.25 + ms,
+            "endD2hMs": start + 0.5 + ms,
+            "h2dMs": 0.25,
+            "computeMs": ms,
+            "d2hMs": 0.25,
+            "latencyMs": ms + 0.5,
+        }
         lines.append("{ " + ", ".join(f'"{key}" : {value:g}' for key, value in row.items()) + " }\n")
     return "[\n  " + ", ".join(lines) + "]\n"
 
@@ -62,35 +76,64 @@ def metric(name, ms):
 
 def run_log(batch=4, compute=1.0, engine="/models/net.plan", flags="", options=(), more=()):
     lines = [
-        "=== Build Options ===", "Precision: FP32", f"Load engine: {engine}",
+        "=== Build Options ===",
+        "Precision: FP32",
+        f"Load engine: {engine}",
         f"Input build shape (profile 0): x={batch}x8+{batch}x8+{batch}x8",
-        "=== Inference Options ===", f"Input inference shape : x={batch}x8", "Duration: 3s (+ 200ms warm up)",
-        "Data transfers: Enabled", "CUDA Graph: Enabled", *options, "",
-        "=== Device Information ===", "Selected Device: Orin", "Selected Device UUID: GPU-1234",
-        "Compute Capability: 8.7", "Device Global Memory: 7620 MiB", "",
+        "=== Inference Options ===",
+        f"Input inference shape : x={batch}x8",
+        "Duration: 3s (+ 200ms warm up)",
+        "Data transfers: Enabled",
+        "CUDA Graph: Enabled",
+        *options,
+        "",
+        "=== Device Information ===",
+        "Selected Device: Orin",
+        "Selected Device UUID: GPU-1234",
+        "Compute Capability: 8.7",
+        "Device Global Memory: 7620 MiB",
+        "",
         "TensorRT version: 10.3.0",
         f"Input binding for x with dimensions {batch}x8 is created.",
         f"Output binding for y with dimensions {batch}x8 is created.",
-        "Warmup completed 20 queries over 200 ms", "Timing trace has 20 queries over 0.2 s",
-        "=== Performance summary ===", "Throughput: 100 qps", metric("Latency", compute + 0.5),
-        metric("End-to-End Host Latency", 77), metric("Enqueue Time", 0.0512), metric("H2D Latency", 0.25),
-        metric("GPU Compute Time", compute), metric("D2H Latency", 0.25), "", *more,
-    ]  # fmt: skip
+        "Warmup completed 20 queries over 200 ms",
+        "Timing trace has 20 queries over 0.2 s",
+        "=== Performance summary ===",
+        "Throughput: 100 qps",
+        metric("Latency", compute + 0.5),
+        metric("End-to-End Host Latency", 77),
+        metric("Enqueue Time", 0.0512),
+        metric("H2D Latency", 0.25),
+        metric("GPU Compute Time", compute),
+        metric("D2H Latency", 0.25),
+        "",
+        *more,
+    ]
     return logged(lines, f"--loadEngine={engine} --shapes=x:{batch}x8 {flags}")
 
 
 def build_log(precision="FP32+FP16", more=()):
     lines = [
-        "=== Model Options ===", "Model: /home/ada/net.onnx", "=== Build Options ===",
-        f"Precision: {precision}", "Save engine: out/net.plan", "Skip inference: Enabled",
+        "=== Model Options ===",
+        "Model: /home/ada/net.onnx",
+        "=== Build Options ===",
+        f"Precision: {precision}",
+        "Save engine: out/net.plan",
+        "Skip inference: Enabled",
         "Input build shape (profile 0): x=1x8+4x8+16x8",
-        "Input build shape (profile 1): x=32x8+32x8+64x8", "",
+        "Input build shape (profile 1): x=32x8+32x8+64x8",
+        "",
         "TensorRT version: 10.3.0",
-        "[TRT] Total Activation Memory: 10399819264", "[TRT] Max Scratch Memory: 64 bytes",
-        "[TRT] Total Activation Memory: 4096 bytes", "[TRT] Max Scratch Memory: 32 bytes",
-        "[TRT] Total Activation Memory: 2048 bytes", "[TRT] Total Weights Memory: 9000 bytes",
-        "[TRT] Engine generation completed in 2.4 seconds.", "Engine built in 2.5 sec.", *more,
-    ]  # fmt: skip
+        "[TRT] Total Activation Memory: 10399819264",
+        "[TRT] Max Scratch Memory: 64 bytes",
+        "[TRT] Total Activation Memory: 4096 bytes",
+        "[TRT] Max Scratch Memory: 32 bytes",
+        "[TRT] Total Activation Memory: 2048 bytes",
+        "[TRT] Total Weights Memory: 9000 bytes",
+        "[TRT] Engine generation completed in 2.4 seconds.",
+        "Engine built in 2.5 sec.",
+        *more,
+    ]
     return logged(lines, "--onnx=/home/ada/net.onnx --saveEngine=out/net.plan --skipInference")
 
 
@@ -121,18 +164,24 @@ BUILDER = [
     "|Layer(TiledPooling): pool, Tactic: 0x00, t0 (Half[-1,8:4]), "
     "(Unnamed Layer* 2) [C]_out (Int32[]) -> y (Int8[-1,8])",
     "|Layer(TrainStation): head, Tactic: 0x00,  -> ",
-]  # fmt: skip
-METADATA = json.dumps({
-    "performance_summary": {
-        "Throughput": 100.0, "Latency": [1, 3, 1.6, 1.5, 2], "GPU Compute Time": [0.9, 2, 1.1, "1.0 ms", 1.5],
-        "H2D Latency": [0, 0, 0, 0, 0],
-    },
-    "inference_options": {
-        "Input inference shape": "x=4x8", "Duration": "3s (+ 250ms warm up)", "CUDA Graph": "Disabled",
-        "Data transfers": "Disabled",
-    },
-    "device_information": {"Selected Device": "Orin", "Compute Capability": 8.7},
-})  # fmt: skip
+]
+METADATA = json.dumps(
+    {
+        "performance_summary": {
+            "Throughput": 100.0,
+            "Latency": [1, 3, 1.6, 1.5, 2],
+            "GPU Compute Time": [0.9, 2, 1.1, "1.0 ms", 1.5],
+            "H2D Latency": [0, 0, 0, 0, 0],
+        },
+        "inference_options": {
+            "Input inference shape": "x=4x8",
+            "Duration": "3s (+ 250ms warm up)",
+            "CUDA Graph": "Disabled",
+            "Data transfers": "Disabled",
+        },
+        "device_information": {"Selected Device": "Orin", "Compute Capability": 8.7},
+    }
+)
 EVERY_KIND = {
     "layers": layers(),
     "profile": profile(),

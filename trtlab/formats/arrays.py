@@ -1,4 +1,4 @@
-"""Arrays by name in an .npz file."""
+"""Read the values of a model's inputs from an .npz file."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _ADVICE = "Write it with numpy.savez(path, NAME=array, ...), one numeric array f
 
 
 def read_if_path(given: Any) -> Any:
-    """The arrays of a file, if `given` is a path. Anything else is returned as it is."""
+    """The file's arrays by name, if `given` is a path. Anything else is returned as it is."""
     if not isinstance(given, str | os.PathLike):
         return given
     if not read_head(given).startswith(b"PK"):

@@ -19,61 +19,82 @@ def check_writable(path: str | os.PathLike[str]) -> Path:
     target = Path(path).expanduser()
     if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
         raise InputError(f'Cannot write "{path}": it is a folder. Give a file name.')
-    folder = next(parent for parent in target.absolute().parents if parent.exists())
+    folder = _nearest_existing_parent(target)
     if not folder.is_dir():
         raise InputError(f'Cannot write "{path}": "{folder}" is a file, not a folder. Choose another place.')
-    if not os.access(target if _is_stream(target) else folder, os.W_OK):
+    needs_permission = folder
+    if _is_stream(target):
+        needs_permission = target
+    if not os.access(needs_permission, os.W_OK):
         raise InputError(
             f'Cannot write "{path}": no permission to write in "{folder}". Choose another place.'
         )
     return target
 
 
+def _nearest_existing_parent(target: Path) -> Path:
+    folder = target.absolute().parent
+    while not folder.exists() and folder != folder.parent:
+        folder = folder.parent
+    return folder
+
+
 def check_outputs(outputs: Iterable[Any], sources: Iterable[Any]) -> None:
     """Refuse outputs that cannot be written, or would replace a source or each other. None is skipped."""
-    taken = {Path(path).expanduser().resolve() for path in sources if isinstance(path, str | os.PathLike)}
+    in_use = {Path(path).expanduser().resolve() for path in sources if isinstance(path, str | os.PathLike)}
     for path in outputs:
-        if path is not None:
-            target = check_writable(path).resolve()
-            if target in taken:
-                raise InputError(
-                    f'Cannot write "{path}": this job already uses that file. Give another name.'
-                )
-            taken.add(target)
+        if path is None:
+            continue
+        target = check_writable(path).resolve()
+        if target in in_use:
+            raise InputError(f'Cannot write "{path}": this job already uses that file. Give another name.')
+        in_use.add(target)
 
 
 @contextmanager
 def atomic_write(path: str | os.PathLike[str], durable: bool = True) -> Iterator[BinaryIO]:
-    """Yield a file that takes the place of `path` once it is whole. Missing folders are made.
+    """Yield a file that replaces `path` once it is complete. Missing folders are made.
 
-    One that is not `durable` is not waited for until it is on the disk, so a power cut can damage it.
+    With `durable=False` the file is not synced to the disk, which is faster, but a power cut can damage it.
     """
     target = check_writable(path)
     try:
         if _is_stream(target):
-            # A device may take a seek and ignore it, and a zip's offsets would then be wrong.
-            with target.open("wb") as stream, tempfile.TemporaryFile() as whole:
-                yield whole
-                whole.seek(0)
-                shutil.copyfileobj(whole, stream)
-            return
-        target = target.resolve()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.partial")
-        try:
-            with partial.open("xb") as file:
-                yield file
-                if durable:
-                    file.flush()
-                    os.fsync(file.fileno())
-            partial.replace(target)
-        finally:
-            with suppress(OSError):
-                partial.unlink()
+            writer = _write_to_stream(target)
+        else:
+            writer = _write_and_rename(target.resolve(), durable)
+        with writer as file:
+            yield file
     except OSError as error:
         raise InputError(f'Cannot write "{path}": {error.strerror or error}. Choose another place.') from None
 
 
 def _is_stream(target: Path) -> bool:
-    """A pipe or device, such as /dev/stdout, which must be written to and never replaced."""
+    """Whether it is a pipe or device, such as /dev/stdout, which must be written to and never replaced."""
     return target.exists() and not target.is_file()
+
+
+@contextmanager
+def _write_to_stream(target: Path) -> Iterator[BinaryIO]:
+    """Go through a temporary file: a device may ignore a seek, and a zip's offsets would then be wrong."""
+    with target.open("wb") as stream, tempfile.TemporaryFile() as file:
+        yield file
+        file.seek(0)
+        shutil.copyfileobj(file, stream)
+
+
+@contextmanager
+def _write_and_rename(target: Path, durable: bool) -> Iterator[BinaryIO]:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    # Not from tempfile, whose files only their owner may read.
+    partial = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.partial")
+    try:
+        with partial.open("xb") as file:
+            yield file
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        partial.replace(target)
+    finally:
+        with suppress(OSError):
+            partial.unlink()

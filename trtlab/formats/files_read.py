@@ -11,11 +11,18 @@ from trtlab.formats.loading import files_in
 
 
 def files_read(paths: Iterable[Any], data: StudyData) -> Iterator[Path]:
-    """`data` is what was loaded from `paths`. Of a folder, only the files that went into it count."""
-    for path in (Path(path).expanduser() for path in paths):
+    """The files from which `data` was loaded. Of a folder among `paths`, only those that went into it."""
+    for given in paths:
+        path = Path(given).expanduser()
         if not path.is_dir():
             yield path
-        elif data.imported is not None:
-            yield from (file for file in files_in(path) if file.name in data.imported.files)
-        else:
-            yield from (file for file in files_in(path) if file.suffix == ".trtlab")
+            continue
+        for file in files_in(path):
+            if _went_into(file, data):
+                yield file
+
+
+def _went_into(file: Path, data: StudyData) -> bool:
+    if data.imported is None:
+        return file.suffix == ".trtlab"
+    return file.name in data.imported.files

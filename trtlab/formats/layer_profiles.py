@@ -16,30 +16,49 @@ from trtlab.core.suffixes import KERNEL_SUFFIX, marked_profile
 
 
 def assign_profiles(layers: Sequence[Layer]) -> tuple[Layer, ...]:
-    """The inspector's layers, each in its profile."""
-    names = [layer.name for layer in layers]
-    names += [tensor.name for layer in layers for tensor in layer.inputs + layer.outputs]
-    if not marked_profile("\n".join(names)):
+    """The inspector's layers, each with the index of its optimisation profile."""
+    if not _marked_profile_of(layers):
         return tuple(layers)
-    marks = list(map(_mark, layers))
-    # A subgraph's number can recur in a later profile, so only neighbouring kernels share a mark.
-    start = 0
-    subgraphs = list(map(_subgraph, layers))
-    for end in range(1, len(layers) + 1):
-        if end == len(layers) or subgraphs[end] is None or subgraphs[end] != subgraphs[start]:
-            marks[start] = marks[start] or next(filter(None, marks[start:end]), 0)
-            start = end
-    placed, current = [], 0
+    marks = [_marked_profile_of([layer]) for layer in layers]
+    _mark_first_kernels(layers, marks)
+    assigned = []
+    profile = 0
     for layer, mark in zip(layers, marks, strict=True):
-        current = mark or current
-        placed.append(replace(layer, profile=current) if current else layer)
-    return tuple(placed)
+        if mark:
+            profile = mark
+        if profile:
+            layer = replace(layer, profile=profile)
+        assigned.append(layer)
+    return tuple(assigned)
 
 
-def _subgraph(layer: Layer) -> str | None:
-    found = KERNEL_SUFFIX.search(layer.name)
-    return found[1] if found else None
+def _marked_profile_of(layers: Sequence[Layer]) -> int:
+    """N from the first `[profile N]` in the names of these layers or else of their tensors, or 0."""
+    names = [layer.name for layer in layers]
+    for layer in layers:
+        for tensor in layer.inputs + layer.outputs:
+            names.append(tensor.name)
+    return marked_profile("\n".join(names))
 
 
-def _mark(layer: Layer) -> int:
-    return marked_profile("\n".join([layer.name, *[tensor.name for tensor in layer.inputs + layer.outputs]]))
+def _mark_first_kernels(layers: Sequence[Layer], marks: list[int]) -> None:
+    """Give each subgraph's first kernel the first mark that any of its kernels has.
+
+    A subgraph's number can recur in a later profile, so only neighbouring kernels count as one subgraph.
+    """
+    first_kernel = 0
+    previous_subgraph = None
+    for index, layer in enumerate(layers):
+        subgraph = _subgraph_number(layer)
+        if subgraph is None or subgraph != previous_subgraph:
+            first_kernel = index
+        elif not marks[first_kernel]:
+            marks[first_kernel] = marks[index]
+        previous_subgraph = subgraph
+
+
+def _subgraph_number(layer: Layer) -> str | None:
+    suffix = KERNEL_SUFFIX.search(layer.name)
+    if suffix is None:
+        return None
+    return suffix[1]

@@ -1,4 +1,4 @@
-"""The checks that any file passes before it is read."""
+"""Open a file that a user gave, with a clear error if it cannot be read, and the limits on its size."""
 
 from __future__ import annotations
 
@@ -11,8 +11,9 @@ from typing import BinaryIO
 from trtlab.core.errors import InputError, did_you_mean
 
 MAX_BYTES = 1 << 30
-#: Real files unzip to some 10 to 50 times their size. A small one may do better, and does no harm.
+#: Real files unzip to some 10 to 50 times their size.
 MAX_UNZIP_RATIO = 300
+#: Up to this size, any ratio is allowed.
 _HARMLESS_BYTES = 64 << 20
 
 
@@ -22,14 +23,14 @@ def unzip_limit(zipped_bytes: int) -> int:
 
 
 def read_head(path: str | os.PathLike[str], size: int = 4096) -> bytes:
-    """The start of a file, once it is known to be there, to be readable and to hold real content."""
-    with opened(path, size) as (head, _):
+    """The first `size` bytes of a file. One that is missing, unreadable or empty is refused."""
+    with open_checked(path, size) as (head, _):
         return head
 
 
 @contextmanager
-def opened(path: str | os.PathLike[str], size: int) -> Iterator[tuple[bytes, BinaryIO]]:
-    """As `read_head`, with the stream of the rest, since a pipe can be opened only once."""
+def open_checked(path: str | os.PathLike[str], size: int) -> Iterator[tuple[bytes, BinaryIO]]:
+    """Yield what `read_head` returns and the open stream, since a pipe can be opened only once."""
     file = Path(path).expanduser()
     try:
         if file.is_dir():
@@ -45,7 +46,7 @@ def opened(path: str | os.PathLike[str], size: int) -> Iterator[tuple[bytes, Bin
                 )
             yield head, stream
     except FileNotFoundError:
-        beside = [item.name for item in file.parent.glob("*")]
-        raise InputError(f'There is no file "{path}".{did_you_mean(file.name, beside)}') from None
+        siblings = [sibling.name for sibling in file.parent.glob("*")]
+        raise InputError(f'There is no file "{path}".{did_you_mean(file.name, siblings)}') from None
     except OSError as error:
         raise InputError(f'Cannot read "{path}": {error.strerror or error}.') from None

@@ -15,81 +15,108 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-#: Excel's own limits.
-_SHEET_ROWS, _CELL_CHARACTERS = 1_048_575, 32_767
+#: Excel's own limits. The rows do not count the header.
+_MAX_SHEET_ROWS = 1_048_575
+_MAX_CELL_CHARACTERS = 32_767
 _CUT_MARK = " … (cut to fit a cell)"
+_MAX_COLUMN_WIDTH = 60
 
 
 def plain_rows(frame: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
     """The rows as Python's own values, with None for what is missing."""
-    columns = [frame[name].astype(object).where(frame[name].notna(), None).tolist() for name in frame.columns]
+    columns = []
+    for name in frame.columns:
+        column = frame[name]
+        columns.append(column.astype(object).where(column.notna(), None).tolist())
     return zip(*columns, strict=True)
 
 
 def plain_records(frame: pd.DataFrame) -> list[dict[str, Any]]:
-    """As `plain_rows`, by column name."""
-    return [dict(zip(map(str, frame.columns), row, strict=True)) for row in plain_rows(frame)]
+    """As `plain_rows`, with each row as a dict by column name."""
+    names = [str(name) for name in frame.columns]
+    return [dict(zip(names, row, strict=True)) for row in plain_rows(frame)]
 
 
 def csv_text(frame: pd.DataFrame) -> str:
-    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+    """The frame as CSV. Text that a spreadsheet would run as a formula gets an apostrophe before it."""
     text = io.StringIO()
     writer = csv.writer(text)
-    for row in (tuple(frame.columns), *plain_rows(frame)):
-        writer.writerow([_defused(cell) if isinstance(cell, str) else cell for cell in map(_cell, row)])
+    for row in _header_and_rows(frame):
+        writer.writerow([_csv_value(value) for value in row])
     return text.getvalue()
 
 
 def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
-    """Excel takes a file for UTF-8 only if it has a byte order mark, so it gets one where that matters."""
+    """Save the frame as CSV in UTF-8."""
     text = csv_text(frame)
+    encoding = "utf-8"
+    if not text.isascii():
+        encoding = "utf-8-sig"  # Excel takes a file for UTF-8 only if it has a byte order mark.
     with atomic_write(path) as file:
-        file.write(text.encode("utf-8" if text.isascii() else "utf-8-sig"))
+        file.write(text.encode(encoding))
 
 
 def write_workbook(sheets: Mapping[str, pd.DataFrame], path: str | os.PathLike[str]) -> None:
-    """A sheet for each frame. One with more rows than a sheet takes goes on in `NAME 2`."""
+    """Save each frame as a sheet. One with more rows than a sheet takes goes on in `NAME 2`."""
     import xlsxwriter
 
     content = io.BytesIO()
     with xlsxwriter.Workbook(content, {"in_memory": True, "nan_inf_to_errors": True}) as book:
         for name, frame in sheets.items():
-            for part, start in enumerate(range(0, max(len(frame), 1), _SHEET_ROWS), 1):
-                sheet = book.add_worksheet(name if part == 1 else f"{name} {part}")
-                _fill(book, sheet, frame.iloc[start : start + _SHEET_ROWS])
+            _add_sheet(book, name, frame.iloc[:_MAX_SHEET_ROWS])
+            for number, start in enumerate(range(_MAX_SHEET_ROWS, len(frame), _MAX_SHEET_ROWS), 2):
+                _add_sheet(book, f"{name} {number}", frame.iloc[start : start + _MAX_SHEET_ROWS])
     with atomic_write(path) as file:
         file.write(content.getvalue())
 
 
-def _cell(value: Any) -> Any:
+def _header_and_rows(frame: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
+    yield tuple(frame.columns)
+    yield from plain_rows(frame)
+
+
+def _cell_value(value: Any) -> Any:
     """A list is written as JSON, since names can hold any separator."""
     if isinstance(value, tuple | list | dict):
         return json.dumps(value, ensure_ascii=False)
     return value
 
 
-def _defused(text: str) -> str:
-    is_formula = text.startswith(_FORMULA_STARTS) or text.lstrip().startswith(_FORMULA_STARTS)
-    return ("'" if is_formula else "") + text.replace("\x00", "\\x00")
+def _csv_value(value: Any) -> Any:
+    value = _cell_value(value)
+    if not isinstance(value, str):
+        return value
+    if value.startswith(_FORMULA_STARTS) or value.lstrip().startswith(_FORMULA_STARTS):
+        value = "'" + value
+    return value.replace("\x00", "\\x00")
 
 
-def _fill(book: Any, sheet: Any, frame: pd.DataFrame) -> None:
-    bold, plain = book.add_format({"bold": True}), book.add_format()
-    widths = [len(str(name)) + 2 for name in frame.columns]
-    for row, values in enumerate((tuple(frame.columns), *plain_rows(frame))):
-        for column, value in enumerate(map(_cell, values)):
+def _add_sheet(book: Any, name: str, frame: pd.DataFrame) -> None:
+    sheet = book.add_worksheet(name)
+    bold = book.add_format({"bold": True})
+    plain = book.add_format()
+    widths = [len(str(heading)) + 2 for heading in frame.columns]
+    for row, values in enumerate(_header_and_rows(frame)):
+        text_format = bold if row == 0 else None
+        for column, raw_value in enumerate(values):
+            value = _cell_value(raw_value)
             if isinstance(value, str):
                 widths[column] = max(widths[column], len(value))
-                if len(value) > _CELL_CHARACTERS:
-                    value = value[: _CELL_CHARACTERS - len(_CUT_MARK)] + _CUT_MARK
-                if value.startswith("<r>"):
+                text = _cut_to_fit(value)
+                if text.startswith("<r>"):
                     # XlsxWriter would take this text for its own markup, and leave it unescaped.
-                    sheet.write_rich_string(row, column, value[0], plain, value[1:])
+                    sheet.write_rich_string(row, column, text[0], plain, text[1:])
                 else:
-                    sheet.write_string(row, column, value, None if row else bold)
+                    sheet.write_string(row, column, text, text_format)
             elif value is not None:
                 sheet.write(row, column, value)
     for column, width in enumerate(widths):
-        sheet.set_column(column, column, min(width + 2, 60))
+        sheet.set_column(column, column, min(width + 2, _MAX_COLUMN_WIDTH))
     sheet.freeze_panes(1, 0)
     sheet.autofilter(0, 0, len(frame), len(widths) - 1)
+
+
+def _cut_to_fit(text: str) -> str:
+    if len(text) <= _MAX_CELL_CHARACTERS:
+        return text
+    return text[: _MAX_CELL_CHARACTERS - len(_CUT_MARK)] + _CUT_MARK

@@ -27,28 +27,32 @@ class _Manifest(msgspec.Struct):
 
 def write_study(data: StudyData, path: str | os.PathLike[str]) -> None:
     """Save atomically. The same study always gives the same bytes."""
-    members = {
-        "manifest.json": msgspec.json.encode(
-            _Manifest("trtlab-study", FORMAT_VERSION, f"trtlab {__version__}")
-        ),
-        "study.json": msgspec.json.encode(data),
-    }
-    if len(members["study.json"]) > MAX_BYTES:
+    manifest = msgspec.json.encode(_Manifest("trtlab-study", FORMAT_VERSION, f"trtlab {__version__}"))
+    study = msgspec.json.encode(data)
+    if len(study) > MAX_BYTES:
         raise InputError(
             "This study is over the file format's limit of 1 GiB. Measure fewer shapes in one study."
         )
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
-        for name, content in members.items():
-            member = zipfile.ZipInfo(name)
-            member.external_attr = 0o644 << 16
-            archive.writestr(member, content, _compression(content))
+        _write_member(archive, "manifest.json", manifest)
+        _write_member(archive, "study.json", study)
 
 
-def _compression(content: bytes) -> int:
-    """A study so repetitive that `read_study` would take it for a zip bomb is stored as it is."""
-    if len(content) > unzip_limit(0) and len(content) > unzip_limit(len(zlib.compress(content)) - 64):
-        return zipfile.ZIP_STORED
-    return zipfile.ZIP_DEFLATED
+def _write_member(archive: zipfile.ZipFile, name: str, content: bytes) -> None:
+    member = zipfile.ZipInfo(name)  # Its date is a constant.
+    member.external_attr = 0o644 << 16  # The Unix permissions.
+    archive.writestr(member, content, _choose_compression(content))
+
+
+def _choose_compression(content: bytes) -> int:
+    """Deflate, unless the study is so repetitive that `read_study` would take it for a zip bomb."""
+    if len(content) <= unzip_limit(0):
+        return zipfile.ZIP_DEFLATED
+    # The margin covers zlib's header, which a zip member does not have.
+    zipped_bytes = len(zlib.compress(content)) - 64
+    if len(content) <= unzip_limit(zipped_bytes):
+        return zipfile.ZIP_DEFLATED
+    return zipfile.ZIP_STORED
 
 
 def read_study(path: str | os.PathLike[str]) -> StudyData:
@@ -57,29 +61,34 @@ def read_study(path: str | os.PathLike[str]) -> StudyData:
         raise InputError(f'"{path}" is not a trtlab study. Make one with `trtlab explore MODEL -o X.trtlab`.')
     try:
         with zipfile.ZipFile(Path(path).expanduser()) as archive:
-            manifest = msgspec.json.decode(_member(archive, "manifest.json", path), type=_Manifest)
-            if manifest.version > FORMAT_VERSION:
-                raise InputError(
-                    f'"{path}" has format version {manifest.version}, from {manifest.written_by}, and this '
-                    f"trtlab reads up to {FORMAT_VERSION}. Upgrade trtlab."
-                )
-            content = _member(archive, "study.json", path)
-            # A layer's own entry lies deeper here than in the inspector's file.
+            _check_format_version(archive, path)
+            content = _read_member(archive, "study.json", path)
+            # The inspector's entry for a layer lies deeper here than in the inspector's file.
             check_depth(content, str(path), MAX_DEPTH + 4)
             return msgspec.json.decode(content, type=StudyData)
     except InputError:
-        raise
+        raise  # It is a ValueError too, and already says what is wrong.
     except msgspec.MsgspecError as error:
         raise InputError(f'"{path}" is not a valid study: {error}. Save it again.') from None
     except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
         raise InputError(f'"{path}" is damaged or cut off ({error}). Copy or save it again.') from None
 
 
-def _member(archive: zipfile.ZipFile, name: str, path: str | os.PathLike[str]) -> bytes:
+def _check_format_version(archive: zipfile.ZipFile, path: str | os.PathLike[str]) -> None:
+    manifest = msgspec.json.decode(_read_member(archive, "manifest.json", path), type=_Manifest)
+    if manifest.version > FORMAT_VERSION:
+        raise InputError(
+            f'"{path}" has format version {manifest.version}, from {manifest.written_by}, and this '
+            f"trtlab reads up to {FORMAT_VERSION}. Upgrade trtlab."
+        )
+
+
+def _read_member(archive: zipfile.ZipFile, name: str, path: str | os.PathLike[str]) -> bytes:
     if name not in archive.namelist():
         raise InputError(f'"{path}" is a zip file with no {name}, so not a trtlab study. Unzip it first.')
     member = archive.getinfo(name)
-    if member.file_size > unzip_limit(Path(path).expanduser().stat().st_size):
+    zipped_bytes = Path(path).expanduser().stat().st_size
+    if member.file_size > unzip_limit(zipped_bytes):
         raise InputError(
             f'"{path}" unzips to more than the limit of 1 GiB, or of {MAX_UNZIP_RATIO} times its size, '
             "so trtlab did not write it."

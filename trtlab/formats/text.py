@@ -1,55 +1,77 @@
-"""Text as people really save it: zipped, in UTF-16, with colour codes, and with a prefix on each line."""
+"""Turn a file's bytes into plain text: unzip them, decode them, and remove what a terminal adds."""
 
 from __future__ import annotations
 
-import codecs
 import gzip
 import io
 import json
 import re
 import zlib
-from contextlib import suppress
 
 from trtlab.core.errors import InputError
 from trtlab.formats.source import MAX_UNZIP_RATIO, unzip_limit
 
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"), (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"),
-)  # fmt: skip
-_CONTROLS = bytes([*range(7), *range(14, 27)])
-_ESCAPES = re.compile(r"\x1b(?:\[[0-?]{0,40}[ -/]{0,4}[@-~]|\][^\x07\x1b\n]{0,400}(?:\x07|\x1b\\)|\([A-Z])")
-_CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?"
-_DATE = r"(?:\d{4}[-/]\d\d[-/]\d\d|\d\d/\d\d/\d{4})"
-_STAMP = rf"(?:{_DATE}[-T_ ])?{_CLOCK}(?:Z|[+-]\d\d:?\d\d)?"
-_MONTH_DAY = r"[A-Z][a-z]{2} [ \d]\d"
-#: What a container, a CI job, a scheduler or a logging library puts before each line.
-_WRAPPER = "|".join((
-    rf"\[{_STAMP}\]:?",
-    rf"(?:{_MONTH_DAY} |{_DATE}T){_CLOCK}\S{{0,6}} [\w.-]{{1,64}} [\w.-]{{1,64}}(?:\[\d+\])?:",  # journalctl
-    rf"(?:{_MONTH_DAY} )?{_STAMP}(?: std(?:out|err) [FP]| \||:)?",
-    rf"[IWEF]\d{{4}}(?:\d{{4}})? {_CLOCK} +\d+ [\w.-]{{1,64}}:\d+\]",  # glog
-    r"[\w.-]{1,80} {1,40}\|(?= |$)",  # docker compose
-    r"\[pod/[^\]\n]{1,200}\]",
-    r"\[ {0,8}\d+\.\d+\]",
-    r"#\d+ \d+\.\d+(?= |$)",  # docker build
-    r"\[\d+,\d+\]<std(?:out|err)>:|\[rank\d+\]:| {0,4}\d{1,4}:(?= |$)",  # mpirun, torchrun, srun
-    r"\(\w{1,64} pid=\d+[^)\n]{0,40}\)",
-    r"(?:- [\w.]{1,64} )?(?:- )?\[?(?:DEBUG|INFO|WARNING)\]?(?::[\w.]{1,64}:|:| -)?(?![\w])",
-    r">(?= |$)",
-))  # fmt: skip
-_PREFIXES = re.compile(
-    rf"^(?:(?:{_WRAPPER})[ \t]?){{0,6}}(?:[ \t]{{0,8}}\[(?:[VIWEF]|TRT|TensorRT)\] ?){{0,3}}", re.M
+GZIP_MAGIC = b"\x1f\x8b"
+
+#: UTF-16 and UTF-32 are known by their byte order mark. Latin-1 takes the five bytes that Windows-1252
+#: leaves undefined, so any bytes decode.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+_SAMPLE_BYTES = 4096
+#: Control characters that text does not hold. A single NUL is allowed: UTF-16 with no byte order mark has
+#: one beside each character.
+_BINARY_CHARACTERS = re.compile(r"[\x01-\x06\x0e-\x1a]|\x00{2,}")
+_MAX_BINARY_SHARE = 0.02
+_TERMINAL_ESCAPE = re.compile(
+    r"\x1b(?:"
+    r"\[[0-?]{0,40}[ -/]{0,4}[@-~]"  # a colour or a cursor movement
+    r"|\][^\x07\x1b\n]{0,400}(?:\x07|\x1b\\)"  # a window title or a link
+    r"|\([A-Z]"  # a character set
+    r")"
 )
-_KNOWN_START = re.compile(rf'&&&& [A-Z]|\[\d\d/\d\d/\d{{4}}-{_CLOCK}\] |\{{"Layers"|, \{{ "(?:name|start)')
+#: How a file of Docker's json-file logging driver starts.
+DOCKER_LOG_START = '{"log":'
 
 
-def gunzipped(content: bytes, name: str) -> bytes:
-    """What a gzip file holds."""
-    limit, parts, total = unzip_limit(len(content)), [], 0
+def decode_text(content: bytes) -> str:
+    """The text of a file, without its byte order mark.
+
+    NULs are dropped, which also reads UTF-16 with no byte order mark, as far as its characters are Latin-1.
+    One encoding holds for the whole file, so an invalid byte in UTF-8 garbles its other non-ASCII characters.
+    """
+    return _decode(content).removeprefix("\ufeff").replace("\x00", "")
+
+
+def is_text(head: bytes) -> bool:
+    """Whether a file that starts with these bytes is text rather than binary."""
+    # A multiple of four bytes ends on a whole code unit of UTF-16 and UTF-32.
+    size = min(len(head), _SAMPLE_BYTES) // 4 * 4
+    sample = head[:size] or head
+    binary_characters = "".join(_BINARY_CHARACTERS.findall(_decode(sample)))
+    return len(binary_characters) <= _MAX_BINARY_SHARE * len(sample)
+
+
+def _decode(content: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    # charset-normalizer normally scores samples of the text as if it were prose. Layer names and colour
+    # codes score badly, so valid UTF-8 could lose to another encoding. With empty samples it takes the first
+    # encoding that decodes every byte: that of the byte order mark, then UTF-8, then the code pages.
+    matches = from_bytes(content, cp_isolation=_ENCODINGS, steps=1, chunk_size=0, preemptive_behaviour=False)
+    return str(matches[0])
+
+
+def gunzip(content: bytes, name: str) -> bytes:
+    """The content of a gzip file. One that unzips to more than the limit is refused."""
+    limit = unzip_limit(len(content))
+    parts = []
+    total = 0
     try:
         with gzip.GzipFile(fileobj=io.BytesIO(content)) as stream:
-            while total <= limit and (part := stream.read(1 << 22)):
+            # Read in parts, since a single read would allocate the whole limit first.
+            while total <= limit:
+                part = stream.read(1 << 22)
+                if not part:
+                    break
                 parts.append(part)
                 total += len(part)
     except (EOFError, OSError, zlib.error) as error:
@@ -62,61 +84,22 @@ def gunzipped(content: bytes, name: str) -> bytes:
     return b"".join(parts)
 
 
-def is_text(head: bytes) -> bool:
-    """Whether a file that starts so is text, in any encoding."""
-    sample = head[:4096]
-    return _wide_encoding(sample) is not None or len(sample.translate(None, _CONTROLS)) >= 0.98 * len(sample)
-
-
-def as_utf8(content: bytes) -> bytes:
-    """The same text in UTF-8 with no byte order mark. Bytes that are not UTF-8 are read as Windows-1252."""
-    if encoding := _wide_encoding(content[:4096]):
-        content = content.decode(encoding, errors="replace").encode()
-    elif not content.isascii():
-        text = content.decode(errors="surrogateescape")
-        content = re.sub("[\udc80-\udcff]", _from_windows, text).encode()
-    return content.removeprefix(codecs.BOM_UTF8)
-
-
 def plain_lines(text: str) -> str:
     """The text with Unix line ends, and without colour codes or Docker's JSON wrapping."""
-    if text.startswith('{"log":'):
-        with suppress(ValueError, KeyError, TypeError, RecursionError):
-            lines = (json.loads(line)["log"] for line in text.split("\n") if line.strip())
-            text = "".join(lines).encode(errors="replace").decode()
-    text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    return _ESCAPES.sub("", text).replace("\ufeff", "").replace("\x00", "").replace("\xa0", " ")
+    if text.startswith(DOCKER_LOG_START):
+        text = _unwrap_docker_log(text)
+    for line_end in ("\r\r\n", "\r\n", "\r"):
+        text = text.replace(line_end, "\n")
+    text = _TERMINAL_ESCAPE.sub("", text)
+    # Files that were joined have a byte order mark at each join, and a web page's spaces are non-breaking.
+    return text.replace("\ufeff", "").replace("\xa0", " ")
 
 
-def without_prefixes(text: str) -> str:
-    """Each line's message alone. Lines keep their numbers."""
-    lines = _PREFIXES.sub("", _without_unknown_prefix(text)).split("\n")
-    return "\n".join([line.rstrip(" \t") for line in lines])
-
-
-def _without_unknown_prefix(text: str) -> str:
-    """Learn a prefix of any form from a line whose real start is known, and take it off the other lines."""
-    found = _KNOWN_START.search(text)
-    prefix = text[text.rfind("\n", 0, found.start()) + 1 : found.start()] if found else ""
-    if not 0 < len(prefix) <= 300 or _PREFIXES.fullmatch(prefix):
+def _unwrap_docker_log(text: str) -> str:
+    """The messages in lines such as `{"log": "message\\n"}`. Any other text is returned as it is."""
+    try:
+        messages = "".join(json.loads(line)["log"] for line in text.split("\n") if line.strip())
+    except (ValueError, KeyError, TypeError, RecursionError):
         return text
-    parts = re.findall(r"\d+|\s+|.", prefix.rstrip())
-    form = "".join(
-        r"\d+" if part.isdigit() else r"[ \t]+" if part.isspace() else re.escape(part) for part in parts
-    )
-    stripped, count = re.subn(rf"(?m)^{form}[ \t]?" if form else rf"(?m)^{prefix}", "", text)
-    return stripped if 2 * count > text.count("\n") else text
-
-
-def _wide_encoding(head: bytes) -> str | None:
-    for mark, encoding in _BOMS:
-        if head.startswith(mark):
-            return encoding
-    even, odd = head[0::2].count(0), head[1::2].count(0)
-    if max(even, odd) > 0.45 * len(head) and min(even, odd) < 0.01 * len(head):
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return None
-
-
-def _from_windows(found: re.Match[str]) -> str:
-    return bytes([ord(found[0]) - 0xDC00]).decode("cp1252", errors="replace")
+    # A JSON escape can give a NUL, or half of a surrogate pair, which could be neither saved nor printed.
+    return messages.replace("\x00", "").encode(errors="replace").decode()

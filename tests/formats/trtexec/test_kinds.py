@@ -62,9 +62,17 @@ def test_a_build_log(load):
 
 
 def test_the_summary_of_tensorrt_7(load):
-    lines = ["Timing trace has 0 queries over 3 s", "Host Latency", "median: 7 ms (end to end 10 ms)",
-             "throughput: 0 qps", "Enqueue Time", "median: 0.4 ms", "GPU Compute", "median: 5 ms",
-             "percentile: 6 ms at 99%"]  # fmt: skip
+    lines = [
+        "Timing trace has 0 queries over 3 s",
+        "Host Latency",
+        "median: 7 ms (end to end 10 ms)",
+        "throughput: 0 qps",
+        "Enqueue Time",
+        "median: 0.4 ms",
+        "GPU Compute",
+        "median: 5 ms",
+        "percentile: 6 ms at 99%",
+    ]
     row = load(written.logged(lines, "--onnx=a.onnx")).latency.iloc[0]
     assert list(row[["median_ms", "p99_ms", "host_latency_ms", "enqueue_ms"]]) == [5, 6, 7, 0.4]
     assert row[["throughput_qps", "samples"]].isna().all()
@@ -98,9 +106,12 @@ def test_shapes_with_colons_and_shape_tensors(load):
 
 @pytest.mark.parametrize(
     ("options", "words"),
-    [(["Profile: Enabled", "Separate profiling: Disabled"], "profiler on"), (["Streams: 4"], "4 streams"),
-     (["Batch: 8"], "implicit batch")],
-)  # fmt: skip
+    [
+        (["Profile: Enabled", "Separate profiling: Disabled"], "profiler on"),
+        (["Streams: 4"], "4 streams"),
+        (["Batch: 8"], "implicit batch"),
+    ],
+)
 def test_a_latency_that_is_not_that_of_one_undisturbed_query(load, options, words):
     assert said(load(written.run_log(options=options)), words)
 
@@ -149,13 +160,25 @@ def test_a_profile_with_unescaped_names_and_nan(load):
 @pytest.mark.parametrize(
     ("lines", "median"),
     [
-        (["   Layer   Time (ms)   Avg. Time (ms)   Time %",
-          "  [a] 7   1.00   0.1000   100.0", "  Total 1.00 0.1 100.0"], pd.NA),
-        (["Layer Time (ms) Avg. Time (ms) Median Time (ms) Time %",
-          "[a] 7 1.00 0.1 0.09 100.0", "Total 1 0.1 0.09 100"], 0.09),
+        (
+            [
+                "   Layer   Time (ms)   Avg. Time (ms)   Time %",
+                "  [a] 7   1.00   0.1000   100.0",
+                "  Total 1.00 0.1 100.0",
+            ],
+            pd.NA,
+        ),
+        (
+            [
+                "Layer Time (ms) Avg. Time (ms) Median Time (ms) Time %",
+                "[a] 7 1.00 0.1 0.09 100.0",
+                "Total 1 0.1 0.09 100",
+            ],
+            0.09,
+        ),
         ([written.TABLE[1], " 1.00 0.1000 0.0900 100.0   [a] 7", " 1.00 0.1000 0.0900 100.0   Total"], 0.09),
     ],
-)  # fmt: skip
+)
 def test_the_three_tables(load, lines, median):
     timings = load(written.logged(lines, "")).timings
     assert [timings[key].tolist() for key in ("name", "average_ms", "median_ms")] == [

@@ -1,99 +1,133 @@
-"""Whether two records can be of one engine. Nothing in the files identifies one, so this seeks conflicts."""
+"""Decide whether records can be of one engine. No file identifies its engine, so this looks for conflicts."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from trtlab.core.suffixes import KERNEL_SUFFIX, marked_profile
-from trtlab.formats.trtexec.record import LayerProfile, Listing, Record, path_parts
+from trtlab.formats.trtexec.record import LayerProfile, Listing, Record, file_name, path_parts
 
 #: Below this share of matching names, a profile is another engine's. Above it, the misses get a notice.
-_MATCHING_SHARE = 0.5
+_MIN_PROFILE_MATCH = 0.5
 #: The builder and the inspector list nearly the same layers, outside fused subgraphs.
-_LISTED_SHARE = 0.9
+_MIN_LISTING_MATCH = 0.9
 _BUILD_OPTIONS = ("Precision", "Sparsity", "BuilderOptimizationLevel", "Memory Pools", "Workspace", "DLACore")
-_BUILD_FLAGS = frozenset({"fp16", "bf16", "int8", "fp8", "int4", "best", "noTF32", "stronglyTyped"})
+_BUILD_FLAGS = ("fp16", "bf16", "int8", "fp8", "int4", "best", "noTF32", "stronglyTyped")
 
 
-def first_conflict(some: Iterable[Record], others: Iterable[Record]) -> str | None:
+def first_conflict(records: Sequence[Record], others: Sequence[Record]) -> str | None:
     """A reason why two sets of records are not of one engine, or None."""
-    others = list(others)
-    return next(filter(None, (_conflict(one, other) for one in some for other in others)), None)
-
-
-def _conflict(one: Record, other: Record) -> str | None:
-    if _gave_nothing(one) or _gave_nothing(other):
-        return None
-    if difference := _named_difference(one, other) or _layer_difference(one, other):
-        return f"{one.label} and {other.label} {difference}"
-    for timed, listed in ((one, other), (other, one)):
-        if timed.profile and listed.listing and (miss := _mismatch(timed.profile, listed.listing)):
-            return f"{timed.label} is a profile of another engine than {listed.label} ({miss})"
-    return None
-
-
-def _gave_nothing(record: Record) -> bool:
-    """A failed attempt brings no figure that could be mixed up."""
-    has_figures = record.is_timed or record.listing or record.memory.profile_bytes
-    return record.status == "FAILED" and not has_figures
-
-
-def _named_difference(one: Record, other: Record) -> str | None:
-    if one.engine and other.engine:
-        first, second = path_parts(one.engine), path_parts(other.engine)
-        # An engine is often built in one place and run in another.
-        shared = min(len(first), len(second)) if bool(one.loaded_engine) == bool(other.loaded_engine) else 1
-        if first[-shared:] != second[-shared:]:
-            return f'name different engine files ("{one.engine}" and "{other.engine}")'
-    if one.model and other.model:
-        if path_parts(one.model)[-1] != path_parts(other.model)[-1]:
-            return "are builds of different models"
-        if one.kind == other.kind and not (one.loaded_engine or other.loaded_engine):
-            if one.ranges != other.ranges:
-                return "are builds for different shapes"
-            if _build_settings(one) != _build_settings(other):
-                return "are builds with different settings"
-    here, there = one.environment, other.environment
-    if here.version and there.version and here.version.split(".")[:3] != there.version.split(".")[:3]:
-        return f"come from different versions ({here.version} and {there.version})"
-    if one.is_timed and other.is_timed and here.device and there.device and here.device != there.device:
-        return f"ran on different GPUs ({here.device} and {there.device})"
-    return None
-
-
-def _build_settings(record: Record) -> tuple[object, ...]:
-    return (*map(record.options.get, _BUILD_OPTIONS), _BUILD_FLAGS.intersection(record.flags))
-
-
-def _layer_difference(one: Record, other: Record) -> str | None:
-    if one.listing and other.listing:
-        first, second = one.listing, other.listing
-        if first.from_builder != second.from_builder:
-            some, others = _outside_subgraphs(first.names), _outside_subgraphs(second.names)
-            differ = len(some & others) < _LISTED_SHARE * max(len(some), len(others))
-        elif first.from_builder:
-            differ = _outside_subgraphs(first.names) != _outside_subgraphs(second.names)
-        else:
-            differ = first.names != second.names
-        if differ:
-            return "list different layers"
-        # A log is often kept from another build than the export beside it. That gets only a notice.
-        if one.kind == other.kind and differ_in_tactics(first, second):
-            return "list the same layers with different tactics, as two builds do"
-    elif one.profile and other.profile and not (one.listing or other.listing):
-        names = one.profile.names, other.profile.names
-        is_comparable = marked_profile("\n".join(names[0])) == marked_profile("\n".join(names[1]))
-        if is_comparable and len(names[0] & names[1]) < _MATCHING_SHARE * min(map(len, names)):
-            return "time different layers"
+    for record in records:
+        for other in others:
+            conflict = _conflict(record, other)
+            if conflict:
+                return conflict
     return None
 
 
 def differ_in_tactics(one: Listing, other: Listing) -> bool:
     """Whether two detailed lists of the same layers come from different builds."""
-    if not (one.is_detailed and other.is_detailed):
+    if not one.is_detailed or not other.is_detailed:
         return False
-    first, second = ([(layer.type, layer.tactic) for layer in item.layers] for item in (one, other))
-    return first != second
+    return _types_and_tactics(one) != _types_and_tactics(other)
+
+
+def _types_and_tactics(listing: Listing) -> list[tuple[str | None, str | None]]:
+    return [(layer.type, layer.tactic) for layer in listing.layers]
+
+
+def _conflict(one: Record, other: Record) -> str | None:
+    if _failed_without_figures(one) or _failed_without_figures(other):
+        return None
+    for find_difference in (
+        _engine_difference,
+        _build_difference,
+        _environment_difference,
+        _layer_difference,
+    ):
+        difference = find_difference(one, other)
+        if difference:
+            return f"{one.label} and {other.label} {difference}"
+    return _profile_mismatch(one, other) or _profile_mismatch(other, one)
+
+
+def _failed_without_figures(record: Record) -> bool:
+    """Such an attempt fits any engine, since it brings no figure that could be mixed up."""
+    has_figures = record.is_timed or record.listing or record.memory.profile_bytes
+    return record.status == "FAILED" and not has_figures
+
+
+def _engine_difference(one: Record, other: Record) -> str | None:
+    if not one.engine or not other.engine:
+        return None
+    parts = path_parts(one.engine)
+    other_parts = path_parts(other.engine)
+    if bool(one.loaded_engine) == bool(other.loaded_engine):
+        compared = min(len(parts), len(other_parts))
+    else:
+        compared = 1  # An engine is often built in one folder and run from another.
+    if parts[-compared:] != other_parts[-compared:]:
+        return f'name different engine files ("{one.engine}" and "{other.engine}")'
+    return None
+
+
+def _build_difference(one: Record, other: Record) -> str | None:
+    if not one.model or not other.model:
+        return None
+    if file_name(one.model) != file_name(other.model):
+        return "are builds of different models"
+    if one.kind != other.kind or one.loaded_engine or other.loaded_engine:
+        return None
+    if one.ranges != other.ranges:
+        return "are builds for different shapes"
+    options_differ = any(one.options.get(key) != other.options.get(key) for key in _BUILD_OPTIONS)
+    flags_differ = any((flag in one.flags) != (flag in other.flags) for flag in _BUILD_FLAGS)
+    if options_differ or flags_differ:
+        return "are builds with different settings"
+    return None
+
+
+def _environment_difference(one: Record, other: Record) -> str | None:
+    version = one.environment.version
+    other_version = other.environment.version
+    # A fourth number is the build's, which not every source prints.
+    if version and other_version and version.split(".")[:3] != other_version.split(".")[:3]:
+        return f"come from different versions ({version} and {other_version})"
+    device = one.environment.device
+    other_device = other.environment.device
+    if one.is_timed and other.is_timed and device and other_device and device != other_device:
+        return f"ran on different GPUs ({device} and {other_device})"
+    return None
+
+
+def _layer_difference(one: Record, other: Record) -> str | None:
+    if one.listing and other.listing:
+        if _list_different_layers(one.listing, other.listing):
+            return "list different layers"
+        # A log is often kept from another build than the export beside it. That gets only a notice.
+        if one.kind == other.kind and differ_in_tactics(one.listing, other.listing):
+            return "list the same layers with different tactics, as two builds do"
+    if one.listing or other.listing:
+        return None
+    if one.profile and other.profile and _time_different_layers(one.profile, other.profile):
+        return "time different layers"
+    return None
+
+
+def _list_different_layers(one: Listing, other: Listing) -> bool:
+    if not one.from_builder and not other.from_builder:
+        return one.names != other.names
+    names = _outside_subgraphs(one.names)
+    other_names = _outside_subgraphs(other.names)
+    if one.from_builder and other.from_builder:
+        return names != other_names
+    return len(names & other_names) < _MIN_LISTING_MATCH * max(len(names), len(other_names))
+
+
+def _time_different_layers(one: LayerProfile, other: LayerProfile) -> bool:
+    if marked_profile("\n".join(one.names)) != marked_profile("\n".join(other.names)):
+        return False  # Two optimisation profiles of one engine have different layers.
+    return len(one.names & other.names) < _MIN_PROFILE_MATCH * min(len(one.names), len(other.names))
 
 
 def _outside_subgraphs(names: frozenset[str]) -> frozenset[str]:
@@ -103,9 +137,17 @@ def _outside_subgraphs(names: frozenset[str]) -> frozenset[str]:
     )
 
 
-def _mismatch(profile: LayerProfile, listing: Listing) -> str | None:
-    names = _outside_subgraphs(profile.names) if listing.from_builder else profile.names
-    matched = len(names & listing.names)
-    if matched >= _MATCHING_SHARE * len(names):
+def _profile_mismatch(timed: Record, listed: Record) -> str | None:
+    """A conflict if too few of the layers that one record timed are among those that the other lists."""
+    if not timed.profile or not listed.listing:
         return None
-    return f"{matched:,} of its {len(names):,} layer names match"
+    names = timed.profile.names
+    if listed.listing.from_builder:
+        names = _outside_subgraphs(names)
+    matched = len(names & listed.listing.names)
+    if matched >= _MIN_PROFILE_MATCH * len(names):
+        return None
+    return (
+        f"{timed.label} is a profile of another engine than {listed.label} "
+        f"({matched:,} of its {len(names):,} layer names match)"
+    )

@@ -1,11 +1,12 @@
-"""What one exported file, or one run in a log, tells. Whatever it does not tell is None or empty."""
+"""The record of one exported file, or of one run in a log. Readers fill it in, and assembly combines them."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePath
-from typing import Literal
+from typing import Literal, NamedTuple, TypeVar
 
 from trtlab.core.dims.shapes import Dims, Shape, TensorSpec
 from trtlab.core.environment import Environment
@@ -13,9 +14,20 @@ from trtlab.core.layers import Layer
 from trtlab.core.measurements import LayerTime, PrintedSummary
 from trtlab.core.study_data import EngineMemory
 
+_Value = TypeVar("_Value")
 Kind = Literal["log", "metadata", "times", "profile", "layers"]
-#: An input's min, opt and max, by profile and name.
-Ranges = dict[int, dict[str, tuple[Dims, Dims, Dims]]]
+
+
+class DimsRange(NamedTuple):
+    """One input's dims in an optimisation profile."""
+
+    min: Dims
+    opt: Dims
+    max: Dims
+
+
+#: By the optimisation profile's index, then by the input's name.
+Ranges = dict[int, dict[str, DimsRange]]
 
 
 @dataclass
@@ -33,12 +45,13 @@ class Listing:
 
     @property
     def is_detailed(self) -> bool:
+        """Whether the inspector wrote it, for an engine built with detailed profiling verbosity."""
         return not self.from_builder and any(layer.type for layer in self.layers)
 
 
 @dataclass
 class LayerProfile:
-    """The profiler's rows."""
+    """The profiler's time for each layer, and how many runs it averaged."""
 
     rows: tuple[LayerTime, ...]
     runs: int | None = None
@@ -50,6 +63,8 @@ class LayerProfile:
 
 @dataclass(eq=False)
 class Record:
+    """What one exported file, or one run in a log, states. Whatever it does not state is None or empty."""
+
     kind: Kind
     #: The file, as the user would name it.
     path: PurePath
@@ -59,55 +74,86 @@ class Record:
 
     listing: Listing | None = None
     profile: LayerProfile | None = None
-    #: The timing trace's columns, warm-up included.
+    #: The columns of `--exportTimes`, warm-up included.
     trace: dict[str, list[float]] | None = None
-    #: Its median compute time by warm-up time, kept while it is compared with many logs.
-    trace_medians: dict[float | None, float] = field(default_factory=dict)
+    #: A cache of the trace's median compute time by warm-up time, since it is compared with many logs.
+    trace_medians: dict[float, float] = field(default_factory=dict)
     summary: PrintedSummary | None = None
 
     environment: Environment = field(default_factory=Environment)
+    #: "PASSED", "FAILED" or "WAIVED", from trtexec's last line.
     status: str | None = None
-    #: trtexec's printed options, and the flags of its command line.
+    #: The options that trtexec printed, such as "Precision".
     options: dict[str, str] = field(default_factory=dict)
+    #: The flags of its command line, without their dashes.
     flags: dict[str, str] = field(default_factory=dict)
     warmup_runs: int | None = None
 
     inputs: dict[str, TensorSpec] = field(default_factory=dict)
     outputs: dict[str, TensorSpec] = field(default_factory=dict)
     ranges: Ranges = field(default_factory=dict)
+    #: The shape that ran.
     shape: Shape = field(default_factory=dict)
     shape_tensors: set[str] = field(default_factory=set)
 
     memory: EngineMemory = field(default_factory=EngineMemory)
+    #: One figure for each optimisation profile.
     scratch_bytes: tuple[int, ...] = ()
     build_seconds: float | None = None
 
     @property
     def label(self) -> str:
-        """How a message names it."""
-        return f'"{self.path}"' + (f" from line {self.line}" if self.line else "")
+        """How a message names this record."""
+        if self.line:
+            return f'"{self.path}" from line {self.line}'
+        return f'"{self.path}"'
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether no reader found anything, so that every field is still at its default."""
+        return vars(self) == vars(Record(self.kind, self.path, self.line))
 
     @property
     def is_timed(self) -> bool:
         return bool(self.profile or self.trace or self.summary)
 
-    def setting(self, option: str, flag: str) -> str | None:
+    def named_file(self, option: str, flag: str) -> str | None:
         """A file that the run names, in its printed options or else on its command line."""
         return self.options.get(option) or self.flags.get(flag) or None
 
     @property
     def model(self) -> str | None:
-        return self.setting("Model", "onnx")
+        return self.named_file("Model", "onnx")
 
     @property
     def loaded_engine(self) -> str | None:
-        return self.setting("Load engine", "loadEngine")
+        return self.named_file("Load engine", "loadEngine")
 
     @property
     def engine(self) -> str | None:
-        return self.loaded_engine or self.setting("Save engine", "saveEngine")
+        """The engine file that the run loaded or saved."""
+        return self.loaded_engine or self.named_file("Save engine", "saveEngine")
+
+
+def first_stated(values: Iterable[_Value | None]) -> _Value | None:
+    """The first value that is neither None nor empty, as when several records may state one field."""
+    for value in values:
+        if value:
+            return value
+    return None
+
+
+def dynamic_as_none(dims: Dims) -> tuple[int | None, ...]:
+    """Dims as a `TensorSpec` holds them. TensorRT prints a dynamic one as -1."""
+    return tuple(dim if dim >= 0 else None for dim in dims)
 
 
 def path_parts(path: str) -> list[str]:
-    """The parts of a path from any system."""
-    return [part for part in path.replace("\\", "/").split("/") if part not in ("", ".", "..")] or [path]
+    """The folders and the name in a Unix or Windows path. The list is never empty."""
+    parts = [part for part in path.replace("\\", "/").split("/") if part not in ("", ".", "..")]
+    return parts or [path]
+
+
+def file_name(path: str) -> str:
+    """The last part of a Unix or Windows path."""
+    return path_parts(path)[-1]

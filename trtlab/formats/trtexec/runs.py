@@ -1,4 +1,4 @@
-"""Which files come from one run of trtexec, and which runs from one engine."""
+"""Work out which files come from one run of trtexec, and which runs from one engine."""
 
 from __future__ import annotations
 
@@ -8,169 +8,264 @@ import statistics
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 from trtlab.core.errors import InputError, quoted
 from trtlab.formats.trtexec.engines import first_conflict
-from trtlab.formats.trtexec.latency import DEFAULT_WARMUP_MS, sampled
-from trtlab.formats.trtexec.record import Kind, Record, path_parts
+from trtlab.formats.trtexec.latency import DEFAULT_WARMUP_MS, measurement_from_trace
+from trtlab.formats.trtexec.record import Record, file_name, first_stated
 
-#: The records of one run, the most authoritative first.
+#: The records of one run, the most authoritative first: its log, then its metadata, times, profile, layers.
 Run = list[Record]
 
-_EXPORTS = {
+#: The printed option and the flag with which a log names each kind of export.
+_EXPORT_OPTIONS = {
     "times": ("Export timing to JSON file", "exportTimes"),
     "profile": ("Export profile to JSON file", "exportProfile"),
     "layers": ("", "exportLayerInfo"),
 }
-_ROLE_WORDS = re.compile(
+#: Punctuation, and the words in a file's name that tell only its kind.
+_KIND_WORDS = re.compile(
     r"(?<![a-z])(?:export|trtexec|profil(?:e|ing)|prof|tim(?:es?|ings?)|trace|graph|layers?|info|inspector"
     r"|metadata|build|run|logs?|out|json|txt|gz)+(?![a-z])|[\W_]"
 )
+_WARMUP_OPTION = re.compile(r"\+ (\d{1,12}(?:\.\d{1,9})?)ms warm up")
+_WARMUP_FLAG = re.compile(r"(\d{1,12}(?:\.\d{1,9})?)")
+_MAX_ENGINES_LISTED = 20
 
 
-def group_runs(records: Sequence[Record]) -> list[Run]:
-    """Join each exported file to the run that wrote it. One that fits several equally stays alone."""
-    runs = [[record] for record in records if record.kind == "log"]
-    kinds: tuple[Kind, ...] = ("metadata", "times", "profile", "layers")
-    for kind in kinds:
-        waiting = [record for record in records if record.kind == kind]
-        hosts = [run for run in runs if kind == "layers" or _ran(run)]
-        joining = [record for record in waiting if kind != "metadata" or _ran([record])]
-        joined = _join(joining, hosts)
-        runs += [[record] for record in waiting if record not in joined]
-    return runs
+class _Evidence(NamedTuple):
+    """The signs that a run wrote an exported file. They compare as a tuple, so the strongest is first."""
+
+    is_inside_log: bool
+    figures_agree: bool
+    is_named_by_log: bool
+    is_in_same_folder: bool
+    has_like_name: bool
+    is_only_pair: bool
+
+    @property
+    def is_enough(self) -> bool:
+        """Any sign will do, except that sharing a folder only breaks ties."""
+        return any(self._replace(is_in_same_folder=False))
 
 
-def one_engine(runs: Sequence[Run]) -> tuple[list[Run], list[str]]:
-    """The runs, if they are of one engine, and any notice. Of several in a single file, the last counts."""
-    engines: list[list[Run]] = []
-    reason = None
-    # Those that tell most go first, so that one which fits anywhere can join its neighbours.
-    for run in sorted(runs, key=lambda run: not any(item.listing or item.engine for item in run)):
-        conflicts = [first_conflict(_records(engine), run) for engine in engines]
-        fitting = [engine for engine, conflict in zip(engines, conflicts, strict=True) if conflict is None]
-        if fitting:
-            max(fitting, key=lambda engine: _nearness(run[0], _records(engine))).append(run)
-        else:
-            reason = reason or next(iter(conflicts), None)
-            engines.append([run])
-    if len(engines) == 1:
-        return list(runs), []
-    paths = {record.path for record in _records(runs)}
-    if len(paths) == 1:
-        last = max(reversed(engines), key=lambda engine: max(item.line or 0 for item in _records(engine)))
-        return last, [
-            f'"{paths.pop()}" holds {len(engines)} engines: {reason}. This study is of the last one; '
-            "to open another, copy its lines to a file."
-        ]
-    listed = "".join(f"\n  {number}. {_described(engine)}" for number, engine in enumerate(engines[:20], 1))
-    raise InputError(
-        f"These files come from {len(engines)} engines: {reason}. A study is of one engine, so give the "
-        f"files of one of these:{listed}" + (f"\n  and {len(engines) - 20} more" if len(engines) > 20 else "")
-    )
+def records_of(runs: Sequence[Run]) -> list[Record]:
+    records = []
+    for run in runs:
+        records += run
+    return records
 
 
-def warmup_ms(run: Run) -> float | None:
-    """How long the run warmed up, if it says."""
+def is_timed(run: Run) -> bool:
+    return any(record.is_timed for record in run)
+
+
+def stated_warmup_ms(run: Run) -> float | None:
+    """How long the run warmed up, if its options or its command line tell."""
     for record in run:
-        printed = re.search(r"\+ ([\d]{1,12}(?:\.\d{1,9})?)ms warm up", record.options.get("Duration", ""))
-        if found := printed or re.fullmatch(r"(\d{1,12}(?:\.\d{1,9})?)", record.flags.get("warmUp", "")):
-            return float(found[1])
+        match = _WARMUP_OPTION.search(record.options.get("Duration", ""))
+        if match is None:
+            match = _WARMUP_FLAG.fullmatch(record.flags.get("warmUp", ""))
+        if match:
+            return float(match[1])
         if record.flags:
             return DEFAULT_WARMUP_MS
     return None
 
 
-def _records(runs: Sequence[Run]) -> list[Record]:
-    return [record for run in runs for record in run]
+def warmup_ms(run: Run) -> float:
+    """How long the run warmed up, taking trtexec's default if nothing tells."""
+    stated = stated_warmup_ms(run)
+    if stated is None:
+        return DEFAULT_WARMUP_MS
+    return stated
 
 
-def _described(engine: Sequence[Run]) -> str:
-    records = _records(engine)
-    name = next(filter(None, (record.engine or record.model for record in records)), None)
-    files = quoted(sorted({str(record.path) for record in records}), 8)
-    return f"{path_parts(name)[-1]}: {files}" if name else files
+def group_runs(records: Sequence[Record]) -> list[Run]:
+    """Join each exported file to the run that wrote it. One that fits several equally is a run of its own."""
+    runs = [[record] for record in records if record.kind == "log"]
+    for kind in ("metadata", "times", "profile", "layers"):
+        exports = [record for record in records if record.kind == kind]
+        joinable_exports = exports
+        if kind == "metadata":
+            joinable_exports = [record for record in exports if _ran_inference([record])]
+        # A run that only built can have exported its layers, and nothing else.
+        joinable_runs = runs
+        if kind != "layers":
+            joinable_runs = [run for run in runs if _ran_inference(run)]
+        joined = _join_exports(joinable_exports, joinable_runs)
+        runs += [[record] for record in exports if record not in joined]
+    return runs
 
 
-def _ran(run: Run) -> bool:
-    """Whether it ran the engine, as far as can be told, and did not only build it."""
-    first = run[0]
-    if any(record.is_timed for record in run):
+def _ran_inference(run: Run) -> bool:
+    """Whether the run executed the engine, as far as can be told, and did not only build it."""
+    if is_timed(run):
         return True
-    skipped = first.options.get("Skip inference") == "Enabled" or first.flags.keys() & {
-        "buildOnly",
-        "skipInference",
-    }
-    return bool(first.flags or "Duration" in first.options) and not skipped and first.status != "FAILED"
+    log = run[0]
+    if log.status == "FAILED" or log.options.get("Skip inference") == "Enabled":
+        return False
+    if "buildOnly" in log.flags or "skipInference" in log.flags:
+        return False
+    return bool(log.flags) or "Duration" in log.options
 
 
-def _join(records: Sequence[Record], runs: Sequence[Run]) -> set[Record]:
-    """Add each record to the run that it fits best, where neither has another as good."""
-    files_in = Counter(record.path.parent for record in records)
-    runs_in = Counter(run[0].path.parent for run in runs)
-    scored: dict[tuple[bool, ...], list[tuple[Record, int]]] = {}
-    for record in records:
-        folder = record.path.parent
-        for index, run in enumerate(runs):
-            is_beside = run[0].path.parent == folder
-            is_alone = len(records) == len(runs) == 1 or (
-                is_beside and files_in[folder] == runs_in[folder] == 1
-            )
-            agrees = _figures_agree(record, run)
-            is_within = any((item.path, item.line) == (record.path, record.line) for item in run)
-            is_namesake = any(_stem(item.path.name) == _stem(record.path.name) for item in run)
-            evidence = (is_within, bool(agrees), _is_named_by(record, run), is_namesake, is_alone)
-            if agrees is not False and any(evidence):
-                scored.setdefault((*evidence[:3], is_beside, *evidence[3:]), []).append((record, index))
-    joined: set[Record] = set()
-    settled: set[Record | int] = set()
-    for score in sorted(scored, reverse=True):
-        pairs = [
-            (record, index)
-            for record, index in scored[score]
-            if record not in settled and index not in settled and not first_conflict([record], runs[index])
-        ]
-        rivals = Counter(side for pair in pairs for side in pair)
-        for record, index in pairs:
-            if rivals[record] == rivals[index] == 1:
-                runs[index].append(record)
-                joined.add(record)
-        settled.update(rivals)
+def _join_exports(exports: Sequence[Record], runs: Sequence[Run]) -> set[Record]:
+    """Append each export to the run that it fits best, and return the exports that found one.
+
+    Pairs are tried from the strongest evidence down. An export or a run that is in two equally good pairs is
+    ambiguous, and joins nothing.
+    """
+    pairs_by_evidence = _find_pairs(exports, runs)
+    joined = set()
+    decided_exports: set[Record] = set()
+    decided_runs: set[int] = set()
+    for evidence in sorted(pairs_by_evidence, reverse=True):
+        pairs = []
+        for export, run_index in pairs_by_evidence[evidence]:
+            is_decided = export in decided_exports or run_index in decided_runs
+            if not is_decided and not first_conflict([export], runs[run_index]):
+                pairs.append((export, run_index))
+        pairs_per_export = Counter(export for export, _ in pairs)
+        pairs_per_run = Counter(run_index for _, run_index in pairs)
+        for export, run_index in pairs:
+            if pairs_per_export[export] == 1 and pairs_per_run[run_index] == 1:
+                runs[run_index].append(export)
+                joined.add(export)
+        decided_exports.update(pairs_per_export)
+        decided_runs.update(pairs_per_run)
     return joined
 
 
-def _figures_agree(record: Record, run: Run) -> bool | None:
-    """Whether a file repeats figures that the run printed. None if they have none in common."""
-    summary = next(filter(None, (item.summary for item in run)), None)
-    table = next(filter(None, (item.profile for item in run)), None)
-    if record.profile and table and record.profile.runs and table.runs:
-        return record.profile.runs == table.runs
-    if summary is None or summary.median_ms is None:
+def _find_pairs(exports: Sequence[Record], runs: Sequence[Run]) -> dict[_Evidence, list[tuple[Record, int]]]:
+    """Each export with the index of each run that may have written it, grouped by the evidence."""
+    exports_per_folder = Counter(export.path.parent for export in exports)
+    runs_per_folder = Counter(run[0].path.parent for run in runs)
+    is_only_pair_overall = len(exports) == 1 and len(runs) == 1
+    pairs: dict[_Evidence, list[tuple[Record, int]]] = {}
+    for export in exports:
+        folder = export.path.parent
+        folder_has_one_pair = exports_per_folder[folder] == 1 and runs_per_folder[folder] == 1
+        for run_index, run in enumerate(runs):
+            figures_agree = _figures_agree(export, run)
+            if figures_agree is False:
+                continue
+            is_in_same_folder = run[0].path.parent == folder
+            evidence = _Evidence(
+                is_inside_log=any(
+                    record.path == export.path and record.line == export.line for record in run
+                ),
+                figures_agree=bool(figures_agree),
+                is_named_by_log=_is_named_by_log(export, run[0]),
+                is_in_same_folder=is_in_same_folder,
+                has_like_name=any(_have_like_names(record, export) for record in run),
+                is_only_pair=is_only_pair_overall or (is_in_same_folder and folder_has_one_pair),
+            )
+            if evidence.is_enough:
+                pairs.setdefault(evidence, []).append((export, run_index))
+    return pairs
+
+
+def _figures_agree(export: Record, run: Run) -> bool | None:
+    """Whether an export repeats figures that the run printed. None if they have none in common."""
+    run_profile = first_stated(record.profile for record in run)
+    if export.profile and run_profile and export.profile.runs and run_profile.runs:
+        return export.profile.runs == run_profile.runs
+    run_summary = first_stated(record.summary for record in run)
+    if run_summary is None or run_summary.median_ms is None:
         return None
-    if record.summary and record.summary.median_ms is not None:
-        return record.summary.median_ms == summary.median_ms
-    if record.trace:
+    if export.summary and export.summary.median_ms is not None:
+        return export.summary.median_ms == run_summary.median_ms
+    if export.trace:
         warmup = warmup_ms(run)
-        if warmup not in record.trace_medians:
-            samples = sampled(record.trace, DEFAULT_WARMUP_MS if warmup is None else warmup).compute_ms
-            record.trace_medians[warmup] = statistics.median(samples)
-        return math.isclose(record.trace_medians[warmup], summary.median_ms, rel_tol=1e-3)
+        if warmup not in export.trace_medians:
+            samples = measurement_from_trace(export.trace, warmup).compute_ms
+            export.trace_medians[warmup] = statistics.median(samples)
+        return math.isclose(export.trace_medians[warmup], run_summary.median_ms, rel_tol=1e-3)
     return None
 
 
-def _is_named_by(record: Record, run: Run) -> bool:
-    exported = run[0].setting(*_EXPORTS[record.kind]) if record.kind in _EXPORTS else None
-    return exported is not None and path_parts(exported)[-1] == record.path.name.removesuffix(".gz")
+def _is_named_by_log(export: Record, log: Record) -> bool:
+    if export.kind not in _EXPORT_OPTIONS:
+        return False
+    option, flag = _EXPORT_OPTIONS[export.kind]
+    named = log.named_file(option, flag)
+    return named is not None and file_name(named) == export.path.name.removesuffix(".gz")
+
+
+def _have_like_names(one: Record, other: Record) -> bool:
+    return _without_kind_words(one.path.name) == _without_kind_words(other.path.name)
 
 
 @lru_cache(maxsize=4096)
-def _stem(name: str) -> str:
-    """A file's name without the words for its kind: `b8` for both `profile_b8.json` and `b8.log`."""
-    return _ROLE_WORDS.sub("", name.lower())
+def _without_kind_words(name: str) -> str:
+    """`b8` for both `profile_b8.json` and `b8.log`."""
+    return _KIND_WORDS.sub("", name.lower())
 
 
-def _nearness(record: Record, others: Sequence[Record]) -> tuple[bool, bool]:
-    return max(
-        (item.path.parent == record.path.parent, _stem(item.path.name) == _stem(record.path.name))
-        for item in others
+def select_engine(runs: Sequence[Run]) -> tuple[list[Run], list[str]]:
+    """The runs of the study's engine, and any notice.
+
+    Of several engines in a single file, the last is taken. Several engines in several files are refused.
+    """
+    engines, conflict = _group_by_engine(runs)
+    if len(engines) == 1:
+        return list(runs), []
+    paths = {record.path for record in records_of(runs)}
+    if len(paths) == 1:
+        notice = (
+            f'"{paths.pop()}" holds {len(engines)} engines: {conflict}. This study is of the last one; '
+            "to open another, copy its lines to a file."
+        )
+        return max(reversed(engines), key=_last_line), [notice]
+    message = (
+        f"These files come from {len(engines)} engines: {conflict}. A study is of one engine, so give the "
+        "files of one of these:"
     )
+    for number, engine in enumerate(engines[:_MAX_ENGINES_LISTED], 1):
+        message += f"\n  {number}. {_describe_engine(engine)}"
+    if len(engines) > _MAX_ENGINES_LISTED:
+        message += f"\n  and {len(engines) - _MAX_ENGINES_LISTED} more"
+    raise InputError(message)
+
+
+def _group_by_engine(runs: Sequence[Run]) -> tuple[list[list[Run]], str | None]:
+    """The runs of each engine, and the first conflict that told two engines apart."""
+    engines: list[list[Run]] = []
+    reason = None
+    # Runs that identify their engine go first, so that one which fits any can join that of its neighbours.
+    for run in sorted(runs, key=_identifies_engine, reverse=True):
+        conflicts = [first_conflict(records_of(engine), run) for engine in engines]
+        fitting = [engine for engine, conflict in zip(engines, conflicts, strict=True) if conflict is None]
+        if fitting:
+            nearest = max(fitting, key=lambda engine: _nearness(run[0], engine))
+            nearest.append(run)
+            continue
+        if reason is None and conflicts:
+            reason = conflicts[0]
+        engines.append([run])
+    return engines, reason
+
+
+def _identifies_engine(run: Run) -> bool:
+    return any(record.listing or record.engine for record in run)
+
+
+def _nearness(record: Record, engine: Sequence[Run]) -> tuple[bool, bool]:
+    """Whether one of the engine's files is in the record's folder, and then whether it has a like name."""
+    folder = record.path.parent
+    return max((other.path.parent == folder, _have_like_names(other, record)) for other in records_of(engine))
+
+
+def _last_line(engine: Sequence[Run]) -> int:
+    return max(record.line or 0 for record in records_of(engine))
+
+
+def _describe_engine(engine: Sequence[Run]) -> str:
+    records = records_of(engine)
+    files = quoted(sorted({str(record.path) for record in records}), 8)
+    name = first_stated(record.engine or record.model for record in records)
+    if name:
+        return f"{file_name(name)}: {files}"
+    return files

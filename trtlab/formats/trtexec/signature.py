@@ -1,4 +1,4 @@
-"""An engine's inputs, outputs and optimisation profiles, pieced together from all that its files tell."""
+"""An engine's inputs, outputs and optimisation profiles, pieced together from all its files."""
 
 from __future__ import annotations
 
@@ -11,121 +11,166 @@ from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import Dims, Shape, TensorSpec
 from trtlab.core.layers import Tensor
 from trtlab.core.suffixes import PROFILE_MARK
-from trtlab.formats.trtexec.record import Listing, Ranges, Record
-
-Specs = dict[str, TensorSpec]
+from trtlab.formats.trtexec.record import Listing, Ranges, Record, dynamic_as_none, first_stated
 
 
 class ListedIO(NamedTuple):
-    """The bindings that layers only read, those that they write, and the inputs' shape if it is certain."""
+    """The engine's I/O tensors as its list of layers shows them."""
 
-    inputs: Specs
-    outputs: Specs
+    #: The bindings that layers only read.
+    inputs: dict[str, TensorSpec]
+    #: The bindings that a layer writes.
+    outputs: dict[str, TensorSpec]
+    #: The inputs' shape, if it is static and certain.
     shape: Shape | None = None
 
 
-def listed_io(listing: Listing | None, known: Iterable[str] = ()) -> ListedIO:
-    """A fused kernel can see an input under other dims than its own, so its view does not make a shape."""
-    bindings = listing.bindings if listing else ()
-    names = dict.fromkeys([*(name for name in bindings if not PROFILE_MARK.search(name)), *known])
-    if listing is None or not names:
+class Signature(NamedTuple):
+    inputs: tuple[TensorSpec, ...]
+    outputs: tuple[TensorSpec, ...]
+    ranges: Ranges
+
+
+def static_dims(spec: TensorSpec) -> Dims | None:
+    """A tensor's dims, unless one is dynamic or it is a shape tensor."""
+    dims = tuple(dim for dim in spec.dims if isinstance(dim, int))
+    if len(dims) < len(spec.dims) or spec.is_shape_tensor:
+        return None
+    return dims
+
+
+def static_shape(inputs: Mapping[str, TensorSpec]) -> Shape | None:
+    """The inputs' dims, if there are inputs and all are static."""
+    shape = {}
+    for name, spec in inputs.items():
+        dims = static_dims(spec)
+        if dims is None:
+            return None
+        shape[name] = dims
+    return shape or None
+
+
+def complete_shape(shape: Mapping[str, Dims], inputs: Sequence[TensorSpec]) -> Shape:
+    """A shape in the inputs' order, with the static inputs that it leaves out."""
+    completed = {}
+    for spec in inputs:
+        dims = shape.get(spec.name, static_dims(spec))
+        if dims is not None:
+            completed[spec.name] = dims
+    return completed
+
+
+def find_listed_io(listing: Listing | None, other_io_names: Iterable[str] = ()) -> ListedIO:
+    """Look up the bindings, and any other names of inputs and outputs, among the layers' tensors."""
+    if listing is None:
         return ListedIO({}, {})
+    bindings = [name for name in listing.bindings if not PROFILE_MARK.search(name)]
+    io_names = dict.fromkeys([*bindings, *other_io_names])  # An ordered set.
+    if not io_names:
+        return ListedIO({}, {})
+
     read: dict[str, Tensor] = {}
+    read_outside_subgraphs: dict[str, Tensor] = {}
     written: dict[str, Tensor] = {}
-    certain: dict[str, Tensor] = {}
     for layer in listing.layers:
         for tensor in layer.inputs:
-            if tensor.name in names:
+            if tensor.name in io_names:
                 read.setdefault(tensor.name, tensor)
+                # The kernels of a fused subgraph have lower-case types.
                 if not (layer.type or "").islower():
-                    certain.setdefault(tensor.name, tensor)
+                    read_outside_subgraphs.setdefault(tensor.name, tensor)
         for tensor in layer.outputs:
-            if tensor.name in names:
+            if tensor.name in io_names:
                 written[tensor.name] = tensor
-    read |= certain
-    inputs = _specs(read[name] for name in names if name in read and name not in written)
-    outputs = _specs(written[name] for name in names if name in written)
-    shape = {
-        name: dims for name, spec in inputs.items() if name in certain and (dims := fixed(spec)) is not None
-    }
-    return ListedIO(inputs, outputs, shape if shape and len(shape) == len(inputs) else None)
+    # A fused kernel can read an input with other dims than the input's own, so those make no shape.
+    read.update(read_outside_subgraphs)
+
+    inputs = _specs_of(read[name] for name in io_names if name in read and name not in written)
+    outputs = _specs_of(written[name] for name in io_names if name in written)
+    if all(name in read_outside_subgraphs for name in inputs):
+        return ListedIO(inputs, outputs, static_shape(inputs))
+    return ListedIO(inputs, outputs)
 
 
-def fixed(spec: TensorSpec) -> Dims | None:
-    """Its dims, if none is dynamic."""
-    dims = tuple(dim for dim in spec.dims if isinstance(dim, int))
-    return dims if len(dims) == len(spec.dims) and not spec.is_shape_tensor else None
+def _specs_of(tensors: Iterable[Tensor]) -> dict[str, TensorSpec]:
+    specs = {}
+    for tensor in tensors:
+        if tensor.dims is not None:
+            specs[tensor.name] = TensorSpec(tensor.name, tensor.dtype, dynamic_as_none(tensor.dims))
+    return specs
 
 
-def signature(
-    records: Sequence[Record], listed: ListedIO, shapes: Sequence[Shape]
-) -> tuple[tuple[TensorSpec, ...], tuple[TensorSpec, ...], Ranges]:
-    """The inputs, the outputs and their ranges. A dim is dynamic if a file says so, or if it ever changes."""
+def find_signature(records: Sequence[Record], listed_io: ListedIO, run_shapes: Sequence[Shape]) -> Signature:
+    """The inputs, the outputs and the ranges. A dim is dynamic if a file says so, or if it ever changes."""
+    stated_inputs: list[TensorSpec] = []
+    stated_outputs: list[TensorSpec] = []
+    shape_tensors: set[str] = set()
     ranges: Ranges = {}
     for record in records:
-        for index, by_name in record.ranges.items():
-            ranges.setdefault(index, {}).update(by_name)
-    ends = [{name: end} for by_name in ranges.values() for name, three in by_name.items() for end in three]
-    given = [
-        {name: TensorSpec(name, None, dims) for name, dims in shape.items()} for shape in (*shapes, *ends)
-    ]
-    shape_tensors = {name for record in records for name in record.shape_tensors}
-    given = [
-        {
-            name: replace(spec, dims=(len(spec.dims),)) if name in shape_tensors else spec
-            for name, spec in specs.items()
-        }
-        for specs in given
-    ]
-    inputs = _merged([*(record.inputs for record in records), *given], listed.inputs)
-    outputs = _merged([record.outputs for record in records], listed.outputs)
-    marked = (replace(spec, is_shape_tensor=True) if spec.name in shape_tensors else spec for spec in inputs)
-    return tuple(marked), outputs, ranges
+        stated_inputs += record.inputs.values()
+        stated_outputs += record.outputs.values()
+        shape_tensors |= record.shape_tensors
+        for profile, profile_ranges in record.ranges.items():
+            ranges.setdefault(profile, {}).update(profile_ranges)
+
+    for name, dims in _all_input_dims(run_shapes, ranges):
+        if name in shape_tensors:
+            dims = (len(dims),)  # These are its values, so it is a vector of that many.
+        stated_inputs.append(TensorSpec(name, None, dims))
+
+    inputs = []
+    for spec in _merge_specs(stated_inputs, listed_io.inputs):
+        inputs.append(replace(spec, is_shape_tensor=spec.name in shape_tensors))
+    outputs = _merge_specs(stated_outputs, listed_io.outputs)
+    return Signature(tuple(inputs), tuple(outputs), ranges)
 
 
-def completed(shape: Mapping[str, Dims], inputs: Sequence[TensorSpec]) -> Shape:
-    """A shape in the inputs' order, with the static inputs that it leaves out."""
-    every = {spec.name: shape.get(spec.name, fixed(spec)) for spec in inputs}
-    return {name: dims for name, dims in every.items() if dims is not None}
+def _all_input_dims(run_shapes: Sequence[Shape], ranges: Ranges) -> list[tuple[str, Dims]]:
+    """Each input's name and dims in every run, and at every profile's min, opt and max."""
+    named_dims: list[tuple[str, Dims]] = []
+    for shape in run_shapes:
+        named_dims += shape.items()
+    for profile_ranges in ranges.values():
+        for name, dims_range in profile_ranges.items():
+            named_dims += [(name, dims) for dims in dims_range]
+    return named_dims
 
 
-def profiles_of(ranges: Ranges, inputs: Sequence[TensorSpec]) -> tuple[Profile, ...]:
-    """The profiles from 0 up to the first whose ranges are not known."""
+def _merge_specs(stated: Sequence[TensorSpec], listed: Mapping[str, TensorSpec]) -> list[TensorSpec]:
+    """One spec for each name, from those that the files state and the one that the layers show."""
+    stated_by_name: dict[str, list[TensorSpec]] = {}
+    for spec in stated:
+        stated_by_name.setdefault(spec.name, []).append(spec)
+    for name, spec in listed.items():
+        stated_by_name.setdefault(name, [spec])
+    return [_merge_spec(specs, listed.get(name)) for name, specs in stated_by_name.items()]
+
+
+def _merge_spec(stated: Sequence[TensorSpec], listed: TensorSpec | None) -> TensorSpec:
+    """The layers' spec can add a type and make a dim dynamic, but it overrules no size or rank."""
+    first = stated[0]
+    rank = len(first.dims)
+    same_rank = [spec for spec in stated if len(spec.dims) == rank]
+    dims = list(first.dims)
+    for index in range(rank):
+        varies = any(spec.dims[index] != first.dims[index] for spec in same_rank)
+        is_listed_dynamic = listed is not None and len(listed.dims) == rank and listed.dims[index] is None
+        if varies or is_listed_dynamic:
+            dims[index] = None
+    dtype = first_stated(spec.dtype for spec in stated)
+    if dtype is None and listed:
+        dtype = listed.dtype
+    return TensorSpec(first.name, dtype, tuple(dims))
+
+
+def make_profiles(signature: Signature) -> tuple[Profile, ...]:
+    """The optimisation profiles from 0 up to the first whose ranges are unknown or differ in rank."""
     profiles: list[Profile] = []
-    while by_name := ranges.get(len(profiles)):
-        low, opt, high = (
-            completed({name: ends[at] for name, ends in by_name.items()}, inputs) for at in range(3)
-        )
-        if any(not len(low[name]) == len(opt[name]) == len(high[name]) for name in low):
+    while ranges := signature.ranges.get(len(profiles)):
+        low = complete_shape({name: dims.min for name, dims in ranges.items()}, signature.inputs)
+        opt = complete_shape({name: dims.opt for name, dims in ranges.items()}, signature.inputs)
+        high = complete_shape({name: dims.max for name, dims in ranges.items()}, signature.inputs)
+        if not all(len(low[name]) == len(opt[name]) == len(high[name]) for name in low):
             break
         profiles.append(Profile(low, opt, high))
     return tuple(profiles)
-
-
-def _specs(tensors: Iterable[Tensor]) -> Specs:
-    return {
-        tensor.name: TensorSpec(
-            tensor.name, tensor.dtype, tuple(dim if dim >= 0 else None for dim in tensor.dims)
-        )
-        for tensor in tensors
-        if tensor.dims is not None
-    }
-
-
-def _merged(stated: Sequence[Specs], listed: Specs) -> tuple[TensorSpec, ...]:
-    """One spec for each name. A layer's view gives a type and shows dynamic dims, but overrules nothing."""
-    views: dict[str, list[TensorSpec]] = {}
-    for specs in stated:
-        for name, spec in specs.items():
-            views.setdefault(name, []).append(spec)
-    merged = []
-    for name in dict.fromkeys([*views, *listed]):
-        seen = listed.get(name)
-        own = views.get(name) or [listed[name]]
-        same_rank = [spec.dims for spec in own if len(spec.dims) == len(own[0].dims)]
-        dims = [sizes[0] if len(set(sizes)) == 1 else None for sizes in zip(*same_rank, strict=True)]
-        if seen and len(seen.dims) == len(dims):
-            dims = [None if other is None else dim for dim, other in zip(dims, seen.dims, strict=True)]
-        dtype = next(filter(None, (spec.dtype for spec in (*own, seen) if spec)), None)
-        merged.append(TensorSpec(name, dtype, tuple(dims)))
-    return tuple(merged)

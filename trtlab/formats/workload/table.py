@@ -1,4 +1,4 @@
-"""A workload file's cells, from CSV, JSON Lines or a list of shapes, however it was saved."""
+"""Split a workload file into cells: CSV and its like, JSON, JSON Lines, or a list of trtexec's shapes."""
 
 from __future__ import annotations
 
@@ -6,178 +6,270 @@ import csv
 import json
 import os
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from trtlab.core.errors import InputError
-from trtlab.formats.source import MAX_BYTES, opened
-from trtlab.formats.text import as_utf8, gunzipped, is_text, plain_lines
+from trtlab.formats.source import MAX_BYTES, open_checked
+from trtlab.formats.text import GZIP_MAGIC, decode_text, gunzip, is_text, plain_lines
+from trtlab.formats.workload.cells import Cells, Column, cells_from_records
 
+#: Of zip, and so of an Excel workbook, and of Parquet.
+_BINARY_TABLE_MAGICS = (b"PK\x03\x04", b"PAR1")
+#: In order of preference.
 _DELIMITERS = (",", ";", "\t", "|", " ")
-_MOST_TITLE_LINES = 50
-_ITEM = r"""[^\s,;]*[^\s,;\d][^\s,;]*:(?:scalar|-?\d+(?:[xX×]-?\d+)*)"""
-_ONE_ITEM = re.compile(rf"(?![\dT/.-]*\d:\d\d){_ITEM}")
-#: trtexec's string alone, with a count after it, or with one before it as `uniq -c` writes.
-_LISTED = re.compile(rf'(?:(\d+)[\s,;]+)?"?(?:--shapes=)?({_ITEM}(?:, ?{_ITEM})*)"?(?:[\s,;]+(\d+))?[,;]*')
+#: A line of only these is an empty row. \x1a ends a DOS file.
+_EMPTY_ROW_CHARACTERS = ' \t,;|"\x1a'
+_MAX_TITLE_LINES = 50
+_JSON_START = re.compile(r'\{|\[\s*($|[{"\]])')
+#: One input in trtexec's notation, such as `ids:8x64`.
+_INPUT_DIMS = r"""[^\s,;]*[^\s,;\d][^\s,;]*:(?:scalar|-?\d+(?:[xX×]-?\d+)*)"""
+_INPUT_DIMS_NOT_TIME = re.compile(rf"(?![\dT/.-]*\d:\d\d){_INPUT_DIMS}")
+#: trtexec's shape alone, with a count after it, or with one before it as `uniq -c` writes.
+_SHAPE_LINE = re.compile(
+    r"(?:(?P<count_before>\d+)[\s,;]+)?"
+    rf'"?(?:--shapes=)?(?P<shape>{_INPUT_DIMS}(?:, ?{_INPUT_DIMS})*)"?'
+    r"(?:[\s,;]+(?P<count_after>\d+))?[,;]*"
+)
 #: A spreadsheet's error, such as #DIV/0!, is a bad value and no comment.
 _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]|#+(?:[,;\t]|$))|//|```")
 _TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.I)
 
 
-@dataclass(frozen=True)
-class Cells:
-    name: str
-    #: Each column's heading and values.
-    columns: list[tuple[str, Any]]
-    #: What a row is called, and each one's number.
-    unit: str
-    numbers: Any
-    #: Whether a comma in a number can only be a thousands separator.
-    comma_groups: bool = True
+class _Lines(NamedTuple):
+    """A file's lines that are not empty, and the number of each in the file."""
 
-    def where(self, row: int) -> str:
-        return f"{self.name}, {self.unit} {self.numbers[row]}"
+    texts: list[str]
+    numbers: list[int]
+
+    def starting_at(self, index: int) -> _Lines:
+        return _Lines(self.texts[index:], self.numbers[index:])
 
 
-def read_cells(path: str | os.PathLike[str], is_known: Callable[[str], bool]) -> Cells:
-    """`is_known` tells a heading that means something, by which the header is found below any title."""
+class _Header(NamedTuple):
+    line_index: int
+    delimiter: str
+
+
+def read_cells(path: str | os.PathLike[str], is_known_heading: Callable[[str], bool]) -> Cells:
+    """Read a workload file. `is_known_heading` serves to find the header below any title."""
     name = f'"{Path(path).name}"'
-    with opened(path, 4096) as (head, stream):
+    text = _read_text(path, name)
+    lines = _non_empty_lines(text)
+    if _starts_as_json(lines):
+        return _from_json(name, text, lines)
+    top_lines = lines.texts[:_MAX_TITLE_LINES]
+    header = _find_header(top_lines, is_known_heading)
+    if header:
+        return _from_delimited(name, lines.starting_at(header.line_index), header.delimiter)
+    for index, line in enumerate(top_lines):
+        if _match_shape_line(line):
+            return _from_shape_lines(name, lines.starting_at(index))
+    return _headings_only(name, top_lines)
+
+
+def _read_text(path: str | os.PathLike[str], name: str) -> str:
+    with open_checked(path, 4096) as (head, stream):
         content = head + stream.read(MAX_BYTES)
     if len(content) > MAX_BYTES:
         raise InputError(f"{name} is over 1 GiB. Give a part of it, or each shape once with a count.")
-    if content.startswith(b"\x1f\x8b"):
-        content = gunzipped(content, Path(path).name)
-    if content.startswith((b"PK\x03\x04", b"PAR1")) or not is_text(content):
+    if content.startswith(GZIP_MAGIC):
+        content = gunzip(content, Path(path).name)
+    if content.startswith(_BINARY_TABLE_MAGICS) or not is_text(content):
         raise InputError(f"{name} is not text. Save it as CSV, or read it with pandas and give the frame.")
-    text = plain_lines(as_utf8(content).decode())
-    lines = text.split("\n")
-    numbers = [number for number, line in enumerate(lines, 1) if line.strip(' \t,;|"\x1a')]
-    lines = [lines[number - 1] for number in numbers]
-    first = next((line.strip() for line in lines if not _is_comment(line)), "")
-    if re.match(r'\{|\[\s*($|[{"\]])', first):
-        return _from_json(name, text, lines, numbers)
-    return _from_delimited(name, lines, numbers, is_known)
+    return plain_lines(decode_text(content))
 
 
-def record_cells(name: str, records: Sequence[Any], unit: str, numbers: Sequence[int]) -> Cells:
-    """From dicts, or from trtexec's strings. A record with no count, among some that have one, is refused."""
-    rows = [record if isinstance(record, dict) else {"shape": record} for record in records]
-    keys = dict.fromkeys(key for row in rows for key in row)
-    return Cells(name, [(str(key), [row.get(key) for row in rows]) for key in keys], unit, numbers)
+def _non_empty_lines(text: str) -> _Lines:
+    all_lines = text.split("\n")
+    numbers = [number for number, line in enumerate(all_lines, 1) if line.strip(_EMPTY_ROW_CHARACTERS)]
+    return _Lines([all_lines[number - 1] for number in numbers], numbers)
 
 
-def _from_json(name: str, text: str, lines: list[str], numbers: list[int]) -> Cells:
+def _is_comment(line: str) -> bool:
+    return _COMMENT.match(line) is not None
+
+
+def _starts_as_json(lines: _Lines) -> bool:
+    for line in lines.texts:
+        if not _is_comment(line):
+            return _JSON_START.match(line.strip()) is not None
+    return False
+
+
+def _from_json(name: str, text: str, lines: _Lines) -> Cells:
     try:
-        whole = msgspec.json.decode(text)
+        document = msgspec.json.decode(text)
     except (msgspec.DecodeError, RecursionError):
-        whole = None
-    if isinstance(whole, dict):
-        lists = [v for v in whole.values() if isinstance(v, list) and v and isinstance(v[0], dict | str)]
-        whole = lists[0] if len(lists) == 1 else [whole]
-    if isinstance(whole, list):
-        return record_cells(name, whole, "item", range(1, len(whole) + 1))
-    records, kept = [], []
-    for number, line in zip(numbers, lines, strict=True):
+        return _from_json_lines(name, lines)
+    records = document
+    if isinstance(document, dict):
+        records = _records_in_object(document)
+    return cells_from_records(name, records, "item", range(1, len(records) + 1))
+
+
+def _records_in_object(document: dict[str, Any]) -> list[Any]:
+    """The list in an object such as `{"requests": [...]}`. Any other object is itself the only record."""
+    record_lists = []
+    for value in document.values():
+        if isinstance(value, list) and value and isinstance(value[0], dict | str):
+            record_lists.append(value)
+    if len(record_lists) == 1:
+        return record_lists[0]
+    return [document]
+
+
+def _from_json_lines(name: str, lines: _Lines) -> Cells:
+    records = []
+    line_numbers = []
+    for line, number in zip(lines.texts, lines.numbers, strict=True):
         if _is_comment(line) or line.strip() in ("[", "]"):
             continue
         try:
-            records.append(_json_value(line.strip().rstrip(",")))
+            records.append(_decode_json_line(line.strip().rstrip(",")))
         except (ValueError, RecursionError):
             raise InputError(
                 f"{name}, line {number} is not JSON: {line[:60]!r}. Mend or remove it; each line holds one "
                 'object, such as {"batch": 8, "sequence": 64}.'
             ) from None
-        kept.append(number)
-    return record_cells(name, records, "line", kept)
+        line_numbers.append(number)
+    return cells_from_records(name, records, "line", line_numbers)
 
 
-def _json_value(line: str) -> Any:
+def _decode_json_line(line: str) -> Any:
     try:
         return msgspec.json.decode(line)
     except msgspec.DecodeError:
         return json.loads(line)  # It is slower, and takes the NaN that Python's own logs hold.
 
 
-def _from_delimited(
-    name: str, lines: list[str], numbers: list[int], is_known: Callable[[str], bool]
-) -> Cells:
-    top = lines[:_MOST_TITLE_LINES]
-    # A title may name a dim too, so the header is the line with the most headings, and spaces part them last.
-    score, _, start, delimiter = max(
-        ((sum(map(is_known, _header(line, mark))), -rank, -index, mark)
-         for index, line in enumerate(top) for rank, mark in enumerate(_DELIMITERS)
-         if mark != " " or _is_header_of(line, top[index + 1 : index + 2])),
-        default=(0, 0, 0, ","),
-    )  # fmt: skip
-    if not score:
-        listed = next((i for i, line in enumerate(top) if _LISTED.fullmatch(line.strip()[:4096])), None)
-        if listed is not None:
-            return _from_list(name, lines[listed:], numbers[listed:])
-        delimiter = max(_DELIMITERS[:-1], key="".join(top).count)
-    header = _header(lines[-start], delimiter) if lines else []
-    body, numbers = (lines[1 - start :], numbers[1 - start :]) if score else ([], [])
-    reader = csv.reader(
-        map(str.strip, body) if delimiter == " " else body, delimiter=delimiter, skipinitialspace=True
-    )
-    cells, kept, width = [], [], len(header)
+def _csv_reader(lines: Iterable[str], delimiter: str) -> Any:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+
+
+def _split_header(line: str, delimiter: str) -> list[str]:
+    """A line's headings. It may be written as a comment. A long line is cut to what `csv` takes."""
+    [headings] = _csv_reader([line[:65536].strip(" #")], delimiter)
+    return [heading.strip() for heading in headings]
+
+
+def _find_header(lines: list[str], is_known_heading: Callable[[str], bool]) -> _Header | None:
+    """The line and the delimiter that give the most known headings, since a title may name a dim too.
+
+    In a tie the preferred delimiter wins, and then the earlier line. `csv.Sniffer` cannot do this job:
+    titles, decimal commas and the commas within a shape mislead it.
+    """
+    best = None
+    most_known = 0
+    for delimiter in _DELIMITERS:
+        for index, line in enumerate(lines):
+            if delimiter == " " and not _words_head_next_line(lines, index):
+                continue
+            known = sum(is_known_heading(heading) for heading in _split_header(line, delimiter))
+            if known > most_known:
+                best = _Header(index, delimiter)
+                most_known = known
+    return best
+
+
+def _words_head_next_line(lines: list[str], index: int) -> bool:
+    """Whether a line's words are headings for the numbers on the next line, and not a title."""
+    if index + 1 == len(lines):
+        return False
+    words = lines[index].strip(" #").split()
+    values = lines[index + 1].split()
+    return len(values) == len(words) and any(value.isdigit() for value in values)
+
+
+def _from_delimited(name: str, lines: _Lines, delimiter: str) -> Cells:
+    """Split a table whose first line is its header."""
+    headings = _split_header(lines.texts[0], delimiter)
+    width = len(headings)
+    body = lines.texts[1:]
+    if delimiter == " ":
+        body = [line.strip() for line in body]
+    reader = _csv_reader(body, delimiter)
+    # All rows go into one flat list, since a million small lists would keep the garbage collector busy.
+    cells = []
+    line_numbers = []
     try:
         for row in reader:
-            first, number = row[0], numbers[reader.line_num - 1]
-            if first.isdigit() or not (_is_comment(first) or row == header or _TOTAL.fullmatch(first)):
-                cells += row if len(row) == width else _fitted(row, width, f"{name}, line {number}")
-                kept.append(number)
+            # Most rows start with a number, which spares them the slower test.
+            if not row[0].isdigit() and _is_comment_header_or_total(row, headings):
+                continue
+            number = lines.numbers[reader.line_num]
+            if len(row) != width:
+                row = _fit_to_width(row, width, f"{name}, line {number}")
+            cells += row
+            line_numbers.append(number)
     except csv.Error as error:
         raise InputError(f"{name} is not valid CSV ({error}). Look for a quote that is not closed.") from None
-    columns = [(heading, cells[at::width]) for at, heading in enumerate(header)]
-    return Cells(name, columns, "line", kept, comma_groups=delimiter == ",")
+    columns = [Column(heading, cells[index::width]) for index, heading in enumerate(headings)]
+    return Cells(name, columns, "line", line_numbers, comma_groups=delimiter == ",")
 
 
-def _from_list(name: str, lines: list[str], numbers: list[int]) -> Cells:
-    records, kept = [], []
-    for number, line in zip(numbers, lines, strict=True):
-        if not _is_comment(line):
-            found = _LISTED.fullmatch(line.strip()[:4096])
-            count = found and (found[1] or found[3])
-            records.append({"shape": found[2] if found else line} | ({"count": count} if count else {}))
-            kept.append(number)
-    return record_cells(name, records, "line", kept)
+def _is_comment_header_or_total(row: list[str], headings: list[str]) -> bool:
+    """The header recurs where files were joined."""
+    return _is_comment(row[0]) or row == headings or _TOTAL.fullmatch(row[0]) is not None
 
 
-def _header(line: str, delimiter: str) -> list[str]:
-    cells = next(csv.reader([line[:65536].strip(" #")], delimiter=delimiter, skipinitialspace=True), [])
-    return [cell.strip() for cell in cells]
+def _fit_to_width(row: list[str], width: int, location: str) -> list[str]:
+    """Give a row as many cells as the header, by adding or dropping empty cells at its end."""
+    if len(row) > width:
+        row = _rejoin_shapes(row)
+    if any(cell.strip() for cell in row[width:]):
+        raise InputError(
+            f"{location} has {len(row)} cells, and the header has {width}. Quote a value that holds the "
+            "separator, and write numbers with no thousands separator."
+        )
+    padding = [""] * (width - len(row))
+    return row[:width] + padding
 
 
-def _is_header_of(line: str, following: list[str]) -> bool:
-    """Whether words parted by spaces head the next line's numbers, and are not a title."""
-    cells = following[0].split() if following else []
-    return len(cells) == len(line.strip(" #").split()) and any(cell.isdigit() for cell in cells)
-
-
-def _fitted(row: list[str], width: int, where: str) -> list[str]:
-    """Join a shape whose commas were not quoted, and even out empty cells at the end."""
-    cells: list[str] = []
-    for cell in row:
-        if (
-            len(row) > width
-            and cells
-            and all(_ONE_ITEM.fullmatch(c) for c in (cell, cells[-1].split(",")[-1]))
-        ):
+def _rejoin_shapes(row: list[str]) -> list[str]:
+    """Join the cells of a shape that was split because it was not quoted, such as `ids:8x64,mask:8x64`."""
+    cells = row[:1]
+    for cell in row[1:]:
+        previous_input = cells[-1].split(",")[-1]
+        if _INPUT_DIMS_NOT_TIME.fullmatch(cell) and _INPUT_DIMS_NOT_TIME.fullmatch(previous_input):
             cells[-1] += f",{cell}"
         else:
             cells.append(cell)
-    if any(cell.strip() for cell in cells[width:]):
-        raise InputError(
-            f"{where} has {len(cells)} cells, and the header has {width}. Quote a value that holds the "
-            "separator, and write numbers with no thousands separator."
-        )
-    return [*cells, *[""] * width][:width]
+    return cells
 
 
-def _is_comment(line: str) -> bool:
-    return _COMMENT.match(line) is not None
+def _match_shape_line(line: str) -> re.Match[str] | None:
+    return _SHAPE_LINE.fullmatch(line.strip()[:4096])
+
+
+def _from_shape_lines(name: str, lines: _Lines) -> Cells:
+    records = []
+    line_numbers = []
+    for line, number in zip(lines.texts, lines.numbers, strict=True):
+        if not _is_comment(line):
+            records.append(_shape_record(line))
+            line_numbers.append(number)
+    return cells_from_records(name, records, "line", line_numbers)
+
+
+def _shape_record(line: str) -> dict[str, str]:
+    match = _match_shape_line(line)
+    if match is None:
+        return {"shape": line}  # Reading it as a shape will say what is wrong.
+    count = match["count_before"] or match["count_after"]
+    if count:
+        return {"shape": match["shape"], "count": count}
+    return {"shape": match["shape"]}
+
+
+def _headings_only(name: str, lines: list[str]) -> Cells:
+    """For a file with no known heading, a table with no rows, so that the error can list its columns."""
+    columns = []
+    if lines:
+        text = "".join(lines)
+        delimiter = max(_DELIMITERS[:-1], key=text.count)
+        columns = [Column(heading, []) for heading in _split_header(lines[0], delimiter)]
+    return Cells(name, columns, "line", [])
