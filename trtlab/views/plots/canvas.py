@@ -201,7 +201,7 @@ class Canvas:
             self._on_axes(title, [detail_caption, *footing])
         return self.figure
 
-    def _on_figure(self, heading: Sequence[Any], footing: Sequence[Any]) -> None:
+    def _on_figure(self, heading: Sequence[Caption], footing: Sequence[Caption]) -> None:
         """Size our own figure for the heading, the plot and the footing. Depths are inches from the top."""
         heading_texts, plot_top = self._stack(heading, _MARGIN)
         plot_bottom = plot_top + self.height
@@ -227,7 +227,7 @@ class Canvas:
             depth += lines * size * 1.25 / 72 + 0.05
         return stacked, depth
 
-    def _on_axes(self, title: str, footing: Sequence[Any]) -> None:
+    def _on_axes(self, title: str, footing: Sequence[Caption]) -> None:
         """Caption the user's axes and leave the rest of their figure alone."""
         pad = max(28, 15 * self._legend_rows + 10)
         self.ax.set_title(self._wrap(title, 12), loc="left", pad=pad, **self.text(10, fontweight="bold"))
