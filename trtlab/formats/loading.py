@@ -13,6 +13,7 @@ from trtlab.core.errors import InputError, quoted
 from trtlab.core.study_data import StudyData
 from trtlab.formats.file_kinds import BinaryFileError, ModelFileError, read_unless_study
 from trtlab.formats.study_file import read_study
+from trtlab.formats.text import decode_text
 from trtlab.formats.trtexec.assembly import assemble
 from trtlab.formats.trtexec.detection import MAX_RUNS, UnrelatedError, read_records
 from trtlab.formats.trtexec.record import Record
@@ -113,7 +114,9 @@ class _Files:
         if (unzipped_path, len(content)) in self._contents:
             return
         self._contents.add((unzipped_path, len(content)))
-        self.records += read_records(content, _printable(shown_path))
+        text = decode_text(content)
+        del content  # Free the bytes before parsing, which is when memory peaks.
+        self.records += read_records(text, _printable(shown_path))
 
 
 def _read_paths(given: Sequence[Path]) -> _Files:

@@ -9,7 +9,7 @@ from typing import Any
 
 from trtlab.core.errors import InputError
 from trtlab.formats.lenient_json import decode_strict, decode_value_at, explain_error, repair
-from trtlab.formats.text import DOCKER_LOG_START, decode_text, plain_lines
+from trtlab.formats.text import DOCKER_LOG_START, plain_lines
 from trtlab.formats.trtexec.latency import read_trace
 from trtlab.formats.trtexec.layer_times import read_profile
 from trtlab.formats.trtexec.listings import read_inspector
@@ -30,9 +30,9 @@ class UnrelatedError(InputError):
     """The file holds nothing that trtlab knows. In a folder, it is passed over."""
 
 
-def read_records(content: bytes, path: PurePath) -> list[Record]:
+def read_records(text: str, path: PurePath) -> list[Record]:
     """A record for each run and each exported document in one text file."""
-    records = _read_text(decode_text(content), path)
+    records = _read_text(text, path)
     if not records:
         raise UnrelatedError(
             f'"{path}" holds nothing that trtlab reads. Give a trtexec or TensorRT log, the JSON of '
