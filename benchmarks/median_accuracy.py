@@ -30,13 +30,14 @@ from unittest.mock import patch
 from bare import BareLoop
 from bench import Bench, argument_parser, run_each
 
+from trtlab.capture.passes.all_passes import shape_passes
 from trtlab.capture.shared.backends import Job
 from trtlab.capture.shared.events import Listener
-from trtlab.capture.shared.protocol import Measured
+from trtlab.capture.shared.protocol import Measured, RunRequest
 from trtlab.capture.worker.sampling import Run
 from trtlab.capture.worker.service import Service
 from trtlab.capture.worker.throughput import Throughput
-from trtlab.core.dims.shapes import format_dims
+from trtlab.core.dims.shapes import Shape, format_dims
 from trtlab.core.settings import MeasureSettings
 from trtlab.network.feeds import make_feeds
 
@@ -83,13 +84,17 @@ def measure(bench: Bench, _: Path) -> bool:
     os.environ["TRTLAB_CACHE_DIR"] = str(bench.path("cache"))  # Any kernels that sweep_speed.py has left.
     service.start(Job(bench.backend))
     loaded, environment = service.load_engine(engine, (), bench.name)
+
+    def measure_shape(shape: Shape, settings: MeasureSettings) -> Measured:
+        return service.measure(RunRequest(loaded.inputs, 0, shape), settings, shape_passes())
+
     trt = importlib.import_module(bench.module)
     bare, twin = (BareLoop(trt, engine, bench.path("kernels")) for _ in range(2))
     medians: list[tuple[list[float], list[float], list[float]]] = [([], [], []) for _ in shapes]
     throughputs = []
     for _sweep in range(SWEEPS):
         for shape, (ours, *others) in zip(shapes, medians, strict=True):
-            measured = service.measure(loaded.inputs, 0, shape, {}, MeasureSettings())
+            measured = measure_shape(shape, MeasureSettings())
             samples = measured.measurement.compute_ms
             ours.append(statistics.median(samples))
             throughputs.append(measured.measurement.throughput_qps * ours[-1] / 1000)
@@ -104,7 +109,7 @@ def measure(bench: Bench, _: Path) -> bool:
     for shape, (ours, theirs, twins) in zip(shapes, medians, strict=True):
         bare.bind(0, make_feeds(loaded.inputs, shape))
         pairs = {
-            "by run": by_run(partial(service.measure, loaded.inputs, 0, shape, {}), bare, min(ours)),
+            "by run": by_run(partial(measure_shape, shape), bare, min(ours)),
             "by shape": (statistics.median(ours), statistics.median(theirs)),
         }
         checks = {name: within(*pair) for name, pair in pairs.items()}

@@ -1,10 +1,13 @@
 """`explore` end to end on ONNX Runtime's CPU provider."""
 
+import subprocess
+
 import numpy as np
 import pytest
 
 import trtlab
 from tests import models
+from trtlab.capture.client.process import WorkerProcess
 from trtlab.network.model_file import write_model
 
 QUICK = {"backend": "cpu", "iterations": 5}
@@ -137,20 +140,49 @@ def test_an_unsupported_operator_is_reported_with_its_node():
         trtlab.explore(models.unsupported(), **QUICK)
 
 
+@pytest.fixture
+def spawned(monkeypatch):
+    """The processes that the test starts."""
+    processes = []
+
+    class Recorded(subprocess.Popen):
+        def __init__(self, *arguments, **keywords):
+            super().__init__(*arguments, **keywords)
+            processes.append(self)
+
+    monkeypatch.setattr(subprocess, "Popen", Recorded)
+    return processes
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"profiles": {"batch": (1, 2, 4)}, "shapes": ["x:5x8"]}, "outside every profile"),
-        ({"inputs": {"z": [1]}}, 'unknown input "z"'),
         ({"backend": "cuda"}, "Unknown backend"),
         ({"iterations": 0}, "iterations must be"),
         ({"save_engine": "."}, "it is a folder"),
     ],
 )
-def test_mistakes_are_refused_before_a_worker_starts(monkeypatch, options, message):
-    monkeypatch.delattr("trtlab.capture.runner.WorkerProcess")
+def test_mistakes_are_refused_before_a_worker_starts(spawned, options, message):
     with pytest.raises(trtlab.InputError, match=message):
         trtlab.explore(models.relu(), **options)
+    assert spawned == []
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"profiles": {"batch": (1, 2, 4)}, "shapes": ["x:5x8"]}, "outside every profile"),
+        ({"inputs": {"z": [1]}}, 'unknown input "z"'),
+        ({"accuracy": b"ftrt\0\0\0\0"}, "is an engine"),
+    ],
+)
+def test_mistakes_that_only_the_model_shows_never_wait_for_the_worker(spawned, monkeypatch, options, message):
+    """The worker starts while the model is read, so it exists by then, and must be ended."""
+    monkeypatch.setattr(WorkerProcess, "_wait_for_result", lambda _: pytest.fail("waited for the worker"))
+    with pytest.raises(trtlab.InputError, match=message):
+        trtlab.explore(models.relu(), **options)
+    (worker,) = spawned
+    assert worker.wait(timeout=30) != 0
 
 
 @pytest.mark.network

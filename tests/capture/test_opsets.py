@@ -2,7 +2,7 @@ import pytest
 
 import trtlab
 from tests import models
-from trtlab.capture.building.opsets import minding_opset
+from trtlab.capture.building.opsets import explain_newer_opset
 from trtlab.capture.shared.events import Listener
 from trtlab.capture.source import open_source
 from trtlab.core.errors import CancelledError
@@ -22,7 +22,7 @@ def source(tmp_path):
 
 @pytest.mark.parametrize(("newest", "count"), [(None, 0), (20, 0), (17, 1)])
 def test_a_build_past_the_newest_opset_has_a_notice(source, newest, count):
-    with minding_opset(source, newest, notices := Notices()):
+    with explain_newer_opset(source, newest, notices := Notices()):
         pass
     assert ["has opset 20. It can misread" in text for text in notices] == [True] * count
 
@@ -30,8 +30,8 @@ def test_a_build_past_the_newest_opset_has_a_notice(source, newest, count):
 def test_a_failure_names_the_opset_first_and_a_cancellation_does_not(source):
     with (
         pytest.raises(trtlab.InputError, match=r"^TensorRT here knows ONNX opsets up to 17.*crashed"),
-        minding_opset(source, 17, Notices()),
+        explain_newer_opset(source, 17, Notices()),
     ):
         raise trtlab.RunError("The worker process crashed (SIGSEGV).")
-    with pytest.raises(CancelledError), minding_opset(source, 17, Notices()):
+    with pytest.raises(CancelledError), explain_newer_opset(source, 17, Notices()):
         raise CancelledError("The work was cancelled.")

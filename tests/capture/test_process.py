@@ -77,7 +77,7 @@ class CrashesOnArrival:
 def test_a_deep_crash_leaves_room_for_the_runtimes_last_messages():
     worker = WorkerProcess(Listener(), MemoryMonitor())
     with pytest.raises(trtlab.RunError, match="SIGSEGV") as caught:
-        worker.call("measure", CrashesOnArrival())
+        worker.calls.infer(CrashesOnArrival())
     lines = caught.value.log.splitlines()
     assert len(lines) == 30
     headline = lines.index("Fatal Python error: Segmentation fault")

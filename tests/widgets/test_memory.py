@@ -11,6 +11,7 @@ from tests.views.studies import changed, traced
 from tests.widgets.panels import QUICK, find, text
 from tests.widgets.state.test_workbench import until
 from tests.widgets.walkthrough import workers
+from trtlab.capture.passes import dims
 from trtlab.capture.runner import Runner
 from trtlab.core.errors import CancelledError
 from trtlab.study import Study
@@ -47,16 +48,16 @@ def test_found_dims_reach_the_study_and_change_no_timing(untraced, monkeypatch, 
     make = Runner.__init__
     bench = untraced._bench
 
-    def find_dims(runner):
+    def find_dims(context):
         for old, new in zip(before._data.measurements, traced("bert").measurements, strict=True):
-            runner.data = runner.data.with_measurement(replace(old, tensor_dims=new.tensor_dims))
+            yield replace(old, tensor_dims=new.tensor_dims)
 
     def make_for_the_cpu(*arguments, **keywords):
         make(*arguments, **keywords | {"backend": "cpu"})
 
-    monkeypatch.setattr(Runner, "find_dims", find_dims)
+    monkeypatch.setattr(dims, "PASS", dims.PASS._replace(run=find_dims))
     monkeypatch.setattr(Runner, "__init__", make_for_the_cpu)
-    bench._worker._runner.data = before._data
+    bench._worker._runner.resume(before._data)
     if not is_warm:
         bench.release()
     assert is_offered(untraced)
@@ -73,13 +74,13 @@ def test_finding_dims_can_be_cancelled_and_loses_nothing(untraced, monkeypatch):
     before = untraced.study
     began = threading.Event()
 
-    def never_ends(runner):
+    def never_ends(runner, check, options):
         began.set()
         until(lambda: not runner.alive)
         raise CancelledError("The work was cancelled.")
 
-    monkeypatch.setattr(Runner, "find_dims", never_ends)
-    untraced._bench._worker._runner.data = before._data
+    monkeypatch.setattr(Runner, "run_check", never_ends)
+    untraced._bench._worker._runner.resume(before._data)
     assert untraced.find_dims(wait=False) is None
     until(began.is_set)
     untraced.cancel()

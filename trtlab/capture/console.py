@@ -18,7 +18,8 @@ class Console(Listener):
     """The runtime's log and the inspector's views also go to the `trtlab` logger, at DEBUG."""
 
     def __init__(self, progress: bool = True, verbose: bool = False) -> None:
-        self._shows_progress, self._prints_log = progress, verbose
+        self._shows_progress = progress
+        self._prints_log = verbose
         self.verbose = verbose or _LOGGER.isEnabledFor(logging.DEBUG)
         self._in_notebook = "ipykernel" in sys.modules
         self._has_bars = self._in_notebook or sys.stderr.isatty()
@@ -30,9 +31,8 @@ class Console(Listener):
             return
         if self._has_bars:
             self._draw(progress)
-        elif progress.depth == 0 and progress.phase not in self._announced:
-            self._announced.add(progress.phase)
-            self._write(progress.phase + (f" ({progress.total})" if progress.total else "") + "...")
+        elif progress.depth == 0:
+            self._announce(progress)
 
     def notice(self, text: str) -> None:
         self._write(f"Notice: {text}")
@@ -45,29 +45,49 @@ class Console(Listener):
     def detail(self, text: str) -> None:
         self.log(text)
 
+    def _announce(self, progress: Progress) -> None:
+        """Where no bar can be drawn, as in a log file, each phase gets one line."""
+        if progress.phase in self._announced:
+            return
+        self._announced.add(progress.phase)
+        if progress.total:
+            self._write(f"{progress.phase} ({progress.total})...")
+        else:
+            self._write(f"{progress.phase}...")
+
     def _draw(self, progress: Progress) -> None:
         """One bar for each depth, reused from phase to phase, and all cleared when the outermost ends."""
-        from tqdm.auto import tqdm
-
         if progress.finished and progress.depth == 0:
-            while self._bars:
-                bar = self._bars.popitem()[1]
-                bar.n = bar.total or bar.n  # A notebook keeps an unfinished bar on show, as a failure.
-                bar.close()
+            self._close_bars()
             return
-        counts = "{percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt} " if progress.total else ""
         if progress.depth not in self._bars:
-            self._bars[progress.depth] = tqdm(
-                total=progress.total, leave=False, bar_format="{desc} " + counts + "[{elapsed}]"
-            )
+            self._bars[progress.depth] = _new_bar(progress.total)
         bar = self._bars[progress.depth]
         if bar.desc != progress.phase:
             bar.set_description_str(progress.phase, refresh=False)
             bar.reset(progress.total)
         bar.update(progress.done - bar.n)
 
+    def _close_bars(self) -> None:
+        while self._bars:
+            _, bar = self._bars.popitem()
+            if bar.total:
+                bar.n = bar.total  # A notebook keeps an unfinished bar on show, as a failure.
+            bar.close()
+
     def _write(self, text: str) -> None:
         if self._bars and not self._in_notebook:
-            next(iter(self._bars.values())).write(printable(text), file=sys.stderr)
+            any_bar = next(iter(self._bars.values()))
+            any_bar.write(printable(text), file=sys.stderr)  # It writes above all the bars.
         else:
             print(printable(text), file=sys.stderr, flush=True)
+
+
+def _new_bar(total: int | None) -> Any:
+    from tqdm.auto import tqdm
+
+    if total:
+        layout = "{desc} {percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt} [{elapsed}]"
+    else:
+        layout = "{desc} [{elapsed}]"
+    return tqdm(total=total, leave=False, bar_format=layout)

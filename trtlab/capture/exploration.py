@@ -1,20 +1,20 @@
-"""The whole job on one runner: check, build, inspect, and measure every shape."""
+"""The whole job on one runner: build, inspect, measure every shape, and run the checks."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from trtlab.capture import notices
+from trtlab.capture.passes.all_passes import wanted_checks
+from trtlab.capture.passes.check import CheckOptions
+from trtlab.capture.planning import PlannedShape, plan_shapes
 from trtlab.capture.runner import Runner
 from trtlab.capture.shared.events import Progress
-from trtlab.core.dims.profiles import profiles_holding, resolve_shapes
-from trtlab.core.dims.shapes import Shape, format_shape
-from trtlab.core.dims.sweep import spread
+from trtlab.core.dims.shapes import Shape
 from trtlab.core.errors import ShapeRefusedError
 from trtlab.core.settings import MeasureSettings
 from trtlab.core.study_data import StudyData
-from trtlab.network.feeds import check_feeds, numpy_dtype
 
 _PHASE = "Measuring shapes"
 
@@ -29,54 +29,61 @@ def run_exploration(
     concrete_dims: bool = False,
     accuracy: Any = False,
 ) -> StudyData:
-    """`on_update` gets the study once the engine is inspected, and again after each shape."""
-    settings = settings or MeasureSettings()
+    """`on_update` gets the study once the engine is inspected, and again after each shape and check."""
+    options = CheckOptions(settings or MeasureSettings(), inputs, concrete_dims, accuracy)
+    checks = wanted_checks(options)
+
+    # Refuse mistakes before the slow build. An engine's inputs are known only once it is loaded.
     if not runner.is_engine:
-        _plan(runner.data, shapes, inputs)
-    reference = None if isinstance(accuracy, bool) else accuracy
-    if accuracy:
-        runner.reference_source(reference)
+        plan_shapes(runner.data, shapes, inputs)
+    for check in checks:
+        runner.validate_check(check, options)
     runner.start()
-    runner.check_settings(settings)
+    runner.check_settings(options.settings)
+
     runner.build(save_engine)
     on_update(runner.load())
-    plan = _plan(runner.data, shapes, inputs)
+
+    plan = plan_shapes(runner.data, shapes, inputs)
+    refusals = _measure_shapes(runner, plan, options, on_update, listed_by_user=shapes is not None)
+    runner.keep_kernels()
+    notices.tell(runner.listener, notices.about_skipped_shapes(refusals))
+
+    for check in checks:
+        on_update(runner.run_check(check, options))
+    return runner.data
+
+
+def _measure_shapes(
+    runner: Runner,
+    plan: Sequence[PlannedShape],
+    options: CheckOptions,
+    on_update: Callable[[StudyData], None],
+    listed_by_user: bool,
+) -> list[tuple[Shape, ShapeRefusedError]]:
+    """Measure the plan, and give the shapes that were skipped.
+
+    A model need not run at every shape that trtlab picked, but must at one, and at all that the user named.
+    """
     refusals = []
     try:
-        for done, (index, shape) in enumerate(plan):
-            runner.progress(Progress(_PHASE, done, len(plan)))
-            profile = runner.data.profiles[index]
+        for done, planned in enumerate(plan):
+            runner.listener.progress(Progress(_PHASE, done, len(plan)))
             try:
-                on_update(runner.measure(shape, index, settings, inputs))
+                on_update(runner.measure(planned.shape, planned.profile, options.settings, options.inputs))
             except ShapeRefusedError as error:
-                # A model need not run at every size that trtlab picked, but must at those the user named.
-                named = not runner.chose_profile and shape in (profile.min, profile.opt, profile.max)
-                refusals.append((shape, error))
-                if shapes is not None or named or len(refusals) == len(plan):
+                refusals.append((planned.shape, error))
+                if listed_by_user or _is_in_users_profile(runner, planned) or len(refusals) == len(plan):
                     raise
     finally:
-        runner.progress(Progress(_PHASE, len(plan), len(plan), finished=True))
-        for text in notices.about_measurements(runner.data.measurements):
-            runner.notice(text)
-    runner.keep_kernels()
-    if refusals:
-        skipped = "; ".join(format_shape(shape) for shape, _ in refusals[:5]) + "; …" * (len(refusals) > 5)
-        runner.notice(f"{len(refusals)} of the chosen shapes were skipped ({skipped}). {refusals[0][1]}")
-    if accuracy:
-        on_update(runner.check_accuracy(inputs, reference))
-    return runner.find_dims(inputs) if concrete_dims else runner.data
+        runner.listener.progress(Progress(_PHASE, len(plan), len(plan), finished=True))
+        notices.tell(runner.listener, notices.about_measurements(runner.data.measurements))
+    return refusals
 
 
-def _plan(data: StudyData, shapes: Any, inputs: Any) -> list[tuple[int, Shape]]:
-    """Each (profile, shape) to measure, profile by profile since a switch is slow. Checks the data too."""
-    for spec in data.inputs:
-        numpy_dtype(spec)
-    if inputs is not None and not callable(inputs):
-        check_feeds(data.inputs, inputs)
-    if shapes is None:
-        return [
-            (index, shape) for index, each in enumerate(data.profiles) for shape in spread(data.inputs, each)
-        ]
-    listed = resolve_shapes(data.inputs, shapes)
-    pairs = [(index, shape) for shape in listed for index in profiles_holding(data.profiles, shape)]
-    return sorted(pairs, key=lambda pair: pair[0])
+def _is_in_users_profile(runner: Runner, planned: PlannedShape) -> bool:
+    """Whether the user wrote this very shape, as a profile's min, opt or max."""
+    if runner.chose_profile:
+        return False
+    profile = runner.data.profiles[planned.profile]
+    return planned.shape in (profile.min, profile.opt, profile.max)

@@ -1,41 +1,86 @@
-"""What a reader must be told of a study's figures."""
+"""The notices that a study carries: what a reader must know in order to trust its figures."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+from trtlab.capture.shared.backends import Choice, Job
+from trtlab.capture.shared.events import Listener
 from trtlab.capture.shared.protocol import BuildRequest
 from trtlab.core.dims.profiles import Profile
-from trtlab.core.dims.shapes import format_shape
+from trtlab.core.dims.shapes import Shape, format_shape
+from trtlab.core.environment import Environment
 from trtlab.core.errors import quoted
+from trtlab.core.layers import Layer
 from trtlab.core.measurements import Measurement
 from trtlab.core.noise import is_noisy
+from trtlab.core.settings import BuildSettings, MeasureSettings
 from trtlab.core.study_data import StudyData
 from trtlab.formats.inspector import layer_notices
 
+CACHED_ENGINE = "The engine came from the cache, so nothing was built. Turn the cache off to build anew."
 
-def chosen_profile(profile: Profile) -> list[str]:
+_SPARSE_TACTIC = re.compile("spars|spmma", re.IGNORECASE)
+_MOST_SKIPPED_LISTED = 5
+
+
+def tell(listener: Listener, texts: Iterable[str]) -> None:
+    for text in texts:
+        listener.notice(text)
+
+
+def chosen_profile(profile: Profile) -> str:
     if profile.min == profile.max:
-        return [f"No profile was given, so one shape was chosen: {format_shape(profile.opt)}."]
-    ends = ", ".join(f"{end} {format_shape(getattr(profile, end))}" for end in ("min", "opt", "max"))
-    return [f"No profile was given, so this one was chosen: {ends}. Give the shapes that you will deploy."]
+        return f"No profile was given, so one shape was chosen: {format_shape(profile.opt)}."
+    return (
+        f"No profile was given, so this one was chosen: min {format_shape(profile.min)}, "
+        f"opt {format_shape(profile.opt)}, max {format_shape(profile.max)}. "
+        "Give the shapes that you will deploy."
+    )
 
 
-def ignored(names: Sequence[str], why: str) -> list[str]:
-    return [f"{why}, so these settings were ignored: {', '.join(names)}."] if names else []
+def unexpected_cpu(choice: Choice) -> str:
+    return (
+        f"These figures are the CPU's, although TensorRT is installed: {choice.reason}. Start a "
+        "container with `--gpus all`, or choose the cpu backend if that is what you want."
+    )
 
 
-def about_calibration(request: BuildRequest, given: bool) -> list[str]:
-    if request.calibration and not given:
+def about_unused_options(build_options: Sequence[str], job: Job, environment: Environment) -> list[str]:
+    """Name the options that the user set in vain, because no engine will be built."""
+    if environment.is_cpu:
+        unused = list(build_options)
+        if job.device:
+            unused.append("device")
+        if job.plugins:
+            unused.append("plugins")
+        return _ignored(unused, "The CPU builds no engine")
+    if job.engine_backend is not None:
+        return _ignored(build_options, "The engine is already built")
+    return []
+
+
+def about_gpu_settings(settings: MeasureSettings) -> list[str]:
+    """For the CPU backend: name the settings that only a GPU has a use for."""
+    unused = []
+    if settings.transfers:
+        unused.append("transfers")
+    if settings.cuda_graph:
+        unused.append("cuda_graph")
+    return _ignored(unused, "There is no GPU")
+
+
+def about_calibration(request: BuildRequest, user_gave_data: bool) -> list[str]:
+    if request.calibration and not user_gave_data:
         return ["INT8 was calibrated on generated data, so it shows speed but not accuracy. Give your own."]
     if request.quantized and request.settings.precision == "int8":
         return ["The model is already quantized, so it was built as it is, with no calibration."]
     if request.quantized and request.settings.precision in ("fp16", "bf16"):
         return ["A quantized model's layers can overflow in half precision. Check this engine's accuracy."]
-    return ignored(
-        ["calibration"] * (given and not request.calibration), "Nothing is quantized in this build"
-    )
+    if user_gave_data and not request.calibration:
+        return _ignored(["calibration"], "Nothing is quantized in this build")
+    return []
 
 
 def about_sizing(inputs: Sequence[str]) -> list[str]:
@@ -48,44 +93,84 @@ def about_sizing(inputs: Sequence[str]) -> list[str]:
 
 
 def about_engine(data: StudyData) -> list[str]:
-    found = layer_notices(data.layers)
-    lower = sorted({layer.precision or "FP32" for layer in data.layers} - {"FP32", "FP64"})
-    if data.build is not None and data.build.settings.precision == "fp32" and lower:
-        found.append(f"fp32 leaves the model's own types alone, and some layers run in {', '.join(lower)}.")
-    if data.build is not None and data.build.settings.sparsity == "force":
-        found.append("Weights that fit 2:4 were pruned with no retraining: this shows speed, not accuracy.")
-    if data.build is not None and data.build.settings.sparsity and any(layer.tactic for layer in data.layers):
-        sparse = sum(bool(re.search("spars|spmma", layer.tactic or "", re.I)) for layer in data.layers)
-        found.append(
-            f"Going by their tactics' names, {sparse} of {len(data.layers)} layers use a sparse kernel."
-        )
-    return found
+    texts = layer_notices(data.layers)
+    if data.build is not None:
+        texts += _about_precision(data.build.settings, data.layers)
+        texts += _about_sparsity(data.build.settings, data.layers)
+    return texts
+
+
+def about_skipped_shapes(refusals: Sequence[tuple[Shape, Exception]]) -> list[str]:
+    """Name the shapes of a sweep that the model cannot run at, with the reason for the first."""
+    if not refusals:
+        return []
+    listed = "; ".join(format_shape(shape) for shape, _ in refusals[:_MOST_SKIPPED_LISTED])
+    if len(refusals) > _MOST_SKIPPED_LISTED:
+        listed += "; …"
+    _, first_error = refusals[0]
+    return [f"{len(refusals)} of the chosen shapes were skipped ({listed}). {first_error}"]
 
 
 def about_measurements(measurements: Sequence[Measurement]) -> list[str]:
-    def shapes(chosen: list[Measurement]) -> str:
-        listed = quoted(dict.fromkeys(format_shape(item.shape or {}) for item in chosen), 3)
-        return f"{len(chosen)} of {len(measurements)} shapes ({listed})"
-
-    found = []
-    if noisy := [item for item in measurements if item.compute_ms and is_noisy(item.compute_ms)]:
-        found.append(
-            f"The timings are noisy at {shapes(noisy)}; see `latency.noisy`. "
+    texts = []
+    timed = [measurement for measurement in measurements if measurement.compute_ms]
+    noisy = [measurement for measurement in timed if is_noisy(measurement.compute_ms)]
+    if noisy:
+        texts.append(
+            f"The timings are noisy at {_some_shapes(noisy, measurements)}; see `latency.noisy`. "
             "Measure again on an idle machine, or with more iterations."
         )
-    if any(item.warm_kernels for item in measurements):
-        found.append(
+    if any(measurement.warm_kernels for measurement in measurements):
+        texts.append(
             "Compiled kernels came from the cache, so `latency.first_run_ms` leaves out what an earlier run "
             "compiled. Turn the cache off to see a cold start."
         )
-    if shared := [item for item in measurements if item.state.other_processes]:
-        found.append(
-            f"Another process was on the GPU at {shapes(shared)}, and may have slowed them; "
-            "see `latency.other_processes`."
+    shared = [measurement for measurement in measurements if measurement.state.other_processes]
+    if shared:
+        texts.append(
+            f"Another process was on the GPU at {_some_shapes(shared, measurements)}, and may have slowed "
+            "them; see `latency.other_processes`."
         )
-    if throttled := [item for item in measurements if item.state.throttled]:
-        reasons = " and ".join(sorted({reason for item in throttled for reason in item.state.throttled}))
-        found.append(
-            f"The GPU held its clocks down for {reasons} at {shapes(throttled)}; see `latency.throttled`."
+    throttled = [measurement for measurement in measurements if measurement.state.throttled]
+    if throttled:
+        reasons: set[str] = set()
+        for measurement in throttled:
+            reasons.update(measurement.state.throttled)
+        texts.append(
+            f"The GPU held its clocks down for {' and '.join(sorted(reasons))} at "
+            f"{_some_shapes(throttled, measurements)}; see `latency.throttled`."
         )
-    return found
+    return texts
+
+
+def _ignored(names: Sequence[str], why: str) -> list[str]:
+    if not names:
+        return []
+    return [f"{why}, so these settings were ignored: {', '.join(names)}."]
+
+
+def _about_precision(settings: BuildSettings, layers: Sequence[Layer]) -> list[str]:
+    lower = sorted({layer.precision or "FP32" for layer in layers} - {"FP32", "FP64"})
+    if settings.precision == "fp32" and lower:
+        return [f"fp32 leaves the model's own types alone, and some layers run in {', '.join(lower)}."]
+    return []
+
+
+def _about_sparsity(settings: BuildSettings, layers: Sequence[Layer]) -> list[str]:
+    texts = []
+    if settings.sparsity == "force":
+        texts.append("Weights that fit 2:4 were pruned with no retraining: this shows speed, not accuracy.")
+    tactics = [layer.tactic for layer in layers if layer.tactic]
+    if settings.sparsity and tactics:
+        sparse = [tactic for tactic in tactics if _SPARSE_TACTIC.search(tactic)]
+        texts.append(
+            f"Going by their tactics' names, {len(sparse)} of {len(layers)} layers use a sparse kernel."
+        )
+    return texts
+
+
+def _some_shapes(some: Sequence[Measurement], measurements: Sequence[Measurement]) -> str:
+    """Such as `2 of 9 shapes ("x:1x8", "x:2x8")`. A shape in several profiles is named once."""
+    names = [format_shape(measurement.shape or {}) for measurement in some]
+    unique_names = dict.fromkeys(names)
+    return f"{len(some)} of {len(measurements)} shapes ({quoted(unique_names, 3)})"

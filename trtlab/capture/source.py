@@ -35,17 +35,22 @@ class Source(Struct, frozen=True):
     quantized: tuple[str, ...] = ()
     #: The inputs whose data decides some tensor's size.
     sizing: tuple[str, ...] = ()
-    #: Of ONNX's own operators.
+    #: The opset of ONNX's own operators.
     opset: int = 0
+
+    @property
+    def is_engine(self) -> bool:
+        return self.engine_backend is not None
 
 
 def open_source(model: Any, scratch: Path, stem: str = "model") -> Source:
     """Check a model, and tell its kind by its content. One in memory is written under `scratch`."""
-    return read_source(*on_disk(model, scratch, stem))
+    path, name = on_disk(model, scratch, stem)
+    return read_source(path, name)
 
 
 def on_disk(model: Any, scratch: Path, stem: str = "model") -> tuple[Path, str]:
-    """A model's file and its name."""
+    """A model's file and its name. One in memory is first written under `scratch`."""
     if isinstance(model, str | os.PathLike):
         # Links are not followed, since external data lies beside the link.
         path = Path(model).expanduser()
@@ -73,12 +78,16 @@ def built_by(path: Path) -> str | None:
     """The backend that built an engine, or None for any other file."""
     head = read_head(path, HEAD_BYTES)
     offset = engine_offset(head)
-    return None if offset is None else engine_backend(head[offset:])
+    if offset is None:
+        return None
+    return engine_backend(head[offset:])
 
 
 def read_source(path: Path, name: str) -> Source:
-    name = name.encode(errors="replace").decode()
-    if backend := built_by(path):
+    """Read what a job must know of a model's file, without its weights."""
+    name = name.encode(errors="replace").decode()  # A file's name need not be valid UTF-8.
+    backend = built_by(path)
+    if backend is not None:
         return Source(name, path.absolute(), engine_backend=backend)
     from trtlab.network.model_file import external_sizes, read_model
     from trtlab.network.quantization import quantized_types
@@ -87,6 +96,7 @@ def read_source(path: Path, name: str) -> Source:
     model = read_model(path, weights=False)
     external = tuple(path.absolute().parent / location for location in external_sizes(model))
     inputs = model_inputs(model)
+    opsets = [opset.version for opset in model.opset_import if opset.domain in ("", "ai.onnx")]
     return Source(
         name,
         path.absolute(),
@@ -94,7 +104,7 @@ def read_source(path: Path, name: str) -> Source:
         external_data=external,
         quantized=quantized_types(model),
         sizing=tuple(sizing_inputs(model, inputs)),
-        opset=max((item.version for item in model.opset_import if item.domain in ("", "ai.onnx")), default=0),
+        opset=max(opsets, default=0),
     )
 
 
@@ -106,34 +116,42 @@ def guard_sources(
     `skip_unreadable` is for a job that goes on without the models that it cannot read.
     """
     outputs = [path for path in outputs if path is not None]
-    sources = [
-        *models,
-        *(path for other in others for path in (other if isinstance(other, list | tuple) else [other])),
-    ]
+    sources = list(models)
+    for other in others:
+        if isinstance(other, list | tuple):
+            sources += other
+        else:
+            sources.append(other)
     check_outputs(outputs, sources)
-    for model in models:
-        if isinstance(model, str | os.PathLike) and any(map(_may_hold_weights, outputs)):
-            try:
-                source = read_source(Path(model).expanduser(), "")
-            except InputError:
-                if not skip_unreadable:
-                    raise
-            else:
-                check_outputs(outputs, source.external_data)
+
+    # Only the model names its external data, and reading it is slow, so that is avoided where possible.
+    model_paths = [model for model in models if isinstance(model, str | os.PathLike)]
+    if not model_paths or not any(_may_hold_weights(output) for output in outputs):
+        return
+    for model in model_paths:
+        try:
+            source = read_source(Path(model).expanduser(), "")
+        except InputError:
+            if skip_unreadable:
+                continue
+            raise
+        check_outputs(outputs, source.external_data)
 
 
 def plugin_files(plugins: Any) -> tuple[Path, ...]:
     """Check one plugin's path, or a list of them."""
-    paths = [plugins] if isinstance(plugins, str | os.PathLike) else list(plugins or ())
+    if isinstance(plugins, str | os.PathLike):
+        plugins = [plugins]
+    paths = list(plugins or ())
     for path in paths:
         if not isinstance(path, str | os.PathLike):
             raise InputError(f"A plugin is the path of a shared library or a Python file, not {path!r}.")
-        read_head(path)
+        read_head(path)  # Refuses a file that cannot be read.
     return tuple(Path(path).expanduser().absolute() for path in paths)
 
 
 def _may_hold_weights(output: Any) -> bool:
-    """Whether it is worth reading the model to find out. An earlier run's engine, study or report is not."""
+    """Whether an output exists and could be a model's external data. An engine, study or report is not."""
     path = Path(output).expanduser()
     if not path.is_file():
         return False

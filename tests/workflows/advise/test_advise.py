@@ -68,7 +68,8 @@ class Pretender(Runner):
 
     def start(self):
         super().start()
-        self._real, self.data = self.data.environment, replace(self.data, environment=Environment())
+        self._real = self.data.environment
+        self.resume(replace(self.data, environment=Environment()))
 
     def build(self):
         self._largest = max(each.max["ids"][0] * each.max["ids"][1] for each in self.data.profiles)
@@ -76,10 +77,10 @@ class Pretender(Runner):
             raise trtlab.RunError("The GPU ran out of memory.")
 
     def load(self):
-        self.data = replace(self.data, environment=self._real)
+        self.resume(replace(self.data, environment=self._real))
         weights = 1000 + self.weights_per_profile * len(self.data.profiles)
         memory = EngineMemory(weights_bytes=weights, context_bytes=self._largest)
-        self.data = replace(super().load(), environment=Environment(), memory=memory)
+        self.resume(replace(super().load(), environment=Environment(), memory=memory))
 
 
 def pretend(path, budget, **faults):

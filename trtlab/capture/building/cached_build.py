@@ -1,4 +1,4 @@
-"""Builds that the engine cache may answer."""
+"""Taking an engine from the cache on disk, or else building it and putting it there."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from trtlab.capture.shared.cache import UNWRITABLE_CACHE, EngineCache, cache_key
 from trtlab.capture.shared.events import Listener
-from trtlab.capture.shared.protocol import BuildRequest
+from trtlab.capture.shared.protocol import BuildRequest, WorkerCalls
 from trtlab.core.environment import Environment
 from trtlab.core.errors import InputError
 from trtlab.core.study_data import Build
@@ -19,63 +19,91 @@ from trtlab.core.version import __version__
 
 
 class CachedBuilds:
-    """The builds of one model. `files` are all that they read."""
+    """The builds of one model. `files` are all that they read: the model, its external data and plugins."""
 
     def __init__(self, files: Iterable[Path], enabled: bool, listener: Listener) -> None:
-        self._files, self.enabled, self._listener = tuple(files), enabled, listener
-        self._content, self._written = "", [-1]
+        self.enabled = enabled
+        self._files = tuple(files)
+        self._listener = listener
+        self._files_digest = ""
+        #: The files' times of change when that digest was taken.
+        self._digested_at: list[int] | None = None
 
-    def read_files(self) -> None:
-        """Take their digest, unless it is current. Do it while waiting for something else."""
-        if self.enabled and (written := self._write_times()) != self._written:
-            try:
-                self._content, self._written = cache_key(self._files), written
-            except OSError as error:
-                raise InputError(f'Cannot read "{error.filename}": {error.strerror}.') from None
+    def digest_files(self) -> None:
+        """Take the files' digest, unless it is current. It is slow, so call this while a worker starts."""
+        if not self.enabled:
+            return
+        modified = self._modification_times()
+        if modified == self._digested_at:
+            return
+        try:
+            self._files_digest = cache_key(self._files)
+        except OSError as error:
+            raise InputError(f'Cannot read "{error.filename}": {error.strerror}.') from None
+        self._digested_at = modified
 
     def build(
         self,
-        call: Callable[[str, BuildRequest], Build],
+        worker: WorkerCalls,
         request: BuildRequest,
         environment: Environment,
-        then: Callable[[Path], object] = lambda plan: None,
+        on_plan: Callable[[Path], None] = lambda plan: None,
     ) -> Build:
-        """Put the plan at the request's target, by a worker's `call` unless it is cached.
+        """Put the plan at the request's target. The worker builds it unless it is cached.
 
-        `then` gets the plan once it is there, while the cache is being written.
+        `on_plan` gets the plan as soon as it is there, while the cache is being written.
         """
-        self.read_files()
+        self.digest_files()
         key = self._key(request, environment)
-        # A timing cache that does not exist yet is wanted as a result, and only a build makes one.
-        must_build = (
-            request.timing_cache and not request.timing_cache.exists() and environment.backend != "rtx"
-        )
-        if self.enabled and not must_build and (found := EngineCache().fetch(key, request.target)):
-            then(request.target)
-            return replace(found, cached=True)
-        build = call("build", request)
-        if not self.enabled or self._written != self._write_times():  # It was exported again meanwhile.
-            then(request.target)
+        if self.enabled and not _must_make_timing_cache(request, environment):
+            cached = EngineCache().fetch(key, request.target)
+            if cached is not None:
+                on_plan(request.target)
+                return replace(cached, cached=True)
+
+        build = worker.build(request)
+        # If the model was exported again during the build, the key may not be that of what was built.
+        if not self.enabled or self._modification_times() != self._digested_at:
+            on_plan(request.target)
             return build
-        name = request.name + " (traced)" * request.traced
+
+        name = request.name
+        if request.traced:
+            name += " (traced)"
         with ThreadPoolExecutor(1) as pool:
             stored = pool.submit(EngineCache().store, key, request.target, name, environment, build)
-            then(request.target)
+            on_plan(request.target)
         if not stored.result():
             self._listener.notice(UNWRITABLE_CACHE)
         return build
 
     def _key(self, request: BuildRequest, environment: Environment) -> str:
-        arrays = [item for batch in request.calibration for item in batch.items()]
-        data = [(name, array.shape, hashlib.sha256(array.tobytes()).hexdigest()) for name, array in arrays]
-        facts = (
+        """The settings go in whole, so that a new one is part of the key with no change here."""
+        calibration = []
+        for batch in request.calibration:
+            for name, array in batch.items():
+                calibration.append((name, array.shape, hashlib.sha256(array.tobytes()).hexdigest()))
+        machine = (
             environment.runtime,
             environment.platform,
             environment.device,
             environment.compute_capability,
         )
-        wanted = (request.settings, request.profiles, request.traced, data)
-        return cache_key((), __version__, self._content, facts, wanted)
+        engine = (request.settings, request.profiles, request.traced, calibration)
+        return cache_key((), __version__, self._files_digest, machine, engine)
 
-    def _write_times(self) -> list[int]:
-        return [path.stat().st_mtime_ns if path.exists() else 0 for path in self._files]
+    def _modification_times(self) -> list[int]:
+        return [_modification_time(path) for path in self._files]
+
+
+def _modification_time(path: Path) -> int:
+    if not path.exists():
+        return 0
+    return path.stat().st_mtime_ns
+
+
+def _must_make_timing_cache(request: BuildRequest, environment: Environment) -> bool:
+    """A timing cache that does not exist yet is wanted as a result, and only a real build makes one."""
+    if request.timing_cache is None or environment.backend == "rtx":
+        return False
+    return not request.timing_cache.exists()

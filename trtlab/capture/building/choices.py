@@ -14,7 +14,7 @@ from trtlab.network.feeds import Feeds
 
 def profiles_for(source: Source, profiles: Any, shapes: Any) -> tuple[Profile, ...]:
     """An engine has none until it is loaded. With none given, one is chosen that covers any `shapes`."""
-    if source.engine_backend is not None:
+    if source.is_engine:
         if profiles is not None:
             raise InputError(
                 f'"{source.name}" is already built, so its profiles are fixed. Leave them out and '
@@ -23,15 +23,18 @@ def profiles_for(source: Source, profiles: Any, shapes: Any) -> tuple[Profile, .
         return ()
     if profiles is not None:
         return resolve_profiles(source.inputs, profiles)
-    listed = [] if shapes is None else resolve_shapes(source.inputs, shapes)
-    return (covering_profile(source.inputs, listed) if listed else default_profile(source.inputs),)
+    if shapes is not None:
+        listed = resolve_shapes(source.inputs, shapes)
+        if listed:
+            return (covering_profile(source.inputs, listed),)
+    return (default_profile(source.inputs),)
 
 
 def calibration_for(
     source: Source, precision: str, profiles: tuple[Profile, ...], given: Any
 ) -> tuple[Feeds, ...]:
     """The batches to quantize on, or none if the model is not to be quantized here."""
-    if source.engine_backend is not None or precision not in ("int8", "fp8"):
+    if source.is_engine or precision not in ("int8", "fp8"):
         return ()
     if precision.upper() in source.quantized:
         return ()

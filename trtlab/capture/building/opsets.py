@@ -1,4 +1,4 @@
-"""A model whose opset is later than the runtime knows."""
+"""Building a model whose opset is newer than the runtime knows."""
 
 from __future__ import annotations
 
@@ -11,8 +11,11 @@ from trtlab.core.errors import InputError, RunError
 
 
 @contextmanager
-def minding_opset(source: Source, newest: int | None, listener: Listener) -> Iterator[None]:
-    """Around a build. Many such models do build, so one is tried; its failures look like anything else."""
+def explain_newer_opset(source: Source, newest: int | None, listener: Listener) -> Iterator[None]:
+    """Try to build a model whose opset is too new, and name the opset as the likely cause if that fails.
+
+    Many such models do build, and then get a notice. TensorRT's own errors never mention the opset.
+    """
     if newest is None or source.opset <= newest:
         yield
         return

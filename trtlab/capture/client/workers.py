@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from trtlab.capture.client.process import WorkerProcess
 from trtlab.capture.shared.backends import Choice, Job
-from trtlab.capture.shared.events import Listener, Progress
+from trtlab.capture.shared.events import Listener, Progress, report_phase
+from trtlab.capture.shared.protocol import WorkerCalls
 from trtlab.core.environment import Environment
 from trtlab.core.errors import CancelledError
 from trtlab.core.monitor import memory_monitor
 
+_WaitForRuntime = Callable[[], tuple[Choice, Environment]]
 
-class _Untimed(Listener):
+
+class _ProgressAndLogOnly(Listener):
     """Passes on a second worker's progress and log, and keeps its memory out of the study's timeline."""
 
     def __init__(self, listener: Listener) -> None:
@@ -28,54 +30,59 @@ class _Untimed(Listener):
 
 
 class Workers:
-    """The first worker opens its runtime as soon as this is made, while the caller reads the model.
+    """The first worker begins to open its runtime as soon as this is made.
 
-    One thread makes the calls, `started` first. Any thread may `close`.
+    One thread makes the calls, beginning with `wait_for_runtime`. Any thread may `close`.
     """
 
     def __init__(self, job: Job, listener: Listener) -> None:
-        self._job, self._listener = job, listener
-        self._running: list[WorkerProcess] = []
         self.closed = False
-        self._first = self._launch(job, listener)
+        self._job = job
+        self._listener = listener
+        self._running: list[WorkerProcess] = []
+        self._first, self._wait_for_first = self._launch(job, listener)
+
+    @property
+    def first(self) -> WorkerCalls:
+        """The worker that builds and measures. It is another one after `restart`, so do not keep it."""
+        return self._first.calls
 
     @property
     def alive(self) -> bool:
         return self._first.alive
 
-    def started(self) -> tuple[Choice, Environment]:
-        """Wait for the runtime that the first worker chose."""
-        chosen: tuple[Choice, Environment] = self._first.result()
-        return chosen
-
-    def call(self, method: str, *arguments: Any) -> Any:
-        return self._first.call(method, *arguments)
+    def wait_for_runtime(self) -> tuple[Choice, Environment]:
+        """The runtime that the first worker chose."""
+        return self._wait_for_first()
 
     def restart(self) -> None:
-        """Leave the first worker behind, and with it all the memory that it holds."""
+        """Replace the first worker with a new one, which frees all the memory that it held."""
         self._first.stop()
-        self._first = self._launch(self._job, self._listener)
-        self.started()
+        self._first, self._wait_for_first = self._launch(self._job, self._listener)
+        self.wait_for_runtime()
 
     @contextmanager
-    def second(self, on_cpu: bool) -> Iterator[WorkerProcess]:
-        worker = self._launch(Job("cpu") if on_cpu else self._job, _Untimed(self._listener))
-        try:
-            worker.result()
-            yield worker
-        finally:
-            worker.stop()
+    def second(self, phase: str, on_cpu: bool = False) -> Iterator[WorkerCalls]:
+        """A started worker beside the first, for one phase of work. `close` ends it too."""
+        job = Job("cpu") if on_cpu else self._job
+        with report_phase(self._listener, phase):
+            process, wait_for_runtime = self._launch(job, _ProgressAndLogOnly(self._listener))
+            try:
+                wait_for_runtime()
+                yield process.calls
+            finally:
+                process.stop()
 
     def close(self) -> None:
         self.closed = True
-        for worker in self._running:
-            worker.stop()
+        for process in self._running:
+            process.stop()
 
-    def _launch(self, job: Job, listener: Listener) -> WorkerProcess:
-        worker = WorkerProcess(listener, memory_monitor(job.device))
-        self._running = [*(other for other in self._running if other.alive), worker]
+    def _launch(self, job: Job, listener: Listener) -> tuple[WorkerProcess, _WaitForRuntime]:
+        process = WorkerProcess(listener, memory_monitor(job.device))
+        still_running = [other for other in self._running if other.alive]
+        self._running = [*still_running, process]
         if self.closed:  # Checked last, since another thread may have closed this meanwhile.
-            worker.stop()
+            process.stop()
             raise CancelledError("The work was cancelled.")
-        worker.send("start", job)
-        return worker
+        return process, process.begin(WorkerCalls.start, job)

@@ -1,1 +1,1 @@
-"""A file for each kind of measurement."""
+"""A file for each kind of measurement. `all_passes` lists them."""

@@ -1,4 +1,4 @@
-"""Carrying the dims seen in a traced build over to the engine that was measured.
+"""For the `dims` pass: carrying the dims seen in a traced build over to the engine that was measured.
 
 A tensor's name is no guide to its size, and need not be the same in the two builds. So layers are paired
 by what they are, and a dim is taken only if it fits what the inspector says of the tensor.
@@ -14,75 +14,89 @@ from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from itertools import accumulate
 
-from msgspec.structs import replace
-
 from trtlab.core.dims.shapes import Dims
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
 from trtlab.core.suffixes import PROFILE_MARK
 
-_DECORATION = re.compile(rf"{PROFILE_MARK.pattern}|_myl\d+$")
+#: What TensorRT adds to a tensor's name. The inspector and the debug listener do not always add the same.
+_SUFFIXES = re.compile(rf"{PROFILE_MARK.pattern}|_myl\d+$")
 
 
 def lacks_dims(data: StudyData, measurement: Measurement) -> bool:
     """Whether a tensor that the profile's layers write still has a -1 at this shape."""
-    return any(
-        tensor.name not in measurement.tensor_dims and min(tensor.dims or (), default=0) < 0
-        for layer in data.layers
-        if layer.profile == measurement.profile
-        for tensor in layer.outputs
-    )
+    for layer in data.layers:
+        if layer.profile != measurement.profile:
+            continue
+        for tensor in layer.outputs:
+            if tensor.name not in measurement.tensor_dims and _is_dynamic(tensor.dims or ()):
+                return True
+    return False
 
 
-def with_traced_dims(
-    data: StudyData, measurement: Measurement, traced: Sequence[Layer], seen: Mapping[str, Dims]
-) -> StudyData:
-    """The study with what the traced build, of layers `traced`, saw at a measurement's shape."""
-    ours, theirs = (
-        [layer for layer in layers if layer.profile == measurement.profile]
-        for layers in (data.layers, traced)
-    )
-    dims = carried_over(ours, theirs, seen) | measurement.tensor_dims
-    return data.with_measurement(replace(measurement, tensor_dims=dims))
+def traced_tensor_dims(
+    measured: Sequence[Layer], traced: Sequence[Layer], profile: int, seen: Mapping[str, Dims]
+) -> dict[str, Dims]:
+    """`carried_over` for one profile, from the two builds' whole layer lists."""
+    measured = [layer for layer in measured if layer.profile == profile]
+    traced = [layer for layer in traced if layer.profile == profile]
+    return carried_over(measured, traced, seen)
 
 
 def carried_over(
     measured: Sequence[Layer], traced: Sequence[Layer], seen: Mapping[str, Dims]
 ) -> dict[str, Dims]:
-    """Real dims by the measured engine's tensor names. Both lists hold one profile's layers."""
-    plain: dict[str, set[Dims]] = defaultdict(set)
+    """Real dims by the measured engine's tensor names. Both lists hold one profile's layers.
+
+    `seen` is what the traced build's debug listener reported.
+    """
+    traced_dims = _by_inspector_name(traced, seen)
+    real_dims: dict[str, Dims] = {}
+    for layer, twin in _paired_layers(measured, traced):
+        for tensor, twin_tensor in zip(layer.outputs, twin.outputs, strict=True):
+            if not tensor.dims or not _is_dynamic(tensor.dims) or twin_tensor.name not in traced_dims:
+                continue
+            resolved = _resolve_dynamic_dims(tensor.dims, traced_dims[twin_tensor.name])
+            if resolved:
+                real_dims.setdefault(tensor.name, resolved)
+    return real_dims
+
+
+def _by_inspector_name(traced: Sequence[Layer], seen: Mapping[str, Dims]) -> dict[str, Dims]:
+    """`seen`, also under the inspector's name where that differs only by a suffix and is unambiguous."""
+    dims_by_stem: dict[str, set[Dims]] = defaultdict(set)
     for name, dims in seen.items():
-        plain[_DECORATION.sub("", name)].add(dims)
-    namesakes: dict[str, set[str]] = defaultdict(set)
-    for tensor in (tensor for layer in traced for tensor in layer.outputs):
-        namesakes[_DECORATION.sub("", tensor.name)].add(tensor.name)
-    found: dict[str, Dims] = {}
-    for layer, twin in _pairs(measured, traced):
-        for tensor, other in zip(layer.outputs, twin.outputs, strict=True):
-            key, real = _DECORATION.sub("", other.name), seen.get(other.name)
-            if real is None and len(plain[key]) == len(namesakes[key]) == 1:
-                (real,) = plain[key]
-            if (
-                real is not None
-                and tensor.dims
-                and min(tensor.dims) < 0
-                and (fit := _fitted(tensor.dims, real))
-            ):
-                found.setdefault(tensor.name, fit)
-    return found
+        dims_by_stem[_SUFFIXES.sub("", name)].add(dims)
+    names_by_stem: dict[str, set[str]] = defaultdict(set)
+    for layer in traced:
+        for tensor in layer.outputs:
+            names_by_stem[_SUFFIXES.sub("", tensor.name)].add(tensor.name)
+
+    by_name = dict(seen)
+    for stem, names in names_by_stem.items():
+        if len(names) == 1 and len(dims_by_stem[stem]) == 1:
+            by_name.setdefault(names.pop(), dims_by_stem[stem].pop())
+    return by_name
 
 
-def _pairs(measured: Sequence[Layer], traced: Sequence[Layer]) -> Iterator[tuple[Layer, Layer]]:
-    """Layers that are the same in both builds. Where the builds differ, a run must name an ONNX node."""
-    ours, theirs = ([layer for layer in layers if layer.outputs] for layers in (measured, traced))
-    first, second = list(map(_signature, ours)), list(map(_signature, theirs))
-    if first == second:
-        yield from zip(ours, theirs, strict=True)
+def _paired_layers(measured: Sequence[Layer], traced: Sequence[Layer]) -> Iterator[tuple[Layer, Layer]]:
+    """Layers that are the same in both builds.
+
+    Where the builds differ, a stretch of equal layers counts only if one of them names an ONNX node.
+    """
+    measured = [layer for layer in measured if layer.outputs]
+    traced = [layer for layer in traced if layer.outputs]
+    measured_signatures = [_signature(layer) for layer in measured]
+    traced_signatures = [_signature(layer) for layer in traced]
+    if measured_signatures == traced_signatures:
+        yield from zip(measured, traced, strict=True)
         return
-    for start, other, count in SequenceMatcher(None, first, second, autojunk=False).get_matching_blocks():
-        if any(layer.onnx_nodes for layer in ours[start : start + count]):
-            yield from zip(ours[start : start + count], theirs[other : other + count], strict=True)
+    matcher = SequenceMatcher(None, measured_signatures, traced_signatures, autojunk=False)
+    for measured_start, traced_start, count in matcher.get_matching_blocks():
+        stretch = measured[measured_start : measured_start + count]
+        if any(layer.onnx_nodes for layer in stretch):
+            yield from zip(stretch, traced[traced_start : traced_start + count], strict=True)
 
 
 def _signature(layer: Layer) -> tuple[object, ...]:
@@ -90,23 +104,36 @@ def _signature(layer: Layer) -> tuple[object, ...]:
     return layer.type, frozenset(layer.onnx_nodes), outputs
 
 
-def _fitted(declared: Dims, real: Dims) -> Dims | None:
-    """`declared` with its -1s filled in. The trace may show the tensor under another shape."""
-    if min(real, default=0) < 0:
+def _resolve_dynamic_dims(declared: Dims, real: Dims) -> Dims | None:
+    """`declared` with its -1s filled in, or None. The trace may show the tensor under another shape."""
+    if _is_dynamic(real):
         return None
-    if len(declared) == len(real) and all(
-        dim in (-1, other) for dim, other in zip(declared, real, strict=True)
-    ):
-        return real
-    static, count = math.prod(dim for dim in declared if dim >= 0), math.prod(real)
-    if declared.count(-1) == 1 and static and count % static == 0:
-        solved = tuple(count // static if dim < 0 else dim for dim in declared)
-        return solved if _is_view(solved, real) else None
+    if len(declared) == len(real):
+        pairs = zip(declared, real, strict=True)
+        if all(declared_dim in (-1, real_dim) for declared_dim, real_dim in pairs):
+            return real
+
+    # Under another shape, only the count of elements can give the missing dim.
+    static_elements = math.prod(dim for dim in declared if dim >= 0)
+    elements = math.prod(real)
+    if declared.count(-1) != 1 or static_elements == 0 or elements % static_elements != 0:
+        return None
+    missing_dim = elements // static_elements
+    resolved = tuple(missing_dim if dim < 0 else dim for dim in declared)
+    if _is_view(resolved, real):
+        return resolved
     return None
 
 
 def _is_view(first: Dims, second: Dims) -> bool:
     """Whether one is the other with its axes reordered, or merged. An equal count could be chance."""
-    ours, theirs = (set(accumulate(dims, operator.mul)) | {1} for dims in (first, second))
-    reordered = sorted(dim for dim in first if dim != 1) == sorted(dim for dim in second if dim != 1)
-    return reordered or ours <= theirs or theirs <= ours
+    if sorted(dim for dim in first if dim != 1) == sorted(dim for dim in second if dim != 1):
+        return True
+    # Merging neighbouring axes only takes running products away.
+    first_products = {1, *accumulate(first, operator.mul)}
+    second_products = {1, *accumulate(second, operator.mul)}
+    return first_products <= second_products or second_products <= first_products
+
+
+def _is_dynamic(dims: Dims) -> bool:
+    return min(dims, default=0) < 0

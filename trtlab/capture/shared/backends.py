@@ -12,8 +12,11 @@ from trtlab.capture.shared.driver import Driver
 from trtlab.core.environment import RUNTIME_NAMES
 from trtlab.core.errors import InputError, SetupError
 
+#: The module that each backend imports, in the order in which `auto` prefers them.
 MODULES = {"tensorrt": "tensorrt", "rtx": "tensorrt_rtx"}
+#: The module of each CUDA binding, in order of preference.
 BINDINGS = {"pycuda": "pycuda", "cuda-bindings": "cuda.bindings"}
+#: The command that installs each backend.
 INSTALL = {
     "tensorrt": "`pip install tensorrt cuda-bindings`",
     "rtx": "`pip install tensorrt-rtx cuda-bindings`",
@@ -52,43 +55,61 @@ def installed_runtimes() -> list[str]:
 
 def choose(job: Job, driver: Driver, installed: Sequence[str]) -> Choice:
     """Pick a backend, or say what is missing."""
-    backend = job.backend
-    if job.engine_backend is not None:
-        if backend not in ("auto", job.engine_backend):
-            raise InputError(
-                f"This engine was built by {RUNTIME_NAMES[job.engine_backend]}, and the {backend} backend "
-                f"cannot run it. Choose the {job.engine_backend} backend, or give the ONNX model."
-            )
-        backend = job.engine_backend
+    backend = _requested_backend(job)
     if backend == "cpu":
         if job.build_only:
             raise InputError(
                 "The cpu backend builds no engine. Choose rtx, which builds with no GPU, or tensorrt."
             )
         return Choice("cpu")
-    if backend == "auto" and not driver.gpus:
-        if not job.build_only:
-            return Choice("cpu", driver.absence, surprising=bool(installed))
-        backend = "rtx"
     if backend == "auto":
-        if not installed:
-            raise SetupError(
-                f"There is a GPU ({driver.gpus[0].name}), but TensorRT is not installed. Run "
-                f"{INSTALL['tensorrt']}, or choose the cpu backend to measure on the CPU."
-            )
-        backend = installed[0]
-    name, needs_gpu = RUNTIME_NAMES[backend], not (backend == "rtx" and job.build_only)
-    if needs_gpu and not driver.gpus:
-        instead = (
-            "Choose rtx to build with none" if job.build_only else "An ONNX model can run on the cpu backend"
+        if driver.gpus:
+            backend = _first_installed(driver, installed)
+        elif job.build_only:
+            backend = "rtx"
+        else:
+            return Choice("cpu", driver.absence, surprising=bool(installed))
+    _check_usable(backend, job, driver, installed)
+    return Choice(backend)
+
+
+def _requested_backend(job: Job) -> str:
+    """A serialized engine runs only on the runtime that built it."""
+    if job.engine_backend is None:
+        return job.backend
+    if job.backend not in ("auto", job.engine_backend):
+        raise InputError(
+            f"This engine was built by {RUNTIME_NAMES[job.engine_backend]}, and the {job.backend} backend "
+            f"cannot run it. Choose the {job.engine_backend} backend, or give the ONNX model."
         )
+    return job.engine_backend
+
+
+def _first_installed(driver: Driver, installed: Sequence[str]) -> str:
+    if not installed:
+        raise SetupError(
+            f"There is a GPU ({driver.gpus[0].name}), but TensorRT is not installed. Run "
+            f"{INSTALL['tensorrt']}, or choose the cpu backend to measure on the CPU."
+        )
+    return installed[0]
+
+
+def _check_usable(backend: str, job: Job, driver: Driver, installed: Sequence[str]) -> None:
+    name = RUNTIME_NAMES[backend]
+    builds_without_gpu = backend == "rtx" and job.build_only
+    if not driver.gpus and not builds_without_gpu:
+        if job.build_only:
+            instead = "Choose rtx to build with none"
+        else:
+            instead = "An ONNX model can run on the cpu backend"
         raise SetupError(
             f"{name} needs a GPU for this, and {driver.absence}. {instead}; see `trtlab doctor`."
         )
     if backend not in installed:
-        alone = "" if driver.gpus else ", and only it can build with no GPU"
-        raise SetupError(f"{name} is not installed{alone}. Run {INSTALL[backend]}.")
+        problem = f"{name} is not installed"
+        if not driver.gpus:
+            problem += ", and only it can build with no GPU"
+        raise SetupError(f"{problem}. Run {INSTALL[backend]}.")
     if driver.gpus and job.device >= len(driver.gpus):
         listed = ", ".join(f"{index} ({gpu.name})" for index, gpu in enumerate(driver.gpus))
         raise InputError(f"There is no device {job.device}. The devices are: {listed}.")
-    return Choice(backend)

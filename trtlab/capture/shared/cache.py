@@ -34,11 +34,16 @@ _PARTIAL = re.compile(r"\.[0-9a-f]{32}\.entry\.[0-9a-f]+\.partial")
 _DEFAULT_LIMIT = "10GiB"
 _CHUNK = 8 << 20
 _ABANDONED_SECONDS = 3600
+_LENGTH_BYTES = 8
+_LONGEST_RECORD = 1 << 20
 _UNREADABLE = (OSError, ValueError, msgspec.MsgspecError)
 
 
 class Record(msgspec.Struct, frozen=True):
+    """What an entry says of itself."""
+
     model: str
+    #: The runtime and the device that made it.
     source: str
     #: None for kernels.
     build: Build | None
@@ -55,7 +60,8 @@ class Entry(msgspec.Struct, frozen=True):
 
 def cache_key(contents: Iterable[Path | memoryview], *facts: Any) -> str:
     """A digest of these files' or bytes' content, and of facts that can be written as JSON."""
-    return hashlib.sha256(msgspec.json.encode((facts, list(map(digest, contents))))).hexdigest()[:32]
+    digests = [digest(content) for content in contents]
+    return hashlib.sha256(msgspec.json.encode((facts, digests))).hexdigest()[:32]
 
 
 class EngineCache:
@@ -75,7 +81,8 @@ class EngineCache:
                 record, size = _read_record(file)
                 shutil.copyfileobj(file, copy, _CHUNK)
                 copy.truncate(size)
-            return record.build if digest(target) == record.digest else None
+            if digest(target) == record.digest:
+                return record.build
         return None
 
     def read(self, key: str) -> bytes | None:
@@ -83,7 +90,8 @@ class EngineCache:
         with suppress(*_UNREADABLE), self._open(key) as file:
             record, size = _read_record(file)
             content = file.read(size)
-            return content if digest(memoryview(content)) == record.digest else None
+            if digest(memoryview(content)) == record.digest:
+                return content
         return None
 
     def store(
@@ -98,45 +106,55 @@ class EngineCache:
 
         One that is over the limit by itself is left out, as the user asked.
         """
-        source = environment.runtime + (f" on {environment.device}" if environment.device else "")
+        source = environment.runtime
+        if environment.device:
+            source += f" on {environment.device}"
         try:
             if size_of(content) >= self.limit_bytes:
                 return True
-            record = msgspec.json.encode(Record(model, source, build, digest(content)))
-            with atomic_write(self.folder / f"{key}.entry", durable=False) as file:
-                if isinstance(content, Path):
-                    with content.open("rb") as original:
-                        shutil.copyfileobj(original, file, _CHUNK)
-                else:
-                    file.write(content)
-                file.write(record + len(record).to_bytes(8, "little"))
+            self._write(key, content, Record(model, source, build, digest(content)))
         except (InputError, OSError):
             return False
-        total = 0
-        for entry in self.entries():
-            total += entry.size_bytes
-            if total > self.limit_bytes:
-                _remove(entry.path)
+        self._evict_past_limit()
         self._remove_abandoned(_ABANDONED_SECONDS)
         return True
 
     def entries(self) -> list[Entry]:
         """The most recently used first."""
-        found = []
+        entries = []
         for path in self._files(_ENTRY):
-            with suppress(OSError), path.open("rb") as file:  # Another process may just have removed it.
-                status, record = os.fstat(file.fileno()), None
-                with suppress(*_UNREADABLE):
-                    record = _read_record(file)[0]
-                found.append(Entry(path, status.st_size, status.st_mtime, record))
-        return sorted(found, key=lambda entry: -entry.last_used)
+            with suppress(OSError):  # Another process may just have removed it.
+                entries.append(_read_entry(path))
+        return sorted(entries, key=lambda entry: entry.last_used, reverse=True)
 
     def clear(self) -> list[Entry]:
         """Remove every entry, and no other file. Gives those that went."""
         self._remove_abandoned(60)
-        return [entry for entry in self.entries() if _remove(entry.path)]
+        removed = []
+        for entry in self.entries():
+            if _remove(entry.path):
+                removed.append(entry)
+        return removed
+
+    def _write(self, key: str, content: Path | memoryview, record: Record) -> None:
+        encoded = msgspec.json.encode(record)
+        with atomic_write(self.folder / f"{key}.entry", durable=False) as file:
+            if isinstance(content, Path):
+                with content.open("rb") as original:
+                    shutil.copyfileobj(original, file, _CHUNK)
+            else:
+                file.write(content)
+            file.write(encoded + len(encoded).to_bytes(_LENGTH_BYTES, "little"))
+
+    def _evict_past_limit(self) -> None:
+        total = 0
+        for entry in self.entries():
+            total += entry.size_bytes
+            if total > self.limit_bytes:
+                _remove(entry.path)
 
     def _open(self, key: str) -> BinaryIO:
+        """Open an entry, and mark it as just used."""
         path = self.folder / f"{key}.entry"
         with suppress(OSError):
             os.utime(path)
@@ -149,7 +167,7 @@ class EngineCache:
             return []
 
     def _remove_abandoned(self, seconds: float) -> None:
-        """What a killed writer left. A live one keeps its file's time fresh."""
+        """Remove the partial files of writers that were killed. A live one keeps its file's time fresh."""
         for path in self._files(_PARTIAL):
             with suppress(OSError):
                 if time.time() - path.stat().st_mtime > seconds:
@@ -157,16 +175,27 @@ class EngineCache:
 
 
 def _remove(path: Path) -> bool:
+    """Try to remove a file, and say whether it is gone."""
     with suppress(OSError):
         path.unlink()
     return not path.exists()
 
 
+def _read_entry(path: Path) -> Entry:
+    with path.open("rb") as file:
+        status = os.fstat(file.fileno())
+        try:
+            record, _ = _read_record(file)
+        except _UNREADABLE:
+            record = None
+    return Entry(path, status.st_size, status.st_mtime, record)
+
+
 def _read_record(file: BinaryIO) -> tuple[Record, int]:
     """The record and the content's size. It leaves the file at its start."""
-    end = file.seek(-8, os.SEEK_END)
-    length = int.from_bytes(file.read(8), "little")
-    if length > min(end, 1 << 20):
+    end = file.seek(-_LENGTH_BYTES, os.SEEK_END)
+    length = int.from_bytes(file.read(_LENGTH_BYTES), "little")
+    if length > min(end, _LONGEST_RECORD):
         raise ValueError("no record")
     size = file.seek(end - length)
     record = msgspec.json.decode(file.read(length), type=Record)

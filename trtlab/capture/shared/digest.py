@@ -12,18 +12,27 @@ _MOST_THREADS = 8
 
 
 def digest(content: Path | memoryview) -> str:
-    """The SHA-256 of the SHA-256s of a file's chunks, or of some bytes'. Both give the same."""
+    """The SHA-256 of the chunks' SHA-256s. A file and its bytes give the same."""
 
-    def of_chunk(start: int) -> bytes:
-        if isinstance(content, memoryview):
-            return hashlib.sha256(content[start : start + _CHUNK]).digest()
-        with content.open("rb") as file:
-            file.seek(start)
-            return hashlib.sha256(file.read(_CHUNK)).digest()
+    def hash_chunk(start: int) -> bytes:
+        return hashlib.sha256(_read_chunk(content, start)).digest()
 
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
-        return hashlib.sha256(b"".join(pool.map(of_chunk, range(0, size_of(content), _CHUNK)))).hexdigest()
+    starts = range(0, size_of(content), _CHUNK)
+    threads = min(os.cpu_count() or 1, _MOST_THREADS)
+    with ThreadPoolExecutor(threads) as pool:
+        chunk_hashes = b"".join(pool.map(hash_chunk, starts))
+    return hashlib.sha256(chunk_hashes).hexdigest()
 
 
 def size_of(content: Path | memoryview) -> int:
-    return content.nbytes if isinstance(content, memoryview) else content.stat().st_size
+    if isinstance(content, memoryview):
+        return content.nbytes
+    return content.stat().st_size
+
+
+def _read_chunk(content: Path | memoryview, start: int) -> bytes | memoryview:
+    if isinstance(content, memoryview):
+        return content[start : start + _CHUNK]
+    with content.open("rb") as file:
+        file.seek(start)
+        return file.read(_CHUNK)

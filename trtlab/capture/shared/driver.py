@@ -11,8 +11,13 @@ from msgspec import Struct
 
 from trtlab.core.errors import SetupError
 
-_STUB_LIBRARY, _NO_DEVICE = 34, 100
-_COMPUTE_MAJOR, _COMPUTE_MINOR = 75, 76
+# From cuda.h.
+_ERROR_STUB_LIBRARY = 34
+_ERROR_NO_DEVICE = 100
+_ATTRIBUTE_COMPUTE_MAJOR = 75
+_ATTRIBUTE_COMPUTE_MINOR = 76
+
+_LIBRARY = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 _MEND = (
     "Check that `nvidia-smi` works; after a driver update, reboot. In a container, start it with "
     "`--gpus all`. To measure on the CPU instead, choose the cpu backend."
@@ -37,7 +42,7 @@ class Driver(Struct, frozen=True):
 def probe() -> Driver:
     """The GPUs that CUDA sees. Having none is no error, but a driver that fails is."""
     try:
-        cuda = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+        cuda = ctypes.CDLL(_LIBRARY)
     except OSError as error:
         if any(Path("/dev").glob("nvidia[0-9]*")):
             raise SetupError(
@@ -45,40 +50,47 @@ def probe() -> Driver:
             ) from None
         return Driver(absence="no NVIDIA driver is installed")
     status = cuda.cuInit(0)
-    if status == _STUB_LIBRARY:
+    if status == _ERROR_STUB_LIBRARY:
         return Driver(absence="only CUDA's stub library is installed, and no NVIDIA driver")
-    if status == _NO_DEVICE:
-        hidden = os.environ.get("CUDA_VISIBLE_DEVICES")
-        reason = "" if hidden is None else f' (CUDA_VISIBLE_DEVICES is "{hidden}")'
-        return Driver(absence=f"the NVIDIA driver sees no GPU{reason}")
+    if status == _ERROR_NO_DEVICE:
+        absence = "the NVIDIA driver sees no GPU"
+        if "CUDA_VISIBLE_DEVICES" in os.environ:
+            absence += f' (CUDA_VISIBLE_DEVICES is "{os.environ["CUDA_VISIBLE_DEVICES"]}")'
+        return Driver(absence=absence)
     _check(cuda, status)
-    version = _number(cuda, "cuDriverGetVersion")
-    gpus = tuple(_gpu(cuda, index) for index in range(_number(cuda, "cuDeviceGetCount")))
-    return Driver(gpus, f"{version // 1000}.{version % 1000 // 10}", "" if gpus else "CUDA sees no GPU")
+
+    version = _query_int(cuda, "cuDriverGetVersion")
+    cuda_version = f"{version // 1000}.{version % 1000 // 10}"
+    count = _query_int(cuda, "cuDeviceGetCount")
+    if count == 0:
+        return Driver(cuda=cuda_version, absence="CUDA sees no GPU")
+    return Driver(tuple(_describe_gpu(cuda, index) for index in range(count)), cuda_version)
 
 
 def _check(cuda: ctypes.CDLL, status: int) -> None:
-    if status:
-        name = ctypes.c_char_p()
-        cuda.cuGetErrorName(status, ctypes.byref(name))
-        raise SetupError(
-            f"The NVIDIA driver fails with {(name.value or b'error').decode()} ({status}). {_MEND}"
-        )
+    if status == 0:
+        return
+    name = ctypes.c_char_p()
+    cuda.cuGetErrorName(status, ctypes.byref(name))
+    error_name = (name.value or b"error").decode()
+    raise SetupError(f"The NVIDIA driver fails with {error_name} ({status}). {_MEND}")
 
 
-def _number(cuda: ctypes.CDLL, function: str, *arguments: int) -> int:
+def _query_int(cuda: ctypes.CDLL, function: str, *arguments: int) -> int:
+    """Call a driver function whose first argument points to its result."""
     value = ctypes.c_int()
     _check(cuda, getattr(cuda, function)(ctypes.byref(value), *arguments))
     return value.value
 
 
-def _gpu(cuda: ctypes.CDLL, index: int) -> Gpu:
-    device = _number(cuda, "cuDeviceGet", index)
-    name, bus, memory = ctypes.create_string_buffer(256), ctypes.create_string_buffer(32), ctypes.c_size_t()
+def _describe_gpu(cuda: ctypes.CDLL, index: int) -> Gpu:
+    device = _query_int(cuda, "cuDeviceGet", index)
+    name = ctypes.create_string_buffer(256)
     _check(cuda, cuda.cuDeviceGetName(name, len(name), device))
+    memory = ctypes.c_size_t()
     _check(cuda, cuda.cuDeviceTotalMem_v2(ctypes.byref(memory), device))
-    cuda.cuDeviceGetPCIBusId(bus, len(bus), device)
-    major, minor = (
-        _number(cuda, "cuDeviceGetAttribute", key, device) for key in (_COMPUTE_MAJOR, _COMPUTE_MINOR)
-    )
-    return Gpu(name.value.decode(), f"{major}.{minor}", memory.value, bus.value.decode() or None)
+    bus_id = ctypes.create_string_buffer(32)
+    cuda.cuDeviceGetPCIBusId(bus_id, len(bus_id), device)  # A failure leaves it empty, which is no error.
+    major = _query_int(cuda, "cuDeviceGetAttribute", _ATTRIBUTE_COMPUTE_MAJOR, device)
+    minor = _query_int(cuda, "cuDeviceGetAttribute", _ATTRIBUTE_COMPUTE_MINOR, device)
+    return Gpu(name.value.decode(), f"{major}.{minor}", memory.value, bus_id.value.decode() or None)

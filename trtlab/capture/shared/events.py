@@ -1,6 +1,9 @@
-"""What the worker tells its parent while it works, and what it answers with."""
+"""What the worker and the runner report while they work."""
 
 from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from msgspec import Struct
 
@@ -18,9 +21,9 @@ class Progress(Struct, frozen=True):
 
 
 class Listener:
-    """Hears of work in progress. This one ignores it all."""
+    """Receives reports of work in progress. This base class ignores them all."""
 
-    #: Whether `detail` is wanted. It costs time, so it is not made otherwise.
+    #: Whether `detail` is wanted. Its text takes time to make, so it is not made otherwise.
     verbose = False
 
     def progress(self, progress: Progress) -> None:
@@ -40,3 +43,13 @@ class Listener:
 
     def memory(self, sample: MemorySample) -> None:
         """The worker's memory now. `seconds` is the wall clock's time."""
+
+
+@contextmanager
+def report_phase(listener: Listener, name: str) -> Iterator[None]:
+    """Report that a phase begins, and that it ends, even if it fails."""
+    listener.progress(Progress(name))
+    try:
+        yield
+    finally:
+        listener.progress(Progress(name, finished=True))

@@ -9,19 +9,28 @@ from trtlab.core.layers import Layer, Tensor
 
 
 def describe_layers(title: str, layers: Sequence[Layer], dims: Mapping[str, Dims] | None = None) -> str:
-    """A layer list for the verbose log, a line for each. `dims` stand in for the dynamic ones."""
+    """A title, and a line for each layer. The real `dims`, by tensor name, replace the dynamic ones."""
+    real_dims = dims or {}
+    lines = [title]
+    for layer in layers:
+        line = f"  profile {layer.profile}: {layer.name}"
+        if layer.type:
+            inputs = _describe_tensors(layer.inputs, real_dims)
+            outputs = _describe_tensors(layer.outputs, real_dims)
+            line += f" ({layer.type}): {inputs} -> {outputs}"
+        lines.append(line)
+    return "\n".join(lines)
 
-    def tensors(items: Sequence[Tensor]) -> str:
-        texts = []
-        for tensor in items:
-            known = (dims or {}).get(tensor.name, tensor.dims)
-            facts = (None if known is None else format_dims(known), tensor.dtype, tensor.format)
-            texts.append(f"{tensor.name} [{', '.join(filter(None, facts))}]")
-        return ", ".join(texts) or "nothing"
 
-    lines = [
-        f"  profile {layer.profile}: {layer.name}"
-        + (f" ({layer.type}): {tensors(layer.inputs)} -> {tensors(layer.outputs)}" if layer.type else "")
-        for layer in layers
-    ]
-    return "\n".join([title, *lines])
+def _describe_tensors(tensors: Sequence[Tensor], real_dims: Mapping[str, Dims]) -> str:
+    if not tensors:
+        return "nothing"
+    return ", ".join(_describe_tensor(tensor, real_dims.get(tensor.name, tensor.dims)) for tensor in tensors)
+
+
+def _describe_tensor(tensor: Tensor, dims: Dims | None) -> str:
+    facts = [tensor.dtype, tensor.format]
+    if dims is not None:
+        facts.insert(0, format_dims(dims))
+    known = ", ".join(fact for fact in facts if fact)
+    return f"{tensor.name} [{known}]"

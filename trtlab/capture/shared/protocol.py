@@ -1,21 +1,28 @@
-"""What the worker is asked, and what it answers with."""
+"""The calls that a worker process takes, with their arguments and results."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Protocol
 
 from msgspec import Struct
 
+from trtlab.capture.shared.backends import Choice, Job
+from trtlab.capture.shared.bound_shape import ShapePass
 from trtlab.core.dims.profiles import Profile
-from trtlab.core.dims.shapes import TensorSpec
+from trtlab.core.dims.shapes import Dims, Shape, TensorSpec
+from trtlab.core.environment import Environment
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import Measurement
-from trtlab.core.settings import BuildSettings
-from trtlab.core.study_data import EngineMemory
+from trtlab.core.settings import BuildSettings, MeasureSettings
+from trtlab.core.study_data import Build, EngineMemory
+from trtlab.network.feeds import Feeds
 
 
 class BuildRequest(Struct, frozen=True):
+    """An ONNX model to build an engine from, and how."""
+
     name: str
     model: Path
     inputs: tuple[TensorSpec, ...]
@@ -24,18 +31,28 @@ class BuildRequest(Struct, frozen=True):
     #: Where the plan goes. Its folder also takes a converted model.
     target: Path
     timing_cache: Path | None = None
-    #: Build the engine that tells its tensors' dims, and not the one to measure.
+    #: Mark the unfused tensors as debug tensors. Such an engine reports their dims, and is never timed.
     traced: bool = False
     #: The types of the model's own Q/DQ nodes.
     quantized: tuple[str, ...] = ()
     #: The inputs whose data decides some tensor's size.
     sizing: tuple[str, ...] = ()
     #: If there are any, the model is quantized to INT8 on these batches.
-    calibration: tuple[dict[str, Any], ...] = ()
+    calibration: tuple[Feeds, ...] = ()
+
+
+class RunRequest(Struct, frozen=True):
+    """A profile and a shape to run at, and the data to run on."""
+
+    inputs: tuple[TensorSpec, ...]
+    profile: int
+    shape: Shape
+    #: The user's own data. The worker generates data for the inputs that this lacks.
+    given: Feeds = {}
 
 
 class Loaded(Struct, frozen=True):
-    """What a runtime tells of a model or engine that it has loaded."""
+    """What a runtime reports of a model or engine that it has loaded."""
 
     inputs: tuple[TensorSpec, ...]
     outputs: tuple[TensorSpec, ...]
@@ -46,5 +63,57 @@ class Loaded(Struct, frozen=True):
 
 class Measured(Struct, frozen=True):
     measurement: Measurement
-    #: The whole layer list, if running at this shape told more of it.
+    #: The whole layer list, if running at this shape added to what is known of it.
     layers: tuple[Layer, ...] | None = None
+
+
+class WorkerCalls(Protocol):
+    """What a worker process can be asked to do. Arguments and results travel pickled.
+
+    `start` comes first. `measure` and `infer` need `load_engine` or `load_model`, and `trace` needs
+    `load_tracer`.
+    """
+
+    def start(self, job: Job) -> tuple[Choice, Environment]:
+        """Choose a runtime, import it, open the device and load the plugins."""
+
+    def newest_opset(self) -> int | None:
+        """The newest ONNX opset that the parser knows, or None if trtlab knows of no limit."""
+
+    def build(self, request: BuildRequest) -> Build:
+        """Build an engine, and write its plan to the request's target."""
+
+    def load_engine(
+        self, path: Path, profiles: tuple[Profile, ...] = (), cached_as: str | None = None
+    ) -> tuple[Loaded, Environment]:
+        """Deserialize and inspect an engine. With no `profiles`, the engine is asked for them.
+
+        With `cached_as`, TensorRT-RTX's compiled kernels come from the cache on disk, and are listed there
+        under that name.
+        """
+
+    def load_model(self, path: Path, profiles: tuple[Profile, ...], scratch: Path) -> Loaded:
+        """Load an ONNX model on ONNX Runtime's CPU provider."""
+
+    def measure(
+        self, request: RunRequest, settings: MeasureSettings, passes: Sequence[ShapePass]
+    ) -> Measured:
+        """Bind a shape, run it once, and then run the passes in order."""
+
+    def infer(self, request: RunRequest) -> Feeds:
+        """The outputs of one run."""
+
+    def keep_kernels(self) -> None:
+        """Write the kernels that TensorRT-RTX has compiled so far to the cache on disk."""
+
+    def reference(self, path: Path, request: RunRequest) -> Feeds:
+        """The outputs of an untouched ONNX model on ONNX Runtime."""
+
+    def can_trace(self) -> bool:
+        """Whether the runtime can mark unfused tensors as debug tensors."""
+
+    def load_tracer(self, path: Path) -> tuple[Layer, ...]:
+        """Load an engine that was built with `traced`, and give its layers."""
+
+    def trace(self, request: RunRequest) -> dict[str, Dims]:
+        """Run the traced engine once, and give the dims of each tensor that it wrote."""

@@ -14,20 +14,28 @@ import signal
 import sys
 import threading
 import traceback
-from typing import Any, BinaryIO, NoReturn
+from typing import TYPE_CHECKING, Any, BinaryIO, NoReturn
 
 from trtlab.capture.shared.events import Listener, Progress
 from trtlab.core.errors import RunError, TrtlabError
 from trtlab.core.memory import MemorySample
 
+if TYPE_CHECKING:
+    from trtlab.capture.shared.protocol import WorkerCalls
+
 _PR_SET_PDEATHSIG = 1
 
+#: The name of a method of `WorkerCalls`, its arguments and its keywords.
+_Call = tuple[str, tuple[Any, ...], dict[str, Any]]
 
-class _Channel(Listener):
-    """The way to the parent. TensorRT may call back from several threads."""
+
+class _ParentPipe(Listener):
+    """Sends reports and answers to the parent. TensorRT may call back from several threads."""
 
     def __init__(self, stream: BinaryIO, verbose: bool) -> None:
-        self._stream, self._lock, self.verbose = stream, threading.Lock(), verbose
+        self.verbose = verbose
+        self._stream = stream
+        self._lock = threading.Lock()
 
     def send(self, kind: str, value: Any) -> None:
         with self._lock:
@@ -56,28 +64,36 @@ def main(answers: int, verbose: bool) -> NoReturn:
         # End of input tells of the parent's death too, but only when no library is holding the GIL.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     faulthandler.enable(all_threads=False)
-    calls: queue.SimpleQueue[tuple[str, tuple[Any, ...]]] = queue.SimpleQueue()
-    channel = _Channel(os.fdopen(answers, "wb"), verbose)
+    parent = _ParentPipe(os.fdopen(answers, "wb"), verbose)
+
+    # Imported only now, so that a crash in one of its libraries leaves a stack in the log.
     from trtlab.capture.worker.service import Service
 
-    service = Service(channel)
+    service: WorkerCalls = Service(parent)
+    calls: queue.SimpleQueue[_Call] = queue.SimpleQueue()
     threading.Thread(target=_read_calls, args=(calls,), daemon=True).start()
     while True:
-        method, arguments = calls.get()
-        try:
-            answer = ("result", getattr(service, method)(*arguments))
-        except TrtlabError as error:
-            answer = ("error", error)
-        except MemoryError:
-            answer = ("error", RunError("The machine ran out of memory. Lower the profile's max shape."))
-        except Exception as error:  # noqa: BLE001 (the parent reports it, with this traceback in the log)
-            traceback.print_exc()
-            answer = ("error", RunError(f"The worker failed with {type(error).__name__}: {error}"))
+        call = calls.get()
+        kind, value = _answer(service, call)
         sys.stderr.flush()
-        channel.send(*answer)
+        parent.send(kind, value)
 
 
-def _read_calls(calls: queue.SimpleQueue[tuple[str, tuple[Any, ...]]]) -> None:
+def _answer(service: WorkerCalls, call: _Call) -> tuple[str, Any]:
+    method, arguments, keywords = call
+    try:
+        return "result", getattr(service, method)(*arguments, **keywords)
+    except TrtlabError as error:
+        return "error", error
+    except MemoryError:
+        return "error", RunError("The machine ran out of memory. Lower the profile's max shape.")
+    except Exception as error:  # noqa: BLE001 (the parent reports it, with this traceback in the log)
+        traceback.print_exc()
+        return "error", RunError(f"The worker failed with {type(error).__name__}: {error}")
+
+
+def _read_calls(calls: queue.SimpleQueue[_Call]) -> None:
+    """Queue the parent's calls, and end the process when the parent goes, even in the middle of a call."""
     try:
         while True:
             calls.put(pickle.load(sys.stdin.buffer))

@@ -1,9 +1,15 @@
-"""What the worker process can be asked to do. It holds one runtime, one device and one engine."""
+"""The worker's side of `WorkerCalls`, which says what each call does.
+
+What a runtime needs is imported when it is first used: the CPU's imports are slow, and would count in a
+GPU worker's memory.
+"""
 
 from __future__ import annotations
 
 import importlib
 import platform
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,10 +25,11 @@ from trtlab.capture.shared.backends import (
     installed_runtimes,
     is_installed,
 )
+from trtlab.capture.shared.bound_shape import BoundShape, ShapePass
 from trtlab.capture.shared.cache import UNWRITABLE_CACHE
 from trtlab.capture.shared.driver import Driver, probe
 from trtlab.capture.shared.events import Listener
-from trtlab.capture.shared.protocol import BuildRequest, Loaded, Measured
+from trtlab.capture.shared.protocol import BuildRequest, Loaded, Measured, RunRequest
 from trtlab.capture.worker.cpu.reference import reference_outputs
 from trtlab.capture.worker.cuda.interface import Cuda, choose_binding
 from trtlab.capture.worker.cuda.nvml import Nvml
@@ -31,10 +38,11 @@ from trtlab.capture.worker.tensorrt.callbacks import Log
 from trtlab.capture.worker.tensorrt.compat import Api
 from trtlab.capture.worker.tensorrt.plugins import load_plugin
 from trtlab.core.dims.profiles import Profile
-from trtlab.core.dims.shapes import Dims, Shape, TensorSpec
+from trtlab.core.dims.shapes import Dims, Shape
 from trtlab.core.environment import RUNTIME_NAMES, Environment
 from trtlab.core.errors import SetupError
 from trtlab.core.layers import Layer
+from trtlab.core.measurements import Measurement
 from trtlab.core.settings import MeasureSettings
 from trtlab.core.study_data import Build
 from trtlab.network.feeds import Feeds, make_feeds
@@ -46,13 +54,16 @@ if TYPE_CHECKING:
 
 
 class Service:
-    """After `start`: `build`; or `load_engine` or `load_model` and then `measure`; or `load_tracer`."""
+    """Holds one runtime, one device and one engine."""
 
     _session: CpuSession | TensorRTSession
+    #: Binds a profile, a shape and its data in that session, and runs once.
+    _bind: Callable[[int, Shape, Feeds], BoundShape]
 
     def __init__(self, listener: Listener) -> None:
-        self._listener, self._timeline = listener, Timeline(listener)
-        self._references: dict[Path, Any] = {}
+        self._listener = listener
+        self._timeline = Timeline(listener)
+        self._reference_sessions: dict[Path, Any] = {}
         self._kernels: KernelCache | None = None
 
     def start(self, job: Job) -> tuple[Choice, Environment]:
@@ -62,25 +73,91 @@ class Service:
             from trtlab.capture.worker.cpu.session import cpu_environment
 
             return choice, cpu_environment()
+
         trt = _import_runtime(choice.backend)
-        self._api, self._log = Api(trt), Log(trt)
+        self._api = Api(trt)
+        self._log = Log(trt)
         trt.init_libnvinfer_plugins(self._log.logger, "")
-        self._environment = Environment(
-            choice.backend, trt.__version__, platform=f"{platform.system()} {platform.machine()}"
-        )
-        if driver.gpus:
-            gpu = driver.gpus[job.device]
-            self._environment = replace(
-                self._environment,
-                device=gpu.name,
-                compute_capability=gpu.compute_capability,
-                device_memory_bytes=gpu.memory_bytes,
-                cuda=driver.cuda,
-            )
-            if not (job.build_only and self._api.compiles_at_run_time):
-                self._open_device(job.device, gpu.pci_bus_id)
+        self._environment = _describe_machine(choice.backend, trt.__version__, driver, job.device)
+        builds_without_gpu = job.build_only and self._api.compiles_at_run_time
+        if driver.gpus and not builds_without_gpu:
+            self._open_device(job.device, driver.gpus[job.device].pci_bus_id)
         self._plugins = [load_plugin(trt, path) for path in job.plugins]
         return choice, self._environment
+
+    def newest_opset(self) -> int | None:
+        return self._api.newest_opset
+
+    def build(self, request: BuildRequest) -> Build:
+        from trtlab.capture.worker.tensorrt.builder import build_engine
+
+        with self._timeline.following("build"):
+            return build_engine(self._api, self._log, self._listener, request)
+
+    def load_engine(
+        self, path: Path, profiles: tuple[Profile, ...] = (), cached_as: str | None = None
+    ) -> tuple[Loaded, Environment]:
+        from trtlab.capture.worker.tensorrt.bound_engine import BoundEngine
+        from trtlab.capture.worker.tensorrt.engine import read_plan
+        from trtlab.capture.worker.tensorrt.kernel_cache import KernelCache
+        from trtlab.capture.worker.tensorrt.session import Device, TensorRTSession
+
+        with self._timeline.following("load"):
+            plan = read_plan(path)
+            if cached_as is not None and self._api.compiles_at_run_time:
+                self._kernels = KernelCache(plan, cached_as, self._environment)
+            device = Device(self._cuda, self._nvml, self._meter)
+            session = TensorRTSession(
+                self._api, self._log, self._listener, device, plan, path.name, profiles, self._kernels
+            )
+            self._session = session
+            self._bind = partial(BoundEngine, session)
+            del plan  # So that the timeline's last sample of the load does not count it.
+        return session.loaded, replace(self._environment, unsupported_device=session.unsupported_device)
+
+    def load_model(self, path: Path, profiles: tuple[Profile, ...], scratch: Path) -> Loaded:
+        from trtlab.capture.worker.cpu.bound_model import BoundModel
+        from trtlab.capture.worker.cpu.session import CpuSession
+
+        with self._timeline.following("load"):
+            self._session = CpuSession(self._listener, path, profiles, scratch)
+            self._bind = partial(BoundModel, self._session)
+        return self._session.loaded
+
+    def measure(
+        self, request: RunRequest, settings: MeasureSettings, passes: Sequence[ShapePass]
+    ) -> Measured:
+        layers_before = self._session.layers
+        measurement = self._run_passes(request, settings, passes)
+        self._timeline.mark("run")
+        if self._session.layers == layers_before:
+            return Measured(measurement)
+        return Measured(measurement, self._session.layers)
+
+    def infer(self, request: RunRequest) -> Feeds:
+        return self._session.infer(request.profile, request.shape, _feeds_for(request))
+
+    def keep_kernels(self) -> None:
+        if self._kernels is None:
+            return
+        written = self._kernels.keep()
+        if not written:
+            self._listener.notice(UNWRITABLE_CACHE)
+
+    def reference(self, path: Path, request: RunRequest) -> Feeds:
+        return reference_outputs(path, _feeds_for(request), self._reference_sessions)
+
+    def can_trace(self) -> bool:
+        return self._api.has_debug_tensors
+
+    def load_tracer(self, path: Path) -> tuple[Layer, ...]:
+        from trtlab.capture.worker.tensorrt.tracer import Tracer
+
+        self._tracer = Tracer(self._api, self._log, self._cuda, self._meter, path)
+        return self._tracer.layers
+
+    def trace(self, request: RunRequest) -> dict[str, Dims]:
+        return self._tracer.trace(request.profile, request.shape, _feeds_for(request))
 
     def _open_device(self, device: int, pci_bus_id: str | None) -> None:
         self._nvml = Nvml(pci_bus_id)  # It must see the GPU's processes before this one is among them.
@@ -94,74 +171,34 @@ class Service:
             cuda_binding=self._cuda.name,
         )
 
-    def build(self, request: BuildRequest) -> Build:
-        from trtlab.capture.worker.tensorrt.builder import build_engine
+    def _run_passes(
+        self, request: RunRequest, settings: MeasureSettings, passes: Sequence[ShapePass]
+    ) -> Measurement:
+        """The shape's data, and any CUDA graph of it, last through all the passes and no longer."""
+        feeds = _feeds_for(request)
+        bound = self._bind(request.profile, request.shape, feeds)
+        measurement = Measurement(profile=request.profile, shape=request.shape)
+        for shape_pass in passes:
+            measurement = shape_pass.measure(bound, settings, measurement)
+        return measurement
 
-        with self._timeline.following("build"):
-            return build_engine(self._api, self._log, self._listener, request)
 
-    def load_engine(
-        self, path: Path, profiles: tuple[Profile, ...] = (), cached_as: str | None = None
-    ) -> tuple[Loaded, Environment]:
-        """With `cached_as`, the name to list them under, compiled kernels come from the cache on disk."""
-        from trtlab.capture.worker.tensorrt.engine import read_plan
-        from trtlab.capture.worker.tensorrt.kernel_cache import KernelCache
-        from trtlab.capture.worker.tensorrt.session import TensorRTSession
+def _feeds_for(request: RunRequest) -> Feeds:
+    return make_feeds(request.inputs, request.shape, request.given)
 
-        with self._timeline.following("load"):
-            plan = read_plan(path)
-            if cached_as is not None and self._api.compiles_at_run_time:
-                self._kernels = KernelCache(plan, cached_as, self._environment)
-            tools = (self._api, self._log, self._listener, self._cuda, self._nvml, self._meter)
-            self._session = session = TensorRTSession(*tools, plan, path.name, profiles, self._kernels)
-            del plan
-        return session.loaded, replace(self._environment, unsupported_device=session.unsupported_device)
 
-    def keep_kernels(self) -> None:
-        if self._kernels is not None and not self._kernels.keep():
-            self._listener.notice(UNWRITABLE_CACHE)
-
-    def load_model(self, path: Path, profiles: tuple[Profile, ...], scratch: Path) -> Loaded:
-        from trtlab.capture.worker.cpu.session import CpuSession
-
-        with self._timeline.following("load"):
-            self._session = CpuSession(self._listener, path, profiles, scratch)
-        return self._session.loaded
-
-    def measure(
-        self,
-        inputs: tuple[TensorSpec, ...],
-        profile: int,
-        shape: Shape,
-        given: Feeds,
-        settings: MeasureSettings,
-    ) -> Measured:
-        measured = self._session.measure(profile, shape, make_feeds(inputs, shape, given), settings)
-        self._timeline.mark("run")
-        return measured
-
-    def infer(self, inputs: tuple[TensorSpec, ...], profile: int, shape: Shape, given: Feeds) -> Feeds:
-        return self._session.infer(profile, shape, make_feeds(inputs, shape, given))
-
-    def reference(self, path: Path, inputs: tuple[TensorSpec, ...], shape: Shape, given: Feeds) -> Feeds:
-        return reference_outputs(path, make_feeds(inputs, shape, given), self._references)
-
-    def newest_opset(self) -> int | None:
-        return self._api.newest_opset
-
-    def can_trace(self) -> bool:
-        return self._api.has_debug_tensors
-
-    def load_tracer(self, path: Path) -> tuple[Layer, ...]:
-        from trtlab.capture.worker.tensorrt.tracer import Tracer
-
-        self._tracer = Tracer(self._api, self._log, self._cuda, self._meter, path)
-        return self._tracer.layers
-
-    def trace(
-        self, inputs: tuple[TensorSpec, ...], profile: int, shape: Shape, given: Feeds
-    ) -> dict[str, Dims]:
-        return self._tracer.trace(profile, shape, make_feeds(inputs, shape, given))
+def _describe_machine(backend: str, version: str, driver: Driver, device: int) -> Environment:
+    environment = Environment(backend, version, platform=f"{platform.system()} {platform.machine()}")
+    if not driver.gpus:
+        return environment
+    gpu = driver.gpus[device]
+    return replace(
+        environment,
+        device=gpu.name,
+        compute_capability=gpu.compute_capability,
+        device_memory_bytes=gpu.memory_bytes,
+        cuda=driver.cuda,
+    )
 
 
 def _import_runtime(backend: str) -> Any:
@@ -185,9 +222,11 @@ def _open_cuda(device: int) -> Cuda:
 
         return CudaBindings(device)
     except Exception as error:  # noqa: BLE001 (each package has errors of its own)
-        other = next(name for name in BINDINGS if name != binding)
-        install = "" if is_installed(BINDINGS[other]) else f"install {other} and "
+        (other,) = BINDINGS.keys() - {binding}
+        way_out = f"set TRTLAB_CUDA={other}"
+        if not is_installed(BINDINGS[other]):
+            way_out = f"install {other} and {way_out}"
         raise SetupError(
             f"{binding} cannot open device {device} ({error}). If the GPU is not full, install a build for "
-            f"this driver's CUDA version, or {install}set TRTLAB_CUDA={other}."
+            f"this driver's CUDA version, or {way_out}."
         ) from None

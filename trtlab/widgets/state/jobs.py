@@ -12,6 +12,9 @@ from msgspec.structs import replace
 
 from trtlab.capture import notices
 from trtlab.capture.exploration import run_exploration
+from trtlab.capture.passes import dims
+from trtlab.capture.passes.all_passes import wanted_checks
+from trtlab.capture.passes.check import Check, CheckOptions
 from trtlab.capture.runner import Runner
 from trtlab.capture.shared.events import Progress
 from trtlab.core.dims.shapes import Shape, format_shape
@@ -24,107 +27,142 @@ from trtlab.widgets.state.options import measuring, picked
 from trtlab.widgets.state.sources import Model
 from trtlab.widgets.state.warm_worker import RELOADED, WarmWorker
 
+_CHECK_OPTIONS = ("concrete_dims", "accuracy")
+
 
 def explore(
     worker: WarmWorker, model: Model, options: dict[str, Any], folder: Path, on_entry: Callable[[Entry], None]
 ) -> None:
     """Build and measure. `on_entry` gets the new entry once its engine is loaded, and kept under `folder`."""
-    _mute_warnings()
+    _mute_cpu_warning()
     stamp = stamp_of(model.source.path)
     runner = worker.for_model(model, options, options.get("profiles"))
-    runner.data = replace(runner.data, name=model.source.name)
+    runner.rename(model.source.name)
 
-    def update(data: StudyData) -> None:
+    def on_update(data: StudyData) -> None:
         if worker.entry is None:
-            engine = None
-            if not data.environment.is_cpu:
-                engine = runner.save_engine(Path(tempfile.mkdtemp(dir=folder), "model.engine"))
+            engine = _copy_engine(runner, folder)
             worker.entry = Entry(0, Study(data), None, model, options, stamp, engine, "measuring")
             on_entry(worker.entry)
-        _take(worker, worker.entry, data)
+        _show(worker, worker.entry, data)
 
-    ending: str | None = "failed"
     try:
-        checks = picked(options, ("concrete_dims", "accuracy"))
-        run_exploration(runner, options.get("shapes"), measuring(options), on_update=update, **checks)
-        ending = None
-    finally:
-        if (entry := worker.entry) is not None:
-            if ending and worker.activity.cancelling:
-                ending = "cancelled"
-            if ending:
-                how = "was cancelled" if ending == "cancelled" else "failed"
-                runner.notice(f"Measuring {how} after {counted(len(runner.data.measurements), 'shape')}.")
-            _take(worker, entry, runner.data)
-            entry.unfinished = ending
+        checks = picked(options, _CHECK_OPTIONS)
+        run_exploration(runner, options.get("shapes"), measuring(options), on_update=on_update, **checks)
+    except BaseException:
+        _finish_entry(worker, runner, completed=False)
+        raise
+    _finish_entry(worker, runner, completed=True)
 
 
 def extend(worker: WarmWorker, entry: Entry, shape: Shape, profile: int | None) -> None:
-    """Measure one more shape. It is the entry's before the slower checks that the build asked for begin."""
+    """Measure one more shape and show it at once, then run the slower checks."""
     before = entry.data
-    runner = worker.holding(entry) or worker.reload(entry)
+    runner = worker.holding(entry)
+    if runner is None:
+        runner = worker.reload(entry)
     worker.progress(Progress(f"Measuring {format_shape(shape)}"))
-    data = runner.measure(shape, profile, replace(measuring(entry.options), brief=True))
-    # A worker that has loaded the engine anew knows less than the study of the profiles it has not run.
-    ran = {item.profile for item in newly_measured(before, data).values()}
-    layers = [layer for layer in before.layers if layer.profile not in ran]
-    layers += [layer for layer in data.layers if layer.profile in ran]
-    stale = notices.about_measurements(before.measurements)
-    kept = [text for text in data.notices if text not in stale]
-    is_reloaded = RELOADED in data.notices
-    runner.data = replace(
-        data,
-        layers=tuple(sorted(layers, key=lambda layer: layer.profile)),
-        # The timeline is of one process, and a later one has a clock of its own.
-        timeline=before.timeline if is_reloaded else data.timeline,
-        notices=(*kept, *notices.about_measurements(data.measurements)),
-    )
+    settings = replace(measuring(entry.options), brief=True)
+    after = runner.measure(shape, profile, settings)
+    runner.resume(_merge_new_shape(before, after))
     entry.extended = True
-    _take(worker, entry, runner.data)
-    if entry.options.get("concrete_dims") and not is_reloaded:
-        _follow_up(worker, entry, runner, runner.find_dims)
-    if entry.options.get("accuracy"):
-        reference = entry.unchanged_model().source.path
-        _follow_up(worker, entry, runner, lambda: runner.check_accuracy(reference=reference))
+    _show(worker, entry, runner.data)
+
+    options = CheckOptions(settings, **picked(entry.options, _CHECK_OPTIONS))
+    # A worker that has reloaded the engine has no model: none to build again, and none to compare with.
+    if RELOADED in after.notices:
+        options = options._replace(concrete_dims=False)
+    if options.accuracy:
+        options = options._replace(accuracy=entry.unchanged_model().source.path)
+    for check in wanted_checks(options):
+        _run_check(worker, entry, runner, check, options)
 
 
 def find_dims(worker: WarmWorker, entry: Entry) -> None:
-    """Make the second build that finds the dims which the inspector left open."""
-    model, runner, data = entry.unchanged_model(), worker.holding(entry), entry.data
+    """Make the second build that finds the dims which the inspector left at -1."""
+    model = entry.unchanged_model()
+    data = entry.data
+    runner = worker.holding(entry)
     if runner is None or runner.is_engine:
         # This needs the model and not the measured engine, which is neither built nor loaded.
         runner = worker.for_model(model, entry.options | {"backend": data.environment.backend}, data.profiles)
         runner.start()
-        runner.data = data
-    _follow_up(worker, entry, runner, runner.find_dims)
+        runner.resume(data)
+    _run_check(worker, entry, runner, dims.PASS, CheckOptions(concrete_dims=True))
     entry.options = entry.options | {"concrete_dims": True}
     if worker.entry is None:
         worker.stop()
 
 
 def started_runner(worker: WarmWorker, model: Model, options: dict[str, Any], profiles: Any) -> Runner:
-    _mute_warnings()
+    _mute_cpu_warning()
     runner = worker.for_model(model, options, profiles)
     runner.start()
     return runner
 
 
-def _follow_up(worker: WarmWorker, entry: Entry, runner: Runner, check: Callable[[], object]) -> None:
-    """Keep what a check of measured shapes finds, even if it is cut short. The timeline stays as it is."""
+def _copy_engine(runner: Runner, folder: Path) -> Path | None:
+    """The lab's own copy, which outlasts the runner. The CPU builds no engine."""
+    if runner.data.environment.is_cpu:
+        return None
+    return runner.save_engine(Path(tempfile.mkdtemp(dir=folder), "model.engine"))
+
+
+def _finish_entry(worker: WarmWorker, runner: Runner, completed: bool) -> None:
+    """Give the build's entry, if it got as far as one, the final study and the way that it ended."""
+    entry = worker.entry
+    if entry is None:
+        return
+    shapes = counted(len(runner.data.measurements), "shape")
+    if completed:
+        unfinished = None
+    elif worker.activity.cancelling:
+        unfinished = "cancelled"
+        runner.listener.notice(f"Measuring was cancelled after {shapes}.")
+    else:
+        unfinished = "failed"
+        runner.listener.notice(f"Measuring failed after {shapes}.")
+    _show(worker, entry, runner.data)
+    entry.unfinished = unfinished
+
+
+def _merge_new_shape(before: StudyData, after: StudyData) -> StudyData:
+    """The study with the new shape, and with all that the entry knew before it."""
+    # A worker that has loaded the engine anew knows less than the study of the profiles it has not run.
+    profiles_run = {measurement.profile for measurement in newly_measured(before, after).values()}
+    layers = [layer for layer in before.layers if layer.profile not in profiles_run]
+    layers += [layer for layer in after.layers if layer.profile in profiles_run]
+    layers.sort(key=lambda layer: layer.profile)
+
+    stale_notices = notices.about_measurements(before.measurements)
+    texts = [text for text in after.notices if text not in stale_notices]
+    texts += notices.about_measurements(after.measurements)
+
+    timeline = after.timeline
+    if RELOADED in after.notices:
+        # The timeline is of one process, and a later one has a clock of its own.
+        timeline = before.timeline
+    return replace(after, layers=tuple(layers), notices=tuple(texts), timeline=timeline)
+
+
+def _run_check(worker: WarmWorker, entry: Entry, runner: Runner, check: Check, options: CheckOptions) -> None:
+    """Show what a check finds, even if it is cut short. The timeline stays as it is."""
     timeline = entry.data.timeline
     try:
-        check()
+        runner.run_check(check, options)
     finally:
-        runner.data = replace(runner.data, timeline=timeline)
-        _take(worker, entry, runner.data)
+        runner.resume(replace(runner.data, timeline=timeline))
+        _show(worker, entry, runner.data)
 
 
-def _take(worker: WarmWorker, entry: Entry, data: StudyData) -> None:
-    for item in newly_measured(entry.data, data).values():
-        worker.log(f"Measured {format_shape(item.shape or {})} in profile {item.profile}")
-    worker.activity.study = entry.study = Study(data)
+def _show(worker: WarmWorker, entry: Entry, data: StudyData) -> None:
+    """Make this the entry's study, and log the shapes that are new in it."""
+    for measurement in newly_measured(entry.data, data).values():
+        worker.log(f"Measured {format_shape(measurement.shape or {})} in profile {measurement.profile}")
+    entry.study = Study(data)
+    worker.activity.study = entry.study
 
 
-def _mute_warnings() -> None:
+def _mute_cpu_warning() -> None:
     """The lab itself says when figures are the CPU's. A warning would land in whichever cell ran last."""
     warnings.filterwarnings("ignore", category=TrtlabWarning, module=r"trtlab\.widgets\.")

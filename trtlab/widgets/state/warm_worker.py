@@ -23,7 +23,7 @@ _LOADER_OPTIONS = ("device", "cache", "plugins")
 
 
 class WarmWorker(Listener):
-    """The job's thread makes runners, each of which ends the one before. Any thread may `stop` it."""
+    """Holds at most one runner. Only the job's thread makes a new one, but any thread may `stop` it."""
 
     def __init__(self) -> None:
         #: The job under way or last ended, which hears what the runner says.
@@ -37,31 +37,41 @@ class WarmWorker(Listener):
     def warm(self) -> Entry | None:
         """The entry whose engine a live process holds."""
         runner = self._runner
-        return self.entry if runner is not None and runner.alive else None
+        if runner is None or not runner.alive:
+            return None
+        return self.entry
 
     def holding(self, entry: Entry) -> Runner | None:
-        return self._runner if self.warm is entry else None
+        """The runner, if it has this entry's engine loaded."""
+        if self.warm is not entry:
+            return None
+        return self._runner
 
     def for_model(self, model: Model, options: Mapping[str, Any], profiles: Any) -> Runner:
         """A runner that is not yet started. `options` are arguments of `trtlab.explore`."""
         given = picked(options, (*_LOADER_OPTIONS, "backend", "calibration"))
-        return self._new(model.source.path, profiles, building(options), **given)
+        return self._replace_runner(model.source.path, profiles, building(options), **given)
 
     def reload(self, entry: Entry) -> Runner:
         """A runner with the entry's own engine, or on the CPU its model, and its study so far."""
-        data, given = entry.data, picked(entry.options, _LOADER_OPTIONS)
-        source = (
-            (entry.unchanged_model().source.path, data.profiles) if entry.engine is None else (entry.engine,)
-        )
-        runner = self._new(*source, backend=data.environment.backend, **given)
+        data = entry.data
+        given = picked(entry.options, _LOADER_OPTIONS)
+        given["backend"] = data.environment.backend
+        if entry.engine is None:
+            runner = self._replace_runner(entry.unchanged_model().source.path, data.profiles, **given)
+        else:
+            runner = self._replace_runner(entry.engine, **given)
         runner.open()
-        runner.data = data.with_notice(RELOADED) if data.measurements else data
+        if data.measurements:
+            data = data.with_notice(RELOADED)
+        runner.resume(data)
         self.entry = entry
         return runner
 
     def keep_kernels(self) -> None:
         """Save what the runtime has compiled. The lab may be closed meanwhile, and that loses only time."""
-        if (runner := self._runner) is not None:
+        runner = self._runner
+        if runner is not None:
             with suppress(TrtlabError):
                 runner.keep_kernels()
 
@@ -80,7 +90,7 @@ class WarmWorker(Listener):
     def log(self, line: str) -> None:
         self.activity.log(line)
 
-    def _new(self, *arguments: Any, **keywords: Any) -> Runner:
+    def _replace_runner(self, *arguments: Any, **keywords: Any) -> Runner:
         self.stop()
         self.entry = None
         runner = Runner(*arguments, **keywords, listener=self)

@@ -6,8 +6,6 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from msgspec.structs import replace
-
 from trtlab.capture.runner import Runner
 from trtlab.capture.source import Source
 from trtlab.core.dims.profiles import Profile
@@ -41,78 +39,103 @@ class AdviceJob:
         iterations: Any = None,
         inputs: Any = None,
     ) -> None:
-        if source.engine_backend is not None:
+        if source.is_engine:
             raise InputError(f'"{source.name}" is an engine, so its profiles are fixed. Give the ONNX model.')
-        self._source, self._given, self._inputs = source, workload, inputs
-        self._most = whole_number("max_profiles", max_profiles, 1, MOST_PROFILES)
-        self._budget = None if memory_budget is None else size_in_bytes("memory_budget", memory_budget)
-        self._shapes = whole_number("max_shapes", max_shapes, 1, 1000)
-        self._iterations = (
-            None if iterations is None else whole_number("iterations", iterations, 1, 1_000_000)
-        )
+        self._source = source
+        self._workload = workload
+        self._inputs = inputs
+        self._max_profiles = whole_number("max_profiles", max_profiles, 1, MOST_PROFILES)
+        self._budget: int | None = None
+        if memory_budget is not None:
+            self._budget = size_in_bytes("memory_budget", memory_budget)
+        self._max_shapes = whole_number("max_shapes", max_shapes, 1, 1000)
+        self._iterations: int | None = None
+        if iterations is not None:
+            self._iterations = whole_number("iterations", iterations, 1, 1_000_000)
 
     def run(self, new_runner: _NewRunner) -> Advice:
-        workload = read_workload(self._given, self._source.inputs)
+        workload = read_workload(self._workload, self._source.inputs)
         search = ProfileSearch(workload)
-        (wide,), notices = search.propose(1), list(workload.notices)
-        visits: list[SampledShape] = []
-        trials = None
-        with self._fitted(new_runner, workload, search, notices) as runner:
+        (wide,) = search.propose(1)
+        notices = list(workload.notices)
+
+        sample: list[SampledShape] = []
+        proposal_timing = None
+        with self._load_proposal(new_runner, workload, search, notices) as runner:
             proposed = runner.data
             if not proposed.environment.is_cpu and proposed.profiles != (wide,):
-                visits = sample_shapes(workload, [proposed.profiles], self._shapes)
-                trial = self._trial(runner, visits)
-                proposed = trial.data
+                sample = sample_shapes(workload, [proposed.profiles], self._max_shapes)
+                proposal_timing = self._time(runner, sample)
+                proposed = proposal_timing.data
         notices += proposed.notices
-        if visits:
+
+        timings = None
+        if proposal_timing is not None:
             try:
-                with self._loaded(new_runner, (wide,)) as runner:
-                    trials = (self._trial(runner, visits), trial)
-                notices += trials[0].data.notices
+                with self._load(new_runner, (wide,)) as runner:
+                    wide_timing = self._time(runner, sample)
             except RunError as error:  # Often it is too large, which is why the user asked.
                 notices.append(f"The engine with one wide profile failed: {error.args[0]}")
+            else:
+                timings = (wide_timing, proposal_timing)
+                notices += wide_timing.data.notices
+
         if not any(wide.max in profile for profile in proposed.profiles):
             notices.append(
                 "To save memory, the proposal leaves out some large shapes that the wide profile holds and "
                 "the workload does not. Such a request would be refused."
             )
-        unique = tuple(dict.fromkeys(notices))
-        return Advice(AdviceData(workload, wide, proposed, self._budget, tuple(visits), trials, unique))
+        unique_notices = tuple(dict.fromkeys(notices))
+        return Advice(
+            AdviceData(workload, wide, proposed, self._budget, tuple(sample), timings, unique_notices)
+        )
 
-    def _fitted(
+    def _load_proposal(
         self, new_runner: _NewRunner, workload: Workload, search: ProfileSearch, notices: list[str]
     ) -> Runner:
-        """A runner with the proposal loaded. One over the budget is proposed again, smaller."""
-        tried: list[StudyData] = []
-        runner = self._loaded(new_runner, search.propose(self._most), workload.notices)
-        while self._budget is not None:
-            if (held := held_bytes(runner.data)) is None:
-                notices.append("The memory budget was not applied, as this runtime does not tell the memory.")
-            if held is None or held <= self._budget:
-                break
-            tried.append(runner.data)
-            is_last = len(tried) == _MOST_BUILDS - 1
-            smaller = smaller_proposal(search, workload, runner.data, self._budget, is_last)
-            if smaller is None or len(tried) == _MOST_BUILDS:
-                least = min(reversed(tried), key=lambda data: held_bytes(data) or 0)
-                if least is tried[-1]:
-                    break
-                runner.close()
-                return self._loaded(new_runner, least.profiles)
-            runner.log(f"These profiles take {held:,} bytes, which is over the budget. Trying smaller ones.")
-            runner.close()
-            runner = self._loaded(new_runner, smaller)
-        return runner
+        """A runner with the proposed profiles loaded. While they are over the budget, smaller ones are built.
 
-    def _loaded(
+        If none fits, it has those that took the least memory.
+        """
+        runner = self._load(new_runner, search.propose(self._max_profiles), workload.notices)
+        if self._budget is None:
+            return runner
+
+        over_budget: list[StudyData] = []
+        while True:
+            held = held_bytes(runner.data)
+            if held is None:
+                notices.append("The memory budget was not applied, as this runtime does not tell the memory.")
+                return runner
+            if held <= self._budget:
+                return runner
+            over_budget.append(runner.data)
+            is_last = len(over_budget) == _MOST_BUILDS - 1
+            smaller = smaller_proposal(search, workload, runner.data, self._budget, is_last)
+            if smaller is None or len(over_budget) == _MOST_BUILDS:
+                break
+            runner.listener.log(
+                f"These profiles take {held:,} bytes, which is over the budget. Trying smaller ones."
+            )
+            runner.close()
+            runner = self._load(new_runner, smaller)
+
+        # Of equals take the latest, which is loaded already.
+        smallest = min(reversed(over_budget), key=lambda data: held_bytes(data) or 0)
+        if smallest is over_budget[-1]:
+            return runner
+        runner.close()
+        return self._load(new_runner, smallest.profiles)
+
+    def _load(
         self, new_runner: _NewRunner, profiles: Sequence[Profile], notices: Sequence[str] = ()
     ) -> Runner:
-        """The CPU has nothing to compare, so it loads nothing."""
+        """A runner with an engine of these profiles. The CPU has nothing to compare, so it loads nothing."""
         runner = new_runner(profiles)
-        runner.data = replace(runner.data, name=self._source.name)
+        runner.rename(self._source.name)
         try:
             for text in notices:
-                runner.notice(text)
+                runner.listener.notice(text)
             if not runner.data.environment.is_cpu:
                 runner.build()
                 runner.load()
@@ -121,9 +144,9 @@ class AdviceJob:
             raise
         return runner
 
-    def _trial(self, runner: Runner, visits: Sequence[SampledShape]) -> TimedWorkload:
-        warm(runner, visits, self._inputs)
-        return time_workload(runner, visits, self._iterations, self._inputs)
+    def _time(self, runner: Runner, sample: Sequence[SampledShape]) -> TimedWorkload:
+        warm(runner, sample, self._inputs)
+        return time_workload(runner, sample, self._iterations, self._inputs)
 
 
 def smaller_proposal(
@@ -132,19 +155,23 @@ def smaller_proposal(
     """What to try after an engine that was over the budget, or None if nothing is left.
 
     Activations are taken to grow in step with the inputs' elements. Once the maxes can shrink no further,
-    only fewer profiles can help, on a runtime that keeps weights for each.
+    only fewer profiles can help, on a runtime that keeps weights for each. The last try shrinks all it can.
     """
-    count, weights, activations = len(built.profiles), built.memory.weights_bytes, built.memory.context_bytes
+    count = len(built.profiles)
+    weights = built.memory.weights_bytes
+    activations = built.memory.context_bytes
     assert weights is not None and activations is not None
-    largest = max(workload.elements(workload.sizes_of(profile.max)) for profile in built.profiles)
-    least = search.least_limit(count)
-    if largest > least and weights < budget:
-        wanted = 0 if is_last else math.floor(0.98 * largest * (budget - weights) / activations)
-        return search.propose(count, max(wanted, least))
-    # At best, the weights are in proportion to the profiles.
-    hopeful = [
-        fewer
-        for fewer in range(1, count)
-        if weights * fewer / count + activations * search.least_limit(fewer) / largest <= budget
-    ]
-    return search.propose(hopeful[-1], search.least_limit(hopeful[-1])) if hopeful else None
+    most_elements = max(workload.elements(workload.sizes_of(profile.max)) for profile in built.profiles)
+    least_limit = search.least_limit(count)
+    if most_elements > least_limit and weights < budget:
+        if is_last:
+            return search.propose(count, least_limit)
+        fitting_elements = math.floor(0.98 * most_elements * (budget - weights) / activations)
+        return search.propose(count, max(fitting_elements, least_limit))
+
+    for fewer in reversed(range(1, count)):
+        limit = search.least_limit(fewer)
+        # At best, the weights are in proportion to the profiles.
+        if weights * fewer / count + activations * limit / most_elements <= budget:
+            return search.propose(fewer, limit)
+    return None

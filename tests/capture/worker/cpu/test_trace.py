@@ -10,6 +10,7 @@ import pytest
 from tests import models
 from trtlab.capture.shared.events import Listener
 from trtlab.capture.worker.cpu import session
+from trtlab.capture.worker.cpu.bound_model import BoundModel
 from trtlab.capture.worker.cpu.layers import graph_layers, read_trace
 from trtlab.core.settings import MeasureSettings
 from trtlab.network.graph import name_nodes
@@ -73,6 +74,6 @@ def test_a_full_trace_is_told(tmp_path, monkeypatch, runs_kept, samples):
     listener.notice = notices.append
     monkeypatch.setattr(session, "read_trace", read_full_trace)
     cpu = session.CpuSession(listener, path, (), tmp_path)
-    measured = cpu.measure(0, {"x": (300, 300)}, FEEDS, MeasureSettings(iterations=5))
-    assert [len(time.samples_ms) for time in measured.measurement.layer_times] == samples
+    profiled = BoundModel(cpu, 0, {"x": (300, 300)}, FEEDS).profile_layers(MeasureSettings(iterations=5))
+    assert [len(time.samples_ms) for time in profiled.times] == samples
     assert ["million events" in text for text in notices] == [True] * (runs_kept < 7)

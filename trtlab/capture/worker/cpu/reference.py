@@ -1,4 +1,4 @@
-"""The answers that an engine is checked against, and the check."""
+"""The outputs that an engine's are checked against."""
 
 from __future__ import annotations
 
@@ -11,33 +11,54 @@ from trtlab.capture.shared.output_error import output_error
 from trtlab.core.errors import InputError
 from trtlab.network.feeds import Feeds
 
+#: Two runs on the same data that differ by more than this relative error drew random numbers.
+_REPEAT_TOLERANCE = 1e-4
+
 
 def reference_outputs(path: Path, feeds: Feeds, sessions: dict[Path, Any]) -> Feeds:
-    """Run the untouched model on the CPU. Its Q/DQ nodes are not fused, so the arithmetic is FP32's."""
-    import onnxruntime as ort
+    """Run the untouched model on the CPU. `sessions` keeps it loaded from call to call.
 
-    is_first = path not in sessions
+    The first call runs it twice, to refuse a model that draws random numbers.
+    """
+    is_first_call = path not in sessions
     try:
-        if is_first:
-            options = ort.SessionOptions()
-            options.log_severity_level = 3
-            options.add_session_config_entry("session.disable_quant_qdq", "1")
-            sessions[path] = ort.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
-        names = [output.name for output in sessions[path].get_outputs()]
-        runs = [sessions[path].run(names, feeds) for _ in range(1 + is_first)]
+        if is_first_call:
+            sessions[path] = _open_session(path)
+        outputs = _run(sessions[path], feeds)
+        if not is_first_call:
+            return outputs
+        repeated = _run(sessions[path], feeds)
     except Exception as error:  # noqa: BLE001 (ONNX Runtime's errors share no other base)
-        raise InputError(f"ONNX Runtime cannot run the model: {' '.join(str(error).split())[:300]}") from None
-    if is_first and not all(map(_repeats, *runs)):
+        message = " ".join(str(error).split())
+        raise InputError(f"ONNX Runtime cannot run the model: {message[:300]}") from None
+
+    if not all(_is_repeated(outputs[name], repeated[name]) for name in outputs):
         del sessions[path]
         raise InputError(
             "The model draws random numbers: two runs on the same data differ, so no engine can match it. "
             "Give inputs that turn its noise off, or export it without."
         )
-    return dict(zip(names, runs[0], strict=True))
+    return outputs
 
 
-def _repeats(first: Any, second: Any) -> bool:
+def _open_session(path: Path) -> Any:
+    """Q/DQ nodes are not fused, so that the arithmetic is FP32's."""
+    import onnxruntime as ort
+
+    options = ort.SessionOptions()
+    options.log_severity_level = 3
+    options.add_session_config_entry("session.disable_quant_qdq", "1")
+    return ort.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+
+
+def _run(session: Any, feeds: Feeds) -> Feeds:
+    names = [output.name for output in session.get_outputs()]
+    return dict(zip(names, session.run(names, feeds), strict=True))
+
+
+def _is_repeated(first: Any, second: Any) -> bool:
+    """Only numeric arrays are compared."""
     if not isinstance(first, np.ndarray) or first.dtype.kind not in "fiub":
         return True
     error = output_error("", first, second)
-    return error.same_dims and (error.rel_error or 0) < 1e-4
+    return error.same_dims and (error.rel_error or 0) < _REPEAT_TOLERANCE

@@ -39,15 +39,16 @@ class Cuda(Protocol):
 def choose_binding() -> str:
     """The one named in TRTLAB_CUDA, or else PyCUDA where it is installed, or else cuda-bindings."""
     forced = os.environ.get("TRTLAB_CUDA")
-    for name in [one_of("TRTLAB_CUDA", forced, list(BINDINGS))] if forced else BINDINGS:
+    if forced:
+        candidates = [one_of("TRTLAB_CUDA", forced, list(BINDINGS))]
+        problem = f"TRTLAB_CUDA asks for {forced}, which is not installed"
+    else:
+        candidates = list(BINDINGS)
+        problem = "Neither PyCUDA nor cuda-bindings is installed"
+    for name in candidates:
         if is_installed(BINDINGS[name]):
             return name
-    lacking = (
-        f"TRTLAB_CUDA asks for {forced}, which is not" if forced else "Neither PyCUDA nor cuda-bindings is"
-    )
-    raise SetupError(
-        f"{lacking} installed, and running an engine needs one. Run `pip install cuda-bindings`."
-    )
+    raise SetupError(f"{problem}, and running an engine needs one. Run `pip install cuda-bindings`.")
 
 
 def out_of_memory(size: int, free: int, total: int) -> RunError:

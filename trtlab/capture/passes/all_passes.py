@@ -1,0 +1,25 @@
+"""The kinds of measurement, in the order in which they run."""
+
+from __future__ import annotations
+
+from trtlab.capture.passes import accuracy, dims, latency, layers, memory
+from trtlab.capture.passes.check import Check, CheckOptions
+from trtlab.capture.shared.bound_shape import ShapePass
+
+#: The shape passes run at each shape. One that runs the engine must come before `layers`, whose profiled
+#: context takes over the buffers. The checks run once all shapes are measured.
+PASSES: list[ShapePass | Check] = [
+    latency.PASS,
+    layers.PASS,
+    memory.PASS,
+    accuracy.PASS,
+    dims.PASS,
+]
+
+
+def shape_passes() -> list[ShapePass]:
+    return [entry for entry in PASSES if isinstance(entry, ShapePass)]
+
+
+def wanted_checks(options: CheckOptions) -> list[Check]:
+    return [entry for entry in PASSES if isinstance(entry, Check) and entry.is_wanted(options)]
