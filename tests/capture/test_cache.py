@@ -179,10 +179,8 @@ class RuntimeCache:
 
 def kernels_after(compiled, plan=b"plan", device="L4"):
     """What a process finds, before it compiles some kernels and keeps them."""
-    cache, runtime = (
-        KernelCache(memoryview(plan), "x.engine", Environment("rtx", device=device)),
-        RuntimeCache(),
-    )
+    cache = KernelCache(memoryview(plan), "x.engine", Environment("rtx", device=device))
+    runtime = RuntimeCache()
     found = runtime.kernels if cache.fill(runtime) else None
     runtime.kernels += compiled
     assert cache.keep()

@@ -21,8 +21,10 @@ pytest.importorskip("tensorrt_rtx")
 
 class Recorder(Listener):
     def __init__(self):
-        self.phases, self.lines = [], []
-        self.progress, self.log = self.phases.append, self.lines.append
+        self.phases = []
+        self.lines = []
+        self.progress = self.phases.append
+        self.log = self.lines.append
 
     def figures(self, label):
         return [int(number) for number in re.findall(rf"{label}: (\d+)", "\n".join(self.lines))]
@@ -123,7 +125,8 @@ def test_plugin_files_run_in_the_worker_and_a_bad_one_is_named(tmp_path):
         text=True,
         check=True,
     )
-    recorder, plugins = Recorder(), [tmp_path / "mine.py", tmp_path / "mine.so"]
+    recorder = Recorder()
+    plugins = [tmp_path / "mine.py", tmp_path / "mine.so"]
     with Runner(models.relu(), backend="rtx", build_only=True, plugins=plugins, listener=recorder) as runner:
         runner.start()
         runner.build()

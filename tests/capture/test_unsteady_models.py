@@ -32,7 +32,8 @@ def test_a_model_with_noise_is_a_reference_only_with_the_noise_off(tmp_path):
         }"""
     )
     (path := tmp_path / "noisy.onnx").write_bytes(model.SerializeToString())
-    x, sessions = np.arange(9, dtype=np.float32), {}
+    x = np.arange(9, dtype=np.float32)
+    sessions = {}
     with pytest.raises(trtlab.InputError, match="draws random numbers"):
         reference_outputs(path, {"x": x, "scale": np.ones(1, np.float32)}, sessions)
     quiet = reference_outputs(path, {"x": x, "scale": np.zeros(1, np.float32)}, sessions)

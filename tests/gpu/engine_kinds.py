@@ -10,13 +10,20 @@ from pathlib import Path
 
 from tests import models
 
-IMAGE, VOLUME = (2, 5, 3, 7), (2, 5, 2, 3, 7)
+IMAGE = (2, 5, 3, 7)
+VOLUME = (2, 5, 2, 3, 7)
 #: Each format's type in ONNX's syntax, its dims, and the channels that it stores.
 FORMATS = {
-    "CHW2": ("float16", IMAGE, 6), "CHW4": ("float16", IMAGE, 8), "CHW32": ("float", IMAGE, 32),
-    "HWC": ("float", IMAGE, 5), "HWC8": ("float16", IMAGE, 8), "HWC16": ("float16", IMAGE, 16),
-    "CDHW32": ("float16", VOLUME, 32), "DHWC": ("float", VOLUME, 5), "DHWC8": ("float16", VOLUME, 8),
-}  # fmt: skip
+    "CHW2": ("float16", IMAGE, 6),
+    "CHW4": ("float16", IMAGE, 8),
+    "CHW32": ("float", IMAGE, 32),
+    "HWC": ("float", IMAGE, 5),
+    "HWC8": ("float16", IMAGE, 8),
+    "HWC16": ("float16", IMAGE, 16),
+    "CDHW32": ("float16", VOLUME, 32),
+    "DHWC": ("float", VOLUME, 5),
+    "DHWC8": ("float16", VOLUME, 8),
+}
 EDGES = """edges (float[n, m] x, float[n, 2] tail) => (float[n, k] y, int64[2] dims) {
     y = Concat<axis = 1>(x, tail)
     dims = Shape(y)
@@ -33,7 +40,9 @@ WEIGHTED = """weighted (float[1, 4] x) => (float[1, 2] y) <float[4, 2] w = {1, 2
 
 def format_model(names):
     """Each format is read into a linear output and written from a linear input, so no two faults cancel."""
-    inputs, outputs, nodes = [], [], []
+    inputs = []
+    outputs = []
+    nodes = []
     for name in names:
         kind = f"{FORMATS[name][0]}{list(FORMATS[name][1])}"
         for source, target in ((f"x_{name}", f"from_{name}"), (f"to_{name}", f"y_{name}")):

@@ -33,7 +33,8 @@ os._exit(0)
 
 
 def python(*arguments):
-    command, root = [sys.executable, *map(str, arguments)], Path(__file__).parents[2]
+    command = [sys.executable, *map(str, arguments)]
+    root = Path(__file__).parents[2]
     result = subprocess.run(command, cwd=root, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout + result.stderr
 

@@ -204,7 +204,8 @@ def test_another_process_on_the_gpu_is_flagged(backend):
 
 
 def test_a_cache_hit_builds_nothing_and_closing_gives_all_memory_back(backend, level):
-    monitor, options = trtlab.memory_monitor(), {"backend": backend, "optimization_level": level}
+    monitor = trtlab.memory_monitor()
+    options = {"backend": backend, "optimization_level": level}
     before = monitor.current_bytes
     monitor.reset_peak()
     first, second = (
@@ -220,7 +221,8 @@ def test_a_cache_hit_builds_nothing_and_closing_gives_all_memory_back(backend, l
 
 
 def test_compiled_kernels_are_kept_and_the_study_says_so(built, backend):
-    engine, options = built[1] / "resnet.engine", {"shapes": ["image:3x3x64x64"], "iterations": 10}
+    engine = built[1] / "resnet.engine"
+    options = {"shapes": ["image:3x3x64x64"], "iterations": 10}
     cold, warm, off = (trtlab.explore(engine, cache=cache, **options) for cache in (True, True, False))
     if backend != "rtx":
         assert warm.latency.warm_kernels.isna().all()

@@ -38,7 +38,10 @@ def explore_and_compare(model, path, profiles, backend, level, compared):
 
 
 def check_figures(study, parameters):
-    latency, memory, layers, timings = study.latency, study.memory, study.layers, study.timings
+    latency = study.latency
+    memory = study.memory
+    layers = study.layers
+    timings = study.timings
     assert (latency.median_ms > 0).all()
     assert (latency.median_ms <= latency.p90_ms).all()
     assert (latency.p90_ms <= latency.p99_ms).all()

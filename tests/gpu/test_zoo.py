@@ -54,7 +54,8 @@ def test_model(name, exporter, backend, level, keep, tmp_path, capsys):
         )
         return
     keep(study, f"zoo-{name}-{exporter}")
-    accuracy, times = study.accuracy, study.latency.median_ms
+    accuracy = study.accuracy
+    times = study.latency.median_ms
     tell(
         f"{len(study.layers)} layers, {times.min():.3f} to {times.max():.3f} ms, "
         f"cosine {accuracy.cosine.min()}, same dims {accuracy.same_dims.all()}"

@@ -64,7 +64,8 @@ def test_the_code_and_flags_give_the_profiles_back_whatever_the_names(name):
 class Pretender(Runner):
     """Really runs on the CPU, but claims a GPU's memory, so that a budget can be overrun."""
 
-    weights_per_profile, most_elements = 0, 10**9
+    weights_per_profile = 0
+    most_elements = 10**9
 
     def start(self):
         super().start()
