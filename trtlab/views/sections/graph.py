@@ -1,4 +1,4 @@
-"""One profile's layers as a laid-out graph, in the form that `createGraph` in js/graph.js draws."""
+"""One profile's layers as a laid-out graph, in the form that `createGraph` draws in the browser."""
 
 from __future__ import annotations
 
