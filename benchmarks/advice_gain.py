@@ -24,7 +24,7 @@ from msgspec.structs import replace
 import trtlab
 from trtlab.capture.runner import Runner
 from trtlab.core.dims.profiles import Profile
-from trtlab.core.settings import BuildSettings
+from trtlab.core.options.settings import BuildSettings
 from trtlab.core.workload import Workload
 from trtlab.formats.workload.reading import read_workload
 from trtlab.network import samples

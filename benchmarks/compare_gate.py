@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import trtlab
 from trtlab.capture.runner import Runner
-from trtlab.core.settings import BuildSettings, MeasureSettings
+from trtlab.core.options.settings import BuildSettings, MeasureSettings
 from trtlab.network import samples
 
 THRESHOLD = "5%"

@@ -38,7 +38,7 @@ from trtlab.capture.worker.sampling import Run
 from trtlab.capture.worker.service import Service
 from trtlab.capture.worker.throughput import Throughput
 from trtlab.core.dims.shapes import Shape, format_dims
-from trtlab.core.settings import MeasureSettings
+from trtlab.core.options.settings import MeasureSettings
 from trtlab.network.feeds import make_feeds
 
 SWEEPS = 3

@@ -52,7 +52,7 @@ class MovableLoop(BareLoop):
         blocks = {int(self.cuda.cuMemAlloc(size)[1]): [] for _ in range(BLOCKS)}
         for _round in range(ROUNDS):
             for address, found in blocks.items():
-                self.api.give_memory(self.context, address, size)
+                self.api.set_activation_memory(self.context, address, size)
                 found.append(statistics.median(self.times(5 + RUNS)[5:]))
         for address in blocks:
             self.cuda.cuMemFree(address)

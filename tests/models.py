@@ -5,7 +5,7 @@ import onnx
 import onnx.parser
 
 from trtlab.capture.runner import Runner
-from trtlab.core.settings import BuildSettings
+from trtlab.core.options.settings import BuildSettings
 
 SHAPE_TENSOR_PROFILE = {"input": ((1, 32), (18, 32), (18, 32)), "shape": ((1, 8, 4), (18, 8, 4), (18, 8, 4))}
 

@@ -24,7 +24,7 @@ from trtlab.core.study_data import StudyData
 from trtlab.formats.workload.reading import read_workload
 from trtlab.workflows.advise.advice_data import AdviceData
 from trtlab.workflows.many.build_result import BuildResult
-from trtlab.workflows.many.grid import Plan
+from trtlab.workflows.many.grid import BuildPlan
 
 PINNED = Path(__file__).with_name("public_surface.txt")
 _HEAD = """\
@@ -101,7 +101,7 @@ def _arguments(function):
 def _frames(study, comparison):
     data = study._data
     advice = trtlab.Advice(AdviceData(read_workload([{"batch": 1}], data.inputs), data.profiles[0], data))
-    builds = trtlab.Builds([BuildResult(Plan("build", "model", {}, {}), data, None)])
+    builds = trtlab.Builds([BuildResult(BuildPlan("build", "model", {}, {}), data, None)])
     for owner in (study, comparison, advice, builds):
         for name, member in vars(type(owner)).items():
             returns = inspect.get_annotations(getattr(member, "fget", member)) if name[0] != "_" else {}

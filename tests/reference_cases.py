@@ -5,8 +5,8 @@ from onnx import numpy_helper
 
 from tests.models import parse
 from trtlab.capture.runner import Runner
-from trtlab.core.option import check_settings
-from trtlab.core.settings import BuildSettings
+from trtlab.core.options.declaration import check_settings
+from trtlab.core.options.settings import BuildSettings
 
 
 def with_weights(text, **arrays):

@@ -3,18 +3,18 @@
 import numpy as np
 
 from trtlab.core.dims.shapes import TensorSpec
-from trtlab.core.workload import tally
+from trtlab.core.workload import workload_from_rows
 
 INPUTS = tuple(TensorSpec(name, "INT64", ("batch", "sequence")) for name in ("ids", "mask"))
 
 
 def counted(counts):
     """From {(batch, sequence): count}."""
-    return tally(INPUTS, np.array(list(counts)), np.array(list(counts.values()), float))
+    return workload_from_rows(INPUTS, np.array(list(counts)), np.array(list(counts.values()), float))
 
 
 def logged(requests):
-    return tally(INPUTS, np.array(requests))
+    return workload_from_rows(INPUTS, np.array(requests))
 
 
 def counts_of(workload):

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from trtlab.widgets.lab import Lab
     from trtlab.workflows.advise.advice import Advice
     from trtlab.workflows.advise.advise import advise
-    from trtlab.workflows.compare.comparison import Comparison, compare
+    from trtlab.workflows.compare.compare import compare
+    from trtlab.workflows.compare.comparison import Comparison
     from trtlab.workflows.many.builds import Builds
     from trtlab.workflows.many.explore_many import explore_many
 
@@ -49,13 +50,19 @@ __all__ = [
     "sample_model",
     "sample_study",
 ]
-_HOMES = {
+#: The module of each name that is imported on first use.
+_MODULES = {
+    "build": "api",
+    "explore": "api",
+    "load": "api",
+    "sample_model": "api",
+    "sample_study": "api",
     "Builds": "workflows.many.builds",
     "explore_many": "workflows.many.explore_many",
     "Advice": "workflows.advise.advice",
     "advise": "workflows.advise.advise",
     "Comparison": "workflows.compare.comparison",
-    "compare": "workflows.compare.comparison",
+    "compare": "workflows.compare.compare",
     "Lab": "widgets.lab",
     "Study": "study",
     "MemoryMonitor": "core.monitor",
@@ -65,9 +72,10 @@ _HOMES = {
 
 def __getattr__(name: str) -> Any:
     """Import pandas and the rest only when they are first needed."""
-    if name not in __all__:
+    if name not in _MODULES:
         raise AttributeError(f"module 'trtlab' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"trtlab.{_HOMES.get(name, 'api')}"), name)
+    module = importlib.import_module(f"trtlab.{_MODULES[name]}")
+    return getattr(module, name)
 
 
 def __dir__() -> list[str]:

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import asdict
 
-from trtlab.core.checks import one_of
 from trtlab.core.errors import InputError, Interrupted, TrtlabError
-from trtlab.core.option import check_settings
-from trtlab.core.settings import BuildSettings, MeasureSettings, RunnerSettings, SweepSettings
+from trtlab.core.options.checks import one_of
+from trtlab.core.options.declaration import check_settings
+from trtlab.core.options.settings import BuildSettings, MeasureSettings, RunnerSettings, SweepSettings
 from trtlab.formats.arrays import read_if_path
 from trtlab.formats.loading import load_study
 from trtlab.study import Study

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from trtlab.core.settings import one_of
+from trtlab.core.options.checks import one_of
 from trtlab.core.study_data import StudyData
 
 if TYPE_CHECKING:

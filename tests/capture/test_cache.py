@@ -13,7 +13,7 @@ from trtlab.capture.shared.events import Listener
 from trtlab.capture.worker.tensorrt.kernel_cache import KernelCache
 from trtlab.cli import main
 from trtlab.core.environment import Environment
-from trtlab.core.settings import BuildSettings
+from trtlab.core.options.settings import BuildSettings
 from trtlab.core.study_data import Build
 from trtlab.network.model_file import write_model
 
@@ -127,7 +127,7 @@ import os, signal, sys
 from pathlib import Path
 import trtlab
 from trtlab.capture.shared.cache import EngineCache
-from trtlab.core.settings import BuildSettings
+from trtlab.core.options.settings import BuildSettings
 from trtlab.core.study_data import Build, Environment
 def store():
     EngineCache().store("a" * 32, Path(sys.argv[1]), "a", Environment(), Build(BuildSettings(), "as_is"))
@@ -181,9 +181,9 @@ def kernels_after(compiled, plan=b"plan", device="L4"):
     """What a process finds, before it compiles some kernels and keeps them."""
     cache = KernelCache(memoryview(plan), "x.engine", Environment("rtx", device=device))
     runtime = RuntimeCache()
-    found = runtime.kernels if cache.fill(runtime) else None
+    found = runtime.kernels if cache.load_into(runtime) else None
     runtime.kernels += compiled
-    assert cache.keep()
+    assert cache.save()
     return found
 
 

@@ -17,7 +17,7 @@ from trtlab.capture.runner import Runner
 from trtlab.capture.shared.events import Listener
 from trtlab.core.errors import CancelledError
 from trtlab.core.monitor import MemoryMonitor
-from trtlab.core.settings import MeasureSettings
+from trtlab.core.options.settings import MeasureSettings
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds processes through /proc")
 

@@ -13,7 +13,7 @@ from trtlab.capture.runner import Runner
 from trtlab.capture.shared.driver import probe
 from trtlab.capture.shared.events import Listener
 from trtlab.cli import main
-from trtlab.core.settings import BuildSettings
+from trtlab.core.options.settings import BuildSettings
 from trtlab.network.model_file import write_model
 
 pytest.importorskip("tensorrt_rtx")

@@ -11,7 +11,7 @@ import pytest
 from tests.gpu.engine_kinds import FORMATS
 from trtlab.capture.runner import Runner
 from trtlab.capture.shared.backends import BINDINGS, MODULES, is_installed
-from trtlab.core.settings import MeasureSettings
+from trtlab.core.options.settings import MeasureSettings
 
 pytestmark = pytest.mark.gpu
 

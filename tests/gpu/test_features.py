@@ -13,7 +13,7 @@ from tests import models
 from trtlab.capture.runner import Runner
 from trtlab.capture.shared.backends import MODULES
 from trtlab.cli import main
-from trtlab.core.settings import MeasureSettings
+from trtlab.core.options.settings import MeasureSettings
 
 pytestmark = pytest.mark.gpu
 

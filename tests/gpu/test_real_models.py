@@ -8,7 +8,7 @@ import trtlab
 from tests.models import cosine
 from trtlab.capture.exploration import run_exploration
 from trtlab.capture.runner import Runner
-from trtlab.core.settings import BuildSettings
+from trtlab.core.options.settings import BuildSettings
 from trtlab.network import samples
 from trtlab.network.feeds import make_feeds
 from trtlab.network.signature import model_inputs

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from trtlab.core.dims.axes import find_axes, shape_at
 from trtlab.core.dims.profiles import resolve_profiles
 from trtlab.core.dims.shapes import TensorSpec
-from trtlab.core.dims.sweep import spread
+from trtlab.core.dims.sweep import sweep_shapes
 from trtlab.core.environment import Environment
 from trtlab.core.layers import Layer, Tensor
 from trtlab.core.measurements import LayerTime, Measurement, Method
-from trtlab.core.settings import BuildSettings
+from trtlab.core.options.settings import BuildSettings
 from trtlab.core.study_data import Build, EngineMemory, StudyData
 from trtlab.formats.inspector import layer_notices, parse_inspector
 from trtlab.formats.study_file import read_study
@@ -65,7 +65,7 @@ def synthetic(*profiles, shapes=None, names=("flat", "linear", "square"), inputs
 def _shapes_to_measure(inputs, profile, shapes):
     if shapes:
         return [shape_at(inputs, sizes) for sizes in shapes]
-    return spread(inputs, profile)
+    return sweep_shapes(inputs, profile)
 
 
 def _measure(inputs, profile, shape, names):

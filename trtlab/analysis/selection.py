@@ -7,7 +7,7 @@ from typing import Any
 
 from trtlab.analysis.columns import dim_columns, shape_text
 from trtlab.core.dims.axes import dynamic_dims
-from trtlab.core.dims.shapes import parse_shape, spelled_out
+from trtlab.core.dims.shapes import expand_wildcards, parse_shape
 from trtlab.core.errors import InputError, quoted
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
@@ -125,7 +125,7 @@ def _has_shape(data: StudyData, measurement: Measurement, shape: Any) -> bool:
     if not isinstance(wanted, Mapping):
         raise InputError(f'A shape must be like "opt", "ids:8x64" or {{"batch": 8}}, not {shape!r}.')
     measured = _sizes_by_name(data, measurement)
-    wanted = spelled_out(wanted, measurement.shape or {})
+    wanted = expand_wildcards(wanted, measurement.shape or {})
     return all(measured.get(name) == _as_tuple(sizes) for name, sizes in wanted.items())
 
 

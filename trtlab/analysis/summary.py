@@ -16,8 +16,8 @@ from trtlab.analysis.time.launches import figures_with_launches
 from trtlab.analysis.time.scaling import shape_labels, timed_layers
 from trtlab.core.dims.shapes import format_dims
 from trtlab.core.measurements import Measurement
-from trtlab.core.option import arguments_of
-from trtlab.core.settings import BuildSettings
+from trtlab.core.options.declaration import arguments_of
+from trtlab.core.options.settings import BuildSettings
 from trtlab.core.study_data import Build, Imported, StudyData
 
 _SLOWEST_LAYERS = 5

@@ -21,7 +21,7 @@ from trtlab.capture.shared.backends import (
 from trtlab.capture.shared.driver import Driver, probe
 from trtlab.core.environment import RUNTIME_NAMES
 from trtlab.core.errors import TrtlabError
-from trtlab.core.settings import BuildSettings
+from trtlab.core.options.settings import BuildSettings
 from trtlab.core.version import __version__
 from trtlab.network import samples
 

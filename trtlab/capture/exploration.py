@@ -13,7 +13,7 @@ from trtlab.capture.runner import Runner
 from trtlab.capture.shared.events import Progress
 from trtlab.core.dims.shapes import Shape
 from trtlab.core.errors import ShapeRefusedError
-from trtlab.core.settings import MeasureSettings
+from trtlab.core.options.settings import MeasureSettings
 from trtlab.core.study_data import StudyData
 
 _PHASE = "Measuring shapes"

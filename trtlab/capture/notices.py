@@ -15,7 +15,7 @@ from trtlab.core.errors import quoted
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import Measurement
 from trtlab.core.noise import is_noisy
-from trtlab.core.settings import BuildSettings, MeasureSettings
+from trtlab.core.options.settings import BuildSettings, MeasureSettings
 from trtlab.core.study_data import StudyData
 from trtlab.formats.inspector import layer_notices
 

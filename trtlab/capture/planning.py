@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from trtlab.capture.shared.protocol import RunRequest
 from trtlab.core.dims.profiles import profiles_holding, resolve_shape, resolve_shapes
 from trtlab.core.dims.shapes import Shape
-from trtlab.core.dims.sweep import spread
+from trtlab.core.dims.sweep import sweep_shapes
 from trtlab.core.errors import InputError
 from trtlab.core.study_data import StudyData
 from trtlab.network.feeds import check_feeds, numpy_dtype
@@ -31,7 +31,7 @@ def plan_shapes(data: StudyData, shapes: Any, inputs: Any) -> list[PlannedShape]
     plan: list[PlannedShape] = []
     if shapes is None:
         for index, profile in enumerate(data.profiles):
-            plan += [PlannedShape(index, shape) for shape in spread(data.inputs, profile)]
+            plan += [PlannedShape(index, shape) for shape in sweep_shapes(data.inputs, profile)]
     else:
         for shape in resolve_shapes(data.inputs, shapes):
             plan += [PlannedShape(index, shape) for index in profiles_holding(data.profiles, shape)]

@@ -30,7 +30,8 @@ from trtlab.capture.source import built_by, on_disk, plugin_files, read_source
 from trtlab.core.dims.axes import find_axes
 from trtlab.core.environment import Environment
 from trtlab.core.errors import CancelledError, InputError, SetupError, TrtlabWarning
-from trtlab.core.settings import BACKENDS, BuildSettings, MeasureSettings, one_of, whole_number
+from trtlab.core.options.checks import one_of, whole_number
+from trtlab.core.options.settings import BACKENDS, BuildSettings, MeasureSettings
 from trtlab.core.study_data import StudyData
 from trtlab.core.version import __version__
 from trtlab.formats.atomic import atomic_write, check_writable

@@ -10,8 +10,8 @@ import trtlab
 from trtlab.cli.command import add_command, tell
 from trtlab.cli.flags.options import add_option_flags, add_quiet_flag, add_verbose_flag, given_options
 from trtlab.core.errors import printable
-from trtlab.core.option import arguments_of
-from trtlab.core.settings import BUILDING, MEASURING
+from trtlab.core.options.declaration import arguments_of
+from trtlab.core.options.settings import BUILDING, MEASURING
 
 _BUILDING = arguments_of(*BUILDING)
 _MEASURING = [argument for argument in arguments_of(*MEASURING) if argument.name in ("inputs", "iterations")]

@@ -9,8 +9,8 @@ import trtlab
 from trtlab.cli.command import add_command
 from trtlab.cli.flags.options import add_option_flags, add_quiet_flag, add_verbose_flag, given_options
 from trtlab.cli.flags.profiles import add_profile_flags, profiles_from_flags
-from trtlab.core.option import arguments_of
-from trtlab.core.settings import BUILDING
+from trtlab.core.options.declaration import arguments_of
+from trtlab.core.options.settings import BUILDING
 
 
 def add_commands(commands: Any) -> None:

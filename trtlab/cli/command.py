@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
 from trtlab.core.errors import InputError, did_you_mean, printable
-from trtlab.core.settings import BUILD_PRECISIONS
+from trtlab.core.options.settings import BUILD_PRECISIONS
 
 _NAMED_SIZE = re.compile(r"\s*(?P<dim>[^=]+?)\s*=\s*(?P<size>[0-9]{1,18})\s*")
 

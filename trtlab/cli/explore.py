@@ -11,8 +11,8 @@ from trtlab.cli.command import add_command, tell
 from trtlab.cli.flags.options import add_option_flags, add_quiet_flag, add_verbose_flag, given_options
 from trtlab.cli.flags.profiles import add_profile_flags, profiles_from_flags
 from trtlab.core.errors import InputError, Interrupted, TrtlabError, printable
-from trtlab.core.option import arguments_of
-from trtlab.core.settings import BUILDING, MEASURING
+from trtlab.core.options.declaration import arguments_of
+from trtlab.core.options.settings import BUILDING, MEASURING
 
 
 def add_commands(commands: Any) -> None:

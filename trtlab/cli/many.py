@@ -12,8 +12,8 @@ from trtlab.cli.command import add_command, tell
 from trtlab.cli.flags.options import add_option_flags, add_quiet_flag, given_options
 from trtlab.cli.flags.profiles import add_profile_flags, profiles_from_flags
 from trtlab.core.errors import InputError, RunError
-from trtlab.core.option import arguments_of
-from trtlab.core.settings import BUILDING, MEASURING
+from trtlab.core.options.declaration import arguments_of
+from trtlab.core.options.settings import BUILDING, MEASURING
 from trtlab.formats.atomic import atomic_write
 
 #: The options that have a flag here. Any other is given with `--grid`.

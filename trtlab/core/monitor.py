@@ -6,7 +6,7 @@ import threading
 
 from trtlab.core.dtypes import format_bytes
 from trtlab.core.errors import InputError
-from trtlab.core.settings import whole_number
+from trtlab.core.options.checks import whole_number
 
 _MAX_BYTES = 2**62
 

@@ -11,7 +11,7 @@ from trtlab.core.environment import Environment
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import Measurement
 from trtlab.core.memory import MemorySample
-from trtlab.core.settings import BuildSettings
+from trtlab.core.options.settings import BuildSettings
 
 
 class Build(Struct, frozen=True, omit_defaults=True):

@@ -88,7 +88,9 @@ class Workload:
         return routes
 
 
-def tally(inputs: Sequence[TensorSpec], sizes: Integers, counts: Floats | None = None) -> Workload:
+def workload_from_rows(
+    inputs: Sequence[TensorSpec], sizes: Integers, counts: Floats | None = None
+) -> Workload:
     """Make a workload from rows of axis sizes, adding up the rows that have the same shape.
 
     With no `counts` each row is one request, and their order is kept if it looks like that of a log.

@@ -9,9 +9,20 @@ from typing import Any
 import ipywidgets as w
 
 from trtlab.core.errors import InputError
-from trtlab.core.settings import size_in_bytes, whole_number
+from trtlab.core.options.checks import size_in_bytes, whole_number
 from trtlab.widgets.build_tab.tab import BuildTab
-from trtlab.widgets.controls import attempt, button, column, field, label, on_enter, row, say, show, styled
+from trtlab.widgets.controls import (
+    button,
+    column,
+    field,
+    label,
+    on_enter,
+    row,
+    run_showing_error,
+    set_text,
+    set_visible,
+    styled,
+)
 from trtlab.widgets.state.sources import Model
 from trtlab.widgets.state.workbench import Workbench
 from trtlab.workflows.advise.advice import Advice
@@ -99,26 +110,26 @@ class AdviceTab:
             self.advice = job.run(new_runner)
             self._advised_model = model
 
-        say(self._mistake, "")
+        set_text(self._mistake, "")
         self._bench.protect(workload)
-        self._bench.run_with(f"profile advice for {model.source.name}", model, options, run_job)
+        self._bench.run_with_runners(f"profile advice for {model.source.name}", model, options, run_job)
 
     def refresh(self) -> None:
         model = self._build_tab.model
         advice = self.advice
         if model is None:
-            say(self._about, f"{_ABOUT} First open an ONNX model in the Build tab.")
+            set_text(self._about, f"{_ABOUT} First open an ONNX model in the Build tab.")
         else:
-            say(self._about, _ABOUT)
+            set_text(self._about, _ABOUT)
         self._start_button.disabled = self._bench.busy or model is None
-        show(self._take_button, advice is not None and self._advised_model is model)
+        set_visible(self._take_button, advice is not None and self._advised_model is model)
         if advice is not None and advice is not self._shown_advice:
             self._result.value = advice._repr_html_()
             self._shown_advice = advice
 
     def _on_start(self) -> None:
         if not self._bench.busy:
-            attempt(self.start, self._mistake)
+            run_showing_error(self.start, self._mistake)
 
     def _fill_build_tab(self) -> None:
         if self.advice is not None and self._advised_model is self._build_tab.model:

@@ -9,7 +9,7 @@ from typing import Any
 import ipywidgets as w
 
 from trtlab.views.names import clip, printable
-from trtlab.widgets.controls import column, field, label, row, say, show, styled
+from trtlab.widgets.controls import column, field, label, row, set_text, set_visible, styled
 from trtlab.widgets.save_row import SaveRow
 from trtlab.widgets.state.history import Entry
 from trtlab.widgets.state.workbench import Workbench
@@ -57,8 +57,8 @@ class CompareTab:
 
     def refresh(self) -> None:
         can_compare = len(self._bench.entries) > 1
-        show(self._empty, not can_compare)
-        show(self._body, can_compare)
+        set_visible(self._empty, not can_compare)
+        set_visible(self._body, can_compare)
         if not can_compare:
             return
         if self._is_showing():
@@ -107,7 +107,7 @@ class CompareTab:
         self._shown_studies = studies
         self._fill_dropdown(self._shape, self._shape_options(), self._default_shape())
         arguments = ", ".join(f"lab.studies[{entry.number - 1}]" for entry in entries)
-        say(self._python, f"trtlab.compare({arguments})")
+        set_text(self._python, f"trtlab.compare({arguments})")
         self._save.clear()
         self._draw_page()
 

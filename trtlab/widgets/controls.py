@@ -25,7 +25,7 @@ def styled(widget: Any, *classes: str) -> Any:
     return widget
 
 
-def mark(widget: Any, name: str, on: bool) -> None:
+def set_class(widget: Any, name: str, on: bool) -> None:
     """Add or remove one such CSS class."""
     if on:
         widget.add_class(f"lab-{name}")
@@ -33,7 +33,7 @@ def mark(widget: Any, name: str, on: bool) -> None:
         widget.remove_class(f"lab-{name}")
 
 
-def show(widget: Any, visible: bool) -> None:
+def set_visible(widget: Any, visible: bool) -> None:
     """Show or hide a widget."""
     widget.layout.display = None if visible else "none"
 
@@ -43,17 +43,17 @@ def label(text: str, *classes: str) -> Any:
     return styled(w.HTML(text_html(text)), "text", *classes)
 
 
-def say(widget: Any, text: object) -> None:
+def set_text(widget: Any, text: object) -> None:
     """Set the text of a `label`."""
     widget.value = text_html(text)
 
 
-def attempt(action: Callable[[], object], note: Any) -> None:
+def run_showing_error(action: Callable[[], object], note: Any) -> None:
     """Run a button's action, and show any error in the label `note`. A click has no cell to raise it in."""
     try:
         action()
     except TrtlabError as error:
-        say(note, error)
+        set_text(note, error)
 
 
 def button(text: str, action: Callable[[], object], *classes: str, tooltip: str = "") -> Any:

@@ -9,7 +9,7 @@ import ipywidgets as w
 
 from trtlab.core.errors import TrtlabError
 from trtlab.views.numbers import size
-from trtlab.widgets.controls import button, label, mark, on_enter, say, show, styled
+from trtlab.widgets.controls import button, label, on_enter, set_class, set_text, set_visible, styled
 from trtlab.widgets.state.workbench import Workbench
 
 
@@ -58,7 +58,7 @@ class SaveRow:
 
     def _set_note(self, text: str, *, is_mistake: bool = False, offer_to_replace: Path | None = None) -> None:
         self._path_to_replace = offer_to_replace
-        show(self._replace_button, offer_to_replace is not None)
-        show(self._save_button, offer_to_replace is None)
-        mark(self.note, "mistake", is_mistake)
-        say(self.note, text)
+        set_visible(self._replace_button, offer_to_replace is not None)
+        set_visible(self._save_button, offer_to_replace is None)
+        set_class(self.note, "mistake", is_mistake)
+        set_text(self.note, text)

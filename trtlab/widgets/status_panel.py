@@ -10,7 +10,17 @@ from trtlab.core.errors import RunError
 from trtlab.core.monitor import memory_monitor
 from trtlab.views.names import clip
 from trtlab.views.numbers import counted, size
-from trtlab.widgets.controls import button, column, label, mark, row, say, show, styled, text_html
+from trtlab.widgets.controls import (
+    button,
+    column,
+    label,
+    row,
+    set_class,
+    set_text,
+    set_visible,
+    styled,
+    text_html,
+)
 from trtlab.widgets.state.activity import Activity
 from trtlab.widgets.state.history import Entry
 from trtlab.widgets.state.workbench import Workbench
@@ -50,31 +60,31 @@ class StatusPanel:
     def refresh(self) -> None:
         activity = self._bench.activity
         warm_entry = self._bench.warm
-        show(self.widget, activity is not None)
+        set_visible(self.widget, activity is not None)
         if activity is None:
             return
         # The job's thread may end it at any moment, so the outcome is read only once.
         outcome = activity.outcome
         is_running = outcome is None
-        say(self._state, _state_text(activity, outcome))
-        mark(self.widget, "running", is_running)
+        set_text(self._state, _state_text(activity, outcome))
+        set_class(self.widget, "running", is_running)
         phases = activity.phases[:_MAX_PROGRESS_BARS]
         self._progress_bars.value = "".join(_progress_bar_html(phase) for phase in phases)
-        say(self._error, _error_text(activity))
-        say(self._monitor, _gpu_memory_text(self._bench.current))
+        set_text(self._error, _error_text(activity))
+        set_text(self._monitor, _gpu_memory_text(self._bench.current))
 
-        show(self._find_dims, not is_running and _can_find_dims(self._bench.current))
-        show(self._cancel, is_running)
-        show(self._release, not is_running and warm_entry is not None)
+        set_visible(self._find_dims, not is_running and _can_find_dims(self._bench.current))
+        set_visible(self._cancel, is_running)
+        set_visible(self._release, not is_running and warm_entry is not None)
         if warm_entry is not None:
             if warm_entry.data.environment.is_cpu:
                 self._release.description = "Free memory"
             else:
                 self._release.description = "Free the GPU"
 
-        show(self._log, self._log_toggle.value)
+        set_visible(self._log, self._log_toggle.value)
         if self._log_toggle.value:
-            say(self._log, "\n".join(activity.lines))
+            set_text(self._log, "\n".join(activity.lines))
 
     def _on_find_dims(self) -> None:
         if self._bench.busy:

@@ -13,7 +13,7 @@ import ipywidgets as w
 
 from trtlab.core.errors import InputError
 from trtlab.formats.atomic import atomic_write
-from trtlab.widgets.controls import button, column, label, row, say, show, styled
+from trtlab.widgets.controls import button, column, label, row, set_text, set_visible, styled
 from trtlab.widgets.save_row import SaveRow
 from trtlab.widgets.state.history import Entry
 from trtlab.widgets.state.options import python_for
@@ -87,7 +87,7 @@ class Toolbar:
 
     def refresh(self) -> None:
         entry = self._bench.current
-        show(self.widget, entry is not None)
+        set_visible(self.widget, entry is not None)
         if entry is None:
             return
         self._update_history(entry)
@@ -99,9 +99,9 @@ class Toolbar:
         else:
             engine_button.tooltip = ""
 
-        show(self._python, self._python_toggle.value)
+        set_visible(self._python, self._python_toggle.value)
         if self._python_toggle.value:
-            say(self._python, python_for(entry))
+            set_text(self._python, python_for(entry))
 
         request = self._save_request
         if request is not None and request.entry is not entry and not self._bench.busy:
@@ -129,9 +129,9 @@ class Toolbar:
             return
         self._save_request = _SaveRequest(kind, entry)
         self._save_row.path.value = _suggested_stem(entry) + kind.suffix
-        say(self._dialog_caption, f"{kind.title} {entry.number} as")
+        set_text(self._dialog_caption, f"{kind.title} {entry.number} as")
         self._save_row.clear()
-        show(self._dialog, True)
+        set_visible(self._dialog, True)
 
     def _write_file(self, path: Path) -> None:
         if self._save_request is None:
@@ -142,7 +142,7 @@ class Toolbar:
 
     def _close_dialog(self) -> None:
         self._save_request = None
-        show(self._dialog, False)
+        set_visible(self._dialog, False)
         self._save_row.clear()
 
 

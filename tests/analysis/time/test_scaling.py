@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from tests.views.studies import GRID, awkward, changed, recorded, synthetic
 from trtlab.analysis.time.growth import growth_frame
-from trtlab.analysis.time.scaling import moving_dims, shape_labels
+from trtlab.analysis.time.scaling import shape_labels, varying_dims
 from trtlab.core.dims.shapes import TensorSpec
 from trtlab.core.errors import InputError
 from trtlab.core.measurements import LayerTime
@@ -49,7 +49,7 @@ def test_shapes_that_differ_in_two_dims_give_no_growth():
 def test_dims_that_are_always_equal_count_as_one():
     inputs = (TensorSpec("ids", "INT32", (None, 8)), TensorSpec("mask", "INT32", (None, 8)))
     data = synthetic({"ids_0": (1, 2, 4), "mask_0": (1, 2, 4)}, inputs=inputs)
-    assert [dim.label for dim in moving_dims(data, data.measurements)] == ["ids_0=mask_0"]
+    assert [dim.label for dim in varying_dims(data, data.measurements)] == ["ids_0=mask_0"]
     assert by_name(data, dim="mask_0").ratio["linear"] == pytest.approx(16)
 
 

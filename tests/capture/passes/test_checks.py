@@ -13,7 +13,7 @@ from trtlab.capture.runner import Runner
 from trtlab.capture.shared.events import Listener
 from trtlab.core.environment import Environment
 from trtlab.core.errors import RunError
-from trtlab.core.settings import MeasureSettings
+from trtlab.core.options.settings import MeasureSettings
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from trtlab.capture.worker import sampling
-from trtlab.core.settings import MeasureSettings
+from trtlab.core.options.settings import MeasureSettings
 
 
 class Device:
@@ -61,7 +61,7 @@ def test_a_host_whose_speed_wanders_is_not_taken_for_steady():
 @pytest.mark.parametrize("times", [np.random.default_rng(0).uniform(1, 9, 9000), [12.0] * 200])
 def test_a_brief_measurement_ends_soon_however_the_times_go(times):
     device = Device(times)
-    patience = sampling.patience_for(MeasureSettings(brief=True), sampling.GPU)
+    patience = sampling.stopping_rule_for(MeasureSettings(brief=True), sampling.GPU)
     sampling.warm_up(device.run, patience, device.clock)
     assert len(sampling.sample(device.run, patience, None, device.clock)[0]) >= 15
     assert device.now < 0.3

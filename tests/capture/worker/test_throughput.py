@@ -26,7 +26,9 @@ class Host:
 
 def measured(host, run_ms, iterations=None):
     throughput = Throughput(host.burst, run_ms)
-    (samples,) = sampling.sample(throughput.among(host.run), sampling.GPU, iterations, lambda: host.now)
+    (samples,) = sampling.sample(
+        throughput.interleave_with(host.run), sampling.GPU, iterations, lambda: host.now
+    )
     return samples, throughput.finish()
 
 

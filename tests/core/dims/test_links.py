@@ -8,7 +8,7 @@ from trtlab.core.dims.axes import find_axes, free_dims
 from trtlab.core.dims.default_profile import covering_profile, default_profile
 from trtlab.core.dims.profiles import resolve_profile, resolve_shape, resolve_shapes
 from trtlab.core.dims.shapes import TensorSpec, format_shape
-from trtlab.core.dims.sweep import spread
+from trtlab.core.dims.sweep import sweep_shapes
 
 PROFILE = {"batch": (1, 2, 4), "new": (1, 1, 16), "past": (0, 8, 32)}
 SCALED = (TensorSpec("image", "FP32", (1, 3, "16*_h", 8)), TensorSpec("hint", "FP32", (1, "32*_h + 1")))
@@ -55,7 +55,7 @@ def test_a_mask_spans_the_past_and_the_new_tokens_whatever_it_is_called(mask):
     inputs = decoder(mask)
     assert [axis.name for axis in find_axes(inputs)] == ["batch", "new", "past"]
     for profile in (resolve_profile(inputs, PROFILE), default_profile(inputs)):
-        shapes = spread(inputs, profile)
+        shapes = sweep_shapes(inputs, profile)
         assert len(shapes) > 8
         assert shapes[0]["past.3.value"] == (1, 2, 0, 8)
         assert all(s["attention_mask"][1] == s["past.0.key"][2] + s["input_ids"][1] for s in shapes)
@@ -86,10 +86,10 @@ def test_a_stated_formula_cannot_be_contradicted():
 def test_a_guessed_link_can_be_overruled_and_then_tells_shapes_apart():
     inputs = decoder("total")
     profile = resolve_profile(inputs, PROFILE | {"total": 64})
-    shapes = spread(inputs, profile)
+    shapes = sweep_shapes(inputs, profile)
     assert shapes == [profile.min, profile.opt, profile.max]
     assert free_dims(inputs, shapes)[-1].name == "total"
-    assert free_dims(inputs, spread(inputs, resolve_profile(inputs, PROFILE))) == find_axes(inputs)
+    assert free_dims(inputs, sweep_shapes(inputs, resolve_profile(inputs, PROFILE))) == find_axes(inputs)
 
 
 def test_a_profile_that_covers_prefill_and_decoding_has_a_max_that_can_run():
@@ -102,7 +102,7 @@ def test_a_profile_that_covers_prefill_and_decoding_has_a_max_that_can_run():
 
 @pytest.mark.parametrize("given", [{"_h": (1, 4, 12)}, {"16*_h": (16, 64, 192)}])
 def test_a_scaled_dim_takes_only_its_multiples(given):
-    shapes = spread(SCALED, resolve_profile(SCALED, given))
+    shapes = sweep_shapes(SCALED, resolve_profile(SCALED, given))
     assert [shape["image"][2] for shape in shapes] == [16, 32, 64, 128, 192]
     assert all(shape["hint"][1] == 2 * shape["image"][2] + 1 for shape in shapes)
     assert default_profile(SCALED).opt["image"][2] == 224

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from trtlab import InputError
 from trtlab.core.dims.shapes import format_shape, parse_shape
 from trtlab.core.dtypes import format_bytes, size_bytes
-from trtlab.core.option import check_settings
-from trtlab.core.settings import BuildSettings
+from trtlab.core.options.declaration import check_settings
+from trtlab.core.options.settings import BuildSettings
 
 
 @pytest.mark.parametrize(

@@ -3,12 +3,12 @@ from hypothesis import strategies as st
 
 from trtlab.core.dims.profiles import resolve_profile
 from trtlab.core.dims.shapes import TensorSpec
-from trtlab.core.dims.sweep import spread
+from trtlab.core.dims.sweep import sweep_shapes
 
 
 def sweep(**ranges):
     inputs = [TensorSpec("x", "FP32", tuple(ranges))]
-    return [shape["x"] for shape in spread(inputs, resolve_profile(inputs, ranges))]
+    return [shape["x"] for shape in sweep_shapes(inputs, resolve_profile(inputs, ranges))]
 
 
 def test_one_dim_gets_powers_of_two():

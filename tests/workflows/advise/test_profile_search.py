@@ -10,7 +10,7 @@ from tests.core.dims.test_links import decoder
 from tests.workloads import INPUTS, counted
 from trtlab.core.dims.profiles import resolve_profiles
 from trtlab.core.dims.shapes import TensorSpec
-from trtlab.core.workload import tally
+from trtlab.core.workload import workload_from_rows
 from trtlab.workflows.advise.profile_search import ProfileSearch
 
 
@@ -20,7 +20,7 @@ def small_cases(draw):
     sizes = st.tuples(*[st.sampled_from([1, 2, 3, 8, 20, 64, 100, 512])] * rank)
     counts = draw(st.dictionaries(sizes, st.integers(1, 1000), min_size=1, max_size=6))
     inputs = [TensorSpec("x", "FP32", tuple("abc"[:rank]))]
-    return counts, tally(inputs, np.array(list(counts)), np.array(list(counts.values()), float))
+    return counts, workload_from_rows(inputs, np.array(list(counts)), np.array(list(counts.values()), float))
 
 
 def cost(counts, shapes, opt):
@@ -94,7 +94,7 @@ def test_more_sizes_than_the_grid_has_lines_still_find_the_clusters():
     random = np.random.default_rng(0)
     centres = np.array([(200, 30), (200, 900), (10, 4000)])
     sizes = (centres[random.integers(3, size=30_000)] * random.uniform(0.8, 1.2, (30_000, 2))).astype(int)
-    workload = tally(INPUTS, sizes)
+    workload = workload_from_rows(INPUTS, sizes)
     profiles = ProfileSearch(workload).propose(3)
     assert (workload.routes(profiles) >= 0).all()
     found = sorted((each.opt["ids"] for each in profiles), key=lambda dims: dims[1])
@@ -104,21 +104,21 @@ def test_more_sizes_than_the_grid_has_lines_still_find_the_clusters():
 def test_every_end_is_a_size_that_was_seen_and_equal_axes_stay_equal():
     inputs = [TensorSpec("image", "FP32", (1, 3, None, None))]
     sides = np.array([64, 96, 128, 512, 1024])
-    for each in ProfileSearch(tally(inputs, np.column_stack([sides, sides]))).propose(3):
+    for each in ProfileSearch(workload_from_rows(inputs, np.column_stack([sides, sides]))).propose(3):
         for *_, height, width in (end["image"] for end in (each.min, each.opt, each.max)):
             assert height == width and height in sides
 
 
 def test_many_axes():
     inputs = [TensorSpec(f"x{index}", "FP32", (None,)) for index in range(40)]
-    workload = tally(inputs, np.random.default_rng(0).integers(0, 1000, (50, 40)))
+    workload = workload_from_rows(inputs, np.random.default_rng(0).integers(0, 1000, (50, 40)))
     profiles = ProfileSearch(workload).propose(2)
     assert len(workload.sizes) == 50 and len(profiles) == 2 and (workload.routes(profiles) >= 0).all()
 
 
 @pytest.mark.parametrize("mask", ["total", "past + new"])
 def test_a_decoders_mask_follows_its_past_and_its_new_tokens(mask):
-    workload = tally(decoder(mask), np.array([[1, 16, 0], [1, 1, 20], [4, 1, 200]]))
+    workload = workload_from_rows(decoder(mask), np.array([[1, 16, 0], [1, 1, 20], [4, 1, 200]]))
     assert workload.elements([4, 1, 200]) == 4 * 1 + 4 * 201 + 8 * (4 * 2 * 200 * 8)
     profiles = ProfileSearch(workload).propose(2)
     assert len(profiles) == 2

@@ -8,7 +8,7 @@ from trtlab.core.accuracy import OutputError
 from trtlab.views.plots.canvas import png
 from trtlab.workflows.many.build_result import BuildResult
 from trtlab.workflows.many.builds import Builds
-from trtlab.workflows.many.grid import Plan
+from trtlab.workflows.many.grid import BuildPlan
 from trtlab.workflows.many.tradeoff import tradeoff_points
 
 
@@ -17,7 +17,7 @@ def measured(ms, error, **fields):
 
 
 def builds(**studies):
-    return Builds([BuildResult(Plan(name, "m", {}, {}), data, None) for name, data in studies.items()])
+    return Builds([BuildResult(BuildPlan(name, "m", {}, {}), data, None) for name, data in studies.items()])
 
 
 def test_only_a_sound_build_on_the_same_device_beats_another():

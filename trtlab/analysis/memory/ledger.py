@@ -13,7 +13,7 @@ from trtlab.analysis.selection import points, profile_figure
 from trtlab.analysis.structure.frames import layers_by_profile
 from trtlab.core.dtypes import sum_bytes
 from trtlab.core.measurements import Measurement
-from trtlab.core.settings import whole_number
+from trtlab.core.options.checks import whole_number
 from trtlab.core.study_data import StudyData
 
 if TYPE_CHECKING:

@@ -21,7 +21,7 @@ from trtlab.core.study_data import StudyData
 LayerKey = tuple[str, int]
 
 #: With more dims than this, a shape is named by how it differs from opt.
-MOST_NAMED_DIMS = 3
+MAX_NAMED_DIMS = 3
 #: Tables cut a shape's label that is longer than this.
 _MAX_LABEL_WIDTH = 40
 #: A dim's name is never shortened to fewer characters than this.
@@ -68,7 +68,7 @@ def dims_of(data: StudyData, measurements: Sequence[Measurement]) -> list[Dim]:
     return list(dims_by_sizes.values())
 
 
-def moving_dims(data: StudyData, measurements: Sequence[Measurement]) -> list[Dim]:
+def varying_dims(data: StudyData, measurements: Sequence[Measurement]) -> list[Dim]:
     """The dims that change among these measurements."""
     return [dim for dim in dims_of(data, measurements) if dim.varies_in(measurements)]
 
@@ -117,9 +117,9 @@ def sizes_label(dims: Sequence[Dim], measurement: Measurement) -> str:
 def shape_labels(data: StudyData, measurements: Sequence[Measurement]) -> list[str]:
     """A short name for each shape, the same in every table and figure of a study."""
     dims = dims_of(data, data.measurements)
-    if len(dims) > MOST_NAMED_DIMS or _excess_width(dims, data.measurements) > 0:
-        dims = moving_dims(data, data.measurements) or dims
-    if len(dims) <= MOST_NAMED_DIMS:
+    if len(dims) > MAX_NAMED_DIMS or _excess_width(dims, data.measurements) > 0:
+        dims = varying_dims(data, data.measurements) or dims
+    if len(dims) <= MAX_NAMED_DIMS:
         dims = _shorten_names(dims, _excess_width(dims, data.measurements))
     return [_shape_label(data, dims, measurement) for measurement in measurements]
 
@@ -155,7 +155,7 @@ def _cut_middle(name: str, width: int) -> str:
 
 
 def _shape_label(data: StudyData, dims: Sequence[Dim], measurement: Measurement) -> str:
-    if len(dims) > MOST_NAMED_DIMS:
+    if len(dims) > MAX_NAMED_DIMS:
         label = _label_relative_to_profile(data, dims, measurement)
         if label is not None:
             return label
@@ -183,8 +183,8 @@ def grid_labels(data: StudyData, measurements: Sequence[Measurement]) -> tuple[l
 
     If there are too many such dims or none, or a size is unknown, it gives no dims and `shape_labels`.
     """
-    dims = moving_dims(data, measurements)
-    if not 0 < len(dims) <= MOST_NAMED_DIMS:
+    dims = varying_dims(data, measurements)
+    if not 0 < len(dims) <= MAX_NAMED_DIMS:
         return [], shape_labels(data, measurements)
     headings = []
     for measurement in measurements:

@@ -16,7 +16,7 @@ from trtlab.capture.shared.events import Listener, report_phase
 from trtlab.capture.shared.protocol import BuildRequest, WorkerCalls
 from trtlab.capture.source import Source
 from trtlab.core.dims.profiles import Profile
-from trtlab.core.settings import BuildSettings
+from trtlab.core.options.settings import BuildSettings
 from trtlab.core.study_data import Build, StudyData
 
 

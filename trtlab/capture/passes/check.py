@@ -9,7 +9,7 @@ from trtlab.capture.building.engine_builder import EngineBuilder
 from trtlab.capture.client.workers import Workers
 from trtlab.capture.shared.events import Listener
 from trtlab.core.measurements import Measurement
-from trtlab.core.settings import MeasureSettings
+from trtlab.core.options.settings import MeasureSettings
 from trtlab.core.study_data import StudyData
 
 #: Each measurement that a check has added to, as soon as it is ready.

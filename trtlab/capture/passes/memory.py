@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from trtlab.capture.shared.bound_shape import BoundShape, ShapePass
 from trtlab.core.measurements import Measurement
-from trtlab.core.settings import MeasureSettings
+from trtlab.core.options.settings import MeasureSettings
 
 
 def measure_memory(bound: BoundShape, settings: MeasureSettings, measurement: Measurement) -> Measurement:

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 from trtlab.core.dims.shapes import Dims
 from trtlab.core.measurements import DeviceState, LayerTime, Measurement, Method
 from trtlab.core.memory import DriverMemory
-from trtlab.core.settings import MeasureSettings
+from trtlab.core.options.settings import MeasureSettings
 
 
 class FirstRun(NamedTuple):

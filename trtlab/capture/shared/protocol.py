@@ -15,7 +15,7 @@ from trtlab.core.dims.shapes import Dims, Shape, TensorSpec
 from trtlab.core.environment import Environment
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import Measurement
-from trtlab.core.settings import BuildSettings, MeasureSettings
+from trtlab.core.options.settings import BuildSettings, MeasureSettings
 from trtlab.core.study_data import Build, EngineMemory
 from trtlab.network.feeds import Feeds
 

@@ -104,7 +104,7 @@ class Timeline:
         self._listener.memory(MemorySample(time.time(), phase, host_bytes, tracked_bytes, driver_bytes))
 
     @contextmanager
-    def following(self, phase: str) -> Iterator[None]:
+    def sampling_during(self, phase: str) -> Iterator[None]:
         """Take samples from a thread during a block. It would disturb timed runs, so keep it from them."""
         done = threading.Event()
         start = time.monotonic()

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from trtlab.core.collector import collector_paused
 from trtlab.core.measurements import LayerTime
 from trtlab.core.noise import median_error
-from trtlab.core.settings import MeasureSettings
+from trtlab.core.options.settings import MeasureSettings
 
 #: Does one timed run, and returns its figures in ms. The first figure is the one that has to settle.
 Run = Callable[[], tuple[float, ...]]
@@ -71,7 +71,7 @@ class WarmUp(NamedTuple):
     run_ms: float
 
 
-def patience_for(settings: MeasureSettings, usual: StoppingRule) -> StoppingRule:
+def stopping_rule_for(settings: MeasureSettings, usual: StoppingRule) -> StoppingRule:
     """The usual rule, or one that gives up sooner if the measurement is to be brief."""
     if settings.brief:
         return replace(usual, max_warm_up_seconds=0.08, max_seconds=0.18)

@@ -43,7 +43,7 @@ from trtlab.core.environment import RUNTIME_NAMES, Environment
 from trtlab.core.errors import SetupError
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import Measurement
-from trtlab.core.settings import MeasureSettings
+from trtlab.core.options.settings import MeasureSettings
 from trtlab.core.study_data import Build
 from trtlab.network.feeds import Feeds, make_feeds
 
@@ -89,9 +89,9 @@ class Service:
         return self._api.newest_opset
 
     def build(self, request: BuildRequest) -> Build:
-        from trtlab.capture.worker.tensorrt.builder import build_engine
+        from trtlab.capture.worker.tensorrt.building.builder import build_engine
 
-        with self._timeline.following("build"):
+        with self._timeline.sampling_during("build"):
             return build_engine(self._api, self._log, self._listener, request)
 
     def load_engine(
@@ -102,7 +102,7 @@ class Service:
         from trtlab.capture.worker.tensorrt.kernel_cache import KernelCache
         from trtlab.capture.worker.tensorrt.session import Device, TensorRTSession
 
-        with self._timeline.following("load"):
+        with self._timeline.sampling_during("load"):
             plan = read_plan(path)
             if cached_as is not None and self._api.compiles_at_run_time:
                 self._kernels = KernelCache(plan, cached_as, self._environment)
@@ -119,7 +119,7 @@ class Service:
         from trtlab.capture.worker.cpu.bound_model import BoundModel
         from trtlab.capture.worker.cpu.session import CpuSession
 
-        with self._timeline.following("load"):
+        with self._timeline.sampling_during("load"):
             self._session = CpuSession(self._listener, path, profiles, scratch)
             self._bind = partial(BoundModel, self._session)
         return self._session.loaded
@@ -140,7 +140,7 @@ class Service:
     def keep_kernels(self) -> None:
         if self._kernels is None:
             return
-        written = self._kernels.keep()
+        written = self._kernels.save()
         if not written:
             self._listener.notice(UNWRITABLE_CACHE)
 

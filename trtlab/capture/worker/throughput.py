@@ -52,7 +52,7 @@ class Throughput:
         self._plan = plan_bursts(run_ms)
         self._bursts_ms: list[float] = []
 
-    def among(self, run: Run) -> Run:
+    def interleave_with(self, run: Run) -> Run:
         """The same run, with a burst before it now and then."""
         run_indices = itertools.count()
         plan = self._plan

@@ -1,4 +1,4 @@
-"""The flags of the options that core/settings.py declares."""
+"""The flags of the options that core/options/settings.py declares."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from trtlab.cli.command import shape_argument
-from trtlab.core.option import (
+from trtlab.core.options.declaration import (
     Argument,
     Choice,
     File,

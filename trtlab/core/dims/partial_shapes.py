@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from trtlab.core.dims.axes import Axis, dynamic_dims, find_axes, find_links, linked_sizes, shape_at
-from trtlab.core.dims.shapes import Dims, Place, Shape, TensorSpec, format_dims, parse_shape, spelled_out
+from trtlab.core.dims.shapes import Dims, Place, Shape, TensorSpec, expand_wildcards, format_dims, parse_shape
 from trtlab.core.errors import InputError, did_you_mean, quoted
 
 _MAX_SIZE = 2**31 - 1
@@ -41,7 +41,7 @@ def expand_input_wildcards(inputs: Sequence[TensorSpec], given: Mapping[str, Any
     dim_names = {dim.name for dim in dynamic_dims(inputs)}
     by_dim = {name: value for name, value in given.items() if name in dim_names}
     by_input = {name: value for name, value in given.items() if name not in dim_names}
-    return spelled_out(by_input, [spec.name for spec in inputs]) | by_dim
+    return expand_wildcards(by_input, [spec.name for spec in inputs]) | by_dim
 
 
 def is_collection(value: Any) -> bool:

@@ -109,7 +109,7 @@ def parse_shape(text: str) -> Shape:
     return shape
 
 
-def spelled_out(given: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
+def expand_wildcards(given: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
     """Replace each wildcard key with the names that it matches. A name given in full keeps its own value."""
     expanded: dict[str, Any] = {}
     for key, value in given.items():

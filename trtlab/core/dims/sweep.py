@@ -23,7 +23,7 @@ class _Range(NamedTuple):
     max: int
 
 
-def spread(inputs: Sequence[TensorSpec], profile: Profile) -> list[Shape]:
+def sweep_shapes(inputs: Sequence[TensorSpec], profile: Profile) -> list[Shape]:
     """Min, opt and max, and round sizes between them, in rising order.
 
     Axes with the same range move together, since they are often one quantity under two names (ids and

@@ -14,7 +14,7 @@ import pandas as pd
 from trtlab.core.dims.axes import Axis, find_axes
 from trtlab.core.dims.shapes import TensorSpec
 from trtlab.core.errors import InputError, quoted
-from trtlab.core.workload import Floats, Workload, tally
+from trtlab.core.workload import Floats, Workload, workload_from_rows
 from trtlab.formats.workload.cells import Cells, Column, cells_from_records
 from trtlab.formats.workload.columns import Columns, normalize_heading
 from trtlab.formats.workload.table import read_cells
@@ -80,10 +80,10 @@ def read_workload(given: Any, inputs: Sequence[TensorSpec]) -> Workload:
     notices += _unused_column_notices(columns, has_weights=counts is not None or shares is not None)
 
     if shares is None:
-        workload = tally(inputs, sizes, counts)
+        workload = workload_from_rows(inputs, sizes, counts)
     else:
         # Shares do not tell how many requests there were.
-        workload = dataclasses.replace(tally(inputs, sizes, shares), requests=None)
+        workload = dataclasses.replace(workload_from_rows(inputs, sizes, shares), requests=None)
     return dataclasses.replace(workload, notices=tuple(notices))
 
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from trtlab.analysis.selection import measurements_of, points
 from trtlab.analysis.time.latency import latency_frame
-from trtlab.analysis.time.scaling import Dim, dims_of, find_dim, moving_dims, sizes_label
+from trtlab.analysis.time.scaling import Dim, dims_of, find_dim, sizes_label, varying_dims
 from trtlab.core.measurements import Measurement
 from trtlab.core.noise import is_noisy
 from trtlab.core.study_data import StudyData
@@ -50,7 +50,7 @@ def plot_latency(
     if not plotted:
         return canvas.nothing(title, f"No {title.lower()} was measured. trtlab.explore measures it.")
     shown = [point.measurement for point in plotted]
-    dims = moving_dims(data, shown)
+    dims = varying_dims(data, shown)
     x_dim = choose_x_dim(dims, shown, wanted_dim)
     if x_dim is None:
         legend = draw_rows(canvas, data, plotted, value_label)

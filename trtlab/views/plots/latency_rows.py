@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from matplotlib.lines import Line2D
 
-from trtlab.analysis.time.scaling import MOST_NAMED_DIMS, dims_of, shape_labels
+from trtlab.analysis.time.scaling import MAX_NAMED_DIMS, dims_of, shape_labels
 from trtlab.core.study_data import StudyData
 from trtlab.views.colours import GREY
 from trtlab.views.numbers import MISSING, number
@@ -56,7 +56,7 @@ def _points_by_row(data: StudyData, points: Sequence[Point]) -> dict[_RowKey, di
     """Each row's points, by profile. Profiles share a shape's row, and a shape measured twice gets two."""
     measurements = [point.measurement for point in points]
     labels = shape_labels(data, measurements)
-    if len(dims_of(data, data.measurements)) > MOST_NAMED_DIMS:
+    if len(dims_of(data, data.measurements)) > MAX_NAMED_DIMS:
         # These labels are such as "opt", which is another shape in each profile.
         labels = with_profiles(measurements, labels)
 

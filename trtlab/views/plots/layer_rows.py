@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from trtlab.analysis.time.scaling import TimedLayer, timing_origin
-from trtlab.core.settings import whole_number
+from trtlab.core.options.checks import whole_number
 from trtlab.core.study_data import StudyData
 from trtlab.views.names import layer_labels
 from trtlab.views.plots.canvas import Canvas

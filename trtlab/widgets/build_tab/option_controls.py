@@ -11,7 +11,16 @@ import ipywidgets as w
 from trtlab.capture.source import plugin_files
 from trtlab.core.dims.shapes import parse_shape
 from trtlab.core.errors import InputError
-from trtlab.core.option import Argument, Choice, File, PluginFiles, Shapes, Size, Switch, WholeNumber
+from trtlab.core.options.declaration import (
+    Argument,
+    Choice,
+    File,
+    PluginFiles,
+    Shapes,
+    Size,
+    Switch,
+    WholeNumber,
+)
 from trtlab.formats.source import read_head
 
 #: A semicolon ends a shape only after its dims, so one inside a name is safe.

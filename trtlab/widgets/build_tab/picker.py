@@ -14,7 +14,17 @@ from trtlab import api
 from trtlab.core.errors import TrtlabError
 from trtlab.views.names import printable
 from trtlab.views.numbers import size
-from trtlab.widgets.controls import button, column, label, mark, on_enter, row, say, show, styled
+from trtlab.widgets.controls import (
+    button,
+    column,
+    label,
+    on_enter,
+    row,
+    set_class,
+    set_text,
+    set_visible,
+    styled,
+)
 from trtlab.widgets.state.sources import recorded_sample
 
 _SAMPLES: dict[str, Callable[[], Any]] = {
@@ -42,7 +52,7 @@ class Picker:
         self._files.observe(self._on_file_pick, "value")
         self._browser = column([self._folder_caption, self._files])
         self._note = label("", "open-note")
-        show(self._browser, False)
+        set_visible(self._browser, False)
 
         open_button = button("Open", self._open_typed_path, "open")
         browse_button = button("Browse", self._toggle_browser, "browse")
@@ -80,13 +90,13 @@ class Picker:
             self._set_note(str(error), is_mistake=True)
         else:
             self._set_note("")
-            show(self._browser, False)
+            set_visible(self._browser, False)
 
     def _toggle_browser(self) -> None:
         was_hidden = self._browser.layout.display == "none"
         if was_hidden:
             self._list_folder(_nearest_folder(self.path.value.strip()))
-        show(self._browser, was_hidden)
+        set_visible(self._browser, was_hidden)
 
     def _list_folder(self, folder: Path) -> None:
         try:
@@ -98,15 +108,15 @@ class Picker:
         if len(paths) > _MAX_LISTED_FILES:
             caption += f" (the first {_MAX_LISTED_FILES:,} of {len(paths):,}; type the path of any other)"
         options = [("../", folder.parent), *_browser_options(paths[:_MAX_LISTED_FILES])]
-        say(self._folder_caption, caption)
+        set_text(self._folder_caption, caption)
         self._set_note("")
         # If anything were still selected, ipywidgets would select the first of the new options.
         self._files.index = None
         self._files.options = options
 
     def _set_note(self, text: str, *, is_mistake: bool = False) -> None:
-        say(self._note, text)
-        mark(self._note, "mistake", is_mistake)
+        set_text(self._note, text)
+        set_class(self._note, "mistake", is_mistake)
 
 
 def _nearest_folder(typed: str) -> Path:

@@ -13,7 +13,17 @@ from trtlab.core.dims.default_profile import default_profile
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import Shape, TensorSpec
 from trtlab.core.errors import InputError
-from trtlab.widgets.controls import button, column, dispose, label, mark, row, say, show, styled
+from trtlab.widgets.controls import (
+    button,
+    column,
+    dispose,
+    label,
+    row,
+    set_class,
+    set_text,
+    set_visible,
+    styled,
+)
 
 _POINTS = ("min", "opt", "max")
 _INT32_MAX = 2**31 - 1
@@ -60,12 +70,12 @@ class _AxisRow:
         mistake = self._find_mistake()
         self.mistake = mistake
         for point, box in self._boxes.items():
-            mark(box, "wrong", mistake is not None and point in mistake.points)
-        mark(self._note, "mistake", mistake is not None)
+            set_class(box, "wrong", mistake is not None and point in mistake.points)
+        set_class(self._note, "mistake", mistake is not None)
         if mistake is None:
-            say(self._note, self._describe_places())
+            set_text(self._note, self._describe_places())
         else:
-            say(self._note, mistake.message)
+            set_text(self._note, mistake.message)
 
     def _find_mistake(self) -> _Mistake | None:
         texts = {point: text.strip() for point, text in self.texts.items()}
@@ -176,17 +186,17 @@ class ProfileEditor:
         removed = [card for card in self._cards if card not in cards]
         self._cards = cards
         for index, card in enumerate(cards):
-            say(card.title, f"Profile {index}")
-            show(card.remove_button, len(cards) > 1)
+            set_text(card.title, f"Profile {index}")
+            set_visible(card.remove_button, len(cards) > 1)
         self._card_list.children = [card.widget for card in cards]
         for card in removed:
             dispose(card.widget)
 
         self._update_links_note()
         has_dynamic_dims = bool(cards[0].rows)
-        show(self._card_list, has_dynamic_dims)
-        show(self._add_button, has_dynamic_dims)
-        show(self._static_note, not has_dynamic_dims)
+        set_visible(self._card_list, has_dynamic_dims)
+        set_visible(self._add_button, has_dynamic_dims)
+        set_visible(self._static_note, not has_dynamic_dims)
         self._on_edit()
 
     def _update_links_note(self) -> None:
@@ -199,8 +209,8 @@ class ProfileEditor:
         listed = formulas[:_MAX_LISTED_DIMS]
         if len(formulas) > _MAX_LISTED_DIMS:
             listed.append("…")
-        say(self._links_note, f"Worked out from these: {'; '.join(listed)}.")
-        show(self._links_note, bool(formulas))
+        set_text(self._links_note, f"Worked out from these: {'; '.join(listed)}.")
+        set_visible(self._links_note, bool(formulas))
 
 
 def _texts_in_profile(axis: Axis, profile: Profile) -> dict[str, str]:

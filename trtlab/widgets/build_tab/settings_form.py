@@ -7,11 +7,11 @@ from typing import Any
 
 from trtlab.capture.shared.driver import Driver
 from trtlab.core.errors import InputError, did_you_mean, quoted
-from trtlab.core.option import Shapes, Switch, arguments_of
-from trtlab.core.settings import BUILDING, MEASURING
+from trtlab.core.options.declaration import Shapes, Switch, arguments_of
+from trtlab.core.options.settings import BUILDING, MEASURING
 from trtlab.views.numbers import size
 from trtlab.widgets.build_tab.option_controls import new_control, read_control, shown_value
-from trtlab.widgets.controls import column, field, label, mark, row, say, styled
+from trtlab.widgets.controls import column, field, label, row, set_class, set_text, styled
 from trtlab.widgets.state.options import BUILDER_OPTIONS
 
 _ON_THE_CPU = "ONNX Runtime measures on the CPU. It builds no engine, and its figures are not TensorRT's."
@@ -109,9 +109,9 @@ class SettingsForm:
     def _edited(self, _: object = None) -> None:
         for name, mistake_label in self._mistake_labels.items():
             mistake = self._mistake_in(name)
-            say(mistake_label, mistake)
-            mark(self._controls[name], "wrong", bool(mistake))
-        say(self._cpu_warning, self._cpu_warning_text())
+            set_text(mistake_label, mistake)
+            set_class(self._controls[name], "wrong", bool(mistake))
+        set_text(self._cpu_warning, self._cpu_warning_text())
         self._on_edit()
 
     def _mistake_in(self, name: str) -> str:

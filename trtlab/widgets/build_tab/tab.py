@@ -12,7 +12,16 @@ from trtlab.views.numbers import size
 from trtlab.widgets.build_tab.picker import Picker
 from trtlab.widgets.build_tab.profile_editor import ProfileEditor
 from trtlab.widgets.build_tab.settings_form import SettingsForm
-from trtlab.widgets.controls import attempt, button, column, label, row, say, show, text_html
+from trtlab.widgets.controls import (
+    button,
+    column,
+    label,
+    row,
+    run_showing_error,
+    set_text,
+    set_visible,
+    text_html,
+)
 from trtlab.widgets.state.options import BUILDER_OPTIONS
 from trtlab.widgets.state.sources import Model
 from trtlab.widgets.state.workbench import Workbench
@@ -40,8 +49,10 @@ class BuildTab:
         self._form = column([self._profiles_section, settings_section, button_row], "form")
         model_section = column([label("Model", "heading"), self.picker.widget, self._about])
         self.widget = column([model_section, self._form], "build-tab")
-        show(self._form, False)
-        say(self._about, "No model at hand? The samples have two small ones, and studies from a real GPU.")
+        set_visible(self._form, False)
+        set_text(
+            self._about, "No model at hand? The samples have two small ones, and studies from a real GPU."
+        )
 
     def set_model(self, model: Model) -> None:
         """Show the form for a model. An engine's has no profiles, and its builder settings are locked."""
@@ -53,8 +64,8 @@ class BuildTab:
         self.model = model
         self._about.value = _model_html(model)
         self._build_button.description = button_text
-        show(self._profiles_section, not model.is_engine)
-        show(self._form, True)
+        set_visible(self._profiles_section, not model.is_engine)
+        set_visible(self._form, True)
         self.settings.lock_builder(model.is_engine)
 
     def fill(self, profiles: Any, settings: Mapping[str, Any]) -> None:
@@ -106,12 +117,12 @@ class BuildTab:
         except InputError as error:
             mistake = str(error)
         self._is_valid = not mistake
-        say(self._mistake, mistake)
+        set_text(self._mistake, mistake)
         self._bench.on_change()
 
     def _on_build_click(self) -> None:
         if not self._bench.busy:
-            attempt(self.start, self._mistake)
+            run_showing_error(self.start, self._mistake)
 
 
 def _refuse_build_arguments(engine: Model, profiles: Any, settings: Mapping[str, Any]) -> None:

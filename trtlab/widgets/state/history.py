@@ -28,7 +28,7 @@ def newly_measured(before: StudyData, after: StudyData) -> dict[int, Measurement
     }
 
 
-def stamp_of(path: Path) -> tuple[int, int] | None:
+def file_stamp(path: Path) -> tuple[int, int] | None:
     """A file's size and modification time, which show whether it has changed. None if it is gone."""
     if not path.is_file():
         return None
@@ -65,7 +65,7 @@ class Entry:
         """The model that was built. It is an error if its file has changed since."""
         assert self.model is not None
         path = self.model.source.path
-        if stamp_of(path) != self.stamp:
+        if file_stamp(path) != self.stamp:
             raise InputError(f'"{path}" has changed since this study was made. Build it again.')
         return self.model
 

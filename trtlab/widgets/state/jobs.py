@@ -22,8 +22,8 @@ from trtlab.core.errors import TrtlabWarning
 from trtlab.core.study_data import StudyData
 from trtlab.study import Study
 from trtlab.views.numbers import counted
-from trtlab.widgets.state.history import Entry, newly_measured, stamp_of
-from trtlab.widgets.state.options import measuring, picked
+from trtlab.widgets.state.history import Entry, file_stamp, newly_measured
+from trtlab.widgets.state.options import measure_settings_of, options_named
 from trtlab.widgets.state.sources import Model
 from trtlab.widgets.state.warm_worker import RELOADED, WarmWorker
 
@@ -35,7 +35,7 @@ def explore(
 ) -> None:
     """Build and measure. `on_entry` gets the new entry once its engine is loaded, and kept under `folder`."""
     _mute_cpu_warning()
-    stamp = stamp_of(model.source.path)
+    stamp = file_stamp(model.source.path)
     runner = worker.for_model(model, options, options.get("profiles"))
     runner.rename(model.source.name)
 
@@ -47,8 +47,10 @@ def explore(
         _show(worker, worker.entry, data)
 
     try:
-        checks = picked(options, _CHECK_OPTIONS)
-        run_exploration(runner, options.get("shapes"), measuring(options), on_update=on_update, **checks)
+        checks = options_named(options, _CHECK_OPTIONS)
+        run_exploration(
+            runner, options.get("shapes"), measure_settings_of(options), on_update=on_update, **checks
+        )
     except BaseException:
         _finish_entry(worker, runner, completed=False)
         raise
@@ -62,13 +64,13 @@ def extend(worker: WarmWorker, entry: Entry, shape: Shape, profile: int | None) 
     if runner is None:
         runner = worker.reload(entry)
     worker.progress(Progress(f"Measuring {format_shape(shape)}"))
-    settings = replace(measuring(entry.options), brief=True)
+    settings = replace(measure_settings_of(entry.options), brief=True)
     after = runner.measure(shape, profile, settings)
     runner.resume(_merge_new_shape(before, after))
     entry.extended = True
     _show(worker, entry, runner.data)
 
-    options = CheckOptions(settings, **picked(entry.options, _CHECK_OPTIONS))
+    options = CheckOptions(settings, **options_named(entry.options, _CHECK_OPTIONS))
     # A worker that has reloaded the engine has no model: none to build again, and none to compare with.
     if RELOADED in after.notices:
         options = options._replace(concrete_dims=False)

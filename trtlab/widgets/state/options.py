@@ -8,22 +8,22 @@ from typing import Any
 from trtlab.core.dims.axes import find_axes
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import Shape, TensorSpec
-from trtlab.core.option import arguments_of, check_settings
-from trtlab.core.settings import BuildSettings, MeasureSettings
+from trtlab.core.options.declaration import arguments_of, check_settings
+from trtlab.core.options.settings import BuildSettings, MeasureSettings
 from trtlab.widgets.state.history import Entry
 
 BUILDER_OPTIONS = tuple(argument.name for argument in arguments_of(BuildSettings))
 
 
-def picked(options: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
+def options_named(options: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
     return {name: options[name] for name in names if name in options}
 
 
-def building(options: Mapping[str, Any]) -> BuildSettings:
+def build_settings_of(options: Mapping[str, Any]) -> BuildSettings:
     return check_settings(BuildSettings, options)
 
 
-def measuring(options: Mapping[str, Any]) -> MeasureSettings:
+def measure_settings_of(options: Mapping[str, Any]) -> MeasureSettings:
     return check_settings(MeasureSettings, options)
 
 

@@ -12,7 +12,7 @@ from trtlab.capture.shared.events import Listener, Progress
 from trtlab.core.errors import CancelledError, TrtlabError
 from trtlab.widgets.state.activity import Activity
 from trtlab.widgets.state.history import Entry
-from trtlab.widgets.state.options import building, picked
+from trtlab.widgets.state.options import build_settings_of, options_named
 from trtlab.widgets.state.sources import Model
 
 RELOADED = (
@@ -49,13 +49,13 @@ class WarmWorker(Listener):
 
     def for_model(self, model: Model, options: Mapping[str, Any], profiles: Any) -> Runner:
         """A runner that is not yet started. `options` are arguments of `trtlab.explore`."""
-        given = picked(options, (*_LOADER_OPTIONS, "backend", "calibration"))
-        return self._replace_runner(model.source.path, profiles, building(options), **given)
+        given = options_named(options, (*_LOADER_OPTIONS, "backend", "calibration"))
+        return self._replace_runner(model.source.path, profiles, build_settings_of(options), **given)
 
     def reload(self, entry: Entry) -> Runner:
         """A runner with the entry's own engine, or on the CPU its model, and its study so far."""
         data = entry.data
-        given = picked(entry.options, _LOADER_OPTIONS)
+        given = options_named(entry.options, _LOADER_OPTIONS)
         given["backend"] = data.environment.backend
         if entry.engine is None:
             runner = self._replace_runner(entry.unchanged_model().source.path, data.profiles, **given)

@@ -106,7 +106,7 @@ class Workbench:
         job = partial(jobs.find_dims, self._worker, entry)
         self._start(Activity(f"the tensor dims of {entry.data.name}", entry.study), job)
 
-    def run_with(
+    def run_with_runners(
         self, title: str, model: Model, options: dict[str, Any], work: Callable[[Any], None]
     ) -> None:
         """Start work that builds several engines in turn.

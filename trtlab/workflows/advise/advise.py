@@ -15,8 +15,8 @@ from trtlab.capture.console import Console
 from trtlab.capture.runner import Runner
 from trtlab.capture.source import guard_sources, open_source
 from trtlab.core.dims.profiles import Profile
-from trtlab.core.option import check_settings
-from trtlab.core.settings import BuildSettings, RunnerSettings
+from trtlab.core.options.declaration import check_settings
+from trtlab.core.options.settings import BuildSettings, RunnerSettings
 from trtlab.formats.arrays import read_if_path
 from trtlab.workflows.advise.advice import Advice
 from trtlab.workflows.advise.job import AdviceJob

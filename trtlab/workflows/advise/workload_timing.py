@@ -13,7 +13,7 @@ from trtlab.capture.shared.events import Progress
 from trtlab.core.dims.profiles import profiles_holding
 from trtlab.core.dims.shapes import Shape
 from trtlab.core.measurements import Measurement
-from trtlab.core.settings import MeasureSettings
+from trtlab.core.options.settings import MeasureSettings
 from trtlab.workflows.advise.timed_workload import SampledShape, TimedWorkload
 
 _SWITCH_ROUNDS = 4

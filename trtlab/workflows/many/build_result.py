@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from trtlab.core.study_data import StudyData
-from trtlab.workflows.many.grid import Plan
+from trtlab.workflows.many.grid import BuildPlan
 
 
 class BuildResult(NamedTuple):
-    plan: Plan
+    plan: BuildPlan
     #: Beside an error, this is what was measured until then, if anything.
     data: StudyData | None
     error: str | None

@@ -21,7 +21,7 @@ from trtlab.formats.study_file import read_study
 from trtlab.workflows.many.build_result import BuildResult
 from trtlab.workflows.many.builds import Builds
 from trtlab.workflows.many.file_bundle import FileBundle, bundle_model, bundle_plugin
-from trtlab.workflows.many.grid import Plan, is_path, key_of
+from trtlab.workflows.many.grid import BuildPlan, is_path, key_of
 from trtlab.workflows.many.job import BuildJob, JobResult
 
 
@@ -33,7 +33,12 @@ class BuildTracker:
     """
 
     def __init__(
-        self, models: Mapping[str, Any], plans: Sequence[Plan], scratch: Path, resume: Any, progress: bool
+        self,
+        models: Mapping[str, Any],
+        plans: Sequence[BuildPlan],
+        scratch: Path,
+        resume: Any,
+        progress: bool,
     ) -> None:
         self._plans = plans
         self._scratch = scratch
@@ -42,7 +47,7 @@ class BuildTracker:
         self._resume_folder: Path | None = None
         if resume is not None:
             self._resume_folder = Path(resume).expanduser()
-        self._plans_by_key: dict[str, list[Plan]] = {}
+        self._plans_by_key: dict[str, list[BuildPlan]] = {}
         self._results_by_label: dict[str, BuildResult] = {}
 
     def pending_jobs(self, send_files: bool) -> dict[str, BuildJob]:
@@ -115,7 +120,9 @@ class BuildTracker:
                 return read_study(path)
         return None
 
-    def _record(self, plan: Plan, data: StudyData | None, error: str | None, resumed: bool = False) -> None:
+    def _record(
+        self, plan: BuildPlan, data: StudyData | None, error: str | None, resumed: bool = False
+    ) -> None:
         if data is not None:
             data = replace(data, name=plan.model)
         result = BuildResult(plan, data, error, resumed)
@@ -135,7 +142,7 @@ class _JobMaker:
         self._bundles_in_memory: dict[tuple[str, ...], FileBundle] = {}
         self._arrays_by_path: dict[str, Any] = {}
 
-    def job_for(self, plan: Plan) -> BuildJob:
+    def job_for(self, plan: BuildPlan) -> BuildJob:
         options = dict(plan.options)
         model = self._model_bundle("model", plan.model, self._models[plan.model])
         for name in ("inputs", "calibration"):

@@ -14,7 +14,7 @@ from trtlab.formats.atomic import check_writable
 from trtlab.workflows.many.build_tracker import BuildTracker
 from trtlab.workflows.many.builds import Builds
 from trtlab.workflows.many.dispatch import run_jobs
-from trtlab.workflows.many.grid import Plan, named_models, plans_of
+from trtlab.workflows.many.grid import BuildPlan, named_models, plans_of
 
 
 def explore_many(
@@ -61,7 +61,7 @@ def explore_many(
     return tracker.builds()
 
 
-def _check_resumable(folder: Path, plans: Sequence[Plan]) -> None:
+def _check_resumable(folder: Path, plans: Sequence[BuildPlan]) -> None:
     check_writable(folder / "study.trtlab")
     if any(callable(plan.options.get("inputs")) for plan in plans):
         raise InputError("resume cannot tell whether a function has changed. Give inputs as arrays.")

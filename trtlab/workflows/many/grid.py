@@ -14,8 +14,8 @@ import numpy as np
 import onnx
 
 from trtlab.core.errors import InputError, did_you_mean, quoted
-from trtlab.core.option import arguments_of, check_settings
-from trtlab.core.settings import BUILDING, MEASURING
+from trtlab.core.options.declaration import arguments_of, check_settings
+from trtlab.core.options.settings import BUILDING, MEASURING
 
 #: The arguments of `explore` that a grid may have, with their defaults.
 _DEFAULTS = {"profiles": None} | {
@@ -26,7 +26,7 @@ _DEFAULTS = {"profiles": None} | {
 _EXAMPLE = 'such as {"precision": ["fp32", "fp16"]}'
 
 
-class Plan(NamedTuple):
+class BuildPlan(NamedTuple):
     """One build that is to be made."""
 
     label: str
@@ -55,7 +55,7 @@ def is_path(value: Any) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
-def plans_of(names: Iterable[str], grid: Any, fixed: Mapping[str, Any]) -> list[Plan]:
+def plans_of(names: Iterable[str], grid: Any, fixed: Mapping[str, Any]) -> list[BuildPlan]:
     """Every model with every setting. A mistake in any of them is refused before the first build."""
     names = list(names)
     fixed = _reusable_options(fixed)
@@ -63,7 +63,7 @@ def plans_of(names: Iterable[str], grid: Any, fixed: Mapping[str, Any]) -> list[
     for combination in combinations:
         _check(combination, fixed)
     value_numbers: dict[str, dict[str, int]] = {}
-    plans: dict[str, Plan] = {}
+    plans: dict[str, BuildPlan] = {}
     for model, combination in itertools.product(names, combinations):
         shown = {}
         for name, value in combination.items():
@@ -72,7 +72,7 @@ def plans_of(names: Iterable[str], grid: Any, fixed: Mapping[str, Any]) -> list[
         if len(names) > 1 or not words:
             words = [model, *words]
         label = ", ".join(words)
-        plans[label] = Plan(label, model, shown, fixed | combination)
+        plans[label] = BuildPlan(label, model, shown, fixed | combination)
     return list(plans.values())
 
 

@@ -12,7 +12,7 @@ from trtlab.capture.shared.events import Listener
 from trtlab.capture.worker.cpu import session
 from trtlab.capture.worker.cpu.bound_model import BoundModel
 from trtlab.capture.worker.cpu.layers import graph_layers, read_trace
-from trtlab.core.settings import MeasureSettings
+from trtlab.core.options.settings import MeasureSettings
 from trtlab.network.graph import name_nodes
 
 FEEDS = {"x": np.ones((300, 300), np.float32)}

@@ -18,7 +18,7 @@ def test_a_block_that_is_freed_at_each_run_is_used_again(last_two):
     meter = SimpleNamespace(allocate=lambda _: next(addresses), free=freed.append, step=nullcontext)
     allocator = Allocator(object, meter)
     weights = allocator.callbacks.allocate_async(1000, 256, *last_two)
-    assert allocator.loaded() == 1000
+    assert allocator.finish_loading() == 1000
     blocks = set()
     for _ in range(5):
         blocks.add(block := allocator.callbacks.allocate_async(64, 256, *last_two))
@@ -46,4 +46,4 @@ def test_calls_from_several_threads_reach_the_meter_one_at_a_time():
     with ThreadPoolExecutor(4) as pool:
         blocks = list(pool.map(lambda _: allocator.callbacks.allocate(100, 256, 0), range(16)))
         assert all(pool.map(allocator.callbacks.deallocate, blocks[:6]))
-    assert (allocator.loaded(), set(crowds)) == (1000, {1})
+    assert (allocator.finish_loading(), set(crowds)) == (1000, {1})

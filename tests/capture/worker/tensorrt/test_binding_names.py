@@ -18,8 +18,8 @@ import pytest
 import trtlab.capture.worker
 from trtlab.capture.worker.tensorrt.layouts import FORMATS
 from trtlab.core.dtypes import canonical
-from trtlab.core.option import arguments_of
-from trtlab.core.settings import BuildSettings
+from trtlab.core.options.declaration import arguments_of
+from trtlab.core.options.settings import BuildSettings
 
 CLASSES = {
     "builder": "Builder",
@@ -101,7 +101,7 @@ def name_of(node):
 
 def source_nodes():
     capture = Path(trtlab.capture.worker.__file__).parent
-    files = [path for path in capture.glob("tensorrt/*.py") if path.name != "inspection.py"]
+    files = [path for path in capture.glob("tensorrt/**/*.py") if path.name != "inspection.py"]
     trees = [ast.parse(path.read_text(encoding="utf-8")) for path in [*files, capture / "service.py"]]
     return [node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.expr)]
 

@@ -14,7 +14,7 @@ from trtlab.capture.worker import sampling
 from trtlab.capture.worker.cpu.session import CpuSession
 from trtlab.core.dims.shapes import Dims, Shape, format_shape
 from trtlab.core.measurements import Method
-from trtlab.core.settings import MeasureSettings
+from trtlab.core.options.settings import MeasureSettings
 from trtlab.network.feeds import Feeds
 
 
@@ -46,7 +46,7 @@ class BoundModel:
         def run() -> tuple[float, ...]:
             return (self._session.timed_run(self._feeds),)
 
-        patience = sampling.patience_for(settings, sampling.CPU)
+        patience = sampling.stopping_rule_for(settings, sampling.CPU)
         warm = sampling.warm_up(run, patience)
         (samples,) = sampling.sample(run, patience, settings.iterations)
         self._run_ms = statistics.median(samples)

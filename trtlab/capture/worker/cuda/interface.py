@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from trtlab.capture.shared.backends import BINDINGS, is_installed
 from trtlab.core.dtypes import format_bytes
 from trtlab.core.errors import RunError, SetupError
-from trtlab.core.settings import one_of
+from trtlab.core.options.checks import one_of
 
 
 class Cuda(Protocol):

@@ -51,7 +51,7 @@ class Allocator:
 
         self.callbacks = Callbacks()
 
-    def loaded(self) -> int:
+    def finish_loading(self) -> int:
         """Mark the end of loading, and return the bytes that the engine holds."""
         self._loading = False
         return sum(self._sizes.values())

@@ -14,7 +14,7 @@ from trtlab.capture.worker.throughput import Throughput
 from trtlab.core.dims.shapes import Dims, Shape, TensorSpec, format_shape
 from trtlab.core.dtypes import sum_bytes
 from trtlab.core.measurements import LayerTime, Method
-from trtlab.core.settings import MeasureSettings
+from trtlab.core.options.settings import MeasureSettings
 from trtlab.core.suffixes import in_profile
 from trtlab.network.feeds import Feeds
 
@@ -49,11 +49,11 @@ class BoundEngine:
         else:
             run = session.timer.plain(execution, enqueue)
 
-        patience = sampling.patience_for(settings, sampling.GPU)
+        patience = sampling.stopping_rule_for(settings, sampling.GPU)
         warm = sampling.warm_up(run, patience)
         throughput = Throughput(partial(session.timer.burst, execution, enqueue), warm.run_ms)
         requests_before = session.allocator.requests
-        columns = sampling.sample(throughput.among(run), patience, settings.iterations)
+        columns = sampling.sample(throughput.interleave_with(run), patience, settings.iterations)
         state = session.device.nvml.state()  # The samples' own, before any last burst can heat the GPU.
         throughput_qps = throughput.finish()
         if session.allocator.requests > requests_before:

@@ -103,7 +103,7 @@ class Api:
         context = self.create_context(engine, [])
         return context is not None and context.active_optimization_profile == 0
 
-    def give_memory(self, context: Any, address: int, size: int) -> None:
+    def set_activation_memory(self, context: Any, address: int, size: int) -> None:
         """Give a context the block for its activations."""
         if self.has_sized_memory:
             context.set_device_memory(address, size)
@@ -179,7 +179,7 @@ class Api:
             return [tuple(values) for values in engine.get_tensor_profile_values(index, name)]
         return [tuple(values) for values in engine.get_profile_shape_input(index, name)]
 
-    def disowns_device(self, runtime: Any, plan: memoryview) -> bool:
+    def is_device_unsupported(self, runtime: Any, plan: memoryview) -> bool:
         """Whether the runtime says that this GPU is outside its support matrix."""
         if not self.has_validity_check:
             return False

@@ -220,7 +220,7 @@ class Execution:
         """False if TensorRT refuses. Only its log says so, and the context would keep using its old block."""
         address = self._buffers.device(None, size)
         self._log.clear()
-        self._api.give_memory(self.context, address, size)
+        self._api.set_activation_memory(self.context, address, size)
         return not self._log.messages("E")
 
     def _bind_tensor(self, spec: TensorSpec, array: Any = None) -> None:

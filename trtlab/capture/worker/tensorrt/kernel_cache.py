@@ -24,7 +24,7 @@ class KernelCache:
         )
         pool.shutdown(wait=False)
 
-    def fill(self, runtime_cache: Any) -> bool:
+    def load_into(self, runtime_cache: Any) -> bool:
         """Load the saved kernels into an IRuntimeCache, and say whether there were any that it took.
 
         The runtime refuses those that do not suit this machine.
@@ -37,7 +37,7 @@ class KernelCache:
         self._saved_bytes = len(saved)
         return True
 
-    def keep(self) -> bool:
+    def save(self) -> bool:
         """Save the runtime cache if it has grown. False if it cannot be written."""
         serialized = self._runtime_cache.serialize()
         if serialized is None or serialized.nbytes <= self._saved_bytes:

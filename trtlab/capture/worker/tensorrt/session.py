@@ -73,7 +73,7 @@ class TensorRTSession:
             self._runtime = api.trt.Runtime(log.logger)
             self._runtime.gpu_allocator = self.allocator.callbacks
             self._engine = deserialize(api, log, self._runtime, plan, name)
-            self._engine_bytes = self.allocator.loaded()
+            self._engine_bytes = self.allocator.finish_loading()
             self._options = api.context_options(self._engine)
             self._warm_kernels = self._fill_runtime_cache(kernels)
             #: The context that whole runs are timed on.
@@ -81,7 +81,7 @@ class TensorRTSession:
             self._shares_profiles = api.shares_profiles(self._engine)
 
         memory = engine_memory(api, self._engine, len(plan), self._engine_bytes)
-        self.unsupported_device = api.disowns_device(self._runtime, plan)
+        self.unsupported_device = api.is_device_unsupported(self._runtime, plan)
         self._unbound_inspection = inspect(api, self._engine)
         #: All profiles' layers. Running at a shape can add to what is known of them.
         self.layers = parse_inspector(self._unbound_inspection)
@@ -164,7 +164,7 @@ class TensorRTSession:
             return None
         if kernels is None:
             return False
-        return kernels.fill(self._options[1])
+        return kernels.load_into(self._options[1])
 
     def _what_changes(self, profile: int, shape: Shape) -> str | None:
         """What a first run at this shape would follow, or None if the shape is bound already."""

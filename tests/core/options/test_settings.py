@@ -11,8 +11,16 @@ from msgspec.structs import replace
 import trtlab
 from trtlab.analysis.summary import build_phrases
 from trtlab.cli import main
-from trtlab.core.option import Choice, Option, Size, Switch, WholeNumber, arguments_of, check_settings
-from trtlab.core.settings import BUILDING, MEASURING, BuildSettings
+from trtlab.core.options.declaration import (
+    Choice,
+    Option,
+    Size,
+    Switch,
+    WholeNumber,
+    arguments_of,
+    check_settings,
+)
+from trtlab.core.options.settings import BUILDING, MEASURING, BuildSettings
 from trtlab.core.study_data import Build
 from trtlab.widgets.build_tab.settings_form import SettingsForm
 from trtlab.workflows.many.grid import key_of, plans_of

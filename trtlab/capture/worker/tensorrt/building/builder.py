@@ -14,10 +14,10 @@ from typing import Any
 
 from trtlab.capture.shared.events import Listener
 from trtlab.capture.shared.protocol import BuildRequest
-from trtlab.capture.worker.tensorrt.builder_config import add_profiles, attach_timing_cache, configure
+from trtlab.capture.worker.tensorrt.building.config import add_profiles, attach_timing_cache, configure
+from trtlab.capture.worker.tensorrt.building.preparation import prepare_model
 from trtlab.capture.worker.tensorrt.callbacks import OUT_OF_MEMORY, Log, progress_monitor
 from trtlab.capture.worker.tensorrt.compat import Api
-from trtlab.capture.worker.tensorrt.preparation import prepare_model
 from trtlab.core.errors import InputError, RunError, TrtlabError, quoted
 from trtlab.core.study_data import Build
 from trtlab.formats.atomic import atomic_write

@@ -1,7 +1,7 @@
 """Every option of `explore`, `build` and `advise`, each declared once.
 
 The command line, the lab's form and its generated Python, `explore_many`'s grid, the engine cache's key,
-the "Build:" line and the builder all read these declarations. option.py explains their parts.
+the "Build:" line and the builder all read these declarations. declaration.py explains their parts.
 """
 
 from __future__ import annotations
@@ -10,11 +10,8 @@ from typing import Annotated, Any
 
 from msgspec import Struct
 
-from trtlab.core.checks import one_of as one_of
-from trtlab.core.checks import size_in_bytes as size_in_bytes
-from trtlab.core.checks import whole_number as whole_number
 from trtlab.core.environment import RUNTIME_NAMES
-from trtlab.core.option import (
+from trtlab.core.options.declaration import (
     Choice,
     File,
     Option,

@@ -10,8 +10,8 @@ import pytest
 READ_BACK = """
 import json, sys
 import tensorrt_rtx as trt
-from trtlab.capture.worker.tensorrt.builder_config import apply_settings
-from trtlab.core.settings import BuildSettings
+from trtlab.capture.worker.tensorrt.building.config import apply_settings
+from trtlab.core.options.settings import BuildSettings
 
 builder = trt.Builder(trt.Logger())
 config = builder.create_builder_config()

@@ -12,8 +12,8 @@ from trtlab.capture.worker.tensorrt.compat import Api
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import TensorSpec
 from trtlab.core.errors import InputError
-from trtlab.core.option import changed_arguments
-from trtlab.core.settings import BuildSettings
+from trtlab.core.options.declaration import changed_arguments
+from trtlab.core.options.settings import BuildSettings
 
 
 def configure(api: Api, config: Any, settings: BuildSettings, precision_flags: Sequence[str]) -> None:

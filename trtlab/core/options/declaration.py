@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, TypeVar, get_type_hints
 
 import msgspec
 
-from trtlab.core.checks import one_of, size_in_bytes, whole_number
 from trtlab.core.dtypes import format_bytes
+from trtlab.core.options.checks import one_of, size_in_bytes, whole_number
 
 _Settings = TypeVar("_Settings", bound=msgspec.Struct)
 

@@ -1,0 +1,1 @@
+"""The options that users give, each declared once."""
