@@ -15,16 +15,15 @@ import shutil
 import statistics
 import subprocess
 import sys
-from importlib.resources import files
 from pathlib import Path
 from time import perf_counter
 
 from playwright.sync_api import sync_playwright
 
-from trtlab.views.sections.bundle import GRAPH_SCRIPTS
 from trtlab.views.sections.graph import graph_payload
 
-TARGET_S, PEER_LIMIT_S = 3, 60
+TARGET_S = 3
+PEER_LIMIT_S = 60
 PAINTED = "await new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)));"
 DRAW = (
     """async (text) => {
@@ -39,15 +38,15 @@ DRAW = (
 BARE = (
     """async (text) => {
   const start = performance.now(), [{ boxes }] = JSON.parse(text);
-  const svg = graphSvg(document.body, "svg", "", { width: 1200, height: 700 });
+  const drawing = document.body.appendChild(svg("svg", { width: 1200, height: 700 }));
   boxes.x.forEach((x, id) => {
-    graphSvg(svg, "rect", "", { x, y: boxes.y[id], width: 256, height: 42 });
-    graphSvg(svg, "text", "", { x, y: boxes.y[id] }).textContent = boxes.label[id];
+    drawing.append(svg("rect", { x, y: boxes.y[id], width: 256, height: 42 }));
+    drawing.append(svg("text", { x, y: boxes.y[id] }, boxes.label[id]));
   });"""
     + PAINTED
     + """
   const seconds = (performance.now() - start) / 1000;
-  svg.remove();
+  drawing.remove();
   return seconds;
 }"""
 )
@@ -90,6 +89,7 @@ def main() -> int:
     parser.add_argument("--layers", type=int, default=5000)
     sys.path.insert(0, str(Path(__file__).parents[1]))
     from tests.big_study import big_study
+    from tests.views.browser import add_modules
 
     data = big_study(parser.parse_args().layers, 1)
     start = perf_counter()
@@ -101,19 +101,17 @@ def main() -> int:
         f"layout, labels and JSON: {layout_s:.2f} s; fast-sugiyama's layout alone: {peer(payload['edges'])}"
     )
 
-    assets = files("trtlab.views.sections")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1280, "height": 900})
-        page.add_style_tag(content=(assets / "css" / "graph.css").read_text("utf-8"))
-        page.add_script_tag(
-            content="\n".join((assets / "js" / name).read_text("utf-8") for name in GRAPH_SCRIPTS)
-        )
-        draw_s, bare_s = page.evaluate(DRAW, text), page.evaluate(BARE, text)
+        add_modules(page)
+        draw_s = page.evaluate(DRAW, text)
+        bare_s = page.evaluate(BARE, text)
         print(f"drawing: {draw_s:.2f} s; a bare SVG of the boxes: {bare_s:.2f} s")
         for name, wheels in GESTURES.items():
             frames = page.evaluate(FRAMES, wheels)
-            median, p95 = statistics.median(frames), statistics.quantiles(frames, n=20)[-1]
+            median = statistics.median(frames)
+            p95 = statistics.quantiles(frames, n=20)[-1]
             print(f"frames, {name}: median {median:.1f} ms, p95 {p95:.1f} ms")
     print(f"laid out and drawn: {layout_s + draw_s:.2f} s; target {TARGET_S} s")
     return int(layout_s + draw_s >= TARGET_S)

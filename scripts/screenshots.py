@@ -79,8 +79,10 @@ def main() -> None:
     parser.add_argument("--all", action="store_true")
     arguments = parser.parse_args()
     arguments.output.mkdir(parents=True, exist_ok=True)
-    every = itertools.product(("encoder", "resnet"), ("Light", "Dark"), TABS)
-    shots = {"-".join(shot).lower(): (*shot, None) for shot in every} if arguments.all else README
+    shots = README
+    if arguments.all:
+        every = itertools.product(("encoder", "resnet"), ("Light", "Dark"), TABS)
+        shots = {"-".join(shot).lower(): (*shot, None) for shot in every}
     with tempfile.TemporaryDirectory() as folder, jupyter_server(folder) as server, launched() as browser:
         for sample in ("encoder", "resnet"):
             notebook = open_lab(browser, server, sample)
@@ -92,6 +94,7 @@ def main() -> None:
         report = trtlab.sample_study("encoder").to_html(Path(folder, "report.html"))
         page = browser.new_page(**PAGE | {"viewport": {"width": 1120, "height": 860}})
         page.goto(report.as_uri())
+        page.wait_for_selector("html.live")
         save(page.screenshot(), arguments.output / "report.png")
 
 

@@ -3,12 +3,27 @@
 import csv
 import shutil
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
+from trtlab.views.sections.bundle import viewer_script, viewer_style
+from trtlab.views.sections.section_list import SECTIONS
+
 
 def find_chromium():
-    return next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    for name in ("chromium", "chromium-browser", "google-chrome"):
+        if shutil.which(name):
+            return shutil.which(name)
+    return None
+
+
+def add_modules(page):
+    """Give a bare page the sections' style, and `createViewer` and `createGraph` as globals."""
+    page.add_style_tag(content=viewer_style())
+    script = viewer_script(Path(__file__).parent / "bare_page.js", SECTIONS)
+    page.add_script_tag(content=script, type="module")
+    page.wait_for_function("'createViewer' in window")
 
 
 @contextmanager
@@ -27,7 +42,8 @@ def watched(browser, path, **options):
     """The file as a page, which may make no request, log nothing and open no dialog."""
     page = browser.new_page(offline=True, **options)
     page.set_default_timeout(60_000)
-    requests, problems = [], []
+    requests = []
+    problems = []
     page.on("request", lambda request: requests.append(request.url))
     for event in ("console", "pageerror", "dialog"):
         page.on(event, lambda problem: problems.append(str(problem)))

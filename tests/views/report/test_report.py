@@ -7,6 +7,7 @@ import re
 import pytest
 from msgspec.structs import replace
 
+import trtlab
 from tests.views.studies import awkward, changed, from_files, synthetic
 from trtlab.core.errors import InputError
 from trtlab.core.layers import Tensor
@@ -30,7 +31,7 @@ def test_the_report_leads_with_the_answer_and_ends_with_the_method(tmp_path):
         "74.1 MiB with a default execution context",
         "#0 flat 0.500 ms 92.3%",
         "Cached in …/a.engine.",
-        "#1 linear 0.0100 0.0200 0.0400 0.0800 0.160",
+        "The rest needs JavaScript",
         "Driver 550.54",
         "measured with CUDA events, 30 timed runs a shape, after 10 to warm up",
         "need not sum",
@@ -58,7 +59,10 @@ def test_sparse_studies_make_a_report(kind, tmp_path):
 def test_a_cut_table_says_so():
     data = synthetic(shapes=[{"batch": 4}], names=[f"layer{index}" for index in range(1001)])
     assert report_tables.layers_table(data, 0).note.startswith("The first 1,000 of 1,001 rows")
-    assert report_tables.timings_table(data, 0).note.startswith("1,000 of 1,001 layers")
+
+
+def test_the_samples_report_is_small(tmp_path):
+    assert trtlab.sample_study().to_html(tmp_path / "report.html").stat().st_size <= 1_200_000
 
 
 def test_a_folder_is_refused(tmp_path):

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 import trtlab
 from tests.views.browser import bars, column, downloaded, launched, watched
-from tests.views.studies import HOSTILE, hostile
+from tests.views.studies import HOSTILE, hostile, synthetic, traced
 from trtlab.study import Study
 from trtlab.views.numbers import number, percent, size
 
@@ -136,11 +136,28 @@ def test_a_layer_or_shape_picked_in_one_view_is_picked_in_all(page, study):
 def test_without_javascript_the_figures_and_tables_are_there(browser, report, study):
     with watched(browser, report, java_script_enabled=False) as page:
         assert column(page, "latency", "median ms") == [number(ms) for ms in study.latency.median_ms]
-        assert page.locator("#latency img:visible, #layers img:visible").count() == 7
+        assert page.locator("#latency img:visible, #layers img:visible").count() == 3
         assert page.locator("#memory img").first.is_visible()
         page.locator("#layers summary", has_text="Layers").first.press("Enter")
         assert study.layers["name"][0] in page.locator("[data-table=layers]").first.inner_text()
         assert page.locator("input, select, button").count() == 0
+
+
+def test_a_layers_time_is_drawn_at_every_shape(browser, tmp_path):
+    with live(browser, Study(synthetic()).to_html(tmp_path / "r.html")) as page:
+        page.locator("[data-table=layers] .tl-link", has_text="linear").click()
+        titles = page.locator("[data-chart=layer] .tl-point title").all_text_contents()
+        assert [title.split()[-2] for title in titles] == ["0.0100", "0.0200", "0.0400", "0.0800", "0.160"]
+
+
+def test_live_memory_and_the_timeline_are_drawn_for_each_profile(browser, tmp_path):
+    study = Study(traced("bert"))
+    with live(browser, study.to_html(tmp_path / "r.html")) as page:
+        for profile in (0, 1):
+            page.get_by_label("Profile", exact=True).select_option(str(profile))
+            peak = study.liveness(profile).attrs["peak_order"]
+            assert f"Alive at the peak, #{peak} " in page.text_content(".tl-peak")
+            assert page.locator("[data-chart=liveness] svg, [data-chart=timeline] svg").count() == 2
 
 
 def test_a_phone_needs_no_sideways_scroll_and_paper_gets_every_profile(browser, report, study):

@@ -2,20 +2,18 @@
 
 import json
 import shutil
-from importlib.resources import files
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import trtlab
+from tests.views.browser import add_modules
 from tests.views.studies import HOSTILE, synthetic
 from trtlab.core.study_data import StudyData
 from trtlab.views.names import printable
-from trtlab.views.sections.bundle import GRAPH_SCRIPTS
 from trtlab.views.sections.graph import graph_payload
 
 pytestmark = pytest.mark.browser
-ASSETS = files("trtlab.views.sections")
 CREATE = """([id, payload]) => {
   window.chosen ??= [];
   const onSelect = (order) => chosen.push(order);
@@ -40,13 +38,10 @@ def page(browser):
     page.on("console", lambda message: problems.append(message.text))
     page.on("request", lambda request: problems.append(request.url))
     page.set_content('<div id="one"></div><div id="two" hidden></div><div style="height: 3000px"></div>')
-    page.add_style_tag(content=(ASSETS / "css" / "graph.css").read_text("utf-8"))
-    page.add_script_tag(
-        content="\n".join((ASSETS / "js" / name).read_text("utf-8") for name in GRAPH_SCRIPTS)
-    )
+    add_modules(page)
     yield page
     page.close()
-    assert problems == []
+    assert [problem for problem in problems if not str(problem).startswith("blob:")] == []
 
 
 def create(page, data=None, where="one"):

@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect
 
-from tests.views.browser import bars, column, downloaded, launched, watched
+from tests.views.browser import add_modules, bars, column, downloaded, launched, watched
 from tests.views.studies import GRID, HOSTILE, awkward, changed, from_files, half_traced, synthetic, traced
 from trtlab.core.dims.shapes import TensorSpec
 from trtlab.core.layers import Layer, Tensor
@@ -15,7 +15,6 @@ from trtlab.core.study_data import StudyData
 from trtlab.study import Study
 from trtlab.views.memory_account import LEDGER_PARTS
 from trtlab.views.numbers import number, percent, size
-from trtlab.views.sections.bundle import viewer_script, viewer_style
 from trtlab.views.sections.payload import measurements_payload, study_payload
 
 pytestmark = pytest.mark.browser
@@ -38,9 +37,9 @@ def browser():
 @pytest.fixture
 def page(browser, tmp_path):
     path = tmp_path / "page.html"
-    head = f'<!doctype html><meta charset="utf-8"><style>{viewer_style()}</style>'
-    path.write_text(f"{head}<body><script>{viewer_script()}</script>", encoding="utf-8")
+    path.write_text('<!doctype html><meta charset="utf-8"><body>', encoding="utf-8")
     with watched(browser, path) as found:
+        add_modules(found)
         yield found
 
 

@@ -8,40 +8,50 @@ import io
 from importlib.resources import files
 from typing import NamedTuple
 
+import numpy as np
 from markupsafe import Markup
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from PIL import Image
 
 _DPI = 144
+#: Pillow's MAXCOVERAGE way of choosing a palette. Its faster one turns white to grey.
+_MAX_COVERAGE = 1
 
 
-class _Image(NamedTuple):
+class Picture(NamedTuple):
     alt: str
     base64: str
     width: int
     height: int
 
 
-class _Inline(NamedTuple):
+class Inline(NamedTuple):
     """Our own script or style, and the hash by which the page's security policy allows it and no other."""
 
     text: Markup
     hash: str
 
 
-def inlined(shared: str, package: str, name: str) -> _Inline:
-    text = f"{shared}\n{(files(package) / 'templates' / name).read_text(encoding='utf-8')}"
-    return _Inline(
-        Markup(text), f"sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}"
-    )
+def with_hash(text: str) -> Inline:
+    digest = base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
+    return Inline(Markup(text), f"sha256-{digest}")
 
 
-def image_of(figure: Figure) -> _Image:
-    width, height = (round(inches * _DPI) for inches in figure.get_size_inches())
+def inlined(shared: str, package: str, name: str) -> Inline:
+    """`shared`, followed by the file `name` from a package's templates."""
+    own = (files(package) / "templates" / name).read_text(encoding="utf-8")
+    return with_hash(f"{shared}\n{own}")
+
+
+def image_of(figure: Figure) -> Picture:
+    """The figure as a PNG of 256 colours, which is a third of the size of one in full colour."""
     alt = ". ".join(text.get_text().replace("\n", " ") for text in figure.texts[:2])
-    # savefig would draw it twice, to lay it out and then to paint it.
-    buffer = io.BytesIO()
     figure.set_dpi(_DPI)
-    # The default level takes nearly twice as long, for 5% of the size.
-    FigureCanvasAgg(figure).print_png(buffer, metadata={"Software": None}, pil_kwargs={"compress_level": 3})
-    return _Image(alt, base64.b64encode(buffer.getvalue()).decode(), width, height)
+    # savefig would draw it twice, to lay it out and then to paint it.
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
+    image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+    png = io.BytesIO()
+    image.quantize(256, _MAX_COVERAGE).save(png, "PNG")
+    return Picture(alt, base64.b64encode(png.getvalue()).decode(), image.width, image.height)

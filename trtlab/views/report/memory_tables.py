@@ -1,47 +1,57 @@
-"""The account of memory as tables, for the report's readers who have no JavaScript."""
+"""The account of memory as cards and tables, for the report's readers who have no JavaScript."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from trtlab.analysis.selection import measurements_of, select
+from trtlab.analysis.time.scaling import shape_labels
+from trtlab.core.study_data import StudyData
 from trtlab.views.memory_account import Account
-from trtlab.views.names import clip
-from trtlab.views.numbers import MISSING, size
+from trtlab.views.numbers import size
 from trtlab.views.tables import Column, Table, figures, table
 
-_CONTEXTS = (2, 4, 8)
+_CONTEXT_COUNTS = (2, 4, 8)
 
 
-def static_account(account: Account) -> dict[str, Any]:
-    cards, contexts, live = list(account["changes"]), account["contexts"], account["live"]
-    if contexts is not None:
-        first, further, text = contexts["first"], contexts["further"], contexts["text"]
-        if further is not None:
-            text += f" So {', '.join(f'{n} take {size(first + (n - 1) * further)}' for n in _CONTEXTS)}."
-        cards.insert(0, {"title": "Deployed with 1 context", "value": size(first), "text": text})
+def static_account(data: StudyData, profile: int, accounts: Sequence[Account]) -> dict[str, Any]:
+    """A profile's memory at its default shape. `accounts` is `every_account(data)`."""
+    label = None
+    if measurements_of(data, profile):
+        measurement = select(data, profile)
+        account = accounts[data.measurements.index(measurement)]
+        if measurement.shape is not None:
+            label = shape_labels(data, [measurement])[0]
+    else:
+        [account] = [account for account in accounts if account["profile"] == profile]
+    cards = list(account["changes"])
+    if account["contexts"] is not None:
+        cards.insert(0, _deployment_card(account["contexts"]))
     return {
+        "profile": profile,
+        "label": label,
         "cards": cards,
-        "ledger": _rows("part", account["ledger"], account["ledger_note"]),
-        "activations": _rows("activations", account["activations"]),
-        "live": live,
-        "tensors": _tensors(live) if live["curve"] else None,
+        "ledger": _parts_table("part", account["ledger"], account["ledger_note"]),
+        "activations": _parts_table("activations", account["activations"]),
     }
 
 
-def _rows(heading: str, rows: Sequence[Mapping[str, Any]], note: str = "") -> Table:
-    labels, origins = ([row[key] for row in rows] for key in ("label", "origin"))
-    sizes = figures(rows, size, {"bytes": "size"})
-    return table([Column(heading, labels), *sizes, Column("origin", origins)], note)
+def _deployment_card(contexts: Mapping[str, Any]) -> dict[str, str]:
+    text = contexts["text"]
+    if contexts["further"] is not None:
+        examples = []
+        for count in _CONTEXT_COUNTS:
+            total = contexts["first"] + (count - 1) * contexts["further"]
+            examples.append(f"{count} take {size(total)}")
+        text += f" So {', '.join(examples)}."
+    return {"title": "Deployed with 1 context", "value": size(contexts["first"]), "text": text}
 
 
-def _tensors(live: Mapping[str, Any]) -> Table:
-    rows, orders = live["tensors"], {"made_by": "made by", "last_read_by": "last read by"}
+def _parts_table(heading: str, rows: Sequence[Mapping[str, Any]], note: str = "") -> Table:
     columns = [
-        Column("tensor", [clip(row["name"], 400) for row in rows]),
-        Column("role", [row["role"] for row in rows]),
-        *figures(rows, size, {"size_bytes": "size"}),
-        *figures(rows, lambda order: MISSING if order is None else f"#{order}", orders),
+        Column(heading, [row["label"] for row in rows]),
+        *figures(rows, size, {"bytes": "size"}),
+        Column("origin", [row["origin"] for row in rows]),
     ]
-    note = f"The largest {len(rows):,} of {live['alive']:,}. study.lifetimes() has all."
-    return table(columns, note if len(rows) < live["alive"] else "")
+    return table(columns, note)

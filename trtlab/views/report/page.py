@@ -10,28 +10,28 @@ from typing import Any
 
 import msgspec
 
-from trtlab.analysis.selection import measurements_of, select
+from trtlab.analysis.selection import measurements_of
 from trtlab.analysis.summary import summarize
-from trtlab.analysis.time.scaling import dims_of, lines_along, shape_labels
 from trtlab.core.collector import collector_paused
-from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
 from trtlab.formats.atomic import atomic_write, check_writable
 from trtlab.views.findings import accuracy_table, worded
 from trtlab.views.memory_account import Account, every_account
 from trtlab.views.names import layer_labels
 from trtlab.views.pages import render
-from trtlab.views.plots.liveness import draw_liveness
 from trtlab.views.plots.study_plots import Plots
-from trtlab.views.report import tables as report_tables
-from trtlab.views.report.embedding import image_of, inlined
+from trtlab.views.report.embedding import image_of, inlined, with_hash
 from trtlab.views.report.memory_tables import static_account
+from trtlab.views.report.method import method_facts
 from trtlab.views.report.privacy import scrubbed
+from trtlab.views.report.tables import latency_table, layers_table, memory_table, profiles_table
 from trtlab.views.sections.bundle import viewer_script, viewer_style
-from trtlab.views.sections.payload import Payload, study_payload
+from trtlab.views.sections.payload import study_payload
+from trtlab.views.sections.section_list import SECTIONS
 from trtlab.views.tables import Summary, profile_lines, warnings_of
 
-#: Each figure takes a few tenths of a second, so only so many profiles get their own.
+_ENTRY_MODULE = Path(__file__).parent / "templates" / "report.js"
+#: A heat map takes a few tenths of a second, so only so many profiles get one.
 _PLOTTED_PROFILES = 4
 
 
@@ -45,87 +45,77 @@ def write_report(data: StudyData, path: str | os.PathLike[str]) -> Path:
 
 
 def _page(data: StudyData) -> str:
-    summary, plots = summarize(data), Plots(data)
-    named = [(row["order"], row["name"], row["onnx_nodes"]) for row in summary["slowest"]]
-    lines, extremes = profile_lines(summary), _extremes(summary)
-    accounts, has_ledger = every_account(data), any(item.driver for item in data.measurements)
+    summary = summarize(data)
+    accounts = every_account(data)
     return render(
         "trtlab.views.report",
         "report.html",
         summary=summary,
         version=data.trtlab_version,
-        caution=warnings_of(summary["headline"]) if summary["headline"] else "",
-        extremes=extremes,
+        answer=_answer(summary),
+        sections=SECTIONS,
         findings=worded(summary, 4),
         accuracy_table=accuracy_table(summary),
-        slowest=list(zip(layer_labels(named, 90), summary["slowest"], strict=True)),
-        profiles_table=report_tables.profiles_table(data),
-        latency_table=report_tables.latency_table(summary),
-        memory_table=report_tables.memory_table(summary),
-        latency_image=image_of(plots.latency()) if extremes["slowest"] else None,
-        memory_image=image_of(plots.ledger() if has_ledger else plots.memory()),
-        timeline_image=image_of(plots.memory_timeline()) if data.timeline else None,
-        accounts=[
-            _account(data, profile["index"], accounts, is_plotted=place < _PLOTTED_PROFILES)
-            for place, profile in enumerate(summary["profiles"])
-        ],
-        profiles=[
-            {"ranges": ranges, **_profile(data, profile["index"], is_plotted=place < _PLOTTED_PROFILES)}
-            for place, (profile, (_, ranges)) in enumerate(zip(summary["profiles"], lines, strict=True))
-        ],
-        method=report_tables.method_facts(data, summary),
+        latency=_latency(data, summary),
+        memory=_memory(data, summary, accounts),
+        profiles=_layers_by_profile(data, summary),
+        profiles_table=profiles_table(data),
+        method=method_facts(data, summary),
         payload=_packed(study_payload(data, accounts, summary)),
-        script=inlined(viewer_script(), "trtlab.views.report", "report.js"),
+        script=with_hash(viewer_script(_ENTRY_MODULE, SECTIONS)),
         style=inlined(viewer_style(), "trtlab.views.report", "report.css"),
     )
 
 
-def _packed(payload: Payload) -> str:
-    """The components' data, gzipped since raw JSON repeats itself, and in base64, which holds no markup."""
-    return base64.b64encode(gzip.compress(msgspec.json.encode(payload), 6, mtime=0)).decode()
+def _packed(payload: dict[str, Any]) -> str:
+    """The sections' data, gzipped since raw JSON repeats itself, and in base64, which holds no markup."""
+    compressed = gzip.compress(msgspec.json.encode(payload), 6, mtime=0)
+    return base64.b64encode(compressed).decode()
 
 
-def _extremes(summary: Summary) -> dict[str, Any]:
-    """The measurements with the least and the most latency, and with the most memory. None if not known."""
+def _answer(summary: Summary) -> dict[str, Any]:
+    """What the report leads with, beside the summary's headline. A measurement that is not known is None."""
     timed = [row for row in summary["shapes"] if row["median_ms"] is not None]
     sized = [row for row in summary["shapes"] if row["total_bytes"] is not None]
+    labels = layer_labels([(row["order"], row["name"], row["onnx_nodes"]) for row in summary["slowest"]], 90)
+    caution = ""
+    if summary["headline"]:
+        caution = warnings_of(summary["headline"])
     return {
+        "caution": caution,
         "fastest": min(timed, key=lambda row: row["median_ms"], default=None),
         "slowest": max(timed, key=lambda row: row["median_ms"], default=None),
         "largest": max(sized, key=lambda row: row["total_bytes"], default=None),
+        "layers": list(zip(labels, summary["slowest"], strict=True)),
     }
 
 
-def _profile(data: StudyData, index: int, is_plotted: bool) -> dict[str, Any]:
-    plots, figures, heatmap = Plots(data), [], None
-    timed = [item for item in measurements_of(data, index) if item.layer_times]
-    if is_plotted and timed:
-        figures.append(plots.layer_latency(index, top=15))
-    if is_plotted and len(timed) > 1:
-        heatmap = image_of(plots.heatmap(index, top=20))
-        dims = dims_of(data, timed)
-        if any(len(line) > 1 for dim in dims for line in lines_along(dim, dims, timed)):
-            figures.append(plots.growth(index, top=10))
+def _latency(data: StudyData, summary: Summary) -> dict[str, Any] | None:
+    """None if the whole engine was not timed."""
+    if all(row["median_ms"] is None for row in summary["shapes"]):
+        return None
+    return {"image": image_of(Plots(data).latency()), "table": latency_table(summary)}
+
+
+def _memory(data: StudyData, summary: Summary, accounts: list[Account]) -> dict[str, Any]:
+    plot = Plots(data).memory
+    if any(measurement.driver for measurement in data.measurements):
+        plot = Plots(data).ledger
     return {
-        "index": index,
-        "images": [image_of(figure) for figure in figures],
-        "heatmap": heatmap,
-        "timings": report_tables.timings_table(data, index),
-        "layers": report_tables.layers_table(data, index),
-        "tensors": report_tables.tensors_table(data, index),
+        "accounts": [static_account(data, profile["index"], accounts) for profile in summary["profiles"]],
+        "image": image_of(plot()),
+        "table": memory_table(summary),
     }
 
 
-def _account(data: StudyData, index: int, accounts: list[Account], is_plotted: bool) -> dict[str, Any]:
-    """A profile's memory at its default shape."""
-    if measurements_of(data, index):
-        item = select(data, index)
-        account = accounts[data.measurements.index(item)]
-    else:
-        item, account = Measurement(index), next(each for each in accounts if each["profile"] == index)
-    is_drawn = is_plotted and account["live"]["curve"]
-    return static_account(account) | {
-        "index": index,
-        "label": None if item.shape is None else shape_labels(data, [item])[0],
-        "image": image_of(draw_liveness(data, item, account)) if is_drawn else None,
-    }
+def _layers_by_profile(data: StudyData, summary: Summary) -> list[dict[str, Any]]:
+    profiles: list[dict[str, Any]] = []
+    for profile, (_, ranges) in zip(summary["profiles"], profile_lines(summary), strict=True):
+        index = profile["index"]
+        timed = [measurement for measurement in measurements_of(data, index) if measurement.layer_times]
+        heatmap = None
+        if len(timed) > 1 and len(profiles) < _PLOTTED_PROFILES:
+            heatmap = image_of(Plots(data).heatmap(index, top=20))
+        layers = layers_table(data, index)
+        profiles.append({"index": index, "ranges": ranges, "heatmap": heatmap, "layers": layers})
+    return profiles

@@ -1,36 +1,60 @@
-"""The browser components that the report and the lab share. viewer.js documents them."""
+"""The sections' ES modules and CSS as one script and one style sheet, for a page that can fetch nothing."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from functools import cache
-from importlib.resources import files
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
-GRAPH_SCRIPTS = ("graph_model.js", "graph_scene.js", "graph_chrome.js", "graph_camera.js", "graph.js")
-_SCRIPTS = (
-    "text.js", "dom.js", "table.js", "chart.js", "picker.js", "detail.js", "layers.js", "latency.js",
-    "memory_charts.js", "account.js", "memory.js", "findings.js", "viewer.js",
-)  # fmt: skip
+from trtlab.views.sections.section_list import JS, Section
 
-
-@cache
-def viewer_script() -> str:
-    """A script that declares `createGraph` and `createViewer`, and no other name."""
-    return _scoped("createGraph", GRAPH_SCRIPTS) + _scoped("createViewer", _SCRIPTS)
+_CSS = Path(__file__).parent / "css"
+#: An import as Biome formats it. The group is the imported file's relative path.
+_IMPORT = re.compile(r'^import [^;]* from "(\.[^"]+)";$', re.MULTILINE)
 
 
-@cache
+def viewer_script(entry: Path, sections: Sequence[Section]) -> str:
+    """One ES module that holds `entry`, the sections' modules and all that they import, each unchanged.
+
+    It calls the `start(sections)` that `entry` exports, and its default export is the result.
+    js/viewer/link.js says how the browser links the modules.
+    """
+    modules = _Modules()
+    entry_index = modules.add(entry)
+    listed = [
+        {"name": section.name, "title": section.title, "module": modules.add(section.module)}
+        for section in sections
+    ]
+    page = json.dumps({"modules": modules.in_order, "entry": entry_index, "sections": listed})
+    # "</script" or "<!--" in a module would derail the HTML parser.
+    page = page.replace("<", r"\u003c")
+    linker = (JS / "viewer" / "link.js").read_text(encoding="utf-8")
+    return f"{linker}\nexport default await start({page});\n"
+
+
 def viewer_style() -> str:
-    """The components' CSS. Its host sets the colours that viewer.js lists."""
-    return _joined(("viewer.css", "findings.css", "graph.css"))
+    """Every style sheet in css/, the shared one first. The host sets the colours that viewer.js lists."""
+    shared = _CSS / "viewer.css"
+    others = sorted(set(_CSS.glob("*.css")) - {shared})
+    return "\n".join(path.read_text(encoding="utf-8") for path in [shared, *others])
 
 
-def _scoped(name: str, scripts: Iterable[str]) -> str:
-    return f'const {name} = (() => {{\n"use strict";\n{_joined(scripts)}\nreturn {name};\n}})();\n'
+class _Modules:
+    """ES modules, each after those that it imports. Biome forbids import cycles."""
 
+    def __init__(self) -> None:
+        self.in_order: list[dict[str, Any]] = []
+        self._indices: dict[Path, int] = {}
 
-def _joined(names: Iterable[str]) -> str:
-    return "\n".join(
-        (files("trtlab.views.sections") / name.rpartition(".")[2] / name).read_text(encoding="utf-8")
-        for name in names
-    )
+    def add(self, path: Path) -> int:
+        """Add a module and its imports, unless they are there already, and return its index."""
+        path = path.resolve()
+        if path not in self._indices:
+            source = path.read_text(encoding="utf-8")
+            imports = {imported: self.add(path.parent / imported) for imported in _IMPORT.findall(source)}
+            self._indices[path] = len(self.in_order)
+            name = f"{path.parent.name}/{path.name}"
+            self.in_order.append({"name": name, "source": source, "imports": imports})
+        return self._indices[path]

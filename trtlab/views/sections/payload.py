@@ -1,8 +1,7 @@
-"""A study as JSON-safe data for the browser components in assets/. Every statistic is worked out here."""
+"""A study as JSON-safe data for the sections' modules in js/. Every statistic is worked out here."""
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,7 +13,6 @@ from trtlab.analysis.time.growth import FLAT_RATIO, fastest_growing
 from trtlab.analysis.time.scaling import (
     Dim,
     LayerKey,
-    TimedLayer,
     dims_of,
     lines_along,
     sizes_label,
@@ -22,19 +20,22 @@ from trtlab.analysis.time.scaling import (
     timing_origin,
 )
 from trtlab.core.dtypes import BITS
-from trtlab.core.layers import Layer, Tensor
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
 from trtlab.core.suffixes import in_profile
-from trtlab.views.findings import findings_payload
 from trtlab.views.memory_account import Account, every_account
 from trtlab.views.names import layer_labels, printable
 from trtlab.views.sections.graph import graph_payload
+from trtlab.views.sections.section_list import SECTIONS
+from trtlab.views.sections.structure_payload import (
+    LABEL_WIDTH,
+    Payload,
+    structure_payload,
+    with_printable_text,
+)
 from trtlab.views.tables import Summary, profile_lines, warnings_of
-from trtlab.views.timeline import timeline_series
 
-Payload = dict[str, Any]
-_LABEL_WIDTH, _GROWING_LAYERS = 72, 8
+_GROWING_LAYERS = 8
 _SUMMARY_KEYS = ("source", "is_cpu", "weights_bytes", "context_activation_bytes")
 
 
@@ -46,15 +47,11 @@ def study_payload(
     tensors: dict[int, list[TensorRow]] = {index: [] for index in layers}
     for row in tensor_rows(data):
         tensors[row.profile].append(row)
-    engine = {
-        "name": printable(data.name),
-        "origin": reported(data),
-        "bits": BITS,
-        "profiles": {
-            str(index): _structure(own, tensors[index]) | {"graph": graph_payload(data, index)}
-            for index, own in layers.items()
-        },
-    }
+    profiles = {}
+    for index in layers:
+        structure = structure_payload(layers[index], tensors[index])
+        profiles[str(index)] = structure | {"graph": graph_payload(data, index)}
+    engine = {"name": printable(data.name), "origin": reported(data), "bits": BITS, "profiles": profiles}
     return {"engine": engine, **measurements_payload(data, accounts, summary)}
 
 
@@ -65,141 +62,152 @@ def measurements_payload(
 
     `accounts` and `summary` are `every_account(data)` and `summarize(data)`, from a caller that has them.
     """
-    summary, accounts = summary or summarize(data), accounts or every_account(data)
-    shapes = [
-        _plain(row | {"caution": warnings_of(row), "unused_bytes": _unused(row)}) for row in summary["shapes"]
-    ]
-    for shape, account in zip(shapes, accounts, strict=False):
-        shape["account"] = account
+    if summary is None:
+        summary = summarize(data)
+    if accounts is None:
+        accounts = every_account(data)
+    # There is an account for each measurement, and then one for each profile that has no measurement.
+    shapes = [_shape(row, account) for row, account in zip(summary["shapes"], accounts, strict=False)]
     unmeasured = {account["profile"]: account for account in accounts[len(shapes) :]}
-    ranges = [printable(text) for _, text in profile_lines(summary)]
-    profiles = [
-        {"index": index, "ranges": text, "account": unmeasured.get(index), **_measured(data, index, shapes)}
-        for index, text in zip(profile_indices(data), ranges, strict=True)
-    ]
-    whole = _plain({key: summary[key] for key in _SUMMARY_KEYS})
-    origin = _plain(summary["origin"] | {"layer_ms": timing_origin(data)})
-    parts = {"origin": origin, "profiles": profiles, "shapes": shapes, "timeline": timeline_series(data)}
-    return {"measured": whole | parts | findings_payload(summary)}
+
+    profiles = []
+    for index, (_, ranges) in zip(profile_indices(data), profile_lines(summary), strict=True):
+        sweep = _Sweep(data, index)
+        for measurement in sweep.measurements:
+            shapes[sweep.place_of(measurement)] |= sweep.shape_payload(measurement)
+        profile = {"index": index, "ranges": printable(ranges), "account": unmeasured.get(index)}
+        profiles.append(profile | sweep.profile_payload())
+
+    measured = with_printable_text({key: summary[key] for key in _SUMMARY_KEYS})
+    measured["origin"] = with_printable_text(summary["origin"] | {"layer_ms": timing_origin(data)})
+    measured["profiles"] = profiles
+    measured["shapes"] = shapes
+    measured["sections"] = {section.name: section.data(data, summary) for section in SECTIONS if section.data}
+    return {"measured": measured}
 
 
-def _unused(row: Mapping[str, Any]) -> int | None:
+def _shape(row: dict[str, Any], account: Account) -> Payload:
+    added = {"caution": warnings_of(row), "unused_bytes": _unused_bytes(row), "account": account}
+    return with_printable_text(row | added)
+
+
+def _unused_bytes(row: Mapping[str, Any]) -> int | None:
     """The part of a context's reservation that a shape leaves unused, or all of it if the use is unknown."""
-    reserved = row["context_activation_bytes"]
-    return None if reserved is None else max(reserved - (row["activation_bytes"] or 0), 0)
+    reserved: int | None = row["context_activation_bytes"]
+    if reserved is None:
+        return None
+    used: int = row["activation_bytes"] or 0
+    return max(reserved - used, 0)
 
 
-def _structure(layers: Sequence[Layer], tensors: Sequence[TensorRow]) -> Payload:
-    """Layers name their tensors by index into `views`, since many see the same tensor in the same way."""
-    views: dict[Tensor, int] = {}
-    labels = layer_labels([(None, layer.name, layer.onnx_nodes) for layer in layers], _LABEL_WIDTH)
-    rows = [
-        _plain({"name": layer.name, "type": layer.type, "tactic": layer.tactic}) | {
-            "label": label, "precision": layer.precision, "stream": layer.stream,
-            "weights_bytes": layer.weights_bytes, "onnx_nodes": list(map(printable, layer.onnx_nodes)),
-            "inputs": [views.setdefault(tensor, len(views)) for tensor in layer.inputs],
-            "outputs": [views.setdefault(tensor, len(views)) for tensor in layer.outputs],
-            "raw": layer.raw and printable(json.dumps(layer.raw, ensure_ascii=False, separators=(",", ":"))),
+class _Sweep:
+    """One profile's measurements, with their layer times lined up on the rows of the layer table."""
+
+    def __init__(self, data: StudyData, profile: int) -> None:
+        self._data = data
+        self._profile = profile
+        self.measurements = measurements_of(data, profile)
+        self._dims = dims_of(data, self.measurements)
+        # Measurements cannot be hashed, so these two go by identity.
+        self._places = {id(measurement): place for place, measurement in enumerate(data.measurements)}
+        self._times = {id(measurement): timed_layers(data, measurement) for measurement in self.measurements}
+
+        orders: dict[LayerKey, int | None] = {}
+        for times in self._times.values():
+            orders |= {key: timed.order for key, timed in times.items()}
+        self._rows = {key: order for key, order in orders.items() if order is not None}
+        # A timed layer that the inspector did not list gets a row after those that it did.
+        self._unlisted = [key for key, order in orders.items() if order is None]
+        listed_count = sum(layer.profile == profile for layer in data.layers)
+        self._rows |= {key: row for row, key in enumerate(self._unlisted, listed_count)}
+        self._row_count = listed_count + len(self._unlisted)
+
+        all_tensor_dims: dict[str, Any] = {}
+        for measurement in self.measurements:
+            all_tensor_dims.update(measurement.tensor_dims)
+        self._tensor_names = list(all_tensor_dims)
+
+    def place_of(self, measurement: Measurement) -> int:
+        """Its index in the study's measurements, by which the browser knows it."""
+        return self._places[id(measurement)]
+
+    def shape_payload(self, measurement: Measurement) -> Payload:
+        return {
+            "sizes": [dim.size(measurement) for dim in self._dims],
+            "times": self._times_by_row(measurement),
+            "statistic": _statistic(measurement),
+            "tensor_dims": [measurement.tensor_dims.get(name) for name in self._tensor_names],
+            "io_dims": _io_dims(self._data, measurement),
         }
-        for layer, label in zip(layers, labels, strict=True)
-    ]  # fmt: skip
-    written = {row.name: row for row in tensors}
-    return {
-        "layers": rows,
-        "opaque": any(layer.is_opaque for layer in layers),
-        # Real dims are recorded as a tensor's writer sees it, so they hold only for views that are "own".
-        "views": [
-            _plain({"name": view.name, "dtype": view.dtype, "format": view.format})
-            | {
-                "dims": view.dims,
-                "own": view.dims == written[view.name].dims,
-                "role": written[view.name].role,
-            }
-            for view in views
-        ],
-    }
 
-
-def _measured(data: StudyData, profile: int, shapes: list[Payload]) -> Payload:
-    """A profile's part. Its entries in `shapes` get their sizes, layer times and tensor dims."""
-    places = [place for place, item in enumerate(data.measurements) if item.profile == profile]
-    items = measurements_of(data, profile)
-    dims, tables = dims_of(data, items), [timed_layers(data, item) for item in items]
-    listed = sum(layer.profile == profile for layer in data.layers)
-    # A timed layer that the inspector did not list gets a row after those that it did.
-    orders = {key: timed.order for table in tables for key, timed in table.items()}
-    unlisted = [key for key, order in orders.items() if order is None]
-    rows = {key: order for key, order in orders.items() if order is not None}
-    rows |= {key: listed + place for place, key in enumerate(unlisted)}
-    names = list(dict.fromkeys(name for item in items for name in item.tensor_dims))
-    for place, item, table in zip(places, items, tables, strict=True):
-        times: list[float | None] = [None] * (listed + len(unlisted))
-        for key, timed in table.items():
-            times[rows[key]] = float(f"{timed.ms:.6g}")
-        has_averages = any(
-            time.median_ms is None and time.average_ms is not None for time in item.layer_times
-        )
-        shapes[place] |= {
-            "sizes": [dim.size(item) for dim in dims],
-            "times": times if table else None,
-            "statistic": "average" if has_averages else "median",
-            "tensor_dims": [item.tensor_dims.get(name) for name in names],
-            "io_dims": _io_dims(data, item),
+    def profile_payload(self) -> Payload:
+        default = None
+        if self.measurements:
+            default = self.place_of(select(self._data, self._profile))
+        names = [name for name, _ in self._unlisted]
+        labels = layer_labels([(None, name, ()) for name in names], LABEL_WIDTH)
+        return {
+            "shapes": [self.place_of(measurement) for measurement in self.measurements],
+            "default": default,
+            "unlisted": [
+                {"name": printable(name), "label": label} for name, label in zip(names, labels, strict=True)
+            ],
+            "tensor_names": [printable(name) for name in self._tensor_names],
+            "dims": [self._dim_payload(dim) for dim in self._dims],
         }
-    found = {id(item): (place, table) for item, place, table in zip(items, places, tables, strict=True)}
-    labels = layer_labels([(None, name, ()) for name, _ in unlisted], _LABEL_WIDTH)
-    return {
-        "shapes": places,
-        "default": found[id(select(data, profile))][0] if items else None,
-        "unlisted": [
-            {"name": printable(name), "label": label}
-            for (name, _), label in zip(unlisted, labels, strict=True)
-        ],
-        "tensor_names": list(map(printable, names)),
-        "dims": [
-            {"label": printable(dim.label), "lines": _lines(dim, dims, items, found, rows)} for dim in dims
-        ],
-    }
+
+    def _times_by_row(self, measurement: Measurement) -> list[float | None] | None:
+        times = self._times[id(measurement)]
+        if not times:
+            return None
+        by_row: list[float | None] = [None] * self._row_count
+        for key, timed in times.items():
+            by_row[self._rows[key]] = float(f"{timed.ms:.6g}")
+        return by_row
+
+    def _dim_payload(self, dim: Dim) -> Payload:
+        lines = lines_along(dim, self._dims, self.measurements)
+        return {"label": printable(dim.label), "lines": [self._line_payload(dim, line) for line in lines]}
+
+    def _line_payload(self, along: Dim, line: Sequence[Measurement]) -> Payload:
+        """A run of shapes in which only one dim changes, with the layers that add most time along it."""
+        timed = [measurement for measurement in line if self._times[id(measurement)]]
+        sizes = [along.size(measurement) or 0 for measurement in timed]
+        times = [self._times[id(measurement)] for measurement in timed]
+        is_flat = False
+        if times:
+            first_ms = sum(layer.ms for layer in times[0].values())
+            last_ms = sum(layer.ms for layer in times[-1].values())
+            is_flat = last_ms < first_ms * FLAT_RATIO
+        held_dims = [dim for dim in self._dims if dim != along]
+        growing = fastest_growing(sizes, times, _GROWING_LAYERS)
+        return {
+            "held": printable(sizes_label(held_dims, line[0])),
+            "shapes": [self.place_of(measurement) for measurement in line],
+            "timed_sizes": sizes,
+            "is_flat": is_flat,
+            "growth": [{"row": self._rows[key], **figures} for key, figures in growing],
+        }
 
 
-def _io_dims(data: StudyData, item: Measurement) -> list[Payload]:
+def _statistic(measurement: Measurement) -> str:
+    """What the layer times are. Some of trtexec's files have only averages."""
+    if any(time.median_ms is None and time.average_ms is not None for time in measurement.layer_times):
+        return "average"
+    return "median"
+
+
+def _io_dims(data: StudyData, measurement: Measurement) -> list[Payload]:
     """The engine's inputs and outputs whose dims at this shape are known."""
-    shape, real = item.shape or {}, item.tensor_dims
-    known = [(spec, spec.dims_at(shape)) for spec in data.inputs if spec.name in shape]
-    known += [
-        (spec, real.get(in_profile(spec.name, item.profile), real.get(spec.name, ())))
-        for spec in data.outputs
-    ]
+    shape = measurement.shape or {}
+    tensors = [(spec, spec.dims_at(shape)) for spec in data.inputs if spec.name in shape]
+    for spec in data.outputs:
+        dims = measurement.tensor_dims.get(in_profile(spec.name, measurement.profile))
+        if dims is None:
+            dims = measurement.tensor_dims.get(spec.name, ())
+        tensors.append((spec, dims))
     return [
-        _plain({"name": spec.name, "dtype": spec.dtype, "dims": dims})
-        for spec, dims in known
+        with_printable_text({"name": spec.name, "dtype": spec.dtype, "dims": dims})
+        for spec, dims in tensors
         if dims and min(dims) >= 0
     ]
-
-
-def _lines(
-    along: Dim,
-    dims: Sequence[Dim],
-    items: Sequence[Measurement],
-    found: Mapping[int, tuple[int, Mapping[LayerKey, TimedLayer]]],
-    rows: Mapping[LayerKey, int],
-) -> list[Payload]:
-    """The runs of shapes in which only this dim changes, each with the layers that add most time along it."""
-    lines = []
-    for line in lines_along(along, dims, items):
-        timed = [item for item in line if found[id(item)][1]]
-        sizes = [along.size(item) or 0 for item in timed]
-        growing = fastest_growing(sizes, [found[id(item)][1] for item in timed], _GROWING_LAYERS)
-        sums = [sum(layer.ms for layer in found[id(item)][1].values()) for item in timed[:1] + timed[-1:]]
-        lines.append({
-            "held": printable(sizes_label([dim for dim in dims if dim != along], line[0])),
-            "shapes": [found[id(item)][0] for item in line],
-            "timed_sizes": sizes,
-            "is_flat": bool(sums) and sums[-1] < sums[0] * FLAT_RATIO,
-            "growth": [{"row": rows[key], **figures} for key, figures in growing],
-        })  # fmt: skip
-    return lines
-
-
-def _plain(values: Mapping[str, Any]) -> Payload:
-    return {key: printable(value) if isinstance(value, str) else value for key, value in values.items()}

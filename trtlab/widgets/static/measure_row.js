@@ -1,51 +1,81 @@
 // "Measure this shape": a field for each dynamic dim. They follow the sliders, and take any size in the profile.
 
-function make(tag, properties = {}, ...children) {
-  const element = Object.assign(document.createElement(tag), properties);
-  element.append(...children);
-  return element;
-}
+import { button, field, html } from "../../views/sections/js/parts/dom.js";
 
-function createMeasureRow(model) {
-  const fields = make("span", { className: "lab-sizes" });
-  const submit = make("button", { className: "tl-button", textContent: "Measure this shape" });
-  const note = make("span", { role: "status" });
-  const element = make("form", { className: "lab-measure", noValidate: true }, fields, submit, note);
-  let inputs = [], about = null, profile = null, drawn = null;
+export function createMeasureRow(model) {
+  const fields = html("span", { class: "lab-sizes" });
+  const submit = button("Measure this shape", requestShape, { type: "submit" });
+  const message = html("span", { role: "status" });
+  const element = html("form", { class: "lab-measure", novalidate: true }, fields, submit, message);
+  // Enter in a field clicks the button, so the form itself has nothing to send.
+  element.addEventListener("submit", (event) => event.preventDefault());
+  let inputs = [];
+  /** The lab's payload, from results.py. */
+  let study = null;
+  let profile = null;
+  let drawnKey = null;
 
-  function tell(text, isMistake) {
-    note.textContent = text;
-    note.className = isMistake ? "lab-mistake" : "lab-note";
+  const typedSizes = () => inputs.map((input) => input.valueAsNumber);
+
+  function requestShape() {
+    model.send({ entry: study.entry, profile, sizes: typedSizes() });
+  }
+
+  function showMistake(text) {
+    message.textContent = text;
+    message.className = "lab-mistake";
+  }
+
+  function isTypedShapeMeasured() {
+    const typed = typedSizes().join();
+    return study.sizes.some((sizes, key) => sizes.join() === typed && study.measured.shapes[key].profile === profile);
   }
 
   function check() {
     const wrong = inputs.find((input) => !input.validity.valid);
-    const typed = `${inputs.map((input) => input.valueAsNumber)}`;
-    const isMeasured = about?.sizes.some((sizes, at) => `${sizes}` === typed && about.measured.shapes[at].profile === profile);
     submit.disabled = Boolean(wrong) || model.get("busy");
-    if (wrong) tell(`${about.axes[inputs.indexOf(wrong)]} is a whole number from ${wrong.min} to ${wrong.max} in profile ${profile}.`, true);
-    else if (about?.can_measure) tell(isMeasured && inputs.length ? "Type any other size to add it, with no rebuild." : "", false);
+    if (wrong) {
+      const name = study.axes[inputs.indexOf(wrong)];
+      showMistake(`${name} is a whole number from ${wrong.min} to ${wrong.max} in profile ${profile}.`);
+    } else if (study?.can_measure) {
+      const needsHint = inputs.length > 0 && isTypedShapeMeasured();
+      message.textContent = needsHint ? "Type any other size to add it, with no rebuild." : "";
+      message.className = "lab-note";
+    }
   }
 
-  function draw(next, state) {
-    [about, profile] = [next, state.profile];
-    const [min, opt, max] = about.ranges[profile] ?? [];
-    element.hidden = !about.can_measure || !min;
-    const sizes = about.sizes[state.measurement] ?? opt, key = `${about.entry} ${profile} ${sizes}`;
+  function drawFields(sizes, min, max) {
+    inputs = [];
+    fields.replaceChildren();
+    for (const [axis, name] of study.axes.entries()) {
+      const limits = { type: "number", required: true, min: min[axis], max: max[axis] };
+      const input = html("input", {
+        ...limits,
+        value: sizes[axis],
+        "aria-label": `${name} to measure`,
+        oninput: check,
+      });
+      const label = field(name, input);
+      label.hidden = min[axis] === max[axis];
+      inputs.push(input);
+      fields.append(label);
+    }
+  }
+
+  function draw(nextStudy, state) {
+    study = nextStudy;
+    profile = state.profile;
+    const [min, opt, max] = study.ranges[profile] ?? [];
+    element.hidden = !study.can_measure || !min;
+    const sizes = study.sizes[state.measurement] ?? opt;
+    const key = `${study.entry} ${profile} ${sizes}`;
     // Shapes that arrive must not wipe what is being typed.
-    if (!element.hidden && key !== drawn) {
-      inputs = about.axes.map((name, at) =>
-        make("input", { type: "number", required: true, min: min[at], max: max[at], value: sizes[at], ariaLabel: `${name} to measure`, oninput: check }));
-      const labelled = (input, at) => make("label", { className: "tl-field", hidden: min[at] === max[at] }, make("span", {}, about.axes[at]), input);
-      fields.replaceChildren(...inputs.map(labelled));
-      drawn = key;
+    if (!element.hidden && key !== drawnKey) {
+      drawFields(sizes, min, max);
+      drawnKey = key;
     }
     check();
   }
 
-  element.onsubmit = (event) => {
-    event.preventDefault();
-    model.send({ entry: about.entry, profile, sizes: inputs.map((input) => input.valueAsNumber) });
-  };
-  return { element, draw, check, tell };
+  return { element, draw, check, showMistake };
 }

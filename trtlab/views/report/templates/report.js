@@ -1,33 +1,52 @@
-// Swaps the report's static figures for live ones. If anything fails, the static ones stay.
+// Swaps the report's static parts for the sections. If anything fails, the static parts stay.
 
-async function readPayload() {
+import { createViewer } from "../../sections/js/viewer/viewer.js";
+
+const all = (selector) => document.querySelectorAll(selector);
+
+function readPayload() {
   const packed = atob(document.getElementById("payload").textContent);
   const bytes = new Uint8Array(packed.length);
-  for (let at = 0; at < packed.length; at++) bytes[at] = packed.charCodeAt(at);
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+  for (let index = 0; index < packed.length; index += 1) bytes[index] = packed.charCodeAt(index);
+  const json = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  return new Response(json).json();
 }
 
-readPayload().then((payload) => {
-  const all = (selector) => document.querySelectorAll(selector);
-  const viewer = createViewer(payload);
-  all("[data-mount]").forEach((element) => viewer.mount(element.dataset.mount, element));
-  all(".static").forEach((element) => element.remove());
-  const openOverview = (open) => all("details.overview").forEach((element) => (element.open = open));
+/** The figure of all profiles is folded on screen, and open on paper. */
+function openOverview(isOpen) {
+  for (const overview of all("details.overview")) overview.open = isOpen;
+}
+
+/** Show only the picked profile's heat map. */
+function showProfile({ profile }) {
+  for (const element of all("[data-profile]")) element.hidden = Number(element.dataset.profile) !== profile;
+}
+
+function linkSlowestLayers(viewer) {
+  for (const link of all("a[data-order]")) {
+    const pick = { measurement: Number(link.dataset.measurement), layer: Number(link.dataset.order) };
+    link.addEventListener("click", () => viewer.set(pick));
+  }
+}
+
+/** Links and the keyboard's focus must not scroll anything to beneath the sticky picker. */
+function trackPickerHeight() {
+  const picker = document.getElementById("picker");
+  const publishHeight = () => document.documentElement.style.setProperty("--picker", `${picker.offsetHeight}px`);
+  new ResizeObserver(publishHeight).observe(picker);
+}
+
+export async function start(sections) {
+  const viewer = createViewer(await readPayload(), sections);
+  for (const element of all("[data-mount]")) viewer.mount(element.dataset.mount, element);
+  for (const element of all(".static")) element.remove();
+
   openOverview(false);
   addEventListener("beforeprint", () => openOverview(true));
-
-  const showProfile = ({ profile }) =>
-    all("[data-profile]").forEach((element) => (element.hidden = Number(element.dataset.profile) !== profile));
   viewer.subscribe(showProfile);
   showProfile(viewer.state);
-
-  for (const link of all("a[data-order]")) {
-    const { measurement, order } = link.dataset;
-    link.addEventListener("click", () => viewer.set({ measurement: Number(measurement), layer: Number(order) }));
-  }
-  addEventListener("tl-reveal", () => document.querySelector("#layers").scrollIntoView());
-  // Links and the keyboard's focus must not scroll anything to beneath the sticky picker.
-  const picker = document.getElementById("picker"), root = document.documentElement;
-  new ResizeObserver(() => root.style.setProperty("--picker", `${picker.offsetHeight}px`)).observe(picker);
-  root.classList.add("live");
-});
+  linkSlowestLayers(viewer);
+  addEventListener("tl-reveal", () => document.getElementById("layers").scrollIntoView());
+  trackPickerHeight();
+  document.documentElement.classList.add("live");
+}

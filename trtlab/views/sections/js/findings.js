@@ -1,80 +1,155 @@
-// The ranked findings of all profiles, and each output's error. views/findings.py words them.
+// The Findings section: the ranked findings of all profiles, and each output's error. views/findings.py words them.
 // Picking a layer also sends a bubbling "tl-reveal" event, on which the host shows its layers.
 
-const OPEN_FINDINGS = 3, LINKED_LAYERS = 4;
-const errorText = (value) => (isKnown(value) ? (value ? value.toExponential(1) : "0") : MISSING);
+import { box, button, heading, html, note, redraw } from "./parts/dom.js";
+import { createTable, figureColumns } from "./parts/table.js";
+import { fixed, isKnown, MISSING, whole } from "./parts/text.js";
+
+/** So many findings start open, and each starts with so many of its layers listed. */
+const OPEN_FINDINGS = 3;
+const LISTED_LAYERS = 4;
+
+function errorText(error) {
+  if (!isKnown(error)) return MISSING;
+  if (error === 0) return "0";
+  return error.toExponential(1);
+}
+
+function cosineText(cosine) {
+  if (!isKnown(cosine)) return MISSING;
+  return fixed(cosine, 6);
+}
+
 const ACCURACY_COLUMNS = [
   { key: "output", heading: "output", picks: true, clipped: true },
   { key: "profile", heading: "profile", numeric: true, rising: true },
   { key: "shape", csvOnly: true },
   { key: "label", heading: "shape", clipped: true },
   ...figureColumns(errorText, { rel_error: "rel. error", max_abs_error: "max abs", mean_abs_error: "mean abs" }),
-  ...figureColumns((value) => (isKnown(value) ? fixed(value, 6) : MISSING), { cosine: "cosine" }),
+  ...figureColumns(cosineText, { cosine: "cosine" }),
   ...figureColumns(whole, { nan_count: "NaN", inf_count: "Inf" }),
-  { key: "dims", heading: "dims" },
+  { key: "dims", heading: "dims", value: (row) => (row.same_dims ? null : "differ") },
 ];
-
-function mountFindings(view, root) {
-  // What the reader has opened or closed, by kind and profile, so that it outlasts a redraw.
-  const opened = new Map(), allLayers = new Set();
-  const list = box("tl-findings"), accuracy = createAccuracy(view);
-  root.append(list, accuracy.element);
-
-  function pick(item, order) {
-    view.set({ profile: item.profile, measurement: item.measurement, layer: order ?? null });
-    if (isKnown(order)) root.dispatchEvent(new CustomEvent("tl-reveal", { bubbles: true }));
-  }
-
-  function card(item, rank) {
-    const id = `${item.kind} ${item.profile} ${item.is_fault ? item.title : ""}`;
-    const isOpen = view.printing.matches || (opened.get(id) ?? rank < OPEN_FINDINGS);
-    const shown = allLayers.has(id) ? item.layers : item.layers.slice(0, LINKED_LAYERS);
-    const chip = ({ order, label }, at) =>
-      isKnown(order)
-        ? html("button", { type: "button", class: "tl-chip", "data-key": `layer-${rank}-${at}`, onclick: () => pick(item, order),
-            "aria-pressed": `${view.state.profile === item.profile && view.state.layer === order}` }, label)
-        : html("span", { class: "tl-chip" }, label);
-    const rest = item.layer_count - shown.length;
-    const more = shown.length < item.layers.length
-      ? html("button", { type: "button", class: "tl-chip", onclick: () => [allLayers.add(id), draw()] }, `${whole(rest)} more…`)
-      : rest > 0 && html("span", {}, `and ${whole(rest)} more`);
-    const toggle = html("button", { type: "button", class: "tl-link tl-fold", "data-key": `fold-${rank}`, "aria-expanded": `${isOpen}`,
-      "aria-label": `Details of finding ${rank + 1}`, onclick: () => [opened.set(id, !isOpen), draw()] }, isOpen ? "▾" : "▸");
-    const title = html("button", { type: "button", class: "tl-link tl-finding-title", "data-key": `finding-${rank}`,
-      title: item.layers.length ? "Select its costliest layer" : "Select its shape",
-      onclick: () => [opened.set(id, true), pick(item, item.layers[0]?.order), draw()] }, item.title);
-    return html("li", { class: item.is_fault && "tl-fault", "data-kind": item.kind },
-      box("tl-finding-head", toggle, title, html("span", { class: "tl-finding-where" }, item.where), html("b", { class: "tl-number" }, item.cost)),
-      isOpen && [
-        html("p", {}, item.evidence),
-        html("p", {}, html("b", {}, "Try: "), item.advice),
-        shown.length > 0 && box("tl-chips", shown.map(chip), more),
-      ]);
-  }
-
-  function draw() {
-    const { found, note: text } = view.measured.findings;
-    redraw(list, found.length > 0 && html("ol", {}, found.map(card)), text && note(text));
-    accuracy.draw();
-  }
-
-  return { draw };
-}
 
 function createAccuracy(view) {
   const table = createTable(view, {
-    name: "accuracy", noun: "check", pageSize: 8,
+    name: "accuracy",
+    noun: "check",
+    pageSize: 8,
     pick: (row) => view.set({ measurement: row.measurement }),
     searchText: (row) => [row.output, row.label, row.shape].join(" "),
   });
   table.element.prepend(heading("Accuracy against ONNX Runtime in FP32"));
-  const element = box("tl-accuracy", table.element, note("Rel. error is the norm of the error over the norm of the reference. Both ran on the same inputs."));
+  const meaning = "Rel. error is the norm of the error over the norm of the reference. Both ran on the same inputs.";
+  const element = box("tl-accuracy", table.element, note(meaning));
 
   function draw() {
-    const rows = view.measured.accuracy.map((row, key) => ({ ...row, key, dims: row.same_dims ? null : "differ" }));
-    element.hidden = !rows.length;
-    table.show(rows, ACCURACY_COLUMNS, rows.find((row) => row.measurement === view.state.measurement)?.key ?? null);
+    const rows = view.data.findings.accuracy.map((row, key) => ({ ...row, key }));
+    const picked = rows.find((row) => row.measurement === view.state.measurement);
+    element.hidden = rows.length === 0;
+    table.show(rows, ACCURACY_COLUMNS, picked?.key);
   }
 
   return { element, draw };
+}
+
+/** What tells a finding from the others while measurements arrive and change its figures. */
+function identity(finding) {
+  const id = `${finding.kind} ${finding.profile}`;
+  return finding.is_fault ? `${id} ${finding.title}` : id;
+}
+
+export function mount(view, root) {
+  // What the reader has opened or closed, by a finding's identity, so that it outlasts a redraw.
+  const isOpenById = new Map();
+  const listingAllLayers = new Set();
+  const list = box("tl-findings");
+  const accuracy = createAccuracy(view);
+  root.append(list, accuracy.element);
+
+  function pick(finding, order) {
+    view.set({ profile: finding.profile, measurement: finding.measurement, layer: order ?? null });
+    if (isKnown(order)) root.dispatchEvent(new CustomEvent("tl-reveal", { bubbles: true }));
+  }
+
+  function layerChip(finding, { order, label }, key) {
+    if (!isKnown(order)) return html("span", { class: "tl-chip" }, label);
+    const isSelected = view.state.profile === finding.profile && view.state.layer === order;
+    const attributes = { class: "tl-chip", "data-key": key, "aria-pressed": String(isSelected) };
+    return button(label, () => pick(finding, order), attributes);
+  }
+
+  /** The count of the layers that have no chip. It is a button if the payload has more of them. */
+  function moreLayers(finding, listedCount) {
+    const rest = finding.layer_count - listedCount;
+    if (listedCount < finding.layers.length) {
+      const listAll = () => {
+        listingAllLayers.add(identity(finding));
+        draw();
+      };
+      return button(`${whole(rest)} more…`, listAll, { class: "tl-chip" });
+    }
+    if (rest > 0) return html("span", {}, `and ${whole(rest)} more`);
+    return null;
+  }
+
+  function details(finding, rank) {
+    let { layers } = finding;
+    if (!listingAllLayers.has(identity(finding))) layers = layers.slice(0, LISTED_LAYERS);
+    const chips = layers.map((layer, place) => layerChip(finding, layer, `layer-${rank}-${place}`));
+    return [
+      html("p", {}, finding.evidence),
+      html("p", {}, html("b", {}, "Try: "), finding.advice),
+      chips.length > 0 && box("tl-chips", chips, moreLayers(finding, chips.length)),
+    ];
+  }
+
+  function foldButton(finding, rank, isOpen) {
+    const toggle = () => {
+      isOpenById.set(identity(finding), !isOpen);
+      draw();
+    };
+    return button(isOpen ? "▾" : "▸", toggle, {
+      class: "tl-link tl-fold",
+      "data-key": `fold-${rank}`,
+      "aria-expanded": String(isOpen),
+      "aria-label": `Details of finding ${rank + 1}`,
+    });
+  }
+
+  function titleButton(finding, rank) {
+    const openAndPick = () => {
+      isOpenById.set(identity(finding), true);
+      pick(finding, finding.layers[0]?.order);
+      draw();
+    };
+    return button(finding.title, openAndPick, {
+      class: "tl-link tl-finding-title",
+      "data-key": `finding-${rank}`,
+      title: finding.layers.length > 0 ? "Select its costliest layer" : "Select its shape",
+    });
+  }
+
+  function card(finding, rank) {
+    const isOpenOnScreen = isOpenById.get(identity(finding)) ?? rank < OPEN_FINDINGS;
+    const isOpen = isOpenOnScreen || view.printing.matches;
+    const head = box(
+      "tl-finding-head",
+      foldButton(finding, rank, isOpen),
+      titleButton(finding, rank),
+      html("span", { class: "tl-finding-where" }, finding.where),
+      html("b", { class: "tl-number" }, finding.cost),
+    );
+    const attributes = { class: finding.is_fault && "tl-fault", "data-kind": finding.kind };
+    return html("li", attributes, head, isOpen && details(finding, rank));
+  }
+
+  function draw() {
+    const { findings } = view.data.findings;
+    const cards = findings.found.map(card);
+    redraw(list, cards.length > 0 && html("ol", {}, cards), findings.note && note(findings.note));
+    accuracy.draw();
+  }
+
+  return { draw };
 }

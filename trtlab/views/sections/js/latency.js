@@ -1,14 +1,28 @@
-// The whole engine's latency against shape, the slowest layers at the picked shape, and those that grow most.
+// The Latency section: the whole engine against shape, the slowest layers, and those that grow most.
 
-const PRECISION_COLOURS = { FP16: SERIES[0], FP32: SERIES[1], INT8: SERIES[2], FP8: SERIES[3], BF16: SERIES[4], FP4: SERIES[5] };
+import { barList, legend } from "./parts/bars.js";
+import { BLUE, GREEN, GREY, ORANGE, PINK, RED, SKY } from "./parts/colours.js";
+import { absent, box, field, heading, html, note, redraw, setOptions } from "./parts/dom.js";
+import { myelinNote, NO_TIMES, NOTHING_MEASURED, timesNote } from "./parts/notes.js";
+import { createShapeChart } from "./parts/shape_chart.js";
+import { createShapeTable } from "./parts/shape_table.js";
+import { figureColumns } from "./parts/table.js";
+import { counted, isKnown, MISSING, number, percent, whole } from "./parts/text.js";
+
+const PRECISION_COLOURS = { FP16: BLUE, FP32: ORANGE, INT8: GREEN, FP8: PINK, BF16: SKY, FP4: RED };
 const SLOWEST_LAYERS = 10;
+const NOT_TIMED = "The whole engine was not timed. trtlab.explore times it, and so does trtexec with --exportTimes.";
 
-const LATENCY_COLUMNS = [
+const COLUMNS = [
   ...figureColumns(number, { median_ms: "median ms", p90_ms: "p90 ms", p99_ms: "p99 ms", throughput_qps: "runs/s" }),
   { key: "caution", heading: "caution" },
   ...figureColumns(number, {
-    iqr_ms: "IQR ms", enqueue_ms: "enqueue ms", h2d_ms: "H2D ms", d2h_ms: "D2H ms",
-    host_latency_ms: "with transfers ms", first_run_ms: "first run ms",
+    iqr_ms: "IQR ms",
+    enqueue_ms: "enqueue ms",
+    h2d_ms: "H2D ms",
+    d2h_ms: "D2H ms",
+    host_latency_ms: "with transfers ms",
+    first_run_ms: "first run ms",
   }),
   { key: "first_run_after", heading: "after" },
   ...figureColumns(whole, { samples: "runs" }),
@@ -16,77 +30,126 @@ const LATENCY_COLUMNS = [
 ];
 
 const timedShapes = (view) => view.shapes.filter((shape) => isKnown(shape.median_ms));
+const precisionColour = (precision) => PRECISION_COLOURS[precision] ?? GREY;
 
 function layerBar(view, row, parts, cells) {
-  const label = row.mark + row.label, picked = row.key === view.state.layer;
-  return { key: row.key, label, title: row.name, parts, cells, picked, pick: () => view.set({ layer: row.key }) };
+  return {
+    key: row.key,
+    label: row.mark + row.label,
+    title: row.name,
+    parts,
+    cells,
+    picked: row.key === view.state.layer,
+    pick: () => view.set({ layer: row.key }),
+  };
+}
+
+function timeBar(view, row) {
+  const ms = view.msOf(row);
+  const parts = [{ value: ms, colour: precisionColour(row.precision) }];
+  return layerBar(view, row, parts, [number(ms), percent(view.shareOf(row))]);
 }
 
 function slowestLayers(view) {
-  if (!view.shape?.times) return absent(NO_TIMES);
+  if (!view.shape.times) return absent(NO_TIMES);
   const timed = view.rows.filter((row) => isKnown(view.msOf(row)));
-  const rows = timed.sort((a, b) => view.msOf(b) - view.msOf(a)).slice(0, SLOWEST_LAYERS);
-  const colourOf = (precision) => PRECISION_COLOURS[precision] ?? GREY;
-  const bar = (row) =>
-    layerBar(view, row, [{ value: view.msOf(row), colour: colourOf(row.precision) }], [number(view.msOf(row)), percent(view.shareOf(row))]);
-  const precisions = [...new Set(rows.map((row) => row.precision ?? "precision not known"))];
+  timed.sort((a, b) => view.msOf(b) - view.msOf(a));
+  const slowest = timed.slice(0, SLOWEST_LAYERS);
+  const bars = slowest.map((row) => timeBar(view, row));
+  const precisions = new Set(slowest.map((row) => row.precision ?? "precision not known"));
+  const sum = `All ${counted(timed.length, "timed layer")} sum to ${number(view.shape.layer_sum_ms)} ms.`;
   return [
     heading(`Slowest layers${view.atShape}`),
-    barList("slowest", [`${view.shape.statistic} ms`, "share"], rows.map(bar)),
-    legend(precisions.map((label) => ({ label, colour: colourOf(label) }))),
-    note(`All ${counted(timed.length, "timed layer")} sum to ${number(view.shape.layer_sum_ms)} ms.`, timesNote(view), opaqueNote(view)),
+    barList("slowest", [`${view.shape.statistic} ms`, "share"], bars),
+    legend([...precisions].map((label) => ({ label, colour: precisionColour(label) }))),
+    note(sum, timesNote(view), myelinNote(view)),
   ];
 }
 
+function growthBar(view, growth) {
+  const parts = [
+    { value: growth.from_ms, colour: GREY },
+    { value: growth.added_ms, colour: RED },
+  ];
+  const ratio = isKnown(growth.ratio) ? `${number(growth.ratio)}×` : MISSING;
+  const exponent = growth.exponent?.toFixed(2) ?? MISSING;
+  return layerBar(view, view.rows[growth.row], parts, [`+${number(growth.added_ms)}`, ratio, exponent]);
+}
+
 function growingLayers(view) {
-  if (!view.shape?.times) return null;
-  const line = view.dim?.lines.find((each) => each.shapes.includes(view.state.measurement));
-  const [from, to] = [line?.timed_sizes[0], line?.timed_sizes.at(-1)];
+  if (!view.shape.times) return null;
+  const line = view.dim?.lines.find(({ shapes }) => shapes.includes(view.state.measurement));
+  const from = line?.timed_sizes[0];
+  const to = line?.timed_sizes.at(-1);
   if (from === to) {
-    return absent(`To see which layers grow fastest, measure a second shape that differs from this one only in ${view.dim?.label ?? "one dim"}.`);
-  }
-  const title = heading(`Layers that add most time as ${view.dim.label} grows from ${whole(from)} to ${whole(to)}${line.held && `, at ${line.held}`}`);
-  if (!line.growth.length) return [title, note("No layer takes longer at the largest size than at the least.")];
-  const bar = (item) =>
-    layerBar(
-      view, view.rows[item.row],
-      [{ value: item.from_ms, colour: GREY }, { value: item.added_ms, colour: SERIES[5] }],
-      [`+${number(item.added_ms)}`, isKnown(item.ratio) ? `${number(item.ratio)}×` : MISSING, item.exponent?.toFixed(2) ?? MISSING],
+    const dim = view.dim?.label ?? "one dim";
+    return absent(
+      `To see which layers grow fastest, measure a second shape that differs from this one only in ${dim}.`,
     );
+  }
+  let title = `Layers that add most time as ${view.dim.label} grows from ${whole(from)} to ${whole(to)}`;
+  if (line.held) title += `, at ${line.held}`;
+  if (line.growth.length === 0) {
+    return [heading(title), note("No layer takes longer at the largest size than at the least.")];
+  }
+  const bars = line.growth.map((growth) => growthBar(view, growth));
   return [
-    title,
-    barList("growth", ["added ms", "ratio", "exponent"], line.growth.map(bar)),
-    legend([{ label: `time at ${whole(from)}`, colour: GREY }, { label: `added by ${whole(to)}`, colour: SERIES[5] }]),
+    heading(title),
+    barList("growth", ["added ms", "ratio", "exponent"], bars),
+    legend([
+      { label: `time at ${whole(from)}`, colour: GREY },
+      { label: `added by ${whole(to)}`, colour: RED },
+    ]),
     note(
-      "Computed from the layer times. The exponent is the slope of log time against log size: 0 is flat, 1 linear, 2 quadratic.",
+      "Computed from the layer times.",
+      "The exponent is the slope of log time against log size: 0 is flat, 1 linear, 2 quadratic.",
       line.is_flat && "All layers together grow little or not at all, so this ranking may be mostly noise.",
     ),
   ];
 }
 
-function mountLatency(view, root) {
-  const chart = createShapeChart(view, { name: "latency", height: 300, marks: true });
-  const table = createShapeTable(view, "latency", "Latency by shape", LATENCY_COLUMNS, () => timedShapes(view).length > 0);
-  const along = html("select", { "aria-label": "Plot against", onchange: () => view.set({ dim: along.value }) });
-  const [title, axis, notes, layers] = [box("tl-top"), field("Plot against", along), box("tl-notes"), box("tl-rankings")];
-  root.append(box("tl-titled", title, axis), chart.element, notes, layers, table.element);
+function chartTitle(view) {
+  const time = view.measured.is_cpu ? "CPU latency" : "GPU compute time";
+  return heading(`${time} of profile ${view.state.profile}`);
+}
+
+function chartNote(view, hasLines) {
+  const timed = timedShapes(view);
+  if (timed.length === 0) return absent(view.shape ? NOT_TIMED : NOTHING_MEASURED);
+  const sentences = [`${view.source}; ${view.measured.origin.median_ms}.`];
+  if (hasLines && timed.some((shape) => shape.point?.includes("opt"))) sentences.push("A ring marks the opt shape.");
+  if (hasLines && timed.some((shape) => shape.noisy)) sentences.push("A hollow point is noisy.");
+  return note(sentences);
+}
+
+export function mount(view, root) {
+  const title = box("tl-top");
+  const dimSelect = html("select", {
+    "aria-label": "Plot against",
+    onchange: () => view.set({ dim: dimSelect.value }),
+  });
+  const dimField = field("Plot against", dimSelect);
+  const chart = createShapeChart(view, { name: "latency", height: 300, hasMarks: true });
+  const notes = box("tl-notes");
+  const rankings = box("tl-rankings");
+  const table = createShapeTable(view, {
+    name: "latency",
+    title: "Latency by shape",
+    figures: COLUMNS,
+    hasFigures: () => timedShapes(view).length > 0,
+  });
+  root.append(box("tl-titled", title, dimField), chart.element, notes, rankings, table.element);
 
   function draw() {
-    const { origin, is_cpu } = view.measured, timed = timedShapes(view);
-    setOptions(along, view.movingDims.map((dim) => [dim.label, dim.label]), view.dim?.label);
-    axis.hidden = view.movingDims.length < 2;
-    redraw(title, view.shape && heading(`${is_cpu ? "CPU latency" : "GPU compute time"} of profile ${view.state.profile}`));
+    const dims = view.movingDims.map((dim) => [dim.label, dim.label]);
+    setOptions(dimSelect, dims, view.dim?.label);
+    dimField.hidden = dims.length < 2;
+    redraw(title, view.shape && chartTitle(view));
     chart.draw((shape) => shape.median_ms, "median ms");
-    const hasLines = chart.element.querySelector("svg");
-    redraw(notes, timed.length ? note(
-      `${view.source}; ${origin.median_ms}.`,
-      hasLines && timed.some((shape) => shape.point?.includes("opt")) && "A ring marks the opt shape.",
-      hasLines && timed.some((shape) => shape.noisy) && "A hollow point is noisy.",
-    ) : absent(view.shape
-      ? "The whole engine was not timed. trtlab.explore times it, and so does trtexec with --exportTimes."
-      : NOTHING_MEASURED));
-    redraw(layers, view.shape && [slowestLayers, growingLayers].map((ranking) => box("tl-ranking", ranking(view))));
-    table.show();
+    const hasLines = chart.element.querySelector("svg") !== null;
+    redraw(notes, chartNote(view, hasLines));
+    redraw(rankings, view.shape && [box("tl-ranking", slowestLayers(view)), box("tl-ranking", growingLayers(view))]);
+    table.draw();
   }
 
   return { draw, destroy: chart.destroy };

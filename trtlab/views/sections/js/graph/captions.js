@@ -1,0 +1,82 @@
+// The text in and under the boxes that are in view.
+
+import { timeText } from "./model.js";
+import { addSvg } from "./paths.js";
+
+export function createCaptions(parent, model) {
+  const ruler = document.createElement("canvas").getContext("2d");
+  /** Each box's caption, kept while the box stays in view. */
+  let shown = new Map();
+  let showsTensors = false;
+
+  /** Write text in `room` pixels: squeezed a little if need be, and cut in the middle past that. Returns its width. */
+  function write(group, name, text, { x, y, room, fontSize }) {
+    ruler.font = `${fontSize}px system-ui, sans-serif`;
+    const { width } = ruler.measureText(text);
+    const node = addSvg(group, "text", name, { x, y });
+    const letters = [...text];
+    const half = Math.floor((letters.length * room) / width / 2);
+    const isCut = width > room * 1.12 && half > 0;
+    node.textContent = isCut ? `${letters.slice(0, half).join("")}…${letters.slice(-half).join("")}` : text;
+    if (width > room) {
+      node.setAttribute("textLength", room);
+      node.setAttribute("lengthAdjust", "spacingAndGlyphs");
+    }
+    return Math.min(width, room);
+  }
+
+  function timeCaption(box) {
+    if (box.ms === null) return model.slowest ? "not timed" : "";
+    if (box.kind === "layer") return `${timeText(box.ms)} · ${model.shareText(box)}`;
+    return timeText(box.ms);
+  }
+
+  function writeLayer(group, box, room) {
+    const left = 13 - box.width / 2;
+    write(group, "name", box.label, { x: left, y: 17, room, fontSize: 12 });
+    let timeWidth = 0;
+    // A constant's box is small, so it shows only a time above zero.
+    if (box.kind !== "constant" || box.ms) {
+      timeWidth = write(group, "time", timeCaption(box), { x: left + room, y: 33, room, fontSize: 11 });
+    }
+    const type = [box.type, box.precision].filter(Boolean).join(" · ");
+    write(group, "type", type, { x: left, y: 33, room: room - timeWidth - 6, fontSize: 11 });
+  }
+
+  function writeOutputTensor(group, box) {
+    const [first, ...others] = model.tensors(box, "writes");
+    if (!first) return;
+    const text = others.length > 0 ? `${first} +${others.length}` : first;
+    write(group, "tensor", text, { x: 7, y: box.height + 12, room: box.width / 2 + 40, fontSize: 10 });
+  }
+
+  function addCaption(box) {
+    const group = addSvg(parent, "g", "", { transform: `translate(${box.x} ${box.y})` });
+    const room = box.width - 22;
+    if (box.isLayer) {
+      writeLayer(group, box, room);
+    } else {
+      write(group, "end-name", box.label, { x: 0, y: 18, room: room - 10, fontSize: 12 });
+      write(group, "end-role", box.type, { x: 0, y: 33, room, fontSize: 11 });
+    }
+    if (showsTensors && box.outgoing.length > 0) writeOutputTensor(group, box);
+    return group;
+  }
+
+  function clear() {
+    parent.replaceChildren();
+    shown = new Map();
+  }
+
+  function draw(boxes, withTensors) {
+    if (withTensors !== showsTensors) clear();
+    showsTensors = withTensors;
+    const next = new Map(boxes.map((box) => [box, shown.get(box) ?? addCaption(box)]));
+    for (const [box, group] of shown) {
+      if (!next.has(box)) group.remove();
+    }
+    shown = next;
+  }
+
+  return { draw, clear };
+}

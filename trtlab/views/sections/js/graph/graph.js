@@ -1,0 +1,259 @@
+// The layer graph. graph.py makes its payload.
+
+import { createCamera } from "./camera.js";
+import { createControls } from "./controls.js";
+import { listenToGestures } from "./gestures.js";
+import { createModel } from "./model.js";
+import { createOverview } from "./overview.js";
+import { createScene } from "./scene.js";
+
+const ZOOM_STEP = 1.4;
+const PAN_STEP = 80;
+
+const orderOf = (box) => (box?.isLayer ? box.id : null);
+
+/** The next layer in execution order, or with a `step` of -1 the last. An input or output follows its edge. */
+function boxAlong(model, box, step) {
+  if (box.isLayer) return model.layers[box.id + step];
+  if (step > 0) return box.outgoing[0]?.to;
+  return box.incoming[0]?.from;
+}
+
+/** The nearest box in the same row: to the right, or with a `side` of -1 to the left. */
+function boxBeside(model, box, side) {
+  const candidates = model.boxes.filter((other) => other.y === box.y && (other.x - box.x) * side > 0);
+  return candidates.sort((a, b) => (a.x - b.x) * side)[0];
+}
+
+/**
+ * Draw a graph in `element`, which may still be hidden. `onSelect` gets the order of the layer that the
+ * user selects, or null. `setTimes` takes milliseconds by order, with null for a layer that has none; any
+ * after the last layer's count towards the sum. `setTensors` takes a function from a box, "reads" or "writes",
+ * and a tensor's place there, to its text at the picked shape, or to nothing where that is not known.
+ */
+export function createGraph(element, payload, { onSelect } = {}) {
+  const model = createModel(payload);
+  const controls = createControls(element, payload, model);
+  const scene = createScene(controls.drawing, model);
+  const overview = createOverview(controls.overview, model);
+  const camera = createCamera(model, redraw);
+  const state = { selected: null, hovered: null, hits: new Set() };
+  let chosenMode = "time";
+  /** The animation frame that will draw, or 0. */
+  let frame = 0;
+  /** The boxes that the search found, and the index of the one that was last stepped to, or -1. */
+  let matches = [];
+  let match = -1;
+  let isHidden = true;
+  /** A box to bring into view once the graph is no longer hidden. */
+  let toReveal = null;
+
+  function draw() {
+    cancelAnimationFrame(frame);
+    frame = 0;
+    if (!camera.width) return;
+    scene.draw(camera, state);
+    overview.draw(camera, state.selected);
+  }
+
+  function redraw() {
+    if (!frame) frame = requestAnimationFrame(draw);
+  }
+
+  function recolour(mode = chosenMode) {
+    chosenMode = mode;
+    model.mode = model.slowest ? mode : "precision";
+    controls.showMode();
+    overview.repaint(state.hits);
+    redraw();
+  }
+
+  function reveal(box) {
+    toReveal = isHidden ? box : null;
+    if (box && !isHidden) camera.reveal(box);
+    redraw();
+  }
+
+  /** A selection by the user. An input or an output is no layer, so it selects none elsewhere. */
+  function choose(box) {
+    const before = orderOf(state.selected);
+    state.selected = box;
+    hover(null);
+    controls.announce(box);
+    reveal(box);
+    if (orderOf(box) !== before) onSelect?.(orderOf(box));
+  }
+
+  function boxAt(point) {
+    if (!point) return null;
+    return model.boxAt(...camera.toGraph(...point), 2 / camera.scale);
+  }
+
+  function hover(point) {
+    state.hovered = boxAt(point);
+    controls.stage.classList.toggle("tl-graph-over", Boolean(state.hovered));
+    controls.showTip(state.hovered, ...(point ?? []));
+    redraw();
+  }
+
+  function countText() {
+    if (!controls.search.value.trim()) return "";
+    if (matches.length === 0) return "No match";
+    const total = matches.length.toLocaleString("en-US");
+    if (match < 0) return `${total} found`;
+    return `${match + 1} of ${total}`;
+  }
+
+  function showCount() {
+    controls.count.textContent = countText();
+    controls.next.disabled = matches.length === 0;
+    controls.previous.disabled = matches.length === 0;
+  }
+
+  function find() {
+    matches = model.find(controls.search.value);
+    match = -1;
+    state.hits = new Set(matches);
+    overview.repaint(state.hits);
+    reveal(matches[0]);
+    showCount();
+  }
+
+  function stepMatch(step) {
+    if (!matches.length) return;
+    if (match < 0 && step < 0) match = matches.length - 1;
+    else match = (match + step + matches.length) % matches.length;
+    choose(matches[match]);
+    showCount();
+  }
+
+  /** Select by keyboard, which also shows the tooltip. With nothing selected, start from what is in view. */
+  function walk(neighbourOf, direction) {
+    let box = model.layers.find((layer) => layer.y >= camera.y);
+    if (state.selected) box = neighbourOf(model, state.selected, direction) ?? state.selected;
+    if (!box) return;
+    choose(box);
+    controls.showTip(box, ...camera.toStage(box.x + box.width / 2, box.y));
+  }
+
+  function deselectOrLeave() {
+    if (state.selected) choose(null);
+    else controls.stage.blur();
+  }
+
+  const zoomIn = () => camera.zoom(ZOOM_STEP);
+  const zoomOut = () => camera.zoom(1 / ZOOM_STEP);
+  const zoomToActualSize = () => camera.zoom(1 / camera.scale);
+  const keysWithShift = {
+    ArrowDown: () => camera.pan(0, PAN_STEP),
+    ArrowUp: () => camera.pan(0, -PAN_STEP),
+    ArrowRight: () => camera.pan(PAN_STEP, 0),
+    ArrowLeft: () => camera.pan(-PAN_STEP, 0),
+  };
+  const keys = {
+    ArrowDown: () => walk(boxAlong, 1),
+    ArrowUp: () => walk(boxAlong, -1),
+    ArrowRight: () => walk(boxBeside, 1),
+    ArrowLeft: () => walk(boxBeside, -1),
+    PageDown: () => camera.pan(0, camera.height * 0.8),
+    PageUp: () => camera.pan(0, -camera.height * 0.8),
+    Home: () => choose(model.layers[0] ?? null),
+    End: () => choose(model.layers.at(-1) ?? null),
+    Escape: deselectOrLeave,
+    "+": zoomIn,
+    "=": zoomIn,
+    "-": zoomOut,
+    0: camera.fit,
+    1: zoomToActualSize,
+    "/": () => controls.search.focus(),
+  };
+  controls.stage.addEventListener("keydown", (event) => {
+    if (!keys[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    event.stopPropagation();
+    hover(null);
+    if (event.shiftKey && keysWithShift[event.key]) keysWithShift[event.key]();
+    else keys[event.key]();
+  });
+  controls.stage.addEventListener("blur", () => hover(null));
+  controls.search.addEventListener("input", find);
+  controls.search.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.isComposing) return;
+    event.preventDefault();
+    event.stopPropagation();
+    stepMatch(event.shiftKey ? -1 : 1);
+  });
+  const clicks = {
+    time: () => recolour("time"),
+    precision: () => recolour("precision"),
+    previous: () => stepMatch(-1),
+    next: () => stepMatch(1),
+    slowest: () => choose(model.slowest),
+    zoomOut,
+    zoomIn,
+    fit: camera.fit,
+    actual: zoomToActualSize,
+  };
+  for (const [name, action] of Object.entries(clicks)) controls[name].addEventListener("click", action);
+  listenToGestures(controls, camera, model.bounds, { onTap: (point) => choose(boxAt(point)), onHover: hover });
+
+  function resize(width, height) {
+    const isNew = !camera.width;
+    const shift = (camera.width - width) / 2;
+    Object.assign(camera, { width, height });
+    if (isNew) camera.open();
+    else camera.pan(shift, 0);
+    if (toReveal) camera.reveal(toReveal);
+    draw();
+  }
+  const observer = new ResizeObserver(() => {
+    const { clientWidth, clientHeight } = controls.stage;
+    isHidden = !clientWidth || !clientHeight;
+    if (isHidden) return;
+    resize(clientWidth, clientHeight);
+    toReveal = null;
+  });
+  observer.observe(controls.stage);
+
+  /** A graph whose tab was never opened still has to appear on paper. */
+  function beforePrint() {
+    if (camera.width) draw();
+    else resize(900, 560);
+  }
+  window.addEventListener("beforeprint", beforePrint);
+  recolour();
+  showCount();
+  controls.showOpenDims();
+
+  return {
+    setTimes(msByOrder) {
+      model.setTimes(msByOrder);
+      scene.clearCaptions();
+      hover(null);
+      recolour();
+    },
+
+    setTensors(boundText) {
+      model.boundText = boundText;
+      scene.clearCaptions();
+      hover(null);
+      controls.showOpenDims();
+    },
+
+    select(order) {
+      const box = model.layers[order] ?? null;
+      // The host may echo what the user just chose, which must not undo it or close its tooltip.
+      if (!box && !state.selected?.isLayer) return;
+      if (box !== state.selected) hover(null);
+      state.selected = box;
+      reveal(box);
+    },
+
+    destroy() {
+      observer.disconnect();
+      window.removeEventListener("beforeprint", beforePrint);
+      cancelAnimationFrame(frame);
+      controls.root.remove();
+    },
+  };
+}

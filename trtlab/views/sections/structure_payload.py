@@ -1,0 +1,65 @@
+"""A profile's layers and tensors as JSON-safe data for the sections' modules."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from trtlab.analysis.structure.frames import TensorRow
+from trtlab.core.layers import Layer, Tensor
+from trtlab.views.names import layer_labels, printable
+
+Payload = dict[str, Any]
+LABEL_WIDTH = 72
+
+
+def with_printable_text(values: Mapping[str, Any]) -> Payload:
+    """A copy in which the control characters of every string are spelled out."""
+    copy = dict(values)
+    for key, value in values.items():
+        if isinstance(value, str):
+            copy[key] = printable(value)
+    return copy
+
+
+def structure_payload(layers: Sequence[Layer], tensors: Sequence[TensorRow]) -> Payload:
+    """Layers name their tensors by index into `views`, since many see the same tensor in the same way."""
+    view_indices: dict[Tensor, int] = {}
+    for layer in layers:
+        for tensor in layer.inputs + layer.outputs:
+            view_indices.setdefault(tensor, len(view_indices))
+    labels = layer_labels([(None, layer.name, layer.onnx_nodes) for layer in layers], LABEL_WIDTH)
+    written = {row.name: row for row in tensors}
+    return {
+        "layers": [_layer(layer, label, view_indices) for layer, label in zip(layers, labels, strict=True)],
+        "opaque": any(layer.is_opaque for layer in layers),
+        "views": [_tensor_view(view, written[view.name]) for view in view_indices],
+    }
+
+
+def _layer(layer: Layer, label: str, view_indices: Mapping[Tensor, int]) -> Payload:
+    raw = None
+    if layer.raw:
+        raw = printable(json.dumps(layer.raw, ensure_ascii=False, separators=(",", ":")))
+    return {
+        **with_printable_text({"name": layer.name, "type": layer.type, "tactic": layer.tactic}),
+        "label": label,
+        "precision": layer.precision,
+        "stream": layer.stream,
+        "weights_bytes": layer.weights_bytes,
+        "onnx_nodes": [printable(node) for node in layer.onnx_nodes],
+        "inputs": [view_indices[tensor] for tensor in layer.inputs],
+        "outputs": [view_indices[tensor] for tensor in layer.outputs],
+        "raw": raw,
+    }
+
+
+def _tensor_view(view: Tensor, written: TensorRow) -> Payload:
+    return {
+        **with_printable_text({"name": view.name, "dtype": view.dtype, "format": view.format}),
+        "dims": view.dims,
+        # Real dims are recorded as a tensor's writer sees it, so they hold only for views that are "own".
+        "own": view.dims == written.dims,
+        "role": written.role,
+    }
