@@ -27,9 +27,14 @@ from trtlab.study import Study
 
 ROUNDS = 3
 TARGETS = {
-    "write s": 10, "size MB": 10, "open s": 2, "search ms": 300, "filter ms": 300, "sort ms": 300,
+    "write s": 10,
+    "size MB": 10,
+    "open s": 2,
+    "search ms": 300,
+    "filter ms": 300,
+    "sort ms": 300,
     "slider ms": 300,
-}  # fmt: skip
+}
 EMPTY_PAGE = """<html class="live"><div data-table="layers"><input type="search"><button class="tl-sort">
 </button><select><option>a<option>b<option>c</select></div><input type="range" max="3"></html>"""
 ACT = """async ([what, turn]) => {
@@ -53,7 +58,7 @@ ACT = """async ([what, turn]) => {
 }"""
 
 
-def written(write: Callable[[Path], object], path: Path) -> dict[str, list[float]]:
+def time_writing(write: Callable[[Path], object], path: Path) -> dict[str, list[float]]:
     seconds = []
     for _ in range(ROUNDS):
         start = perf_counter()
@@ -62,20 +67,20 @@ def written(write: Callable[[Path], object], path: Path) -> dict[str, list[float
     return {"write s": seconds, "size MB": [path.stat().st_size / 1e6]}
 
 
-def browsed(browser: Browser, path: Path) -> dict[str, list[float]]:
+def time_browsing(browser: Browser, path: Path) -> dict[str, list[float]]:
     """Opening ends once the page has answered a first search."""
-    found: dict[str, list[float]] = {name: [] for name in list(TARGETS)[2:]}
+    times: dict[str, list[float]] = {name: [] for name in list(TARGETS)[2:]}
     for _ in range(ROUNDS):
         page = browser.new_page(offline=True)
         start = perf_counter()
         page.goto(path.as_uri(), wait_until="commit")
         page.wait_for_function("() => document.documentElement?.classList.contains('live')")
         page.evaluate(ACT, ["search", 0])
-        found["open s"].append(perf_counter() - start)
+        times["open s"].append(perf_counter() - start)
         for what in ("search", "filter", "sort", "slider"):
-            found[f"{what} ms"] += [page.evaluate(ACT, [what, turn]) for turn in range(8)]
+            times[f"{what} ms"] += [page.evaluate(ACT, [what, turn]) for turn in range(8)]
         page.close()
-    return found
+    return times
 
 
 def main() -> int:
@@ -83,7 +88,8 @@ def main() -> int:
     parser.add_argument("--layers", type=int, default=5000)
     parser.add_argument("--shapes", type=int, default=16)
     options = parser.parse_args()
-    if (chromium := find_chromium()) is None:
+    chromium = find_chromium()
+    if chromium is None:
         parser.error("Chromium is not on PATH.")
     data = big_study(options.layers, options.shapes)
 
@@ -93,17 +99,20 @@ def main() -> int:
 
     with tempfile.TemporaryDirectory() as name:
         report, frames, empty = (Path(name) / f"{stem}.html" for stem in ("report", "frames", "empty"))
-        ours, floor = written(Study(data).to_html, report), written(frames_as_html, frames)
+        ours = time_writing(Study(data).to_html, report)
+        floor = time_writing(frames_as_html, frames)
         empty.write_text(EMPTY_PAGE)
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=chromium)
-            floor |= browsed(browser, empty)
-            ours |= browsed(browser, report)
+            floor |= time_browsing(browser, empty)
+            ours |= time_browsing(browser, report)
             print(f"{options.layers:,} layers at {options.shapes} shapes, Chromium {browser.version}")
     print(f"{'':<10}{'median':>9}{'worst':>9}{'floor':>9}{'target':>9}")
     for what, target in TARGETS.items():
         figures = (statistics.median(ours[what]), max(ours[what]), statistics.median(floor[what]))
-        verdict = "  missed" if max(ours[what]) >= target else ""
+        verdict = ""
+        if max(ours[what]) >= target:
+            verdict = "  missed"
         print(f"{what:<10}{''.join(f'{figure:>9.2f}' for figure in figures)}{target:>9}{verdict}")
     return int(any(max(ours[what]) >= target for what, target in TARGETS.items()))
 
