@@ -154,7 +154,7 @@ def plain_cell(value: Any) -> Any:
     return value
 
 
-def reported(data: StudyData) -> str:
+def reported_origin(data: StudyData) -> str:
     """The `origin` text for a figure that the runtime itself stated."""
     if data.environment.is_cpu:
         return "reported by ONNX Runtime on the CPU"

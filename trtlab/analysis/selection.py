@@ -74,7 +74,7 @@ def select(data: StudyData, profile: int | None = None, shape: Any = None) -> Me
     return matches[0]
 
 
-def select_or_bare(data: StudyData, profile: int | None = None, shape: Any = None) -> Measurement:
+def select_or_empty(data: StudyData, profile: int | None = None, shape: Any = None) -> Measurement:
     """As `select`, but gives an empty measurement if nothing was measured, as in a lone inspector file."""
     if shape is not None or measurements_of(data, profile):
         return select(data, profile, shape)
@@ -83,7 +83,7 @@ def select_or_bare(data: StudyData, profile: int | None = None, shape: Any = Non
     return Measurement(profile)
 
 
-def points(data: StudyData, measurement: Measurement) -> list[str]:
+def profile_points(data: StudyData, measurement: Measurement) -> list[str]:
     """Those of "min", "opt" and "max" that equal the measurement's shape in its profile."""
     if not 0 <= measurement.profile < len(data.profiles):
         return []
@@ -93,7 +93,7 @@ def points(data: StudyData, measurement: Measurement) -> list[str]:
 
 def point_text(data: StudyData, measurement: Measurement) -> str | None:
     """The `point` column's cell, such as "min,opt"."""
-    return ",".join(points(data, measurement)) or None
+    return ",".join(profile_points(data, measurement)) or None
 
 
 def _in_first_profile(measurements: Sequence[Measurement]) -> list[Measurement]:
@@ -103,7 +103,7 @@ def _in_first_profile(measurements: Sequence[Measurement]) -> list[Measurement]:
 
 def _opt_or_middle(data: StudyData, measurements: Sequence[Measurement]) -> Measurement:
     for measurement in measurements:
-        if "opt" in points(data, measurement):
+        if "opt" in profile_points(data, measurement):
             return measurement
     return measurements[len(measurements) // 2]
 
@@ -120,7 +120,7 @@ def _has_shape(data: StudyData, measurement: Measurement, shape: Any) -> bool:
     wanted = shape
     if isinstance(shape, str):
         if shape in _POINTS:
-            return shape in points(data, measurement)
+            return shape in profile_points(data, measurement)
         wanted = parse_shape(shape)
     if not isinstance(wanted, Mapping):
         raise InputError(f'A shape must be like "opt", "ids:8x64" or {{"batch": 8}}, not {shape!r}.')

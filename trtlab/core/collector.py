@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def collector_paused() -> Iterator[None]:
+def gc_paused() -> Iterator[None]:
     """Disable garbage collection: for timed runs, and for work that makes many objects and few cycles."""
     was_enabled = gc.isenabled()
     gc.disable()

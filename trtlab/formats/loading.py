@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 
-from trtlab.core.collector import collector_paused
+from trtlab.core.collector import gc_paused
 from trtlab.core.errors import InputError, quoted
 from trtlab.core.study_data import StudyData
 from trtlab.formats.file_kinds import BinaryFileError, ModelFileError, read_unless_study
@@ -28,7 +28,7 @@ _NOTE_AND_SCRIPT_SUFFIXES = {".md", ".rst", ".html", ".ipynb", ".py", ".sh"}
 def load_study(paths: Sequence[str | os.PathLike[str]]) -> StudyData:
     """A saved study, or one made from any mix of TensorRT's files and folders of them."""
     given = [Path(path).expanduser() for path in paths]
-    with collector_paused():
+    with gc_paused():
         files = _read_paths(given)
         if len(files.studies) == 1 and not files.records:
             return read_study(files.studies[0])

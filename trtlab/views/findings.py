@@ -16,7 +16,7 @@ _FAULT_KINDS = ("nonfinite_output", "low_accuracy")
 _EXPONENT_PADDING = re.compile(r"(?<=e[-+])0")
 
 
-def worded(summary: Summary, most_layers: int = 200) -> dict[str, Any]:
+def describe_findings(summary: Summary, most_layers: int = 200) -> dict[str, Any]:
     """The findings, ready to show.
 
     `found` has each with its cost and place in words. `note` goes beneath them, or in their place.
@@ -73,7 +73,7 @@ def _findings_note(summary: Summary) -> str:
 
 def findings_table(summary: Summary) -> Table:
     """The first few findings, a line each."""
-    findings = worded(summary, most_layers=0)["found"]
+    findings = describe_findings(summary, most_layers=0)["found"]
     rows = findings[:_FINDINGS_IN_SUMMARY]
     columns = [
         Column("profile", [str(row["profile"]) for row in rows], numeric=True),
@@ -135,7 +135,10 @@ def _count_text(count: int | None) -> str:
 
 def findings_payload(summary: Summary) -> dict[str, Any]:
     """What the browser's Findings section draws."""
-    return {"findings": worded(summary), "accuracy": [_printable_row(row) for row in summary["accuracy"]]}
+    return {
+        "findings": describe_findings(summary),
+        "accuracy": [_printable_row(row) for row in summary["accuracy"]],
+    }
 
 
 def _printable_row(row: Row) -> dict[str, Any]:

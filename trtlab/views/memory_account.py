@@ -8,7 +8,7 @@ from typing import Any
 from trtlab.analysis.memory.buffers import find_buffers
 from trtlab.analysis.memory.ledger import ledger_origins, ledger_record
 from trtlab.analysis.memory.liveness import measure_liveness
-from trtlab.analysis.selection import measurements_of, points, profile_indices
+from trtlab.analysis.selection import measurements_of, profile_indices, profile_points
 from trtlab.analysis.structure.frames import layers_by_profile
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
@@ -159,7 +159,7 @@ def _ways_to_save(data: StudyData, measurement: Measurement, record: _Record) ->
     """The changes that would save memory. Both act on the same activations, so their savings overlap."""
     context_bytes = record["context_activation_bytes"]
     if record["smaller_max_saving_bytes"] is None:
-        if context_bytes is None or measurement.shape is None or "max" in points(data, measurement):
+        if context_bytes is None or measurement.shape is None or "max" in profile_points(data, measurement):
             return []
         text = "TensorRT did not report this shape's need. Build with the smaller max, and compare."
         return [{"title": _SMALLER_MAX, "value": "Saving not known", "text": text}]

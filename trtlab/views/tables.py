@@ -81,7 +81,7 @@ def _profile_point(row: Row) -> str:
     return point
 
 
-def warnings_of(row: Row) -> str:
+def measurement_warnings(row: Row) -> str:
     """Why a measurement may not be what a deployment gets."""
     warnings = []
     if row["noisy"]:
@@ -119,7 +119,7 @@ def overview_table(summary: Summary, most: int = 16) -> Table:
         *figures(rows, number, {"median_ms": "median ms", "p99_ms": "p99 ms", "throughput_qps": "runs/s"}),
         Column("with transfers ms", [_host_latency_text(row) for row in rows], numeric=True),
         *figures(rows, size, {"activation_bytes": "activations", "io_bytes": "I/O"}),
-        Column("", [warnings_of(row) for row in rows]),
+        Column("", [measurement_warnings(row) for row in rows]),
     ]
     if len(rows) == len(shapes):
         return table(columns)

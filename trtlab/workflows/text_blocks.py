@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from trtlab.views.names import printable
 from trtlab.views.tables import Table
-from trtlab.views.text.summary import table_lines, wrapped
+from trtlab.views.text.summary import table_lines, wrap_paragraph
 
 Block = list[str]
 
@@ -18,7 +18,7 @@ def join_blocks(blocks: Iterable[Block]) -> str:
 
 def labelled_line(label: str, text: str) -> str:
     """Wrapped text, with its label in a column to the left."""
-    return wrapped(text, f"{label:<10} ")
+    return wrap_paragraph(text, f"{label:<10} ")
 
 
 def table_block(heading: str, table: Table) -> Block:
@@ -29,7 +29,7 @@ def bullet_block(heading: str, bullets: Sequence[str]) -> Block:
     """A bulleted list under a heading. With no bullets, the block is empty."""
     if not bullets:
         return []
-    return [heading, *(wrapped(bullet, "  - ") for bullet in bullets)]
+    return [heading, *(wrap_paragraph(bullet, "  - ") for bullet in bullets)]
 
 
 def notices_block(notices: Sequence[str]) -> Block:

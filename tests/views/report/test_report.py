@@ -14,7 +14,7 @@ from trtlab.core.layers import Tensor
 from trtlab.core.study_data import StudyData
 from trtlab.study import Study
 from trtlab.views.report import tables as report_tables
-from trtlab.views.report.privacy import scrubbed
+from trtlab.views.report.privacy import anonymised
 
 
 def text_of(data, folder):
@@ -85,7 +85,7 @@ def test_a_folder_is_refused(tmp_path):
 def test_paths_and_the_host_are_scrubbed_but_not_layer_names(notice, expected, monkeypatch):
     monkeypatch.setattr(platform, "node", lambda: "rack-17.example.org")
     data = replace(synthetic(names=["/block/Conv"]), name="/home/ada/a.onnx", notices=(notice,))
-    assert (scrubbed(data).name, scrubbed(data).notices) == ("a.onnx", (expected or notice,))
+    assert (anonymised(data).name, anonymised(data).notices) == ("a.onnx", (expected or notice,))
 
 
 def test_no_home_folder_or_host_is_anywhere_in_the_file(tmp_path, monkeypatch):

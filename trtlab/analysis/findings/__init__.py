@@ -14,7 +14,7 @@ from trtlab.analysis.findings.layer_rules import layer_findings
 from trtlab.analysis.findings.measured_shape import MeasuredShape, measured_shapes
 from trtlab.analysis.findings.scaling_rules import scaling_findings
 from trtlab.analysis.findings.shape_rules import shape_findings
-from trtlab.analysis.selection import points, profile_indices
+from trtlab.analysis.selection import profile_indices, profile_points
 from trtlab.analysis.structure.frames import layers_by_profile
 from trtlab.analysis.time.launches import figures_with_launches
 from trtlab.analysis.time.scaling import shape_labels
@@ -86,7 +86,7 @@ def _rank(data: StudyData, finding: Finding) -> tuple[int, float]:
         return 0, 1
     if finding.kind == "launch_bound" and finding.measurement is not None:
         # Launch overhead at opt hides any other gain. At another shape it matters far less.
-        if "opt" in points(data, finding.measurement) or len(data.measurements) == 1:
+        if "opt" in profile_points(data, finding.measurement) or len(data.measurements) == 1:
             return 1, 0
         return 4, 0
     if finding.cost_ms is not None:

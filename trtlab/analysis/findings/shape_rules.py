@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from trtlab.analysis.findings.finding import Finding, format_ms
 from trtlab.analysis.findings.measured_shape import MeasuredShape
-from trtlab.analysis.selection import points, profile_figure
+from trtlab.analysis.selection import profile_figure, profile_points
 from trtlab.core.dtypes import format_bytes
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
@@ -20,7 +20,7 @@ def shape_findings(data: StudyData, shapes: Sequence[MeasuredShape]) -> list[Fin
     """Run these rules on one profile's measured shapes."""
     findings = [_find_launch_overhead(data, shapes)]
     for shape in shapes:
-        if "opt" in points(data, shape.measurement):
+        if "opt" in profile_points(data, shape.measurement):
             findings.append(_find_unused_memory(data, shape.measurement))
     return [finding for finding in findings if finding is not None]
 
@@ -34,7 +34,7 @@ def _find_launch_overhead(data: StudyData, shapes: Sequence[MeasuredShape]) -> F
     ]
     if not launch_bound:
         return None
-    at_opt = [shape for shape in launch_bound if "opt" in points(data, shape.measurement)]
+    at_opt = [shape for shape in launch_bound if "opt" in profile_points(data, shape.measurement)]
     example = launch_bound[0]
     if at_opt:
         example = at_opt[0]

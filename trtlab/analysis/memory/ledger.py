@@ -5,11 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from trtlab.analysis.columns import dim_columns, key_types, key_values, make_frame, plain_cell, reported
+from trtlab.analysis.columns import (
+    dim_columns,
+    key_types,
+    key_values,
+    make_frame,
+    plain_cell,
+    reported_origin,
+)
 from trtlab.analysis.memory.buffers import find_buffers
 from trtlab.analysis.memory.frames import scratch_by_profile
 from trtlab.analysis.memory.liveness import measure_liveness
-from trtlab.analysis.selection import points, profile_figure
+from trtlab.analysis.selection import profile_figure, profile_points
 from trtlab.analysis.structure.frames import layers_by_profile
 from trtlab.core.dtypes import sum_bytes
 from trtlab.core.measurements import Measurement
@@ -107,10 +114,10 @@ def ledger_record(data: StudyData, measurement: Measurement) -> dict[str, Any]:
 
 def ledger_origins(data: StudyData, measurements: Sequence[Measurement]) -> dict[str, str]:
     """How each column of the ledger is known, in the rows of these measurements."""
-    origin = {column: text or reported(data) for column, text in _BYTE_ORIGINS.items()}
+    origin = {column: text or reported_origin(data) for column, text in _BYTE_ORIGINS.items()}
     driver_scopes = {measurement.driver.scope for measurement in measurements if measurement.driver}
     if not driver_scopes:
-        origin["weights_bytes"] = data.memory.weights_origin or reported(data)
+        origin["weights_bytes"] = data.memory.weights_origin or reported_origin(data)
     if "device" in driver_scopes:
         origin["driver_bytes"] += " for the whole GPU, other processes included"
     else:
@@ -159,7 +166,7 @@ def _activation_figures(data: StudyData, measurement: Measurement) -> dict[str, 
     """The activation memory that this shape needs, beside what TensorRT reserves."""
     reserved_bytes = profile_figure(data.memory.profile_bytes, measurement.profile)
     needed_bytes = measurement.activation_bytes
-    if needed_bytes is None and "max" in points(data, measurement):
+    if needed_bytes is None and "max" in profile_points(data, measurement):
         needed_bytes = reserved_bytes  # A profile reserves what its max shape needs.
     return {
         "activation_bytes": needed_bytes,

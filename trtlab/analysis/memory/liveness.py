@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from trtlab.analysis.columns import make_frame, shape_text
 from trtlab.analysis.memory.buffers import Buffer, find_buffers
-from trtlab.analysis.selection import select_or_bare
+from trtlab.analysis.selection import select_or_empty
 from trtlab.analysis.structure.frames import layers_by_profile
 from trtlab.core.dims.shapes import Dims
 from trtlab.core.dtypes import sum_bytes
@@ -135,7 +135,7 @@ def measure_liveness(buffers: Sequence[Buffer], layer_count: int, dims: Mapping[
 
 def liveness_frame(data: StudyData, profile: int | None = None, shape: Any = None) -> pd.DataFrame:
     """A row per layer. `attrs` hold the peak, and what reusing memory saves."""
-    measurement = select_or_bare(data, profile, shape)
+    measurement = select_or_empty(data, profile, shape)
     layers, live = _layers_and_liveness(data, measurement)
     key = (measurement.profile, shape_text(measurement))
     rows = []
@@ -193,7 +193,7 @@ def _peak_figures(live: Liveness) -> dict[str, Any]:
 
 def lifetimes_frame(data: StudyData, profile: int | None = None, shape: Any = None) -> pd.DataFrame:
     """A row per buffer."""
-    measurement = select_or_bare(data, profile, shape)
+    measurement = select_or_empty(data, profile, shape)
     _, live = _layers_and_liveness(data, measurement)
     key = (measurement.profile, shape_text(measurement))
     peak_order = live.peak_order

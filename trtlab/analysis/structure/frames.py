@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from trtlab.analysis.columns import frame_of_columns, make_frame, reported
+from trtlab.analysis.columns import frame_of_columns, make_frame, reported_origin
 from trtlab.core.dims.shapes import Dims, format_dims
 from trtlab.core.dtypes import size_bytes
 from trtlab.core.errors import InputError, did_you_mean
@@ -144,7 +144,7 @@ def _first_tensor(tensors: Sequence[Tensor]) -> Tensor:
 
 
 def _layer_origins(data: StudyData) -> dict[str, str]:
-    origin = {column: reported(data) for column in _LAYER_TYPES if column not in ("profile", "order")}
+    origin = {column: reported_origin(data) for column in _LAYER_TYPES if column not in ("profile", "order")}
     origin["precision"] = "computed from the types of the layer's weights and tensors"
     origin["weights_bytes"] = "computed from the weights' counts and types"
     if data.environment.is_cpu:
@@ -154,7 +154,7 @@ def _layer_origins(data: StudyData) -> dict[str, str]:
 
 def tensors_frame(data: StudyData, at: Measurement | None = None) -> pd.DataFrame:
     """A row per profile and tensor, or with `at`, that profile's tensors with their dims at that shape."""
-    origin = dict.fromkeys(("dtype", "format", "dims"), reported(data))
+    origin = dict.fromkeys(("dtype", "format", "dims"), reported_origin(data))
     origin["size_bytes"] = "computed from the dims and type, without a format's padding"
     return make_frame(data, _TENSOR_TYPES, tensor_rows(data, at), origin)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from trtlab.analysis.columns import dim_columns, shape_text
-from trtlab.analysis.selection import points
+from trtlab.analysis.selection import profile_points
 from trtlab.analysis.time.latency import match_layers, timing_origins, typical_ms
 from trtlab.core.dims.axes import Axis
 from trtlab.core.errors import InputError, did_you_mean, quoted
@@ -166,11 +166,11 @@ def _label_relative_to_profile(data: StudyData, dims: Sequence[Dim], measurement
     """A label such as `max` or `opt with batch=8`, or None if the shape has nothing in common with opt."""
     if not measurement.shape or not 0 <= measurement.profile < len(data.profiles):
         return None
-    profile_points = points(data, measurement)
-    if "opt" in profile_points:
+    points = profile_points(data, measurement)
+    if "opt" in points:
         return "opt"
-    if profile_points:
-        return profile_points[0]
+    if points:
+        return points[0]
     opt = data.profiles[measurement.profile].opt
     changed_dims = [dim for dim in dims if dim.size(measurement) != dim.axis.value(opt)]
     if 0 < len(changed_dims) < len(dims):

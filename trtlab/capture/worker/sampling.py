@@ -11,7 +11,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from trtlab.core.collector import collector_paused
+from trtlab.core.collector import gc_paused
 from trtlab.core.measurements import LayerTime
 from trtlab.core.noise import median_error
 from trtlab.core.options.settings import MeasureSettings
@@ -100,7 +100,7 @@ def sample(
     run: Run, rule: StoppingRule, iterations: int | None, clock: Callable[[], float] = perf_counter
 ) -> list[tuple[float, ...]]:
     """Time runs until the median is stable, or exactly `iterations` of them. Gives each figure's samples."""
-    with collector_paused():
+    with gc_paused():
         rows = _timed_runs(run, rule, iterations, clock)
     columns = []
     for figure in range(len(rows[0])):

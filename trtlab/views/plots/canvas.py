@@ -90,7 +90,7 @@ class Canvas:
         self.ax.set_axisbelow(True)
         self.ax.grid(False)
 
-    def text(self, size: float = 8.5, **more: Any) -> dict[str, Any]:
+    def text_style(self, size: float = 8.5, **more: Any) -> dict[str, Any]:
         """The keyword arguments for a text on this plot."""
         more.setdefault("color", self.ink)
         return text_style(size, **more)
@@ -108,7 +108,7 @@ class Canvas:
             set_log_ticks(axis, log_span)
             label += ", log scale"
         axis.set_major_formatter(StrMethodFormatter(_TICK_FORMAT))
-        axis.set_label_text(drawable(label), **self.text(9))
+        axis.set_label_text(drawable(label), **self.text_style(9))
         axis.grid(True, color=GREY, alpha=0.25, linewidth=0.6)
 
     def bytes_scale(self, axis: Axis, high: int) -> int:
@@ -124,7 +124,7 @@ class Canvas:
         step = math.ceil(len(labels) / MOST_ROWS)
         labelled = range(0, len(labels), step)
         self.height = 1.0 + _ROW_HEIGHT * min(max(len(labels), 3), MOST_ROWS)
-        self.ax.set_yticks(labelled, [drawable(labels[row]) for row in labelled], **self.text(8))
+        self.ax.set_yticks(labelled, [drawable(labels[row]) for row in labelled], **self.text_style(8))
         # Ticks are needed only to show which rows the labels belong to.
         self.ax.tick_params(axis="y", length=3 if step > 1 else 0)
         self.ax.set_ylim(len(labels) - 0.4, -0.6)
@@ -136,10 +136,10 @@ class Canvas:
         longest = max(len(line) for line in [*heading.split("\n"), *cells])
         self._columns_width += 12 + 5 * longest
         place = {"xytext": (self._columns_width, 0), "textcoords": "offset points", "ha": "right"}
-        heading_style = self.text(8, fontweight="bold", va="bottom", **place)
+        heading_style = self.text_style(8, fontweight="bold", va="bottom", **place)
         self.ax.annotate(heading, (1, 1), xycoords="axes fraction", **heading_style)
         for row, cell in enumerate(cells):
-            cell_style = self.text(8, va="center_baseline", **place)
+            cell_style = self.text_style(8, va="center_baseline", **place)
             self.ax.annotate(cell, (1, row), xycoords=("axes fraction", "data"), **cell_style)
 
     def legend(self, entries: Sequence[tuple[Artist, str]], beside: bool = False, wide: bool = False) -> None:
@@ -161,18 +161,18 @@ class Canvas:
             handles, placeholders, frameon=False, fontsize=8.5, borderaxespad=0.1, columnspacing=1.4, **place
         )
         for text, label in zip(legend.get_texts(), labels, strict=True):
-            text.set(text=clip(drawable(label), 48), **self.text())
+            text.set(text=clip(drawable(label), 48), **self.text_style())
 
     def _legend_columns(self, labels: Sequence[str], wide: bool) -> int:
         characters_per_inch = 14 if wide else 8
         entry_width = max(len(label) for label in labels) + 5
         return max(int(self._width_inches * characters_per_inch // entry_width), 1)
 
-    def nothing(self, title: str, advice: str) -> Figure:
+    def finish_empty(self, title: str, advice: str) -> Figure:
         """In place of a plot, say what to capture."""
         self.height = 1.2
         self.ax.set(xticks=[], yticks=[], frame_on=False)
-        style = self.text(10, ha="center", va="center", transform=self.ax.transAxes)
+        style = self.text_style(10, ha="center", va="center", transform=self.ax.transAxes)
         self.ax.text(0.5, 0.5, self._wrap(advice, 10), **style)
         return self.finish(title, "", "")
 
@@ -230,7 +230,9 @@ class Canvas:
     def _on_axes(self, title: str, footing: Sequence[Caption]) -> None:
         """Caption the user's axes and leave the rest of their figure alone."""
         pad = max(28, 15 * self._legend_rows + 10)
-        self.ax.set_title(self._wrap(title, 12), loc="left", pad=pad, **self.text(10, fontweight="bold"))
+        self.ax.set_title(
+            self._wrap(title, 12), loc="left", pad=pad, **self.text_style(10, fontweight="bold")
+        )
         # Each caption hangs from the text above it.
         above: Artist = self.ax.xaxis.label
         for text, _, weight, colour in footing:

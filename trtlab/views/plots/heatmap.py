@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from numpy.typing import NDArray
 
-from trtlab.analysis.selection import measurements_of, points, select
+from trtlab.analysis.selection import measurements_of, profile_points, select
 from trtlab.analysis.time.scaling import Dim, TimedLayer, dims_of, grid_labels, sizes_label, timed_layers
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
@@ -51,7 +51,7 @@ def plot_heatmap(
     layers, times = _layer_times(data, measurements)
     canvas = Canvas(data, ax)
     if not layers:
-        return canvas.nothing(_TITLE, NO_TIMES)
+        return canvas.finish_empty(_TITLE, NO_TIMES)
 
     totals = np.nansum(times, axis=0)
     shares = times / np.where(totals > 0, totals, np.nan)
@@ -150,7 +150,7 @@ def _add_colour_bar(canvas: Canvas, image: AxesImage, row_count: int, label: str
     bar = canvas.figure.colorbar(image, ax=canvas.ax, fraction=0.04, pad=0.015, aspect=aspect)
     bar.ax.spines[:].set_visible(False)
     bar.ax.tick_params(which="both", color=GREY, labelcolor=canvas.ink, labelsize=8)
-    bar.set_label(label, **canvas.text())
+    bar.set_label(label, **canvas.text_style())
     return bar
 
 
@@ -160,7 +160,7 @@ def _write_values(canvas: Canvas, values: _Cells, darkness: NDArray[Any], is_sha
         if np.isnan(value):
             continue
         colour = "white" if darkness[row, column] > 0.55 else DARK_INK
-        style = canvas.text(7, color=colour, ha="center", va="center", in_layout=False)
+        style = canvas.text_style(7, color=colour, ha="center", va="center", in_layout=False)
         canvas.ax.text(column, row, _cell_text(value, is_share), **style)
 
 
@@ -201,15 +201,15 @@ def _set_shape_ticks(
     columns = range(0, len(measurements), step)
     tick_labels = [labels[column] for column in columns]
     longest = max(len(label) for label in tick_labels)
-    style = canvas.text(8)
+    style = canvas.text_style(8)
     if (longest + 1) * len(tick_labels) > canvas.label_width:
         style.update(rotation=50, ha="right", rotation_mode="anchor")
         canvas.height += 0.05 * longest
     canvas.ax.set_xticks(columns, tick_labels, **style)
 
-    at_opt = ["opt" in points(data, measurements[column]) for column in columns]
+    at_opt = ["opt" in profile_points(data, measurements[column]) for column in columns]
     for text, is_opt in zip(canvas.ax.get_xticklabels(), at_opt, strict=True):
         text.set_fontweight("bold" if is_opt else "normal")
     if any(at_opt):
         heading += " (opt in bold)"
-    canvas.ax.set_xlabel(heading, **canvas.text(9))
+    canvas.ax.set_xlabel(heading, **canvas.text_style(9))

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from trtlab.analysis.selection import measurements_of, points
+from trtlab.analysis.selection import measurements_of, profile_points
 from trtlab.analysis.time.latency import latency_frame
 from trtlab.analysis.time.scaling import Dim, dims_of, find_dim, sizes_label, varying_dims
 from trtlab.core.measurements import Measurement
@@ -48,7 +48,7 @@ def plot_latency(
 
     canvas = Canvas(data, ax)
     if not plotted:
-        return canvas.nothing(title, f"No {title.lower()} was measured. trtlab.explore measures it.")
+        return canvas.finish_empty(title, f"No {title.lower()} was measured. trtlab.explore measures it.")
     shown = [point.measurement for point in plotted]
     dims = varying_dims(data, shown)
     x_dim = choose_x_dim(dims, shown, wanted_dim)
@@ -99,7 +99,7 @@ def _throughput_point(data: StudyData, measurement: Measurement, item_dim: Dim |
 
 def _point(data: StudyData, measurement: Measurement, value: float, low: float, high: float) -> Point:
     noisy = bool(measurement.compute_ms) and is_noisy(measurement.compute_ms)
-    return Point(measurement, value, low, high, noisy, is_opt="opt" in points(data, measurement))
+    return Point(measurement, value, low, high, noisy, is_opt="opt" in profile_points(data, measurement))
 
 
 def _detail(data: StudyData, shown: Sequence[Measurement], left_out: int) -> str:

@@ -47,7 +47,7 @@ def plot_layer_latency(
     layers = sorted(timed_layers(data, measurement).values(), key=lambda layer: -layer.ms)
     canvas = Canvas(data, ax)
     if not layers:
-        return canvas.nothing(_LATENCY_TITLE, NO_TIMES)
+        return canvas.finish_empty(_LATENCY_TITLE, NO_TIMES)
 
     shown = layers[:top]
     total_ms = sum(layer.ms for layer in layers)
@@ -122,7 +122,7 @@ def plot_growth(
             "Growth needs per-layer times at two shapes of one profile that differ only in "
             f"{dim or 'one dim'}. Pass such shapes to trtlab.explore."
         )
-        return canvas.nothing(_GROWTH_TITLE, advice)
+        return canvas.finish_empty(_GROWTH_TITLE, advice)
 
     shown = known.iloc[:top]
     # With only two sizes, the last step is the whole of the growth.

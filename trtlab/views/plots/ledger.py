@@ -32,7 +32,7 @@ def plot_ledger(data: StudyData, profile: int | None, ax: Axes | None) -> Figure
     in_use = {row: record["driver_bytes"] for row, record in enumerate(records) if record["driver_bytes"]}
     canvas = Canvas(data, ax)
     if not in_use:
-        return canvas.nothing(_TITLE, f"{NO_LEDGER} study.plot.memory() draws the parts that are known.")
+        return canvas.finish_empty(_TITLE, f"{NO_LEDGER} study.plot.memory() draws the parts that are known.")
 
     accounted = [record["accounted_bytes"] or 0 for record in records]
     most_bytes = max(*in_use.values(), *accounted)

@@ -9,14 +9,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from trtlab.analysis.selection import select_or_bare
+from trtlab.analysis.selection import select_or_empty
 from trtlab.analysis.structure.frames import layers_by_profile
 from trtlab.analysis.time.scaling import shape_labels
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
 from trtlab.views.colours import GREEN, ORANGE
-from trtlab.views.memory_account import Account, accounts_at
+from trtlab.views.memory_account import accounts_at
 from trtlab.views.names import clip, layer_labels
 from trtlab.views.numbers import size
 from trtlab.views.plots.canvas import HATCHED, Canvas, Legend
@@ -31,19 +31,12 @@ _Live = Mapping[str, Any]
 
 
 def plot_liveness(data: StudyData, profile: int | None, shape: Any, ax: Axes | None) -> Figure:
-    measurement = select_or_bare(data, profile, shape)
+    measurement = select_or_empty(data, profile, shape)
     (account,) = accounts_at(data, [measurement])
-    return draw_liveness(data, measurement, account, ax)
-
-
-def draw_liveness(
-    data: StudyData, measurement: Measurement, account: Account, ax: Axes | None = None
-) -> Figure:
-    """Plot a measurement whose account of memory is already made."""
     canvas = Canvas(data, ax)
     live = account["live"]
     if not live["curve"]:
-        return canvas.nothing(_TITLE, live["note"])
+        return canvas.finish_empty(_TITLE, live["note"])
 
     reference = live["reference"]
     draws_reference = reference is not None and reference["fits"]
@@ -59,7 +52,7 @@ def draw_liveness(
         legend.append((line, reference["label"]))
     canvas.ax.set(xlim=(-0.5, len(live["curve"]) - 0.5), ylim=(0, 1.14 * most_bytes / unit))
     canvas.ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    canvas.ax.set_xlabel("Layer, in running order", **canvas.text(9))
+    canvas.ax.set_xlabel("Layer, in running order", **canvas.text_style(9))
     canvas.legend(legend, wide=True)
     peak_layer = layers_by_profile(data)[measurement.profile][live["top"]]
     _mark_peak(canvas, live, peak_layer, unit)
@@ -115,7 +108,7 @@ def _mark_peak(canvas: Canvas, live: _Live, layer: Layer, unit: int) -> None:
         textcoords="offset points",
         ha=_ALIGNMENT_BY_THIRD[third],
         va="bottom",
-        **canvas.text(8.5, fontweight="bold"),
+        **canvas.text_style(8.5, fontweight="bold"),
     )
 
 

@@ -39,7 +39,7 @@ def plot_memory(data: StudyData, profile: int | None, ax: Axes | None) -> Figure
     parts = _known_parts(memory)
     canvas = Canvas(data, ax)
     if parts.empty:
-        return canvas.nothing(
+        return canvas.finish_empty(
             _TITLE, "No memory figures were captured. trtlab.explore records them by shape."
         )
 

@@ -23,7 +23,7 @@ def plot_memory_timeline(data: StudyData, ax: Axes | None) -> Figure:
     canvas = Canvas(data, ax)
     timeline = timeline_series(data)
     if not timeline["series"]:
-        return canvas.nothing(_TITLE, timeline["note"])
+        return canvas.finish_empty(_TITLE, timeline["note"])
 
     peak_bytes = max(series["peak"] for series in timeline["series"])
     unit = canvas.bytes_scale(canvas.ax.yaxis, peak_bytes)
@@ -33,7 +33,7 @@ def plot_memory_timeline(data: StudyData, ax: Axes | None) -> Figure:
         legend.append((_draw_series(canvas, series, unit), series["label"]))
     for phase in timeline["phases"]:
         _shade_phase(canvas, phase)
-    canvas.ax.set_xlabel("Seconds since the study began", **canvas.text(9))
+    canvas.ax.set_xlabel("Seconds since the study began", **canvas.text_style(9))
     canvas.ax.set(xlim=(0, None), ylim=(0, 1.12 * peak_bytes / unit))
     canvas.legend(legend, wide=True)
 
@@ -59,5 +59,5 @@ def _draw_series(canvas: Canvas, series: Mapping[str, Any], unit: int) -> Line2D
 def _shade_phase(canvas: Canvas, phase: Mapping[str, Any]) -> None:
     canvas.ax.axvspan(phase["from"], phase["to"], color=GREY, alpha=0.12, linewidth=0)
     middle = (phase["from"] + phase["to"]) / 2
-    style = canvas.text(9, ha="center", va="top", transform=canvas.ax.get_xaxis_transform())
+    style = canvas.text_style(9, ha="center", va="top", transform=canvas.ax.get_xaxis_transform())
     canvas.ax.text(middle, 0.98, drawable(phase["name"]), **style)

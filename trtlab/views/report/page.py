@@ -12,10 +12,10 @@ import msgspec
 
 from trtlab.analysis.selection import measurements_of
 from trtlab.analysis.summary import summarize
-from trtlab.core.collector import collector_paused
+from trtlab.core.collector import gc_paused
 from trtlab.core.study_data import StudyData
 from trtlab.formats.atomic import atomic_write, check_writable
-from trtlab.views.findings import accuracy_table, worded
+from trtlab.views.findings import accuracy_table, describe_findings
 from trtlab.views.memory_account import Account, every_account
 from trtlab.views.names import layer_labels
 from trtlab.views.pages import render
@@ -23,12 +23,12 @@ from trtlab.views.plots.study_plots import Plots
 from trtlab.views.report.embedding import image_of, inlined, with_hash
 from trtlab.views.report.memory_tables import static_account
 from trtlab.views.report.method import method_facts
-from trtlab.views.report.privacy import scrubbed
+from trtlab.views.report.privacy import anonymised
 from trtlab.views.report.tables import latency_table, layers_table, memory_table, profiles_table
 from trtlab.views.sections.bundle import viewer_script, viewer_style
 from trtlab.views.sections.payload import study_payload
 from trtlab.views.sections.section_list import SECTIONS
-from trtlab.views.tables import Summary, profile_lines, warnings_of
+from trtlab.views.tables import Summary, measurement_warnings, profile_lines
 
 _ENTRY_MODULE = Path(__file__).parent / "templates" / "report.js"
 #: A heat map takes a few tenths of a second, so only so many profiles get one.
@@ -37,8 +37,8 @@ _PLOTTED_PROFILES = 4
 
 def write_report(data: StudyData, path: str | os.PathLike[str]) -> Path:
     target = check_writable(path)
-    with collector_paused():
-        page = _page(scrubbed(data)).encode()
+    with gc_paused():
+        page = _page(anonymised(data)).encode()
     with atomic_write(path) as file:
         file.write(page)
     return target
@@ -54,7 +54,7 @@ def _page(data: StudyData) -> str:
         version=data.trtlab_version,
         answer=_answer(summary),
         sections=SECTIONS,
-        findings=worded(summary, 4),
+        findings=describe_findings(summary, 4),
         accuracy_table=accuracy_table(summary),
         latency=_latency(data, summary),
         memory=_memory(data, summary, accounts),
@@ -80,7 +80,7 @@ def _answer(summary: Summary) -> dict[str, Any]:
     labels = layer_labels([(row["order"], row["name"], row["onnx_nodes"]) for row in summary["slowest"]], 90)
     caution = ""
     if summary["headline"]:
-        caution = warnings_of(summary["headline"])
+        caution = measurement_warnings(summary["headline"])
     return {
         "caution": caution,
         "fastest": min(timed, key=lambda row: row["median_ms"], default=None),

@@ -28,7 +28,7 @@ _ANY_HOME = re.compile(r"""/(?:home|Users)/[^/\s"']+(?=/)|\b[A-Za-z]:\\+Users\\+
 _FOLDER_SEPARATOR = re.compile(r"/|(?<=[\w:~])\\")
 
 
-def scrubbed(data: StudyData) -> StudyData:
+def anonymised(data: StudyData) -> StudyData:
     """The study with no home folder and no host name, and the paths in its name and notices cut short."""
     data = _without_home_and_host(data)
     return replace(data, name=_file_name(data.name), notices=_notices_without_folders(data))

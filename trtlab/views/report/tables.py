@@ -10,7 +10,7 @@ from trtlab.core.dims.shapes import TensorSpec, format_dims
 from trtlab.core.study_data import StudyData
 from trtlab.views.names import clip
 from trtlab.views.numbers import MISSING, number, size
-from trtlab.views.tables import Column, Summary, Table, figures, shape_columns, table, warnings_of
+from trtlab.views.tables import Column, Summary, Table, figures, measurement_warnings, shape_columns, table
 
 #: These keep a table small and quick to open. One that is cut says so.
 _MOST_ROWS = 1000
@@ -66,7 +66,7 @@ def latency_table(summary: Summary) -> Table:
         *figures(rows, number, _TIME_HEADINGS),
         Column("after", [row["first_run_after"] or MISSING for row in rows]),
         *figures(rows, _count_text, {"samples": "runs"}),
-        Column("caution", [warnings_of(row) for row in rows]),
+        Column("caution", [measurement_warnings(row) for row in rows]),
     ]
     return table(columns)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from trtlab.analysis.columns import reported
+from trtlab.analysis.columns import reported_origin
 from trtlab.analysis.selection import measurements_of, profile_indices, select
 from trtlab.analysis.structure.frames import TensorRow, layers_by_profile, tensor_rows
 from trtlab.analysis.summary import summarize
@@ -33,7 +33,7 @@ from trtlab.views.sections.structure_payload import (
     structure_payload,
     with_printable_text,
 )
-from trtlab.views.tables import Summary, profile_lines, warnings_of
+from trtlab.views.tables import Summary, measurement_warnings, profile_lines
 
 _GROWING_LAYERS = 8
 _SUMMARY_KEYS = ("source", "is_cpu", "weights_bytes", "context_activation_bytes")
@@ -51,7 +51,12 @@ def study_payload(
     for index in layers:
         structure = structure_payload(layers[index], tensors[index])
         profiles[str(index)] = structure | {"graph": graph_payload(data, index)}
-    engine = {"name": printable(data.name), "origin": reported(data), "bits": BITS, "profiles": profiles}
+    engine = {
+        "name": printable(data.name),
+        "origin": reported_origin(data),
+        "bits": BITS,
+        "profiles": profiles,
+    }
     return {"engine": engine, **measurements_payload(data, accounts, summary)}
 
 
@@ -87,7 +92,7 @@ def measurements_payload(
 
 
 def _shape(row: dict[str, Any], account: Account) -> Payload:
-    added = {"caution": warnings_of(row), "unused_bytes": _unused_bytes(row), "account": account}
+    added = {"caution": measurement_warnings(row), "unused_bytes": _unused_bytes(row), "account": account}
     return with_printable_text(row | added)
 
 

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from trtlab.views.findings import worded
+from trtlab.views.findings import describe_findings
 from trtlab.views.names import printable
 from trtlab.views.numbers import counted
 from trtlab.views.tables import Row, Summary
-from trtlab.views.text.summary import wrapped
+from trtlab.views.text.summary import wrap_paragraph
 
 
 def findings_text(summary: Summary) -> str:
     """Every finding in full, for a terminal."""
-    findings = worded(summary, most_layers=3)
+    findings = describe_findings(summary, most_layers=3)
     blocks = [f"{printable(summary['name'])}\n{printable(summary['source'])}"]
     for rank, finding in enumerate(findings["found"], start=1):
         blocks.append(_finding_text(rank, finding))
     if findings["note"]:
-        blocks.append(wrapped(findings["note"], ""))
+        blocks.append(wrap_paragraph(findings["note"], ""))
     return "\n\n".join(blocks)
 
 
@@ -27,8 +27,8 @@ def _finding_text(rank: int, finding: Row) -> str:
     lines = [
         f"{rank}. {finding['title']}",
         f"   {place_and_cost}",
-        wrapped(finding["evidence"], "   "),
-        wrapped(finding["advice"], "   Try: "),
+        wrap_paragraph(finding["evidence"], "   "),
+        wrap_paragraph(finding["advice"], "   Try: "),
     ]
     for layer in finding["layers"]:
         lines.append(f"     {layer['label']}")

@@ -25,7 +25,7 @@ def summary_text(summary: Summary) -> str:
     """What `print(study)` and `trtlab summary` show."""
     blocks = [
         [printable(summary["name"]), printable(summary["source"])],
-        [wrapped(text, f"{label:<10} ") for label, text in fact_lines(summary)],
+        [wrap_paragraph(text, f"{label:<10} ") for label, text in fact_lines(summary)],
     ]
     if summary["shapes"]:
         blocks.append([latency_heading(summary), *table_lines(overview_table(summary))])
@@ -38,7 +38,7 @@ def summary_text(summary: Summary) -> str:
     if summary["findings"]:
         blocks.append(["Findings", *table_lines(findings_table(summary))])
     if summary["notices"]:
-        notices = [wrapped(notice, "  - ") for notice in summary["notices"]]
+        notices = [wrap_paragraph(notice, "  - ") for notice in summary["notices"]]
         blocks.append(["Notices", *notices])
     return "\n\n".join("\n".join(lines) for lines in blocks if lines)
 
@@ -49,7 +49,7 @@ def _slowest_heading(summary: Summary) -> str:
     return f"Slowest layers in profile {headline['profile']} at {shape} ({layer_timing_note(summary)})"
 
 
-def wrapped(text: str, lead: str) -> str:
+def wrap_paragraph(text: str, lead: str) -> str:
     """Wrap a paragraph for the terminal. The first line starts with `lead`, and the rest align after it."""
     one_line = " ".join(text.split())
     return textwrap.fill(

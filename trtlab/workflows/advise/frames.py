@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from trtlab.analysis.columns import dim_columns, make_frame, reported
+from trtlab.analysis.columns import dim_columns, make_frame, reported_origin
 from trtlab.core.dims.shapes import format_shape
 from trtlab.core.study_data import StudyData
 from trtlab.workflows.advise.advice_data import ENGINE_NAMES, AdviceData
@@ -47,7 +47,7 @@ def proposal_frame(advice: AdviceData) -> pd.DataFrame:
     for index, profile in enumerate(data.profiles):
         shapes = [format_shape(shape) for shape in (profile.min, profile.opt, profile.max)]
         rows.append((index, *shapes, shares[index], activation_bytes.get(index)))
-    origin = {"share": "computed from the workload", "profile_activation_bytes": reported(data)}
+    origin = {"share": "computed from the workload", "profile_activation_bytes": reported_origin(data)}
     return make_frame(data, _PROPOSAL_COLUMNS, rows, origin)
 
 
@@ -93,8 +93,8 @@ def engines_frame(advice: AdviceData) -> pd.DataFrame:
         "switch_ms": "measured: a first run after a switch, less one after a change of shape",
         "request_ms": "computed: compute_ms + switch_rate * switch_ms",
         "shape_change_ms": "measured: a first run after a change of shape, less a steady one",
-        "weights_bytes": advice.proposed.memory.weights_origin or reported(advice.proposed),
-        "context_activation_bytes": reported(advice.proposed),
+        "weights_bytes": advice.proposed.memory.weights_origin or reported_origin(advice.proposed),
+        "context_activation_bytes": reported_origin(advice.proposed),
         "held_bytes": "computed: the weights and a default context's activations",
     }
     return make_frame(advice.proposed, _ENGINE_COLUMNS, rows, origin)

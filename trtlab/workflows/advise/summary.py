@@ -7,7 +7,7 @@ import textwrap
 from trtlab.views.names import printable
 from trtlab.views.pages import render
 from trtlab.views.tables import Table
-from trtlab.views.text.summary import wrapped
+from trtlab.views.text.summary import wrap_paragraph
 from trtlab.workflows.advise import tables
 from trtlab.workflows.advise.advice_data import AdviceData
 from trtlab.workflows.advise.profile_code import python_code, trtexec_flags
@@ -18,7 +18,7 @@ def advice_text(advice: AdviceData) -> str:
     facts = [labelled_line(label, text) for label, text in tables.fact_lines(advice)]
     blocks = [
         [_title(advice), advice.chosen.environment.label],
-        [wrapped(tables.headline(advice), ""), *facts],
+        [wrap_paragraph(tables.headline(advice), ""), *facts],
     ]
     for heading, table in _titled_tables(advice):
         blocks.append(table_block(heading, table))

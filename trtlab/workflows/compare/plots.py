@@ -22,7 +22,6 @@ from trtlab.workflows.compare.study_diff import StudyDiff, find_candidate
 
 _VERDICT_COLOURS = {"faster": GREEN, "slower": RED, "within noise": "#566170"}
 _NOISE_BAND: dict[str, Any] = {"color": GREY, "alpha": 0.25, "linewidth": 0}
-_CPU_COLOUR = "#B34700"
 _PAIRED_BAR_HEIGHT = 0.38
 
 
@@ -39,14 +38,7 @@ class _ComparisonCanvas(Canvas):
             title = f"{title}: {candidates[0]} against {baseline}"
         else:
             title = f"{title}: each against {baseline}"
-        title_line = Caption(title, 12, "bold", self.ink)
-        detail_line = Caption(detail, 9, "normal", self.ink)
-        footing = [*self._source_lines(), Caption(origin, 8, "normal", self.ink)]
-        if self._is_own:
-            self._on_figure([title_line, detail_line], footing)
-        else:
-            self._on_axes(title, [detail_line, *footing])
-        return self.figure
+        return self.add_captions(title, detail, self._source_lines(), origin)
 
     def _source_lines(self) -> list[Caption]:
         """A line for each runtime and device, with the studies that ran on it. The CPU's stands out."""
@@ -56,10 +48,7 @@ class _ComparisonCanvas(Canvas):
         lines = []
         for source, names in names_by_source.items():
             text = f"{', '.join(names)}: {source}"
-            if "CPU," in source:
-                lines.append(Caption(text, 8.5, "bold", _CPU_COLOUR))
-            else:
-                lines.append(Caption(text, 8.5, "normal", self.ink))
+            lines.append(self.source_caption(text, is_cpu="CPU," in source))
         return lines
 
     def paired_bars(
@@ -89,7 +78,7 @@ class ComparisonPlots:
         title = tables.time_kind(self._diffs)
         rows = [row for row in frames.rows_of_all(self._diffs, frames.latency_rows) if row["verdict"]]
         if not rows:
-            return canvas.nothing(title, tables.headline(self._diffs[0]))
+            return canvas.finish_empty(title, tables.headline(self._diffs[0]))
 
         _draw_changes_over_noise(canvas, rows)
         canvas.rows(self._row_labels(rows, canvas.label_width))
@@ -122,12 +111,12 @@ class ComparisonPlots:
         top = checked_top(top)
         canvas = _ComparisonCanvas([diff], ax)
         if not diff.pairs:
-            return canvas.nothing("Layers", tables.headline(diff))
+            return canvas.finish_empty("Layers", tables.headline(diff))
         pair_index = diff.pair_index(profile, shape)
         label_width = canvas.label_width - len(" (unmatched)")
         rows, sums_of_the_rest = tables.largest_layer_changes(diff, pair_index, top, label_width)
         if not rows:
-            return canvas.nothing("Layers", "Both studies need per-layer times at this shape.")
+            return canvas.finish_empty("Layers", "Both studies need per-layer times at this shape.")
 
         canvas.paired_bars(
             [_layer_label(row) for row in rows],
@@ -157,7 +146,7 @@ class ComparisonPlots:
             rows = _fixed_memory_rows(known_rows)
             detail = "What each shape needs is not known for both, so these are the engine's own sizes."
         if not rows:
-            return canvas.nothing("Memory", "The studies know no part of their memory in common.")
+            return canvas.finish_empty("Memory", "The studies know no part of their memory in common.")
 
         baseline_bytes = [row["baseline_bytes"] for row in rows]
         candidate_bytes = [row["candidate_bytes"] for row in rows]

@@ -13,7 +13,7 @@ from trtlab.core.errors import InputError
 from trtlab.formats.atomic import atomic_write, check_writable
 from trtlab.views.pages import render
 from trtlab.views.report.embedding import image_of, inlined
-from trtlab.views.report.privacy import scrubbed
+from trtlab.views.report.privacy import anonymised
 from trtlab.views.tables import Table
 from trtlab.workflows.compare import tables
 from trtlab.workflows.compare.frames import memory_rows
@@ -56,7 +56,7 @@ def write_report(diffs: Sequence[StudyDiff], path: str | os.PathLike[str], thres
 
 
 def _without_private_details(diffs: Sequence[StudyDiff]) -> list[StudyDiff]:
-    baseline, *candidates = [NamedStudy(study.name, scrubbed(study.data)) for study in studies_of(diffs)]
+    baseline, *candidates = [NamedStudy(study.name, anonymised(study.data)) for study in studies_of(diffs)]
     return [
         StudyDiff(baseline, candidate, diff.allowance)
         for candidate, diff in zip(candidates, diffs, strict=True)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from trtlab.views.names import clip
 from trtlab.views.pages import render
 from trtlab.views.tables import Table
-from trtlab.views.text.summary import wrapped
+from trtlab.views.text.summary import wrap_paragraph
 from trtlab.workflows.compare import tables
 from trtlab.workflows.compare.frames import sources
 from trtlab.workflows.compare.study_diff import StudyDiff, notices_of
@@ -39,7 +39,7 @@ def comparison_text(
 ) -> str:
     blocks = [[labelled_line(study.role, f"{study.name}: {study.source}") for study in study_headings(diffs)]]
     for diff in diffs:
-        blocks.append([wrapped(f"{diff.candidate.name}: {tables.headline(diff)}", "")])
+        blocks.append([wrap_paragraph(f"{diff.candidate.name}: {tables.headline(diff)}", "")])
         for heading, table in _titled_tables(diff, shown_pairs, _TOP_LAYER_GROUPS, label_width=44):
             blocks.append(table_block(heading, table))
     blocks.append(notices_block(notices))

@@ -51,7 +51,7 @@ def tradeoff_plot(tradeoff: Tradeoff, build_count: int, ax: Axes | None) -> Figu
     name = counted(build_count, "build")
     if not points:
         canvas = Canvas(StudyData(name, _CaptionEnvironment()), ax)
-        return canvas.nothing(_TITLE, "No build was measured. The frame's error column says why.")
+        return canvas.finish_empty(_TITLE, "No build was measured. The frame's error column says why.")
 
     canvas = Canvas(replace(points[0].data, name=name, environment=_shared_environment(points)), ax)
     error_colours = ScalarMappable(LogNorm(_LEAST_ERROR, _GREATEST_ERROR), colormaps["viridis_r"])
@@ -124,7 +124,7 @@ def _draw_number(canvas: Canvas, points: Sequence[BuildPoint], index: int) -> No
         if ms_apart < near_ms and bytes_apart <= near_bytes:
             numbers_below += 1
     offset = (0, 11 + 10 * numbers_below)
-    style = canvas.text(8.5, fontweight="bold", xytext=offset, textcoords="offset points", ha="center")
+    style = canvas.text_style(8.5, fontweight="bold", xytext=offset, textcoords="offset points", ha="center")
     canvas.ax.annotate(str(index + 1), _position(point), **style)
 
 
@@ -174,7 +174,7 @@ def _draw_legend(canvas: Canvas, markers: Sequence[Line2D], labels: Sequence[str
     )
     for text, label in zip(legend.get_texts(), labels, strict=True):
         lines = [drawable(line) for line in label.split("\n")]
-        text.set(text="\n".join(lines), **canvas.text(8))
+        text.set(text="\n".join(lines), **canvas.text_style(8))
 
 
 def _draw_axes(canvas: Canvas, points: Sequence[BuildPoint]) -> None:
@@ -195,9 +195,9 @@ def _draw_colour_bar(canvas: Canvas, error_colours: ScalarMappable) -> None:
     bar = canvas.figure.colorbar(
         error_colours, ax=canvas.ax, location="top", shrink=0.6, aspect=35, pad=0.02, anchor=(0, 0)
     )
-    bar.set_ticks([1e-6, 1e-4, 1e-2, 1], labels=["1e-6", "1e-4", "1e-2", "1"], **canvas.text(8))
+    bar.set_ticks([1e-6, 1e-4, 1e-2, 1], labels=["1e-6", "1e-4", "1e-2", "1"], **canvas.text_style(8))
     bar.ax.xaxis.set_minor_formatter(NullFormatter())
-    bar.set_label("Relative error against ONNX Runtime in FP32", **canvas.text(8.5))
+    bar.set_label("Relative error against ONNX Runtime in FP32", **canvas.text_style(8.5))
 
 
 def _subtitle(points: Sequence[BuildPoint], build_count: int) -> str:
