@@ -11,6 +11,10 @@ from tests.recorded import DATA
 CORPUS = os.environ.get("TRTLAB_CORPUS")
 SETS = sorted(path.parent.name for path in Path(CORPUS).glob("*/manifest.json")) if CORPUS else ["every set"]
 
+#: These are several engines, and so are for `compare`.
+SEVERAL_ENGINES = {"build-per-batch"}
+CASES = [folder for folder in sorted((DATA / "cases").iterdir()) if folder.name not in SEVERAL_ENGINES]
+
 
 def saves_exactly(folder, tmp_path):
     study = trtlab.load(folder)
@@ -18,7 +22,7 @@ def saves_exactly(folder, tmp_path):
     return trtlab.load(tmp_path / "saved.trtlab") == study
 
 
-@pytest.mark.parametrize("folder", sorted((DATA / "cases").iterdir()), ids=lambda folder: folder.name)
+@pytest.mark.parametrize("folder", CASES, ids=lambda folder: folder.name)
 def test_a_case(folder, capsys, tmp_path):
     check(folder, json.loads((folder / "expect.json").read_bytes()), capsys, tmp_path)
     assert saves_exactly(folder, tmp_path)

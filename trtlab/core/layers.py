@@ -35,6 +35,8 @@ class Layer(Struct, frozen=True, omit_defaults=True, gc=False):
     onnx_nodes: tuple[str, ...] = ()
     #: The inspector's entry, whole, with every field that is not read above.
     raw: dict[str, Any] | None = None
+    #: "DLA" or "GPU" in an engine that was built for the DLA, and None in any other.
+    device: str | None = None
 
     @property
     def is_opaque(self) -> bool:
