@@ -48,7 +48,8 @@ def _layer_links(row: Row, most_layers: int) -> list[dict[str, Any]]:
     """The order and label of the first layers that a finding names."""
     orders = row["orders"]
     names = row["layers"][:most_layers]
-    labels = layer_labels([(order, name, ()) for order, name in zip(orders, names, strict=False)], 60)
+    nodes = row.get("onnx_nodes") or [()] * len(names)
+    labels = layer_labels(list(zip(orders, names, nodes, strict=False)))
     return [{"order": order, "label": label} for order, label in zip(orders, labels, strict=False)]
 
 

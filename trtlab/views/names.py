@@ -10,6 +10,8 @@ from trtlab.core.suffixes import without_suffixes
 
 #: A layer's order in its profile, its name and its ONNX nodes.
 NamedLayer = tuple[int | None, str, Sequence[str]]
+#: The most characters in a layer's label.
+LABEL_WIDTH = 72
 
 _REFORMAT = re.compile(r"^Reformatting CopyNode for (In|Out)put Tensor (\d+) to ")
 _MYELIN_KERNEL = re.compile(r"__myl_|__mye|_gemm_|_mha")
@@ -54,26 +56,54 @@ def clip_apart(texts: Sequence[str], width: int) -> list[str]:
     return _disambiguate(texts, labels, width)
 
 
+def layer_label(name: str, onnx_nodes: Sequence[str]) -> str:
+    """What a layer is called wherever it is shown. It does not depend on the layers beside it."""
+    return _label_within(LABEL_WIDTH, _bare_name(name), onnx_nodes, printable)
+
+
 def layer_labels(
-    layers: Sequence[NamedLayer], width: int, clean: Callable[[str], str] = printable
+    layers: Sequence[NamedLayer], width: int | None = None, clean: Callable[[str], str] = printable
 ) -> list[str]:
-    """Labels of up to `width` characters. Each starts with `#` and the layer's order, if that is known."""
+    """Each layer's `layer_label`, after `#` and its order if that is known.
+
+    A `width` shortens those that are longer. Labels that were cut to the same text are cut elsewhere,
+    unless they have their full width and their orders tell them apart.
+    """
     prefixes = [_order_prefix(order) for order, _, _ in layers]
-    room = width - max(map(len, prefixes), default=0)
+    room = LABEL_WIDTH
+    if width is not None:
+        room = min(room, width - max(map(len, prefixes), default=0))
     labels = []
     full_texts = []
-    for _, layer_name, nodes in layers:
-        name = clean(without_suffixes(layer_name) or layer_name)
-        if nodes and _MYELIN_KERNEL.match(name):
-            label = _kernel_label(name, [clean(node) for node in nodes], room)
-            # Generated names would not help to tell two kernels apart, so their labels stay as they are.
+    for order, layer_name, nodes in layers:
+        name = _bare_name(layer_name)
+        label = _label_within(LABEL_WIDTH, name, nodes, clean)
+        is_shortened = len(label) > room
+        if is_shortened:
+            label = _label_within(room, name, nodes, clean)
+        labels.append(label)
+        # A generated name would not help to tell two kernels apart.
+        if _is_generated(name, nodes) or (order is not None and not is_shortened):
             full_texts.append(label)
         else:
-            label = _layer_label(name, room)
-            full_texts.append(name)
-        labels.append(label)
+            full_texts.append(clean(name))
     labels = _disambiguate(full_texts, labels, room)
     return [prefix + label for prefix, label in zip(prefixes, labels, strict=True)]
+
+
+def _bare_name(name: str) -> str:
+    return without_suffixes(name) or name
+
+
+def _is_generated(name: str, nodes: Sequence[str]) -> bool:
+    """Whether this is a Myelin kernel that can be called after its ONNX nodes."""
+    return bool(nodes and _MYELIN_KERNEL.match(name))
+
+
+def _label_within(width: int, name: str, nodes: Sequence[str], clean: Callable[[str], str]) -> str:
+    if _is_generated(name, nodes):
+        return _kernel_label(clean(name), [clean(node) for node in nodes], width)
+    return _name_label(clean(name), width)
 
 
 def _order_prefix(order: int | None) -> str:
@@ -98,7 +128,7 @@ def _main_node(nodes: Sequence[str]) -> str:
     return nodes[0]
 
 
-def _layer_label(name: str, width: int) -> str:
+def _name_label(name: str, width: int) -> str:
     """A layer's name if it fits, or else the first node that was fused into it and a count of the rest."""
     name = _REFORMAT.sub(lambda match: f"Reformat {match[1].lower()} {match[2]} of ", name)
     if len(name) <= width:

@@ -77,7 +77,7 @@ def _answer(summary: Summary) -> dict[str, Any]:
     """What the report leads with, beside the summary's headline. A measurement that is not known is None."""
     timed = [row for row in summary["shapes"] if row["median_ms"] is not None]
     sized = [row for row in summary["shapes"] if row["total_bytes"] is not None]
-    labels = layer_labels([(row["order"], row["name"], row["onnx_nodes"]) for row in summary["slowest"]], 90)
+    labels = layer_labels([(row["order"], row["name"], row["onnx_nodes"]) for row in summary["slowest"]])
     caution = ""
     if summary["headline"]:
         caution = measurement_warnings(summary["headline"])

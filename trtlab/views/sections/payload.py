@@ -27,12 +27,7 @@ from trtlab.views.memory_account import Account, every_account
 from trtlab.views.names import layer_labels, printable
 from trtlab.views.sections.graph import graph_payload
 from trtlab.views.sections.section_list import SECTIONS
-from trtlab.views.sections.structure_payload import (
-    LABEL_WIDTH,
-    Payload,
-    structure_payload,
-    with_printable_text,
-)
+from trtlab.views.sections.structure_payload import Payload, structure_payload, with_printable_text
 from trtlab.views.tables import Summary, measurement_warnings, profile_lines
 
 _GROWING_LAYERS = 8
@@ -150,7 +145,7 @@ class _Sweep:
         if self.measurements:
             default = self.place_of(select(self._data, self._profile))
         names = [name for name, _ in self._unlisted]
-        labels = layer_labels([(None, name, ()) for name in names], LABEL_WIDTH)
+        labels = layer_labels([(None, name, ()) for name in names])
         return {
             "shapes": [self.place_of(measurement) for measurement in self.measurements],
             "default": default,

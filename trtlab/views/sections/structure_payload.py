@@ -8,10 +8,9 @@ from typing import Any
 
 from trtlab.analysis.structure.frames import TensorRow
 from trtlab.core.layers import Layer, Tensor
-from trtlab.views.names import layer_labels, printable
+from trtlab.views.names import layer_label, printable
 
 Payload = dict[str, Any]
-LABEL_WIDTH = 72
 
 
 def with_printable_text(values: Mapping[str, Any]) -> Payload:
@@ -29,22 +28,21 @@ def structure_payload(layers: Sequence[Layer], tensors: Sequence[TensorRow]) -> 
     for layer in layers:
         for tensor in layer.inputs + layer.outputs:
             view_indices.setdefault(tensor, len(view_indices))
-    labels = layer_labels([(None, layer.name, layer.onnx_nodes) for layer in layers], LABEL_WIDTH)
     written = {row.name: row for row in tensors}
     return {
-        "layers": [_layer(layer, label, view_indices) for layer, label in zip(layers, labels, strict=True)],
+        "layers": [_layer(layer, view_indices) for layer in layers],
         "opaque": any(layer.is_opaque for layer in layers),
         "views": [_tensor_view(view, written[view.name]) for view in view_indices],
     }
 
 
-def _layer(layer: Layer, label: str, view_indices: Mapping[Tensor, int]) -> Payload:
+def _layer(layer: Layer, view_indices: Mapping[Tensor, int]) -> Payload:
     raw = None
     if layer.raw:
         raw = printable(json.dumps(layer.raw, ensure_ascii=False, separators=(",", ":")))
     return {
         **with_printable_text({"name": layer.name, "type": layer.type, "tactic": layer.tactic}),
-        "label": label,
+        "label": layer_label(layer.name, layer.onnx_nodes),
         "precision": layer.precision,
         "stream": layer.stream,
         "weights_bytes": layer.weights_bytes,
