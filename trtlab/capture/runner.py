@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shutil
-import tempfile
 import warnings
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
@@ -35,6 +34,8 @@ from trtlab.core.options.settings import BACKENDS, BuildSettings, MeasureSetting
 from trtlab.core.study_data import StudyData
 from trtlab.core.version import __version__
 from trtlab.formats.atomic import atomic_write, check_writable
+from trtlab.formats.scratch import ScratchFolder
+from trtlab.formats.source import user_path
 from trtlab.network.feeds import Feeds
 
 
@@ -70,8 +71,8 @@ class Runner:
         self._plan: Path | None = None
 
         with ExitStack() as on_failure:
-            self._folder = tempfile.TemporaryDirectory(prefix="trtlab-", ignore_cleanup_errors=True)
-            scratch = Path(on_failure.enter_context(self._folder))
+            self._folder = ScratchFolder()
+            scratch = on_failure.enter_context(self._folder)
             path, name = on_disk(model, scratch)
             # The worker imports its runtime while this process reads the model. Both are slow.
             self._job = Job(backend, device, build_only, built_by(path), plugins)
@@ -187,7 +188,7 @@ class Runner:
             raise CancelledError("The engine is gone, since its runner was closed. Build it again.")
         with self._plan.open("rb") as plan, atomic_write(path) as file:
             shutil.copyfileobj(plan, file)
-        return Path(path).expanduser()
+        return user_path(path)
 
     def load(self) -> StudyData:
         """Load and inspect the engine, or on the CPU the model."""

@@ -56,8 +56,26 @@ class Interrupted(KeyboardInterrupt):
     study: Any = None
 
 
+class Terminated(Interrupted, SystemExit):
+    """SIGTERM or SIGHUP stopped the work. Unless it is caught, Python exits quietly with its `code`."""
+
+
 class TrtlabWarning(UserWarning):
     """The result is probably not the one that was wanted."""
+
+
+def interrupted_with(interrupt: KeyboardInterrupt, study: Any, holds: str) -> Interrupted:
+    """The exception to raise in place of an interrupt, with the results so far. `holds` describes them."""
+    interrupted = Interrupted(f"Interrupted. This exception's `study` holds {holds}.")
+    if isinstance(interrupt, Terminated):
+        interrupted = interrupt
+    interrupted.study = study
+    return interrupted
+
+
+def first_line(message: str) -> str:
+    """The first line of an error's message that is not blank."""
+    return message.strip().partition("\n")[0].strip() or "No cause was given."
 
 
 def quoted(names: Iterable[object], limit: int = 12) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import secrets
 import shutil
@@ -12,16 +13,40 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from trtlab.core.errors import InputError
+from trtlab.formats.source import user_path
 
 
 def check_writable(path: str | os.PathLike[str]) -> Path:
     """Refuse, before any long job, a path that cannot be written."""
-    target = Path(path).expanduser()
+    target = user_path(path)
+    with _as_input_error(path):
+        _check_target(target, path)
+    return target
+
+
+@contextmanager
+def _as_input_error(path: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        way_out = "Choose another place."
+        if error.errno == errno.ENAMETOOLONG:
+            way_out = "Give a shorter name."
+        raise InputError(f'Cannot write "{path}": {error.strerror or error}. {way_out}') from None
+
+
+def _check_target(target: Path, path: str | os.PathLike[str]) -> None:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        target.stat()  # It fails for a loop of links, a name too long, or a folder that cannot be entered.
     if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
         raise InputError(f'Cannot write "{path}": it is a folder. Give a file name.')
     folder = _nearest_existing_parent(target)
     if not folder.is_dir():
         raise InputError(f'Cannot write "{path}": "{folder}" is a file, not a folder. Choose another place.')
+    # The system finds no fault with a long name until the folders above it exist.
+    for name in target.absolute().relative_to(folder).parts:
+        with suppress(FileNotFoundError):
+            (folder / name).stat()
     needs_permission = folder
     if _is_stream(target):
         needs_permission = target
@@ -29,7 +54,6 @@ def check_writable(path: str | os.PathLike[str]) -> Path:
         raise InputError(
             f'Cannot write "{path}": no permission to write in "{folder}". Choose another place.'
         )
-    return target
 
 
 def _nearest_existing_parent(target: Path) -> Path:
@@ -41,11 +65,14 @@ def _nearest_existing_parent(target: Path) -> Path:
 
 def check_outputs(outputs: Iterable[Any], sources: Iterable[Any]) -> None:
     """Refuse outputs that cannot be written, or would replace a source or each other. None is skipped."""
-    in_use = {Path(path).expanduser().resolve() for path in sources if isinstance(path, str | os.PathLike)}
+    in_use = set()
+    for path in sources:
+        with suppress(InputError, OSError):  # It is no path, or its reader will say what is wrong with it.
+            in_use.add(os.path.realpath(user_path(path)))
     for path in outputs:
         if path is None:
             continue
-        target = check_writable(path).resolve()
+        target = os.path.realpath(check_writable(path))
         if target in in_use:
             raise InputError(f'Cannot write "{path}": this job already uses that file. Give another name.')
         in_use.add(target)
@@ -58,15 +85,13 @@ def atomic_write(path: str | os.PathLike[str], durable: bool = True) -> Iterator
     With `durable=False` the file is not synced to the disk, which is faster, but a power cut can damage it.
     """
     target = check_writable(path)
-    try:
+    with _as_input_error(path):
         if _is_stream(target):
             writer = _write_to_stream(target)
         else:
             writer = _write_and_rename(target.resolve(), durable)
         with writer as file:
             yield file
-    except OSError as error:
-        raise InputError(f'Cannot write "{path}": {error.strerror or error}. Choose another place.') from None
 
 
 def _is_stream(target: Path) -> bool:
