@@ -8,11 +8,14 @@ from msgspec.structs import replace
 
 from trtlab.capture.shared.events import Listener, Progress
 from trtlab.core.memory import MemorySample
+from trtlab.core.messages import Message
 from trtlab.core.study_data import StudyData
+from trtlab.formats.messages.grouping import group_messages
+from trtlab.formats.messages.notices import message_notices
 
 
 class StudyRecorder(Listener):
-    """Holds the study, adds the notices and memory samples that it hears, and passes reports on.
+    """Holds the study, adds the notices, messages and memory samples that it hears, and passes reports on.
 
     Any call to a worker can add to the study, so read `data` after the call and not before it.
     """
@@ -28,8 +31,16 @@ class StudyRecorder(Listener):
         return self._data
 
     def store(self, data: StudyData) -> None:
-        """Every change to the study goes through here."""
+        """Every change to the study goes through here. The messages of a new build become the study's."""
         self._data = data
+        if data.build is not None and data.build.messages:
+            self._data = replace(data, build=replace(data.build, messages=()))
+            self.messages(data.build.messages)
+
+    def messages(self, messages: tuple[Message, ...]) -> None:
+        self.store(replace(self._data, messages=group_messages(self._data.messages + messages)))
+        for text in message_notices(self._data.messages):
+            self.notice(text)
 
     def notice(self, text: str) -> None:
         if text not in self._data.notices:

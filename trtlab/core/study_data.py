@@ -11,6 +11,7 @@ from trtlab.core.environment import Environment
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import Measurement
 from trtlab.core.memory import MemorySample
+from trtlab.core.messages import Message
 from trtlab.core.options.settings import BuildSettings
 
 
@@ -28,6 +29,8 @@ class Build(Struct, frozen=True, omit_defaults=True):
     scratch_bytes: tuple[int, ...] = ()
     #: The engine came from the cache, and `seconds` is what its build took at the time.
     cached: bool = False
+    #: What TensorRT logged, on its way from the worker or the cache. A study keeps it in its own `messages`.
+    messages: tuple[Message, ...] = ()
 
 
 class EngineMemory(Struct, frozen=True, omit_defaults=True):
@@ -79,6 +82,8 @@ class StudyData(Struct, frozen=True, omit_defaults=True):
     #: None if trtlab took the figures itself.
     imported: Imported | None = None
     timeline: tuple[MemorySample, ...] = ()
+    #: The warnings and errors of the build, the load and the runs, in the order in which they first came.
+    messages: tuple[Message, ...] = ()
 
     def with_measurement(self, new: Measurement) -> StudyData:
         """A study that also holds `new`, in place of any earlier one of that profile and shape."""

@@ -1,0 +1,155 @@
+"""Find the warnings and errors in a log, whichever program wrote it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from trtlab.core.messages import Message
+from trtlab.formats.messages.grouping import group_messages
+
+#: A tag stands this near the start of its line, after any timestamp and container name.
+_TAG_REACH = 400
+_MAX_LINES = 12
+_LEVEL = r"(?P<level>VERBOSE|DEBUG|INFO|WARNING|WARN|ERROR|INTERNAL[ _]ERROR|CRITICAL|FATAL|BUG|UNKNOWN)"
+_LETTER = r"(?P<level>[VIWEF])"
+#: How each program marks a message, and whose message it then is. On a tie, the first in this list counts.
+_TAGS = (
+    ("TensorRT", rf"\[{_LETTER}\] \[TRT\]"),  # trtexec
+    ("TensorRT", rf"\[TRT\] \[{_LETTER}\]"),  # trt.Logger from 8.2
+    ("TensorRT", rf"\[TensorRT\] {_LEVEL}:"),  # trt.Logger before it
+    ("TensorRT", rf"{_LEVEL}: \[TRT\]:"),  # DeepStream
+    ("TensorRT", rf"{_LETTER}\d{{4}} [\d:.]{{8,16}} +\d+ (?:logging\.cc|helper\.h):\d+\]"),  # Triton, Paddle
+    ("TensorRT", rf"{_LEVEL}: ?\[?(?i:torch.tensorrt) [\w \[]{{0,30}}Conversion Context\](?::| -)"),
+    ("Torch-TensorRT", rf"{_LEVEL}: \[(?:Torch-TensorRT|TRTorch)[\w -]{{0,40}}\] -"),
+    ("Torch-TensorRT", rf"{_LEVEL}:torch_tensorrt[\w.]{{0,100}}:"),
+    ("TensorRT", rf"(?:\[\w:onnxruntime:[^\]]{{0,200}}\] )?\[[\d-]{{10}} [\d:]{{8}} +{_LEVEL}\]"),
+    ("ONNX Runtime", rf"\[{_LETTER}:onnxruntime:[^\]]{{0,200}}\]"),
+    ("TensorRT-LLM", rf"\[TRT-LLM\] \[{_LETTER}\]"),
+    ("TensorRT-LLM", rf"\[TensorRT-LLM\] ?\[{_LEVEL}\]"),
+    ("trtexec", rf"\[\d\d/\d\d/\d{{4}}-[\d:]{{8}}\] \[{_LETTER}\](?! \[TRT\])"),
+    (None, r"(?<!\S)\[(?P<level>[VIWEF!X])\](?= |$)"),  # Polygraphy, or trtexec with no timestamps
+    (None, r"(?<!\S)\[(?P<level>ERROR)\]:?"),
+)
+_TAG_PATTERNS = [(source, re.compile(pattern)) for source, pattern in _TAGS]
+#: Every tag of a warning or an error holds one of these, so most lines need no closer look.
+_MAY_BE_TAGGED = re.compile(r"\[[WEF!][\]:]|WARN|ERROR|CRITICAL|FATAL|BUG\]|[WEF]\d{4} \d")
+_COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
+#: Where in TensorRT's own source a message was logged, which is of no use to a user.
+_SOURCE_LOCATION = re.compile(r" In \S{1,200} at (?:/|[A-Z]:)\S{1,300}:\d+")
+#: Lines that are logged on their own but only go on with the message before them.
+_FOLLOW_UP = re.compile(
+    r"\s*(?:If this is not the desired behavior|Check verbose logs for the list|Try decreasing the workspace"
+    r"|The built TensorRT engine contains operations|The specified --useCudaGraph flag has been ignored"
+    r"|Add --separateProfileRun|Add --noDataTransfers|If not already in use|If you are using --noCudaGraph"
+    r"|Consider removing --includeDataTransfers|Explicit batch dim is automatically"
+    r"|Please ensure interface function|Is getPluginName)"
+)
+#: What is never part of a message: trtexec's banner, a Python traceback, and a line with its own timestamp.
+_STARTS_ANEW = re.compile(r"&&&& |Traceback \(most recent|\[\d\d/\d\d/\d{4}-|\s*\[[VIX]\] |\s*File \"")
+#: A line of an ONNX node, which the parser prints after its error.
+_NODE_FIELD = re.compile(r"(?:input|output|name|op_type|domain|doc_string): |attribute \{|\}$")
+
+
+class _Tagged(NamedTuple):
+    #: None for a line of information.
+    severity: str | None
+    source: str | None
+    text: str
+
+
+def read_messages(log: str, stripped: str | None = None) -> tuple[Message, ...]:
+    """A log's warnings and errors, grouped and counted.
+
+    `stripped` is the same log, line for line, without timestamps and container names. It lets a message
+    keep its further lines where each line has such a prefix.
+    """
+    return group_messages(each_message(log, stripped))
+
+
+def each_message(log: str, stripped: str | None = None) -> Iterator[Message]:
+    """Every warning and error in a log, in order."""
+    for _, message in numbered_messages(log, stripped):
+        yield message
+
+
+def numbered_messages(log: str, stripped: str | None = None) -> Iterator[tuple[int, Message]]:
+    """Every warning and error, after the index of its first line."""
+    lines = log_lines(log)
+    bare_lines = lines
+    if stripped is not None and stripped.count("\n") == log.count("\n"):
+        bare_lines = log_lines(stripped)
+    index = 0
+    while index < len(lines):
+        first = index
+        index += 1
+        if not _MAY_BE_TAGGED.search(lines[first], 0, _TAG_REACH):
+            continue
+        tagged = _read_tag(lines[first])
+        if tagged is None or tagged.severity is None:
+            continue
+        parts = [tagged.text.strip()]
+        while index < len(lines) and len(parts) < _MAX_LINES:
+            further = _further_line(parts, lines[index], bare_lines[index])
+            if further is None:
+                break
+            parts.append(further.strip())
+            index += 1
+        text = "\n".join(parts).strip()
+        if text:
+            yield first, logged_message(tagged.severity, text, tagged.source)
+
+
+def logged_message(severity: str, text: str, source: str | None = "TensorRT") -> Message:
+    """A message of this text, less what is of no use in it."""
+    text = _SOURCE_LOCATION.sub("", text).strip().removeprefix("* ")
+    if source == "trtexec" and text.startswith("Error["):  # Its error recorder prints TensorRT's errors so.
+        source = "TensorRT"
+    return Message(severity, text, source)
+
+
+def log_lines(log: str) -> list[str]:
+    """The lines without colours. Only a newline ends one, since layers' names hold other separators."""
+    return _COLOUR.sub("", log).replace("\r\n", "\n").split("\n")
+
+
+def _read_tag(line: str) -> _Tagged | None:
+    """Split a line at its first tag. A later one is part of the text."""
+    found = []
+    for source, pattern in _TAG_PATTERNS:
+        match = pattern.search(line, 0, _TAG_REACH)
+        if match is not None:
+            found.append((source, match))
+    if not found:
+        return None
+    source, match = min(found, key=lambda candidate: candidate[1].start())
+    return _Tagged(_severity(match["level"]), source, line[match.end() :].removeprefix(" "))
+
+
+def _severity(level: str) -> str | None:
+    if level in ("V", "I", "X", "VERBOSE", "DEBUG", "INFO", "UNKNOWN"):
+        return None
+    if level.startswith("W"):
+        return "warning"
+    return "error"
+
+
+def _further_line(parts: list[str], line: str, bare_line: str) -> str | None:
+    """The line's text if it goes on with the message whose lines so far are `parts`."""
+    tagged = _read_tag(line)
+    if tagged is not None:
+        if tagged.severity is not None and _FOLLOW_UP.match(tagged.text):
+            return tagged.text
+        return None
+    if not bare_line.strip() or _STARTS_ANEW.match(bare_line):
+        return None
+    is_indented = bare_line[0] in " \t"
+    is_unfinished = parts[-1].endswith(":") or _has_open_bracket(parts)
+    if is_indented or is_unfinished or _FOLLOW_UP.match(bare_line) or _NODE_FIELD.match(bare_line):
+        return bare_line
+    return None
+
+
+def _has_open_bracket(parts: list[str]) -> bool:
+    return sum(part.count("(") - part.count(")") for part in parts) > 0
