@@ -95,3 +95,6 @@ class Measurement(Struct, frozen=True, omit_defaults=True):
     accuracy: tuple[OutputError, ...] = ()
     #: The dynamic tensors' real dims at this shape, where the runtime reports them.
     tensor_dims: dict[str, Dims] = {}
+    #: Where the runs of an imported sweep were timed with different settings, this run's, such as
+    #: "CUDA graph on, transfers off". Only measurements with the same value form one curve.
+    run_settings: str | None = None
