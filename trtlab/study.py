@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from trtlab.core.options.checks import one_of
 from trtlab.core.study_data import StudyData
+from trtlab.formats.source import user_path
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from trtlab.views.plots.study_plots import Plots
 
 #: The frames that `to_excel` and `to_csv` can write.
-_TABLES = ("layers", "latency", "timings", "memory", "tensors", "profiles")
+_TABLES = ("layers", "latency", "timings", "memory", "tensors", "profiles", "messages")
 
 
 class Study:
@@ -110,6 +111,13 @@ class Study:
 
         return findings_frame(self._data)
 
+    @property
+    def messages(self) -> pd.DataFrame:
+        """A row per warning or error that TensorRT or trtexec logged. Similar ones are one row."""
+        from trtlab.analysis.messages import messages_frame
+
+        return messages_frame(self._data)
+
     def ledger(self, *, contexts: int = 1) -> pd.DataFrame:
         """A row per profile and shape: each part of the GPU's memory, beside what the driver says is in use.
 
@@ -168,8 +176,10 @@ class Study:
         from trtlab.formats.spreadsheets import write_workbook
 
         frames = {name: getattr(self, name) for name in _TABLES}
+        if not self._data.messages:
+            del frames["messages"]
         write_workbook(workbook_sheets(self._data, frames), path)
-        return Path(path).expanduser()
+        return user_path(path)
 
     def to_csv(self, path: str | os.PathLike[str], table: str = "layers") -> Path:
         """Write one table, such as "layers" or "timings". Names that look like formulas are escaped."""
@@ -178,14 +188,14 @@ class Study:
 
         frame = getattr(self, one_of("table", table, _TABLES))
         write_csv(with_source(frame), path)
-        return Path(path).expanduser()
+        return user_path(path)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write a `.trtlab` file that `trtlab.load` opens as an equal study."""
         from trtlab.formats.study_file import write_study
 
         write_study(self._data, path)
-        return Path(path).expanduser()
+        return user_path(path)
 
     @cached_property
     def _layers(self) -> pd.DataFrame:

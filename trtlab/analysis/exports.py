@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from trtlab.analysis.columns import make_frame, shape_text
 from trtlab.analysis.memory.frames import scratch_by_profile
+from trtlab.analysis.messages import message_records
 from trtlab.analysis.selection import measurements_of, profile_figure, profile_indices, select
 from trtlab.analysis.structure.frames import layers_by_profile, layers_frame
 from trtlab.analysis.time.latency import latency_figures, match_layers, timing_origins, timing_shares
@@ -53,6 +54,7 @@ def key_figures(data: StudyData, profile: int | None = None, shape: Any = None) 
     figures["options"] = imported.options or None
     figures["files"] = list(imported.files) or None
     figures["notices"] = list(data.notices)
+    figures["messages"] = message_records(data) or None
     return {key: _round_float(value) for key, value in figures.items() if value is not None}
 
 

@@ -10,6 +10,7 @@ from trtlab.analysis.columns import dim_columns, plain_cell, shape_text
 from trtlab.analysis.findings import findings_summary
 from trtlab.analysis.memory.frames import memory_figures, memory_origins
 from trtlab.analysis.memory.ledger import ledger_record
+from trtlab.analysis.messages import message_records
 from trtlab.analysis.selection import point_text, profile_indices, select
 from trtlab.analysis.time.latency import LATENCY_TYPES, latency_origins
 from trtlab.analysis.time.launches import figures_with_launches
@@ -71,6 +72,7 @@ def summarize(data: StudyData) -> dict[str, Any]:
         **_headline_facts(data, shapes),
         "origin": latency_origins(data) | memory_origins(data),
         "notices": list(data.notices),
+        "messages": message_records(data),
         **findings_summary(data, latencies),
     }
 
@@ -88,6 +90,12 @@ def _own_build_phrases(build: Build) -> list[str]:
     settings = build.settings
     route = _ROUTES.get(build.route, build.route)
     phrases = [f"precision {settings.precision} ({route})"]
+    if build.strong_typing_reasons:
+        reasons = " and ".join(build.strong_typing_reasons)
+        if build.strongly_typed:
+            phrases.append(f"strongly typed for the model's {reasons}")
+        else:
+            phrases.append(f"weakly typed despite the model's {reasons}")
     if build.route == "converted":  # The route has said so.
         settings = replace(settings, strongly_typed=False)
     if build.optimization_level is not None:  # The level in force, even if the user set none.

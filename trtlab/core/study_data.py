@@ -31,6 +31,10 @@ class Build(Struct, frozen=True, omit_defaults=True):
     cached: bool = False
     #: What TensorRT logged, on its way from the worker or the cache. A study keeps it in its own `messages`.
     messages: tuple[Message, ...] = ()
+    #: Whether the network took its types from the model. None in a study from before this was recorded.
+    strongly_typed: bool | None = None
+    #: What in the model called for strong typing that the user had not asked for, such as "FP16 tensors".
+    strong_typing_reasons: tuple[str, ...] = ()
 
 
 class EngineMemory(Struct, frozen=True, omit_defaults=True):

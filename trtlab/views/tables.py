@@ -231,3 +231,28 @@ def _deployed_memory_text(ledger: Row) -> str:
     if ledger["further_context_bytes"] is not None:
         text += f", and {size(ledger['further_context_bytes'])} for each further one"
     return f"{text} (computed; see study.ledger())"
+
+
+def messages_headline(summary: Summary) -> str | None:
+    """How many groups of messages there are, such as `1 error, 2 warnings, 3 routine warnings`."""
+    counts = {"error": 0, "warning": 0, "routine warning": 0}
+    for row in summary["messages"]:
+        if row["routine"]:
+            counts["routine warning"] += 1
+        elif row["severity"] == "error":
+            counts["error"] += 1
+        else:
+            counts["warning"] += 1
+    return ", ".join(counted(count, noun) for noun, count in counts.items() if count) or None
+
+
+def messages_table(summary: Summary, width: int, most: int = 4) -> Table:
+    """The first few messages that are not routine, each on one line of up to `width` characters."""
+    rows = [row for row in summary["messages"] if not row["routine"]][:most]
+    texts = [printable(" ".join(row["text"].split())) for row in rows]
+    columns = [
+        Column("severity", [printable(row["severity"]) for row in rows]),
+        Column("count", [f"{row['count']:,}" for row in rows], numeric=True),
+        Column("message", [clip(text, width) for text in texts]),
+    ]
+    return table(columns, "study.messages and `trtlab summary --json` have each in full.")

@@ -12,8 +12,9 @@ from trtlab.analysis.findings.accuracy_rules import accuracy_findings
 from trtlab.analysis.findings.finding import Finding
 from trtlab.analysis.findings.layer_rules import layer_findings
 from trtlab.analysis.findings.measured_shape import MeasuredShape, measured_shapes
+from trtlab.analysis.findings.message_rules import precision_findings
 from trtlab.analysis.findings.scaling_rules import scaling_findings
-from trtlab.analysis.findings.shape_rules import shape_findings
+from trtlab.analysis.findings.shape_rules import shape_findings, unmeasured_bound_findings
 from trtlab.analysis.selection import profile_indices, profile_points
 from trtlab.analysis.structure.frames import layers_by_profile
 from trtlab.analysis.time.launches import figures_with_launches
@@ -69,8 +70,10 @@ def _run_rules(data: StudyData, shapes: Sequence[MeasuredShape]) -> list[Finding
     findings = accuracy_findings(data)
     if data.environment.is_cpu:
         return findings
+    findings += precision_findings(data)
+    findings += unmeasured_bound_findings(data, shapes)
     layers = layers_by_profile(data)
-    for profile in profile_indices(data):
+    for profile in profile_indices(data) or [0]:  # A log can hold nothing but warnings.
         profile_shapes = [shape for shape in shapes if shape.measurement.profile == profile]
         findings += layer_findings(data, profile, layers.get(profile, []))
         findings += shape_findings(data, profile_shapes)
@@ -84,6 +87,10 @@ def _rank(data: StudyData, finding: Finding) -> tuple[int, float]:
         return 0, 0
     if finding.kind == "low_accuracy":
         return 0, 1
+    if finding.is_risk:
+        return 0, 2
+    if finding.kind == "gpu_fallback":
+        return 1, 1
     if finding.kind == "launch_bound" and finding.measurement is not None:
         # Launch overhead at opt hides any other gain. At another shape it matters far less.
         if "opt" in profile_points(data, finding.measurement) or len(data.measurements) == 1:

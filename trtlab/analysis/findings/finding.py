@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from trtlab.core.measurements import Measurement
+from trtlab.core.study_data import StudyData
 
 #: Layers that take less than this share of all layers' time are not worth a finding.
 MIN_TIME_SHARE = 0.03
@@ -33,6 +34,16 @@ class Finding(NamedTuple):
     cost_bytes: int | None = None
     #: The cost's share of all layers' time, of the latency, or of the profile's activations.
     share: float | None = None
+    #: It warns that the outputs may be wrong, which no measurement has shown.
+    is_risk: bool = False
+
+
+def major_version(data: StudyData) -> int | None:
+    """The runtime's major version, which decides the flags that advice may name."""
+    major = (data.environment.version or "").partition(".")[0]
+    if major.isdecimal() and len(major) <= 2:
+        return int(major)
+    return None
 
 
 def format_ms(ms: float) -> str:

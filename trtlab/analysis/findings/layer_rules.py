@@ -7,7 +7,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from trtlab.analysis.findings import roles
-from trtlab.analysis.findings.finding import Finding, count_of, count_with_verb
+from trtlab.analysis.findings.finding import Finding, count_of, count_with_verb, major_version
+from trtlab.analysis.findings.message_rules import fallback_finding
 from trtlab.analysis.findings.profile_layers import CHANNEL_MULTIPLES, ProfileLayers
 from trtlab.core.layers import Layer
 from trtlab.core.study_data import StudyData
@@ -32,6 +33,7 @@ def layer_findings(data: StudyData, profile: int, layers: Sequence[Layer]) -> li
         _find_float_outputs(profile_layers),
         _find_misaligned_channels(profile_layers),
         _find_cuda_core_kernels(profile_layers),
+        fallback_finding(profile_layers),
     ]
     return [finding for finding in findings if finding is not None]
 
@@ -126,9 +128,7 @@ def _is_fp32_leftover(profile: ProfileLayers, order: int) -> bool:
 def _fp32_advice(profile: ProfileLayers, requested: str, *, is_quantized: bool) -> str:
     requests_half = any(precision in requested for precision in _HALF_PRECISIONS)
     if not requests_half and not any(layer.precision in _HALF_PRECISIONS for layer in profile.layers):
-        return (
-            "Quantize them too, or let what is not quantized run in FP16 (trtexec's --fp16, or in the model)."
-        )
+        return f"Quantize them too, or let what is not quantized run in FP16 ({_fp16_option(profile.data)})."
     if is_quantized:
         return "Put Q/DQ pairs around them, so that they run quantized, and check the accuracy."
 
@@ -145,6 +145,17 @@ def _fp32_advice(profile: ProfileLayers, requested: str, *, is_quantized: bool) 
     else:
         remedy = "To force the type, build strongly typed (TensorRT 10 and later), and compare the two."
     return f"{cause} {remedy}"
+
+
+def _fp16_option(data: StudyData) -> str:
+    """How to ask for FP16. TensorRT 11, TensorRT-RTX and a strongly typed build have no flag for it."""
+    if data.imported is None:
+        return 'precision="fp16"'
+    major = major_version(data)
+    has_flag = data.environment.backend != "rtx" and major is not None and major <= 10
+    if has_flag and "STRONGLYTYPED" not in _requested_precision(data).upper().replace(" ", ""):
+        return "trtexec's --fp16, or in the model"
+    return 'convert the model, as trtlab\'s precision="fp16" does'
 
 
 def _find_float_outputs(profile: ProfileLayers) -> Finding | None:

@@ -174,7 +174,6 @@ class ProfileLayers:
             subject = "It takes" if len(orders) == 1 else "They take"
             timing = f"{subject} {format_ms(cost_ms)} of all layers' {format_ms(self.total_ms)}."
 
-        slowest_first = sorted(orders, key=lambda order: -self._ms_by_order.get(order, 0))
         return Finding(
             kind=kind,
             title=title,
@@ -182,10 +181,15 @@ class ProfileLayers:
             advice=advice,
             profile=self.index,
             measurement=self.measurement,
-            layers=tuple(self._blame(order) for order in slowest_first),
+            layers=self.blame(orders),
             cost_ms=cost_ms,
             share=share,
         )
+
+    def blame(self, orders: Sequence[int]) -> tuple[BlamedLayer, ...]:
+        """These layers as a finding lists them, the slowest first."""
+        slowest_first = sorted(orders, key=lambda order: -self._ms_by_order.get(order, 0))
+        return tuple(self._blame(order) for order in slowest_first)
 
     def _blame(self, order: int) -> BlamedLayer:
         name = self.layers[order].name

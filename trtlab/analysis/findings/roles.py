@@ -20,7 +20,12 @@ _CONVERTING_TYPES = frozenset({"Reformat", "Slice", "Scale", "kgen"})
 _ADDED_REFORMAT = "Reformatting CopyNode"
 #: A generated kernel that only casts or moves. TensorRT 10.0 cuts its operations' names to three letters.
 _COPY_KERNEL = re.compile(r"__myl_(?:Resh|Tran?)*(?:Cast?|Move?)(?:Cast?|Move?|Resh|Tran?)*_")
-_QDQ_NAME = re.compile(rf"(?:Q|Deq)uantizeLinear[_\d]*(?:_clone_\d+)?(?:{PROFILE_MARK.pattern})?$")
+#: A Q or DQ node as PyTorch and tf2onnx name it, and the endings that TensorRT's parser and builder add.
+_QDQ_NAME = re.compile(
+    r"(?:Q|Deq)uant(?:izeLinear|LinearNode)[_\d]*(?:_clone_\d+)*"
+    rf"(?:{PROFILE_MARK.pattern})?$"
+    rf"|_(?:de)?quantize_scale_node(?:_clone_\d+)*(?:{PROFILE_MARK.pattern})?$"
+)
 _get_name = attrgetter("name")
 
 

@@ -1,24 +1,31 @@
-"""Findings at single shapes of one profile: launch overhead, and memory reserved for a far larger max."""
+"""Findings at single shapes of one profile: launches, transfers, and memory kept for a far larger max."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from trtlab.analysis.findings.finding import Finding, format_ms
+from trtlab.analysis.findings.finding import Finding, format_ms, major_version
 from trtlab.analysis.findings.measured_shape import MeasuredShape
 from trtlab.analysis.selection import profile_figure, profile_points
 from trtlab.core.dtypes import format_bytes
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
+from trtlab.formats.messages.topics import by_topic
 
 #: A profile reserves too much if that is this many times what opt needs, and this many bytes more.
 _MIN_RESERVED_RATIO = 4
 _MIN_UNUSED_BYTES = 128 * 1024**2
+_LAUNCH_TITLE = "Launching kernels, not running them, sets the latency"
+_TRANSFER_TITLE = "A copy to or from the GPU takes longer than the engine"
+_TRANSFER_ADVICE = (
+    "Copy less: send narrower types such as UINT8 or FP16, move pre- and post-processing into the engine, or "
+    "keep the data on the GPU. Use pinned memory, and overlap one request's copies with another's run."
+)
 
 
 def shape_findings(data: StudyData, shapes: Sequence[MeasuredShape]) -> list[Finding]:
     """Run these rules on one profile's measured shapes."""
-    findings = [_find_launch_overhead(data, shapes)]
+    findings = [_find_launch_overhead(data, shapes), _find_slow_transfers(data, shapes)]
     for shape in shapes:
         if "opt" in profile_points(data, shape.measurement):
             findings.append(_find_unused_memory(data, shape.measurement))
@@ -27,37 +34,99 @@ def shape_findings(data: StudyData, shapes: Sequence[MeasuredShape]) -> list[Fin
 
 def _find_launch_overhead(data: StudyData, shapes: Sequence[MeasuredShape]) -> Finding | None:
     """Launch-bound shapes that did not run as a CUDA graph. The evidence is from opt, if that is one."""
-    if data.imported is not None and data.imported.options.get("CUDA Graph") == "Enabled":
-        return None
     launch_bound = [
         shape for shape in shapes if shape.is_launch_bound and not shape.figures.get("cuda_graph")
     ]
     if not launch_bound:
         return None
-    at_opt = [shape for shape in launch_bound if "opt" in profile_points(data, shape.measurement)]
-    example = launch_bound[0]
-    if at_opt:
-        example = at_opt[0]
-
+    example = _opt_or_first(data, launch_bound)
     enqueue_ms = example.figures["enqueue_ms"]
     evidence = f"Enqueueing takes {format_ms(enqueue_ms)} and the run {format_ms(example.median_ms)}."
     if len(shapes) > 1:
         evidence += f" That holds at {len(launch_bound)} of {len(shapes)} shapes."
     evidence += " How long the GPU idles was not measured."
-    option = "cuda_graph=True"
-    if data.imported is not None:
-        option = "trtexec's --useCudaGraph"
+    if example.figures["may_wait"]:
+        evidence += " Enqueueing also takes long if it waits for the GPU, as with data-dependent shapes."
     return Finding(
         kind="launch_bound",
-        title="Launching kernels, not running them, sets the latency",
+        title=_LAUNCH_TITLE,
         evidence=evidence,
-        advice=(
-            f"Run it as a CUDA graph, one for each shape ({option} measures the gain), "
-            "or batch more requests."
-        ),
+        advice=_launch_advice(data),
         profile=example.measurement.profile,
         measurement=example.measurement,
     )
+
+
+def _launch_advice(data: StudyData) -> str:
+    if "no_cuda_graph" in by_topic(data.messages):
+        return (
+            "Batch more requests, or remove what kept it from running as a CUDA graph: layers on the DLA, "
+            "loops, branches, data-dependent shapes, or a plugin that waits for the GPU."
+        )
+    option = _cuda_graph_option(data)
+    return f"Run it as a CUDA graph, one for each shape ({option} measures the gain), or batch more requests."
+
+
+def _cuda_graph_option(data: StudyData) -> str:
+    if data.imported is None:
+        return "cuda_graph=True"
+    if data.environment.backend == "rtx":
+        return "tensorrt_rtx's --rtxCudaGraphStrategy=wholeGraph"
+    if (major_version(data) or 0) >= 11:
+        return "trtexec without --noCudaGraph"
+    return "trtexec's --useCudaGraph"
+
+
+def _find_slow_transfers(data: StudyData, shapes: Sequence[MeasuredShape]) -> Finding | None:
+    """Shapes at which copying the inputs, or the outputs, takes as long as the run. It is trtexec's rule."""
+    bound = [
+        shape for shape in shapes if 0 < shape.median_ms <= max(_transfers_ms(shape).values(), default=0)
+    ]
+    if not bound:
+        return None
+    example = _opt_or_first(data, bound)
+    transfers_ms = _transfers_ms(example)
+    copies = ", ".join(f"copying the {what} {format_ms(ms)}" for what, ms in transfers_ms.items())
+    evidence = f"The run takes {format_ms(example.median_ms)}, {copies}."
+    if len(shapes) > 1:
+        evidence += f" That holds at {len(bound)} of {len(shapes)} shapes."
+    cost_ms = sum(transfers_ms.values())
+    return Finding(
+        kind="transfer_bound",
+        title=_TRANSFER_TITLE,
+        evidence=evidence,
+        advice=_TRANSFER_ADVICE,
+        profile=example.measurement.profile,
+        measurement=example.measurement,
+        cost_ms=cost_ms,
+        share=cost_ms / (cost_ms + example.median_ms),
+    )
+
+
+def _transfers_ms(shape: MeasuredShape) -> dict[str, float]:
+    """The median times of the copies that were timed."""
+    times_ms = {"inputs": shape.figures["h2d_ms"], "outputs": shape.figures["d2h_ms"]}
+    return {what: ms for what, ms in times_ms.items() if ms}
+
+
+def _opt_or_first(data: StudyData, shapes: Sequence[MeasuredShape]) -> MeasuredShape:
+    for shape in shapes:
+        if "opt" in profile_points(data, shape.measurement):
+            return shape
+    return shapes[0]
+
+
+def unmeasured_bound_findings(data: StudyData, shapes: Sequence[MeasuredShape]) -> list[Finding]:
+    """What trtexec warns that the throughput is bound by, where the log has lost the figures behind that."""
+    known = by_topic(data.messages)
+    timed = [shape for shape in shapes if shape.median_ms]
+    evidence = "trtexec warns of it. The times that it went by are not in these files."
+    findings = []
+    if "enqueue_bound" in known and not any(shape.figures["enqueue_ms"] for shape in timed):
+        findings.append(Finding("launch_bound", _LAUNCH_TITLE, evidence, _launch_advice(data), 0))
+    if "transfer_bound" in known and not any(_transfers_ms(shape) for shape in timed):
+        findings.append(Finding("transfer_bound", _TRANSFER_TITLE, evidence, _TRANSFER_ADVICE, 0))
+    return findings
 
 
 def _find_unused_memory(data: StudyData, at_opt: Measurement) -> Finding | None:

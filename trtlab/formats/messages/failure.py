@@ -32,7 +32,7 @@ _NODE_NAME = re.compile(r'^name: "([^"\n]+)"', re.M)
 _ERROR_HEADER = re.compile(
     r"^(?:Error\[\d+\]: |\d+: )?(?:\[[\w.]+::[^\]\n]{1,100}\] )?(?:\w+\.[ch]pp:\d+: )?(?:ERROR: )?"
 )
-_NO_TACTIC = re.compile(r"Could not find any implementation|insufficient workspace")
+NO_TACTIC = re.compile(r"Could not find any implementation|insufficient workspace")
 _OUT_OF_MEMORY = re.compile(r"out ?of ?memory|CUDA_ERROR_OUT_OF_MEMORY|could not be allocated", re.I)
 _TACTIC_BYTES = re.compile(r"(?:insuff?icient memory|oom error) on requested size of (\d{1,20})")
 _TACTIC_REQUEST = re.compile(r"Tactic Device request: (\d{1,12})MB Available: (\d{1,12})MB")
@@ -117,7 +117,7 @@ def root_error(messages: Sequence[Message]) -> str | None:
 def memory_shortage(messages: Sequence[Message], workspace_bytes: int | None) -> str:
     """Where no tactic was left for a layer, the memory that the skipped ones lacked. Otherwise empty."""
     errors = " ".join(message.text for message in messages if message.severity == "error")
-    if not _NO_TACTIC.search(errors):
+    if not NO_TACTIC.search(errors):
         return ""
     skipped = _skipped_before_failure(messages)
     sizes = [int(size) for size in _TACTIC_BYTES.findall(skipped)]
@@ -144,7 +144,7 @@ def _skipped_before_failure(messages: Sequence[Message]) -> str:
     """The unbroken run of messages about tactics before the error. Earlier ones are of other layers."""
     texts: list[str] = []
     for message in messages:
-        if message.severity == "error" and _NO_TACTIC.search(message.text):
+        if message.severity == "error" and NO_TACTIC.search(message.text):
             break
         if _is_survivable(message) or _OUT_OF_MEMORY.search(message.text):
             texts.append(message.text)

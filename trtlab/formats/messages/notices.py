@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 
 from trtlab.core.messages import Message
+from trtlab.formats.messages.failure import NO_TACTIC
 from trtlab.formats.messages.topics import by_topic
 
 #: trtexec warns from 2.5%, which most healthy runs of a small engine exceed.
@@ -33,9 +34,9 @@ _NOTICES = {
         "The engine can stream its weights, but ran with all of them on the GPU. --weightStreamingBudget "
         "trades time for memory."
     ),
-    "dummy_int8_scales": (
-        "The INT8 engine was built with no calibration, so trtexec's placeholder scales may be in use. They "
-        "give a fair idea of its speed, but wrong outputs."
+    "no_calibration": (
+        "The INT8 engine was built with no calibration. With trtexec's placeholder scales, its times are a "
+        "guide and its outputs are wrong."
     ),
     "no_native_precision": (
         "TensorRT warns that this GPU has no native support for the precision asked for, so the times do not "
@@ -51,6 +52,12 @@ def message_notices(messages: tuple[Message, ...]) -> list[str]:
     """What a reader of the figures must know of these messages."""
     known = by_topic(messages)
     notices = [notice for topic, notice in _NOTICES.items() if topic in known]
+    is_built = not any(NO_TACTIC.search(message.text) for message in messages if message.severity == "error")
+    if "tactic_memory" in known and is_built:
+        notices.append(
+            "TensorRT skipped some tactics for lack of memory. A build with a larger workspace, or with more "
+            "of the GPU's memory free, may be faster."
+        )
     percent = _greatest_variation(known.get("unstable_time", []))
     if percent >= _MIN_UNSTABLE_PERCENT:
         notices.append(

@@ -52,10 +52,11 @@ TOPICS = (
         r"|encountered issues when converting weights|had the following issues when converted to FP16",
         routine=True,
     ),
-    Topic("int64_clamped", r"weights outside the range of INT32 was clamped"),
+    # Exporters write "to the end" in a slice as the greatest INT64.
+    Topic("int64_clamped", r"weights outside the range of INT32 was clamped", routine=True),
     Topic("integers_as_float", r"using FLOAT32 precision to run an INT32"),
     Topic("zero_point", r"supports only zero shifts|with UINT8 zero_point"),
-    Topic("dummy_int8_scales", r"Int8 calibrator not provided|Calibrator is not being used\. Users must"),
+    Topic("no_calibration", r"Int8 calibrator not provided|Calibrator is not being used\. Users must"),
     Topic("missing_int8_scale", r"Missing (?:scale and zero-point|dynamic range) for tensor (?P<name>[^,]+)"),
     Topic(
         "precision_not_obeyed",
@@ -63,14 +64,14 @@ TOPICS = (
     ),
     Topic(
         "no_native_precision",
-        r"support requested on hardware without native|is not supported on this (?:platform|device)\W*$",
+        r"support requested on hardware without native",
     ),
     Topic("precision_flag_dropped", r"mode is not allowed if graph is strongly typed"),
     Topic("layer_precision_ignored", r"layerOutputTypes flags have no effect"),
     # The DLA.
     Topic(
         "gpu_fallback",
-        r"^(?:Layer |Default DLA is enabled but layer )(?P<name>.{1,400}?):? (?:Unsupported|is not \w+) on DLA"
+        r"^(?:Layer|Default DLA is enabled but layer) (?P<name>.{1,400}?):? (?:Unsupported|is not \w+) on DLA"
         r"|Switching this layer's device type to GPU|falling back to GPU|[Ss]witching to GPU for layer",
     ),
     Topic("no_dla", r"no DLA cores are available"),

@@ -13,6 +13,8 @@ from trtlab.views.tables import (
     fact_lines,
     latency_heading,
     layer_timing_note,
+    messages_headline,
+    messages_table,
     no_latency_note,
     overview_table,
     slowest_table,
@@ -40,6 +42,9 @@ def summary_text(summary: Summary) -> str:
     if summary["notices"]:
         notices = [wrap_paragraph(notice, "  - ") for notice in summary["notices"]]
         blocks.append(["Notices", *notices])
+    if summary["messages"]:
+        heading = f"Messages from the log: {messages_headline(summary)}"
+        blocks.append([heading, *table_lines(messages_table(summary, 80))])
     return "\n\n".join("\n".join(lines) for lines in blocks if lines)
 
 
