@@ -12,7 +12,7 @@ from trtlab.analysis.findings.profile_layers import ProfileLayers
 from trtlab.core.layers import Layer
 from trtlab.core.messages import Message
 from trtlab.core.study_data import StudyData
-from trtlab.formats.messages.grouping import shorten
+from trtlab.formats.messages.grouping import one_line
 from trtlab.formats.messages.topics import by_topic
 
 _MAX_QUOTES = 2
@@ -85,7 +85,8 @@ def precision_findings(data: StudyData) -> list[Finding]:
 
 def fallback_finding(profile: ProfileLayers) -> Finding | None:
     """The layers of an engine for the DLA that run on the GPU, from their devices or else the warnings."""
-    warnings = by_topic(profile.data.messages).get("gpu_fallback", [])
+    known = by_topic(profile.data.messages)
+    warnings = known.get("gpu_fallback", [])
     devices = [layer.device for layer in profile.layers]
     orders = [order for order, layer in enumerate(profile.layers) if _fell_back(layer)]
     is_warned = bool(warnings) and profile.index == 0
@@ -104,7 +105,7 @@ def fallback_finding(profile: ProfileLayers) -> Finding | None:
         title = "Every layer falls back from the DLA to the GPU"
         sentences.append("The DLA runs nothing.")
     if warnings:
-        sentences.append(_quote(warnings))
+        sentences.append(_quote(known.get("dla_limit", []) + warnings))  # The reasons say more.
     return Finding(
         kind="gpu_fallback",
         title=title,
@@ -131,7 +132,7 @@ def _fell_back(layer: Layer) -> bool:
 def _quote(messages: Sequence[Message]) -> str:
     """The first few of these messages, and how many more there were."""
     quoted = messages[:_MAX_QUOTES]
-    texts = [shorten(" ".join(message.text.split()).lstrip("- "), _MAX_QUOTE_LENGTH) for message in quoted]
+    texts = [one_line(message.text.lstrip("- "), _MAX_QUOTE_LENGTH) for message in quoted]
     evidence = "The log says: " + " ".join(f"“{text}”" for text in texts)
     further = sum(message.count for message in messages) - len(quoted)
     if further:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -90,17 +90,18 @@ def lines_along(
 ) -> list[list[Measurement]]:
     """Group measurements into lines. A line has one profile, and shapes that differ only in `along`.
 
-    Each line is sorted by that dim, and the lines are sorted by profile and by the other dims.
+    Runs with different `run_settings` are never on one line. Each line is sorted by that dim, and the
+    lines are sorted by profile and by the other dims.
     """
-    lines: dict[tuple[int | None, ...], list[Measurement]] = defaultdict(list)
+    lines: dict[tuple[Any, ...], list[Measurement]] = defaultdict(list)
     for measurement in measurements:
         if along.size(measurement) is not None:
             held_sizes = [dim.size(measurement) for dim in dims if dim != along]
-            key = (measurement.profile, *held_sizes)
+            key = (measurement.profile, *held_sizes, measurement.run_settings or "")
             lines[key].append(measurement)
     for line in lines.values():
         line.sort(key=lambda measurement: along.size(measurement) or 0)
-    sorted_keys = sorted(lines, key=lambda key: [size or 0 for size in key])
+    sorted_keys = sorted(lines, key=lambda key: ([size or 0 for size in key[:-1]], key[-1]))
     return [lines[key] for key in sorted_keys]
 
 

@@ -16,6 +16,7 @@ MAX_TEXT_LENGTH = 1000
 #: The text of the group that counts whatever `MAX_GROUPS` left out.
 LEFT_OUT = "Further messages, which were counted but not kept."
 
+_NUMBER = re.compile(r"0x[\da-f]+|(?<![A-Za-z\d])\d+")
 _QUOTED = re.compile(r"""(?<!\w)'[^'\n]{0,300}'|"[^"\n]{0,300}"|\{ForeignNode\[[^\n]{0,300}?\]\}""")
 #: A word with one of these is a number, or the name of a layer, a tensor or a file.
 _VARIES = re.compile(r"[\d/_]")
@@ -29,17 +30,24 @@ def group_messages(messages: Iterable[Message]) -> tuple[Message, ...]:
     groups: dict[tuple[str, str | None, str], Message] = {}
     patterns: dict[str, str] = {}
     for message in messages:
-        message = replace(message, text=shorten(message.text, MAX_TEXT_LENGTH))
-        if message.text not in patterns:
-            patterns[message.text] = _without_names_and_numbers(message.text)
-        key = (message.severity, message.source, patterns[message.text])
+        message = replace(message, text=_shorten(message.text, MAX_TEXT_LENGTH))
+        # A flood differs mostly in its numbers, so this spares most messages the slower work.
+        unnumbered = _NUMBER.sub("0", message.text)
+        if unnumbered not in patterns:
+            patterns[unnumbered] = _without_names_and_numbers(message.text)
+        key = (message.severity, message.source, patterns[unnumbered])
         if key in groups:
             message = _merge(groups[key], message)
         groups[key] = message
     return _keep_most_important(list(groups.values()))
 
 
-def shorten(text: str, length: int) -> str:
+def one_line(text: str, length: int) -> str:
+    """A message's text on one line of up to `length` characters."""
+    return _shorten(" ".join(text.split()), length)
+
+
+def _shorten(text: str, length: int) -> str:
     """Cut the middle out of a long text. TensorRT puts its reason after a name, which can be very long."""
     if len(text) <= length:
         return text

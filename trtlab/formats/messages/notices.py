@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 
 from trtlab.core.messages import Message
-from trtlab.formats.messages.failure import NO_TACTIC
+from trtlab.formats.messages.causes import NO_TACTIC
 from trtlab.formats.messages.topics import by_topic
 
 #: trtexec warns from 2.5%, which most healthy runs of a small engine exceed.

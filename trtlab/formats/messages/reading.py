@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from trtlab.core.messages import Message
@@ -12,9 +13,9 @@ from trtlab.formats.messages.grouping import group_messages
 #: A tag stands this near the start of its line, after any timestamp and container name.
 _TAG_REACH = 400
 _MAX_LINES = 12
-_LEVEL = r"(?P<level>VERBOSE|DEBUG|INFO|WARNING|WARN|ERROR|INTERNAL[ _]ERROR|CRITICAL|FATAL|BUG|UNKNOWN)"
-_LETTER = r"(?P<level>[VIWEF])"
-#: How each program marks a message, and whose message it then is. On a tie, the first in this list counts.
+_LEVEL = r"(VERBOSE|DEBUG|INFO|WARNING|WARN|ERROR|INTERNAL[ _]ERROR|CRITICAL|FATAL|BUG|UNKNOWN)"
+_LETTER = r"([VIWEF])"
+#: Whose message it is, and how each program marks one. Each pattern has one group, which is the level.
 _TAGS = (
     ("TensorRT", rf"\[{_LETTER}\] \[TRT\]"),  # trtexec
     ("TensorRT", rf"\[TRT\] \[{_LETTER}\]"),  # trt.Logger from 8.2
@@ -29,10 +30,10 @@ _TAGS = (
     ("TensorRT-LLM", rf"\[TRT-LLM\] \[{_LETTER}\]"),
     ("TensorRT-LLM", rf"\[TensorRT-LLM\] ?\[{_LEVEL}\]"),
     ("trtexec", rf"\[\d\d/\d\d/\d{{4}}-[\d:]{{8}}\] \[{_LETTER}\](?! \[TRT\])"),
-    (None, r"(?<!\S)\[(?P<level>[VIWEF!X])\](?= |$)"),  # Polygraphy, or trtexec with no timestamps
-    (None, r"(?<!\S)\[(?P<level>ERROR)\]:?"),
+    (None, r"(?<!\S)\[([VIWEF!X])\](?= |$)"),  # Polygraphy, or trtexec with no timestamps
+    (None, r"(?<!\S)\[(ERROR)\]:?"),
 )
-_TAG_PATTERNS = [(source, re.compile(pattern)) for source, pattern in _TAGS]
+_ANY_TAG = re.compile("|".join(pattern for _, pattern in _TAGS))
 #: Every tag of a warning or an error holds one of these, so most lines need no closer look.
 _MAY_BE_TAGGED = re.compile(r"\[[WEF!][\]:]|WARN|ERROR|CRITICAL|FATAL|BUG\]|[WEF]\d{4} \d")
 _COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
@@ -114,17 +115,23 @@ def log_lines(log: str) -> list[str]:
     return _COLOUR.sub("", log).replace("\r\n", "\n").split("\n")
 
 
+def without_tag(line: str) -> str:
+    """A line's text, less its tag and all before it."""
+    tagged = _read_tag(line)
+    if tagged is None:
+        return line.strip()
+    return tagged.text.strip()
+
+
+@lru_cache(maxsize=1)  # The line that ends one message is read again, as the start of the next.
 def _read_tag(line: str) -> _Tagged | None:
     """Split a line at its first tag. A later one is part of the text."""
-    found = []
-    for source, pattern in _TAG_PATTERNS:
-        match = pattern.search(line, 0, _TAG_REACH)
-        if match is not None:
-            found.append((source, match))
-    if not found:
+    tag = _ANY_TAG.search(line, 0, _TAG_REACH)
+    if tag is None:
         return None
-    source, match = min(found, key=lambda candidate: candidate[1].start())
-    return _Tagged(_severity(match["level"]), source, line[match.end() :].removeprefix(" "))
+    assert tag.lastindex is not None
+    source, _ = _TAGS[tag.lastindex - 1]
+    return _Tagged(_severity(tag[tag.lastindex]), source, line[tag.end() :].removeprefix(" "))
 
 
 def _severity(level: str) -> str | None:

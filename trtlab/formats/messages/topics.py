@@ -43,13 +43,14 @@ TOPICS = (
     Topic("layernorm_overflow", r"Detected layernorm nodes in FP16|Running layernorm after self-attention"),
     Topic(
         "weights_overflow",
-        r"would overflow in FP16|Detected FP32 infinity|Detected NaN values"
+        r"would overflow in FP16|FP32 infinity values|Detected NaN values"
         r"|weights outside the range of FLOAT|is out of range\. Clamping to",
     ),
     Topic(
         "weights_underflow",
         r"less than smallest positive FP16 subnormal|[Ss]ubnormal FP16 values"
-        r"|encountered issues when converting weights|had the following issues when converted to FP16",
+        r"|encountered issues when converting weights"
+        r"|Weights \[name=(?P<name>.{1,900})\] had the following issues",
         routine=True,
     ),
     # Exporters write "to the end" in a slice as the greatest INT64.
@@ -72,8 +73,10 @@ TOPICS = (
     Topic(
         "gpu_fallback",
         r"^(?:Layer|Default DLA is enabled but layer) (?P<name>.{1,400}?):? (?:Unsupported|is not \w+) on DLA"
-        r"|Switching this layer's device type to GPU|falling back to GPU|[Ss]witching to GPU for layer",
+        r"|Switching .{1,400} device type to GPU|falling back to GPU|[Ss]witching to GPU for layer"
+        r"|no layer in the network can run on DLA",
     ),
+    Topic("dla_limit", r"DLA (?:only supports|cores do not|does not support|Layer .{1,400} does not)"),
     Topic("no_dla", r"no DLA cores are available"),
     # The builder's choice of kernels.
     Topic(
