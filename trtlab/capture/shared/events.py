@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from msgspec import Struct
 
 from trtlab.core.memory import MemorySample
+from trtlab.core.messages import Message
 
 
 class Progress(Struct, frozen=True):
@@ -31,6 +32,9 @@ class Listener:
 
     def notice(self, text: str) -> None:
         """Something that the user should know. The study keeps it too."""
+
+    def messages(self, messages: tuple[Message, ...]) -> None:
+        """Warnings that TensorRT logged while it loaded or ran the engine. The study keeps them."""
 
     def log(self, line: str) -> None:
         """A line of the runtime's own log."""
