@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import asdict
 
-from trtlab.core.errors import InputError, Interrupted, TrtlabError
+from trtlab.capture.client.termination import stop_signals_as_interrupt
+from trtlab.core.errors import InputError, TrtlabError, interrupted_with
 from trtlab.core.options.checks import one_of
 from trtlab.core.options.declaration import check_settings
 from trtlab.core.options.settings import BuildSettings, MeasureSettings, RunnerSettings, SweepSettings
 from trtlab.formats.arrays import read_if_path
 from trtlab.formats.loading import load_study
+from trtlab.formats.source import user_path
 from trtlab.study import Study
 
 if TYPE_CHECKING:
@@ -29,6 +31,7 @@ _Arrays = Mapping[str, Any]
 _SAMPLES = ("encoder", "resnet")
 
 
+@stop_signals_as_interrupt()
 def explore(
     model: _Path | onnx.ModelProto | bytes,
     profiles: _Profiles = None,
@@ -93,7 +96,8 @@ def explore(
         progress: Whether to show progress.
         verbose: Print the runtime's log, and the inspector's view after the build and at each shape.
 
-    If the work fails or is interrupted, the exception's `study` holds the shapes already measured.
+    If the work fails or is interrupted, by Ctrl-C or SIGTERM, the exception's `study` holds the shapes
+    already measured.
     """
     # The shapes are read twice, to choose a profile and to measure, and a generator would serve once.
     if isinstance(shapes, Iterable) and not isinstance(shapes, str | Mapping):
@@ -112,20 +116,18 @@ def explore(
     guard_sources([save_engine, timing_cache], [model, accuracy], plugins, calibration, inputs)
     sweep_options["inputs"] = read_if_path(inputs)
     console = Console(progress, verbose)
-    with Runner(model, profiles, build_settings, shapes=shapes, listener=console, **runner_options) as runner:
-        try:
+    runner = Runner(model, profiles, build_settings, shapes=shapes, listener=console, **runner_options)
+    try:
+        with runner:
             return Study(run_exploration(runner, settings=measure_settings, **sweep_options))
-        except TrtlabError as error:
-            error.study = _partial_study(runner)
-            raise
-        except KeyboardInterrupt:
-            interrupted = Interrupted(
-                "Interrupted. This exception's `study` holds the shapes already measured."
-            )
-            interrupted.study = _partial_study(runner)
-            raise interrupted from None
+    except TrtlabError as error:
+        error.study = _partial_study(runner)
+        raise
+    except KeyboardInterrupt as interrupt:
+        raise interrupted_with(interrupt, _partial_study(runner), "the shapes already measured") from None
 
 
+@stop_signals_as_interrupt()
 def build(
     model: _Path | onnx.ModelProto,
     output: _Path,
@@ -158,6 +160,7 @@ def build(
 
     build_settings = check_settings(BuildSettings, arguments)
     runner_options = asdict(check_settings(RunnerSettings, arguments))
+    user_path(output)  # Refuses None, which the check below would skip.
     guard_sources([output, timing_cache], [model], plugins, calibration)
     console = Console(progress, verbose)
     with Runner(
@@ -167,7 +170,7 @@ def build(
             raise InputError(f'"{runner.data.name}" is already an engine. Give the ONNX model to build one.')
         runner.start()
         runner.build(output)
-        return Path(output).expanduser()
+        return user_path(output)
 
 
 def load(*paths: _Path | Iterable[_Path]) -> Study:

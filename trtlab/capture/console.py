@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from trtlab.capture.shared.events import Listener, Progress
@@ -12,6 +14,24 @@ from trtlab.core.errors import printable
 _LOGGER = logging.getLogger("trtlab")
 #: Deeper phases of a build come and go too fast to read.
 _DEEPEST_BAR = 3
+#: The list of each `hold_notices` that is in force, for every thread's consoles.
+_HOLDERS: list[list[str]] = []
+
+
+@contextmanager
+def hold_notices() -> Iterator[list[str]]:
+    """Within this, consoles print no notices, and add them to the list that it yields."""
+    _HOLDERS.append([])
+    try:
+        yield _HOLDERS[-1]
+    finally:
+        _HOLDERS.pop()
+
+
+def print_to_stderr(text: str) -> None:
+    """A terminal that has hung up, or a log on a full disk, must not cost the work."""
+    with suppress(OSError):
+        print(printable(text), file=sys.stderr, flush=True)
 
 
 class Console(Listener):
@@ -30,12 +50,16 @@ class Console(Listener):
         if not self._shows_progress or progress.depth > _DEEPEST_BAR:
             return
         if self._has_bars:
-            self._draw(progress)
+            with suppress(OSError):
+                self._draw(progress)
         elif progress.depth == 0:
             self._announce(progress)
 
     def notice(self, text: str) -> None:
-        self._write(f"Notice: {text}")
+        if _HOLDERS:
+            _HOLDERS[-1].append(text)
+        else:
+            self._write(f"Notice: {text}")
 
     def log(self, line: str) -> None:
         _LOGGER.debug("%s", line)
@@ -78,9 +102,10 @@ class Console(Listener):
     def _write(self, text: str) -> None:
         if self._bars and not self._in_notebook:
             any_bar = next(iter(self._bars.values()))
-            any_bar.write(printable(text), file=sys.stderr)  # It writes above all the bars.
+            with suppress(OSError):
+                any_bar.write(printable(text), file=sys.stderr)  # It writes above all the bars.
         else:
-            print(printable(text), file=sys.stderr, flush=True)
+            print_to_stderr(text)
 
 
 def _new_bar(total: int | None) -> Any:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import argparse
 import json
+import sys
 from typing import Any
 
 import trtlab
-from trtlab.cli.command import add_command, tell
+from trtlab.cli.command import add_command
 from trtlab.cli.flags.options import add_option_flags, add_quiet_flag, add_verbose_flag, given_options
+from trtlab.cli.notices import held_notices
 from trtlab.core.errors import printable
 from trtlab.core.options.declaration import arguments_of
 from trtlab.core.options.settings import BUILDING, MEASURING
@@ -56,7 +58,22 @@ def add_commands(commands: Any) -> None:
 
 
 def _advise(arguments: argparse.Namespace) -> int:
-    advice = trtlab.advise(
+    with held_notices() as notices:
+        advice = _get_advice(arguments)
+        if arguments.format == "json":
+            notices.print_json(_as_json(advice), advice.notices)
+        elif arguments.format == "text":
+            notices.print_result(advice)
+        else:  # Only `advice.python` or `advice.trtexec` goes to stdout, so that a script can take it.
+            notices.print_result(advice, sys.stderr)
+            print(printable(getattr(advice, arguments.format)))
+    if advice.within_budget is False:
+        return _EXIT_OVER_BUDGET
+    return 0
+
+
+def _get_advice(arguments: argparse.Namespace) -> trtlab.Advice:
+    return trtlab.advise(
         arguments.model,
         arguments.workload,
         max_profiles=arguments.max_profiles,
@@ -66,16 +83,6 @@ def _advise(arguments: argparse.Namespace) -> int:
         verbose=arguments.verbose,
         **given_options(arguments, [*_BUILDING, *_MEASURING]),
     )
-    if arguments.format == "json":
-        print(json.dumps(_as_json(advice), indent=2))
-    elif arguments.format == "text":
-        print(advice)
-    else:  # Only `advice.python` or `advice.trtexec` goes to stdout, so that a script can take it.
-        tell(str(advice))
-        print(printable(getattr(advice, arguments.format)))
-    if advice.within_budget is False:
-        return _EXIT_OVER_BUDGET
-    return 0
 
 
 def _as_json(advice: trtlab.Advice) -> dict[str, Any]:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import argparse
 import re
-import sys
 from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
-from trtlab.core.errors import InputError, did_you_mean, printable
+from trtlab.capture.console import print_to_stderr
+from trtlab.core.errors import InputError, did_you_mean
 from trtlab.core.options.settings import BUILD_PRECISIONS
 
 _NAMED_SIZE = re.compile(r"\s*(?P<dim>[^=]+?)\s*=\s*(?P<size>[0-9]{1,18})\s*")
@@ -61,7 +61,7 @@ def shape_argument(text: str) -> str | dict[str, int]:
 
 
 def tell(text: str) -> None:
-    print(printable(text), file=sys.stderr)
+    print_to_stderr(text)
 
 
 def tell_notices(notices: Iterable[str]) -> None:

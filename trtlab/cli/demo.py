@@ -9,8 +9,10 @@ from typing import Any
 import trtlab
 from trtlab.cli.command import add_command, tell_notices
 from trtlab.cli.explore import write_study
-from trtlab.core.errors import InputError, SetupError, TrtlabError
-from trtlab.formats.atomic import atomic_write
+from trtlab.cli.notices import held_notices
+from trtlab.core.errors import InputError, SetupError, TrtlabError, first_line
+from trtlab.formats.atomic import atomic_write, check_outputs
+from trtlab.formats.source import user_path
 
 _PROFILES = [{"batch": (1, 4, 8), "sequence": (16, 64, 128)}]
 
@@ -21,20 +23,27 @@ def add_commands(commands: Any) -> None:
 
 
 def _demo(arguments: argparse.Namespace) -> None:
-    folder = Path(arguments.output).expanduser()
+    folder = user_path(arguments.output)
     model = folder / "encoder.onnx"
     report = folder / "report.html"
     recorded_report = folder / "recorded-gpu.html"
+    check_outputs([model, report, recorded_report], [])
     _write_sample_model(model)
+    with held_notices() as notices:
+        study = _explore(model)
+        write_study(study, folder / "encoder.trtlab", report)
+        trtlab.sample_study().to_html(recorded_report)
+        notices.print_result(study)
+    print(f"\nReport: {report}\nReport of BERT-base, as recorded on a GPU: {recorded_report}")
+
+
+def _explore(model: Path) -> trtlab.Study:
     try:
-        study = _explore_on_gpu(model)
+        return _explore_on_gpu(model)
     except TrtlabError as error:
-        reason = str(error).splitlines()[0].rstrip(".")
+        reason = first_line(str(error)).rstrip(".")
         tell_notices([f"The demo runs on the CPU: {reason}. See `trtlab doctor`."])
-        study = trtlab.explore(model, _PROFILES, backend="cpu")
-    write_study(study, folder / "encoder.trtlab", report)
-    trtlab.sample_study().to_html(recorded_report)
-    print(f"{study}\n\nReport: {report}\nReport of BERT-base, as recorded on a GPU: {recorded_report}")
+        return trtlab.explore(model, _PROFILES, backend="cpu")
 
 
 def _write_sample_model(path: Path) -> None:

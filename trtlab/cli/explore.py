@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import argparse
+import sys
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 import trtlab
 from trtlab.cli.command import add_command, tell
 from trtlab.cli.flags.options import add_option_flags, add_quiet_flag, add_verbose_flag, given_options
 from trtlab.cli.flags.profiles import add_profile_flags, profiles_from_flags
-from trtlab.core.errors import InputError, Interrupted, TrtlabError, printable
+from trtlab.cli.notices import held_notices
+from trtlab.core.errors import InputError, TrtlabError, printable
 from trtlab.core.options.declaration import arguments_of
 from trtlab.core.options.settings import BUILDING, MEASURING
 
@@ -42,15 +46,30 @@ def _explore(arguments: argparse.Namespace) -> None:
     options = given_options(arguments, arguments_of(*BUILDING, *MEASURING))
     _check_outputs(arguments, options)
     profiles = profiles_from_flags(arguments.profile_flags)
+    if arguments.progress and sys.stdout.isatty():
+        # Someone is watching, and gets each notice as it comes, which may be before a long build.
+        study = _explore_and_write(arguments, profiles, options)
+        print(printable(str(trtlab.Study(replace(study.data, notices=())))))
+        return
+    with held_notices() as notices:
+        notices.print_result(_explore_and_write(arguments, profiles, options))
+
+
+def _explore_and_write(arguments: argparse.Namespace, profiles: Any, options: dict[str, Any]) -> trtlab.Study:
+    unsaved = None
     try:
         study = trtlab.explore(
             arguments.model, profiles, progress=arguments.progress, verbose=arguments.verbose, **options
         )
-    except (TrtlabError, Interrupted) as error:
-        _save_partial_study(error.study, arguments)
+        unsaved = study
+        if arguments.output:
+            write_study(study, arguments.output, None)
+            unsaved = None
+        write_study(study, None, arguments.report)
+    except (TrtlabError, KeyboardInterrupt) as error:
+        _save_partial_study(unsaved or getattr(error, "study", None), arguments)
         raise
-    write_study(study, arguments.output, arguments.report)
-    print(printable(str(study)))
+    return study
 
 
 def _check_outputs(arguments: argparse.Namespace, options: dict[str, Any]) -> None:
@@ -71,10 +90,16 @@ def _save_partial_study(study: trtlab.Study | None, arguments: argparse.Namespac
     """Save what was measured under a name of its own, so that an earlier, whole study stays."""
     if study is None or study.latency.empty:
         return
-    name = arguments.output or arguments.report or Path(arguments.model).name
-    path = Path(name).with_suffix(".partial.trtlab")
-    try:
-        study.save(path)
-        tell(f"The {len(study.latency)} shapes already measured are in {path}")
-    except InputError as error:
-        tell(f"The shapes already measured could not be kept. {error}")
+    model_name = Path(arguments.model).name
+    beside_output = Path(arguments.output or arguments.report or model_name)
+    # The second place serves where the output's disk is full, or its name has no room to grow.
+    for name in dict.fromkeys([beside_output, Path(model_name[:50])]):
+        path = name.with_suffix(".partial.trtlab")
+        try:
+            study.save(path)
+        except InputError as error:
+            failure = error
+        else:
+            tell(f"The {len(study.latency)} shapes already measured are in {path}")
+            return
+    tell(f"The shapes already measured could not be kept. {failure}")

@@ -11,10 +11,12 @@ import trtlab
 from trtlab.cli.command import add_command, tell
 from trtlab.cli.flags.options import add_option_flags, add_quiet_flag, given_options
 from trtlab.cli.flags.profiles import add_profile_flags, profiles_from_flags
-from trtlab.core.errors import InputError, RunError
+from trtlab.cli.notices import held_notices
+from trtlab.core.errors import InputError, Interrupted, RunError
 from trtlab.core.options.declaration import arguments_of
 from trtlab.core.options.settings import BUILDING, MEASURING
 from trtlab.formats.atomic import atomic_write
+from trtlab.formats.source import user_path
 
 #: The options that have a flag here. Any other is given with `--grid`.
 _OPTIONS = [
@@ -53,21 +55,41 @@ def _many(arguments: argparse.Namespace) -> None:
     profiles = profiles_from_flags(arguments.profile_flags)
     if profiles is not None:
         options["profiles"] = profiles
-    folder = Path(arguments.output)
+    folder = user_path(arguments.output)
     table_path = folder / "builds.csv"
     plot_path = folder / "tradeoff.png"
     guard_sources([table_path, plot_path], arguments.models, skip_unreadable=True)
 
-    builds = trtlab.explore_many(
-        arguments.models, grid, resume=folder, progress=arguments.progress, **options
-    )
-    print(builds)
-    write_csv(builds.frame, table_path)
-    with atomic_write(plot_path) as file:
-        file.write(png(builds.plot(), _PLOT_DPI))
+    with held_notices() as notices:
+        try:
+            builds = trtlab.explore_many(
+                arguments.models, grid, resume=folder, progress=arguments.progress, **options
+            )
+        except Interrupted as interrupted:
+            _save_partial_table(interrupted.study, folder / "builds.partial.csv")
+            raise
+        try:
+            write_csv(builds.frame, table_path)
+            with atomic_write(plot_path) as file:
+                file.write(png(builds.plot(), _PLOT_DPI))
+        finally:
+            notices.print_result(builds)
     tell(f"Wrote {table_path} and {plot_path}")
     if builds.errors:
         raise RunError("Not every build finished. builds.csv has the errors, and a rerun tries those again.")
+
+
+def _save_partial_table(builds: trtlab.Builds | None, path: Path) -> None:
+    """Save what was measured under a name of its own, so that an earlier, whole table stays."""
+    from trtlab.formats.spreadsheets import write_csv
+
+    if builds is None or not builds.studies:
+        return
+    try:
+        write_csv(builds.frame, path)
+        tell(f"The shapes already measured are in {path}. A rerun builds only what has not finished.")
+    except InputError as error:
+        tell(f"The table of the shapes already measured could not be kept. {error}")
 
 
 def _read_grid(grid_flags: Sequence[str]) -> dict[str, list[Any]]:

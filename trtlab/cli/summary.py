@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import argparse
-import json
 from typing import Any
 
 import trtlab
-from trtlab.cli.command import add_command, tell_notices
+from trtlab.cli.command import add_command
 from trtlab.cli.flags.reading import add_paths, add_selection_flags, load_paths
+from trtlab.cli.notices import held_notices
 from trtlab.core.errors import printable
 
 
@@ -29,8 +29,8 @@ def _summary(arguments: argparse.Namespace) -> None:
 
     data = load_paths(arguments.paths)
     if arguments.json:
-        print(json.dumps(key_figures(data, arguments.profile, arguments.shape), indent=2))
-        tell_notices(data.notices)
+        with held_notices() as notices:
+            notices.print_json(key_figures(data, arguments.profile, arguments.shape), data.notices)
         return
     measurements = measurements_of(data, arguments.profile)
     if arguments.shape is not None:

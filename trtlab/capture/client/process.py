@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
@@ -17,6 +18,7 @@ from pathlib import Path
 from typing import IO, Any, Concatenate, ParamSpec, TypeVar, cast
 
 from trtlab.capture.client.log_tail import LogTail
+from trtlab.capture.client.termination import STOP_SIGNALS
 from trtlab.capture.shared.events import Listener
 from trtlab.capture.shared.protocol import WorkerCalls
 from trtlab.core.errors import CancelledError, RunError, SetupError
@@ -108,6 +110,9 @@ class WorkerProcess:
             self._messages.put((kind, value))  # Any later call must end in the same way.
             if self._stopped:
                 raise CancelledError("The work was cancelled.")
+            if -value in STOP_SIGNALS:
+                # Slurm and systemd signal each process of a job, so this one's own signal may be on its way.
+                time.sleep(1)
             raise RunError(_cause_of_death(value), str(self._tail))
         if isinstance(value, RunError):
             self._drain_log()
@@ -255,6 +260,8 @@ def _cause_of_death(code: int) -> str:
         name = signal.Signals(-code).name
     except ValueError:
         name = f"signal {-code}"
+    if -code in STOP_SIGNALS:
+        return f"The worker process was stopped from outside ({name})."
     if name == "SIGKILL":
         return "The worker process was killed (SIGKILL), most often because the machine ran out of memory."
     return f"The worker process crashed ({name}). Another optimisation level or runtime version may avoid it."

@@ -26,6 +26,7 @@ from trtlab.core.errors import InputError
 from trtlab.core.options.checks import size_in_bytes
 from trtlab.core.study_data import Build
 from trtlab.formats.atomic import atomic_write
+from trtlab.formats.source import user_path
 
 UNWRITABLE_CACHE = "The cache cannot be written, so the next run does this work again. See `trtlab cache`."
 
@@ -69,7 +70,7 @@ class EngineCache:
 
     def __init__(self) -> None:
         root = os.environ.get("TRTLAB_CACHE_DIR") or platformdirs.user_cache_dir("trtlab", appauthor=False)
-        self.folder = Path(root).expanduser().absolute() / "engines"
+        self.folder = user_path(root).absolute() / "engines"
         self.limit_bytes = size_in_bytes(
             "TRTLAB_CACHE_SIZE", os.environ.get("TRTLAB_CACHE_SIZE") or _DEFAULT_LIMIT
         )
@@ -178,7 +179,7 @@ def _remove(path: Path) -> bool:
     """Try to remove a file, and say whether it is gone."""
     with suppress(OSError):
         path.unlink()
-    return not path.exists()
+    return not os.path.lexists(path)
 
 
 def _read_entry(path: Path) -> Entry:

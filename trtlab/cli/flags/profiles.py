@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from trtlab.core.dims.ranges import parse_named_ranges
 from trtlab.core.dims.shapes import Shape, parse_shape
 from trtlab.core.errors import InputError
 
@@ -19,9 +20,8 @@ _FLAGS = (
     ("--minShapes", "min", "SPEC", "such as ids:1x8,mask:1x8; for a shape tensor, its values"),
     ("--optShapes", "opt", "SPEC", "the shapes to optimise for"),
     ("--maxShapes", "max", "SPEC", "the largest shapes"),
-    ("--dim", "dim", "NAME=MIN:OPT:MAX", "a symbolic dim's range, such as batch=1:8:32; repeat for each dim"),
+    ("--dim", "dim", "NAME=MIN:OPT:MAX", "ranges by symbolic dim, such as batch=1:8:32,sequence=16:64:128"),
 )
-_ONE_OR_THREE_SIZES = re.compile(r"-?\d+([:,]-?\d+[:,]-?\d+)?")
 
 
 class _KeepOrder(argparse.Action):
@@ -37,6 +37,22 @@ def add_profile_flags(parser: argparse.ArgumentParser) -> None:
         group.add_argument(
             flag, action=_KeepOrder, const=kind, dest="profile_flags", default=[], metavar=metavar, help=text
         )
+
+
+def with_dim_flags_repeated(argv: Sequence[str]) -> list[str]:
+    """Turn `--dim a=1 b=2` into `--dim a=1 --dim b=2`. With `nargs`, --dim would take the model too."""
+    words: list[str] = []
+    for word in argv:
+        if _ends_with_dim(words) and not word.startswith("-") and parse_named_ranges(word):
+            words.append("--dim")
+        words.append(word)
+    return words
+
+
+def _ends_with_dim(words: Sequence[str]) -> bool:
+    if len(words) < 2:
+        return False
+    return words[-2] == "--dim" or words[-1].startswith("--dim=")
 
 
 def profiles_from_flags(flags: Sequence[_Flag]) -> list[dict[str, Any]] | None:
@@ -75,30 +91,32 @@ def _read_profile(index: int, flags: Sequence[_Flag]) -> dict[str, Any]:
     dim_ranges: dict[str, Any] = {}
     for kind, text in flags:
         if kind == "dim":
-            name, sizes = _read_dim(text)
-            if name in dim_ranges:
-                raise _given_twice(index, f"--dim {name}")
-            dim_ranges[name] = sizes
+            for name, sizes in _read_dims(text):
+                if name in dim_ranges:
+                    raise _given_twice(index, f"--dim {name}")
+                dim_ranges[name] = sizes
         else:
             if kind in shapes:
                 raise _given_twice(index, f"--{kind}Shapes")
             shapes[kind] = parse_shape(text)
-    return _input_ranges(index, shapes) | dim_ranges
+    input_ranges = _input_ranges(index, shapes)
+    for name in dim_ranges:
+        if name in input_ranges:
+            raise _given_twice(index, f'the input "{name}"')
+    return input_ranges | dim_ranges
 
 
 def _given_twice(index: int, flag: str) -> InputError:
     return InputError(f"Profile {index} has {flag} twice. Start another with --profile={index + 1}.")
 
 
-def _read_dim(text: str) -> tuple[str, int | tuple[int, ...]]:
-    """The dim's name, and its one size or its (min, opt, max)."""
-    name, _, sizes_text = text.rpartition("=")
-    if not name or not _ONE_OR_THREE_SIZES.fullmatch(sizes_text):
-        raise InputError(f'Cannot read --dim "{text}". Write NAME=MIN:OPT:MAX, such as batch=1:8:32.')
-    sizes = tuple(int(size) for size in re.split("[:,]", sizes_text))
-    if len(sizes) == 1:
-        return name, sizes[0]
-    return name, sizes
+def _read_dims(text: str) -> list[tuple[str, Any]]:
+    ranges = parse_named_ranges(text)
+    if ranges is None:
+        raise InputError(
+            f'Cannot read --dim "{text}". Write NAME=MIN:OPT:MAX, such as batch=1:8:32,sequence=16:64:128.'
+        )
+    return ranges
 
 
 def _input_ranges(index: int, shapes: dict[str, Shape]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from trtlab.core.dims.axes import Axis, dynamic_dims, find_axes, find_links, linked_sizes, shape_at
-from trtlab.core.dims.shapes import Dims, Place, Shape, TensorSpec, expand_wildcards, format_dims, parse_shape
+from trtlab.core.dims.shapes import Dims, Place, Shape, TensorSpec, expand_wildcards, format_dims, parse_dims
 from trtlab.core.errors import InputError, did_you_mean, quoted
 
 _MAX_SIZE = 2**31 - 1
@@ -126,7 +126,7 @@ def _read_integers(value: Any, prefix: str) -> Dims:
     numbers = list(value) if is_collection(value) else [value]
     try:
         if isinstance(value, str):
-            return parse_shape(f"dims:{value}")["dims"]
+            return parse_dims(value)
         return tuple(operator.index(number) for number in numbers)
     except (TypeError, InputError):
         raise InputError(f"{prefix}{value!r} must be made of whole numbers.") from None

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from trtlab.core.dims.axes import Axis, find_axes, find_links
 from trtlab.core.dims.partial_shapes import complete_shape, expand_input_wildcards, is_collection
+from trtlab.core.dims.ranges import split_range, split_whole_profile
 from trtlab.core.dims.shapes import Place, Shape, TensorSpec, format_dims, format_shape, parse_shape
 from trtlab.core.errors import InputError
 
@@ -49,20 +50,13 @@ def resolve_profile(inputs: Sequence[TensorSpec], given: Any, index: int = 0) ->
         given = {name: (given.min[name], given.opt[name], given.max[name]) for name in given.min}
     if not isinstance(given, Mapping):
         raise InputError(f'{subject} must be a dict, such as {{"batch": (1, 8, 32)}}, not {given!r}.')
-    given = expand_input_wildcards(inputs, given)
-
-    specs = {spec.name: spec for spec in inputs}
-    mins = {}
-    opts = {}
-    maxes = {}
-    for name, value in given.items():
-        mins[name], opts[name], maxes[name] = _split_min_opt_max(name, value, specs.get(name), subject)
+    mins, opts, maxes = split_whole_profile(inputs, given, subject) or _split_by_name(inputs, given, subject)
     profile = Profile(
         min=complete_shape(inputs, mins, subject, "min"),
         opt=complete_shape(inputs, opts, subject, "opt"),
         max=complete_shape(inputs, maxes, subject, "max"),
     )
-    _check_order(inputs, profile, given, subject)
+    _check_order(inputs, profile, mins, subject)
     return profile
 
 
@@ -103,26 +97,17 @@ def profiles_holding(profiles: Sequence[Profile], shape: Shape) -> list[int]:
     return holding
 
 
-def _split_min_opt_max(name: str, value: Any, spec: TensorSpec | None, subject: str) -> list[Any]:
-    """The min, opt and max in what the user gave for one name. A single size or shape serves as all three.
-
-    `spec` is the input of that name, or None if it names a dim.
-    """
-    if not is_collection(value):
-        return [value, value, value]
-    parts = list(value)
-    holds_shapes = any(is_collection(part) or isinstance(part, str) for part in parts)
-    if spec is not None and not holds_shapes:
-        if len(parts) == len(spec.slots):
-            return [value, value, value]
-        if len(spec.slots) != 1:
-            raise InputError(
-                f'{subject}, input "{name}": expected three shapes (min, opt, max), each with '
-                f"{len(spec.slots)} numbers as in {format_dims(spec.slots)}, but got {value!r}."
-            )
-    if len(parts) != 3:
-        raise InputError(f'{subject}, "{name}": expected (min, opt, max), but got {value!r}.')
-    return parts
+def _split_by_name(
+    inputs: Sequence[TensorSpec], given: Mapping[str, Any], subject: str
+) -> list[Mapping[str, Any]]:
+    """The min, opt and max shapes of a profile that has a range for each input or dim."""
+    specs = {spec.name: spec for spec in inputs}
+    mins = {}
+    opts = {}
+    maxes = {}
+    for name, value in expand_input_wildcards(inputs, given).items():
+        mins[name], opts[name], maxes[name] = split_range(name, value, specs.get(name), subject)
+    return [mins, opts, maxes]
 
 
 def _check_order(

@@ -22,10 +22,13 @@ _MAX_INPUTS_LISTED = 8
 #: Such as `past.0.key`: the text before the first number, and the text after it.
 _NUMBERED_NAME = re.compile(r"(?P<prefix>[^\d*]+)\d+(?P<suffix>[^*]*)")
 
+#: Such as `8x64`. Python refuses to read a number of thousands of digits.
+_DIMS = r"scalar|-?\d{1,99}(?:\s*[xX×]\s*-?\d{1,99})*"
+
 #: One `NAME:DIMS` of a shape, with the comma after it. The name may be in single or double quotes.
 _SHAPE_ENTRY = re.compile(
     r"""\s*(?:'(?P<single>.+?)'|"(?P<double>.+?)"|(?P<bare>[^,]+?))"""
-    r"""\s*:\s*(?P<dims>scalar|-?\d+(?:\s*[xX×]\s*-?\d+)*)\s*(?:,|$)"""
+    rf"""\s*:\s*(?P<dims>{_DIMS})\s*(?:,|$)"""
 )
 
 
@@ -89,6 +92,13 @@ def format_shape(shape: Mapping[str, Dims], wildcards: bool = True) -> str:
     return ",".join(entries)
 
 
+def parse_dims(text: str) -> Dims:
+    """Read one input's dims, such as `8x64`."""
+    if not re.fullmatch(_DIMS, text.strip().removesuffix(",")):
+        raise InputError(f'Cannot read the dims "{text}". Write them like 8x64.')
+    return tuple(int(dim) for dim in re.findall(r"-?\d+", text))
+
+
 def parse_shape(text: str) -> Shape:
     """Read trtexec's spelling. A name may hold colons, quoted or not (`x:0:4x1x28x28`)."""
     text = text.strip()
@@ -104,7 +114,7 @@ def parse_shape(text: str) -> Shape:
         name = entry["single"] or entry["double"] or entry["bare"]
         if name in shape:
             raise InputError(f'The shape "{text}" names "{name}" twice. Give it once.')
-        shape[name] = tuple(int(dim) for dim in re.findall(r"-?\d+", entry["dims"]))
+        shape[name] = parse_dims(entry["dims"])
         position = entry.end()
     return shape
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import sys
 import tempfile
 import warnings
 from collections.abc import Mapping, Sequence
@@ -13,16 +12,20 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from trtlab.core.errors import InputError, TrtlabError, TrtlabWarning, printable
+from trtlab.capture.console import print_to_stderr
+from trtlab.core.errors import InputError, TrtlabError, TrtlabWarning, first_line
 from trtlab.core.study_data import StudyData
 from trtlab.formats.arrays import read_if_path
 from trtlab.formats.atomic import atomic_write
+from trtlab.formats.source import user_path
 from trtlab.formats.study_file import read_study
 from trtlab.workflows.many.build_result import BuildResult
 from trtlab.workflows.many.builds import Builds
 from trtlab.workflows.many.file_bundle import FileBundle, bundle_model, bundle_plugin
 from trtlab.workflows.many.grid import BuildPlan, is_path, key_of
 from trtlab.workflows.many.job import BuildJob, JobResult
+
+_INTERRUPTED = "Interrupted before this build ended."
 
 
 class BuildTracker:
@@ -46,7 +49,7 @@ class BuildTracker:
         self._job_maker = _JobMaker(models, scratch)
         self._resume_folder: Path | None = None
         if resume is not None:
-            self._resume_folder = Path(resume).expanduser()
+            self._resume_folder = user_path(resume)
         self._plans_by_key: dict[str, list[BuildPlan]] = {}
         self._results_by_label: dict[str, BuildResult] = {}
 
@@ -86,11 +89,16 @@ class BuildTracker:
         for plan in self._plans_by_key[key]:
             self._record(plan, data, error)
 
+    def keep_interrupted(self, key: str, data: StudyData) -> None:
+        """Record the shapes that a job had measured when it was interrupted."""
+        for plan in self._plans_by_key[key]:
+            self._record(plan, data, _INTERRUPTED)
+
     def builds(self) -> Builds:
         """The results so far. A build that has none counts as interrupted."""
         results = []
         for plan in self._plans:
-            unfinished = BuildResult(plan, None, "Interrupted before this build ended.")
+            unfinished = BuildResult(plan, None, _INTERRUPTED)
             results.append(self._results_by_label.get(plan.label, unfinished))
         return Builds(results)
 
@@ -110,7 +118,7 @@ class BuildTracker:
                 file.write(study_file)
         except InputError as failure:
             # The stack level is that of whoever called `explore_many`.
-            warnings.warn(f"{failure} A rerun will build it again.", TrtlabWarning, stacklevel=4)
+            warnings.warn(f"{failure} A rerun will build it again.", TrtlabWarning, stacklevel=5)
 
     def _read_saved_study(self, key: str) -> StudyData | None:
         if self._resume_folder is None:
@@ -129,7 +137,7 @@ class BuildTracker:
         self._results_by_label[plan.label] = result
         if self._progress:
             line = f"[{len(self._results_by_label)}/{len(self._plans)}] {plan.label}: {_status(result)}"
-            print(printable(line), file=sys.stderr, flush=True)
+            print_to_stderr(line)
 
 
 class _JobMaker:
@@ -198,8 +206,8 @@ def _job_key(job: BuildJob) -> str:
 
 
 def _status(result: BuildResult) -> str:
-    if result.error:
-        return f"failed: {result.error.splitlines()[0]}"
+    if result.error is not None:
+        return f"failed: {first_line(result.error)}"
     if result.resumed:
         return "resumed"
     return "done"

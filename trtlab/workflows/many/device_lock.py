@@ -8,13 +8,13 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import filelock
 
 from trtlab.capture.shared.driver import probe
 from trtlab.core.errors import SetupError
+from trtlab.formats.source import user_path
 
 _POLL_SECONDS = 0.1
 
@@ -35,7 +35,7 @@ def lock_one_device(names: Sequence[str]) -> Iterator[int]:
 
     Hold it for the build too, since the builder times kernels. The system frees a dead process's lock.
     """
-    folder = Path(os.environ.get("TRTLAB_LOCK_DIR") or tempfile.gettempdir()).expanduser()
+    folder = user_path(os.environ.get("TRTLAB_LOCK_DIR") or tempfile.gettempdir())
     locks = [filelock.FileLock(folder / f"trtlab-{name}.lock", timeout=0, mode=0o666) for name in names]
     index = 0
     while not _try_to_acquire(locks[index]):

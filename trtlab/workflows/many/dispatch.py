@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, as_completed
 
 from trtlab.workflows.many.device_lock import device_names
-from trtlab.workflows.many.job import BuildJob, JobResult, run_job
+from trtlab.workflows.many.job import BuildJob, JobResult, run_job, run_job_on_executor
 
 
 def run_jobs(jobs: Mapping[str, BuildJob], executor: Executor | None) -> Iterator[tuple[str, JobResult]]:
@@ -46,7 +46,7 @@ def _run_on_executor(jobs: Mapping[str, BuildJob], executor: Executor) -> Iterat
     try:
         for key, job in jobs.items():
             try:
-                future = executor.submit(run_job, job)
+                future = executor.submit(run_job_on_executor, job)
             except Exception as error:  # noqa: BLE001 - Each executor has its own errors.
                 yield key, _unfinished(error)
             else:

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
 
-from trtlab.core.errors import InputError, Interrupted
+from trtlab.capture.client.termination import stop_signals_as_interrupt
+from trtlab.core.errors import InputError, interrupted_with
 from trtlab.formats.atomic import check_writable
+from trtlab.formats.scratch import ScratchFolder
+from trtlab.formats.source import user_path
 from trtlab.workflows.many.build_tracker import BuildTracker
 from trtlab.workflows.many.builds import Builds
 from trtlab.workflows.many.dispatch import run_jobs
 from trtlab.workflows.many.grid import BuildPlan, named_models, plans_of
 
 
+@stop_signals_as_interrupt()
 def explore_many(
     models: Any,
     grid: Mapping[str, Iterable[Any]] | Iterable[Mapping[str, Any]] | None = None,
@@ -38,7 +41,7 @@ def explore_many(
         progress: Whether to print a line as each build ends.
         options: Arguments of `explore` for all builds. `accuracy` is on for ONNX models unless it is False.
 
-    After Ctrl-C, the exception's `study` holds the `Builds` so far.
+    After Ctrl-C or SIGTERM, the exception's `study` holds the `Builds` so far.
     """
     models_by_name = named_models(models)
     plans = plans_of(models_by_name, grid, options)
@@ -47,17 +50,22 @@ def explore_many(
             "executor must be a concurrent.futures.Executor. With Dask, give client.get_executor()."
         )
     if resume is not None:
-        _check_resumable(Path(resume), plans)
-    with tempfile.TemporaryDirectory(prefix="trtlab-many-") as scratch:
-        tracker = BuildTracker(models_by_name, plans, Path(scratch), resume, progress)
+        _check_resumable(user_path(resume), plans)
+    with ScratchFolder() as scratch:
+        tracker = BuildTracker(models_by_name, plans, scratch, resume, progress)
+        unfinished: list[str] = []
         try:
             jobs = tracker.pending_jobs(send_files=executor is not None)
+            unfinished = list(jobs)
             for key, result in run_jobs(jobs, executor):
                 tracker.receive(key, result)
-        except KeyboardInterrupt:
-            interrupted = Interrupted("Interrupted. This exception's `study` holds the builds so far.")
-            interrupted.study = tracker.builds()
-            raise interrupted from None
+                unfinished.remove(key)
+        except KeyboardInterrupt as interrupt:
+            # Only a build in this thread is interrupted, and there they run in order.
+            partial = getattr(interrupt, "study", None)
+            if executor is None and partial is not None and partial.data.measurements:
+                tracker.keep_interrupted(unfinished[0], partial.data)
+            raise interrupted_with(interrupt, tracker.builds(), "the builds so far") from None
     return tracker.builds()
 
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from trtlab.capture.shared.cache import cache_key
 from trtlab.capture.source import open_source
 from trtlab.core.errors import InputError
+from trtlab.formats.source import read_head, user_path
 
 
 class FileBundle(NamedTuple):
@@ -50,9 +52,10 @@ def bundle_model(model: Any, scratch: Path) -> FileBundle:
 
 
 def bundle_plugin(plugin: Any) -> FileBundle:
-    path = Path(plugin).expanduser().absolute()
-    if not path.is_file():
+    path = user_path(plugin).absolute()
+    if not os.path.isfile(path):  # noqa: PTH113 (it is False, and no error, for a name too long)
         raise InputError(f'There is no plugin file "{plugin}". Give the path of a library or a Python file.')
+    read_head(plugin)  # Refuses a file that cannot be read.
     return FileBundle({path.name: path}, cache_key([path]))
 
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from trtlab.api import explore
-from trtlab.core.errors import TrtlabError
+from trtlab.capture.client.termination import exit_now, stop_signals_as_interrupt
+from trtlab.core.errors import Terminated, TrtlabError
+from trtlab.formats.scratch import ScratchFolder
 from trtlab.workflows.many.device_lock import device_names, lock_one_device
 from trtlab.workflows.many.file_bundle import FileBundle
 
@@ -30,8 +31,7 @@ class JobResult(NamedTuple):
 
 def run_job(job: BuildJob) -> JobResult:
     """A failed build is returned and not raised, so that no executor retries it."""
-    with tempfile.TemporaryDirectory(prefix="trtlab-job-") as folder_name:
-        folder = Path(folder_name)
+    with ScratchFolder() as folder:
         model_folder = folder / "model"
         model = job.model.unpack(model_folder)
         options = _options_with_files(job, folder)
@@ -48,6 +48,15 @@ def run_job(job: BuildJob) -> JobResult:
         study_path = folder / "study.trtlab"
         study.save(study_path)
         return JobResult(study_path.read_bytes(), message)
+
+
+def run_job_on_executor(job: BuildJob) -> JobResult:
+    """A process pool's worker must die of SIGTERM. It would pass the exception on, and take the next job."""
+    try:
+        with stop_signals_as_interrupt():
+            return run_job(job)
+    except Terminated as terminated:
+        exit_now(int(terminated.code or 0))
 
 
 def _options_with_files(job: BuildJob, folder: Path) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from trtlab.core.errors import first_line
 from trtlab.views.names import printable
 from trtlab.views.numbers import counted
 from trtlab.views.text.summary import table_lines
@@ -19,7 +20,7 @@ def builds_text(tradeoff: Tradeoff, errors: Mapping[str, str]) -> str:
     if tradeoff.points:
         blocks.append(_source_lines(tradeoff.points))
         blocks.append(table_lines(tradeoff_table(tradeoff)))
-    failures = [f"{build}: {error.splitlines()[0]}" for build, error in errors.items()]
+    failures = [f"{build}: {first_line(error)}" for build, error in errors.items()]
     blocks.append(bullet_block(f"{counted(len(failures), 'build')} failed", failures))
     blocks.append(notices_block(_notices(tradeoff.points)))
     return join_blocks(blocks)
