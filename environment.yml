@@ -13,6 +13,8 @@ dependencies:
   - ml_dtypes!=0.7.0  # As in pyproject.toml, for its slow import.
   - onnxruntime=*=*cpu*
   - pandas
+  - charset-normalizer
+  - pillow
   - matplotlib-base
   - ipywidgets
   - anywidget

@@ -35,6 +35,10 @@ class BuildRequest(Struct, frozen=True):
     traced: bool = False
     #: The types of the model's own Q/DQ nodes.
     quantized: tuple[str, ...] = ()
+    #: The 16-bit float types that the model itself holds, such as FP16.
+    half_types: tuple[str, ...] = ()
+    #: What the model has that only a strongly typed network builds, such as "Attention nodes".
+    strong_typing_needs: tuple[str, ...] = ()
     #: The inputs whose data decides some tensor's size.
     sizing: tuple[str, ...] = ()
     #: If there are any, the model is quantized to INT8 on these batches.

@@ -45,6 +45,7 @@ from trtlab.core.layers import Layer
 from trtlab.core.measurements import Measurement
 from trtlab.core.options.settings import MeasureSettings
 from trtlab.core.study_data import Build
+from trtlab.formats.messages.grouping import group_messages
 from trtlab.network.feeds import Feeds, make_feeds
 
 if TYPE_CHECKING:
@@ -65,6 +66,7 @@ class Service:
         self._timeline = Timeline(listener)
         self._reference_sessions: dict[Path, Any] = {}
         self._kernels: KernelCache | None = None
+        self._is_cpu = True
 
     def start(self, job: Job) -> tuple[Choice, Environment]:
         driver = Driver() if job.backend == "cpu" else probe()
@@ -74,6 +76,7 @@ class Service:
 
             return choice, cpu_environment()
 
+        self._is_cpu = False
         trt = _import_runtime(choice.backend)
         self._api = Api(trt)
         self._log = Log(trt)
@@ -113,6 +116,7 @@ class Service:
             self._session = session
             self._bind = partial(BoundEngine, session)
             del plan  # So that the timeline's last sample of the load does not count it.
+        self._report_warnings()
         return session.loaded, replace(self._environment, unsupported_device=session.unsupported_device)
 
     def load_model(self, path: Path, profiles: tuple[Profile, ...], scratch: Path) -> Loaded:
@@ -130,6 +134,7 @@ class Service:
         layers_before = self._session.layers
         measurement = self._run_passes(request, settings, passes)
         self._timeline.mark("run")
+        self._report_warnings()
         if self._session.layers == layers_before:
             return Measured(measurement)
         return Measured(measurement, self._session.layers)
@@ -170,6 +175,14 @@ class Service:
             driver=self._nvml.driver_version(),
             cuda_binding=self._cuda.name,
         )
+
+    def _report_warnings(self) -> None:
+        """Give the study TensorRT's new warnings. Each error was either raised, or provoked and got over."""
+        if self._is_cpu:
+            return
+        warnings = [message for message in self._log.take_messages() if message.severity == "warning"]
+        if warnings:
+            self._listener.messages(group_messages(warnings))
 
     def _run_passes(
         self, request: RunRequest, settings: MeasureSettings, passes: Sequence[ShapePass]

@@ -13,7 +13,7 @@ import pytest
 
 from trtlab.capture.worker.tensorrt.buffers import Buffers
 from trtlab.capture.worker.tensorrt.callbacks import Log
-from trtlab.capture.worker.tensorrt.compat import Api
+from trtlab.capture.worker.tensorrt.compat import Api, ContextOptions
 from trtlab.capture.worker.tensorrt.engine import (
     deserialize,
     engine_memory,
@@ -82,7 +82,8 @@ class Rig:
         self.meter = SimpleNamespace(allocate=allocate, free=lambda _: None, step=nullcontext)
 
     def execution(self):
-        return Execution(self.api, self.log, self.cuda, Buffers(self.cuda, self.meter), self.engine, [None])
+        buffers = Buffers(self.cuda, self.meter)
+        return Execution(self.api, self.log, self.cuda, buffers, self.engine, ContextOptions())
 
     def bound(self, profile=0):
         execution = self.execution()

@@ -10,6 +10,8 @@ from typing import Any
 
 from trtlab.capture.shared.events import Listener, Progress
 from trtlab.core.dims.shapes import Dims
+from trtlab.core.messages import Message
+from trtlab.formats.messages.reading import logged_message
 
 OUT_OF_MEMORY = re.compile("out ?of ?memory", re.I)
 #: Where in TensorRT's own source a message was logged, which is of no use to a user.
@@ -17,6 +19,7 @@ _SOURCE_LOCATION = re.compile(r" In \S+ at (?:/|[A-Z]:)\S+:\d+")
 #: A failed condition on shapes. 8.6 names the file, 10 only the failed instruction, and later releases both.
 _SHAPE_FAULT = re.compile(r"shapeMachine|\bInstruction: [A-Z]")
 _SECONDS_BETWEEN_STEP_REPORTS = 0.1
+_SEVERITIES = {"E": "error", "W": "warning"}
 
 
 class Log:
@@ -28,7 +31,10 @@ class Log:
     def __init__(self, trt: Any) -> None:
         #: Each message, after the letter of its severity.
         self._lines: list[tuple[str, str]] = []
+        #: The warnings and errors that `take_messages` has not given yet. `clear` leaves them.
+        self._untaken: list[tuple[str, str]] = []
         lines = self._lines
+        untaken = self._untaken
         letters = {
             int(trt.ILogger.Severity.INTERNAL_ERROR): "E",
             int(trt.ILogger.Severity.ERROR): "E",
@@ -42,6 +48,8 @@ class Log:
                 if letter:
                     lines.append((letter, message.strip()))
                     sys.stderr.write(f"[TRT] [{letter}] {message.rstrip()}\n")
+                if letter in _SEVERITIES:
+                    untaken.append((letter, message))
 
         self.logger = Logger()
 
@@ -51,6 +59,12 @@ class Log:
     def messages(self, letters: str) -> list[str]:
         """What was logged at those levels (E, W, I) since `clear`."""
         return [_SOURCE_LOCATION.sub("", message) for letter, message in self._lines if letter in letters]
+
+    def take_messages(self) -> list[Message]:
+        """The warnings and errors since this was last called, in order."""
+        taken = self._untaken.copy()
+        del self._untaken[: len(taken)]
+        return [logged_message(_SEVERITIES[letter], text) for letter, text in taken]
 
     def cause(self) -> str:
         """The first error since `clear`, which later ones only echo."""

@@ -2,10 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from trtlab.core.dims.shapes import Dims
 from trtlab.core.errors import SetupError
+
+
+class ContextOptions(NamedTuple):
+    """What TensorRT-RTX makes an execution context with. Other runtimes have neither."""
+
+    runtime_config: Any = None
+    #: Holds the compiled kernels, which all the contexts share.
+    runtime_cache: Any = None
 
 
 class Api:
@@ -34,6 +42,7 @@ class Api:
         self.has_streaming = hasattr(trt.ICudaEngine, "streamable_weights_size")
         self.has_streaming_budget = hasattr(trt.ICudaEngine, "weight_streaming_budget_v2")
         self.has_validity_check = hasattr(trt.Runtime, "get_engine_validity")
+        self.has_parser_node_names = hasattr(getattr(trt, "ParserError", None), "node_name")
         #: TensorRT 8 parses a later opset as if it were this one, and gives no warning.
         self.newest_opset = None if self.has_strong_types else 17
         #: TensorRT-RTX times no tactics as it builds, and compiles its kernels when the engine runs.
@@ -64,14 +73,11 @@ class Api:
             return self.trt.IGpuAsyncAllocator
         return self.trt.IGpuAllocator
 
-    def context_options(self, engine: Any, timed: bool = True) -> list[Any]:
-        """What `create_context` needs: [runtime config, runtime cache] on TensorRT-RTX, and else nothing.
-
-        Keep the list while the contexts live, since they share the cache's compiled kernels.
-        """
+    def context_options(self, engine: Any, timed: bool = True) -> ContextOptions:
+        """What `create_context` needs. Keep it for as long as the contexts live."""
         trt = self.trt
         if not self.compiles_at_run_time:
-            return []
+            return ContextOptions()
         runtime_config = engine.create_runtime_config()
         runtime_config.set_execution_context_allocation_strategy(
             trt.ExecutionContextAllocationStrategy.USER_MANAGED
@@ -82,13 +88,12 @@ class Api:
             runtime_config.dynamic_shapes_kernel_specialization_strategy = eager
         cache = runtime_config.create_runtime_cache()
         runtime_config.set_runtime_cache(cache)
-        return [runtime_config, cache]
+        return ContextOptions(runtime_config, cache)
 
-    def create_context(self, engine: Any, options: list[Any]) -> Any:
+    def create_context(self, engine: Any, options: ContextOptions) -> Any:
         """An execution context whose activation memory the caller provides, or None."""
         if self.compiles_at_run_time:
-            runtime_config = options[0]
-            return engine.create_execution_context(runtime_config)
+            return engine.create_execution_context(options.runtime_config)
         if self.has_shape_memory:
             return engine.create_execution_context(self.trt.ExecutionContextAllocationStrategy.USER_MANAGED)
         return engine.create_execution_context_without_device_memory()
@@ -100,7 +105,7 @@ class Api:
         """
         if self.has_shape_memory:
             return True
-        context = self.create_context(engine, [])
+        context = self.create_context(engine, ContextOptions())
         return context is not None and context.active_optimization_profile == 0
 
     def set_activation_memory(self, context: Any, address: int, size: int) -> None:

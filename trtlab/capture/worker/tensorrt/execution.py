@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from trtlab.capture.worker.cuda.interface import Cuda
 from trtlab.capture.worker.tensorrt.buffers import Buffers, as_bytes
 from trtlab.capture.worker.tensorrt.callbacks import Log, output_allocator
-from trtlab.capture.worker.tensorrt.compat import Api
+from trtlab.capture.worker.tensorrt.compat import Api, ContextOptions
 from trtlab.capture.worker.tensorrt.engine import io_specs
 from trtlab.capture.worker.tensorrt.layouts import Layout
 from trtlab.core.dims.shapes import Dims, Shape, TensorSpec, format_dims, format_shape
@@ -35,7 +35,7 @@ class Execution:
         cuda: Cuda,
         buffers: Buffers,
         engine: Any,
-        options: list[Any],
+        options: ContextOptions,
         attach: Callable[[Any], None] | None = None,
     ) -> None:
         """`attach` gives each new context its profiler or debug listener. A timed context has none."""

@@ -164,7 +164,7 @@ class TensorRTSession:
             return None
         if kernels is None:
             return False
-        return kernels.load_into(self._options[1])
+        return kernels.load_into(self._options.runtime_cache)
 
     def _what_changes(self, profile: int, shape: Shape) -> str | None:
         """What a first run at this shape would follow, or None if the shape is bound already."""
