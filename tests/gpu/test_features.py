@@ -193,14 +193,14 @@ def test_running_out_of_memory_keeps_the_shapes_already_measured(backend):
     assert "[TRT]" in caught.value.log
 
 
-def test_another_process_on_the_gpu_is_flagged(backend):
+def test_an_idle_process_on_the_gpu_is_not_flagged(backend):
     with Runner(models.relu(), backend=backend) as other:
         other.start()
         study = trtlab.explore(models.relu(), shapes=[{"batch": 1}], backend=backend, optimization_level=0)
     if study.latency.other_processes.isna().all():
         pytest.skip("NVML cannot see processes here")
-    assert study.latency.other_processes[0] >= 1
-    assert any("Another process" in notice for notice in study.notices)
+    assert study.latency.other_processes[0] == 0
+    assert not any("Another process" in notice for notice in study.notices)
 
 
 def test_a_cache_hit_builds_nothing_and_closing_gives_all_memory_back(backend, level):

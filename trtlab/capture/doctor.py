@@ -8,10 +8,10 @@ from importlib import metadata
 
 from msgspec import Struct
 
+from trtlab.capture.client.process import WorkerProcess
 from trtlab.capture.runner import Runner
 from trtlab.capture.shared.backends import (
     BINDINGS,
-    INSTALL,
     MODULES,
     Job,
     choose,
@@ -19,9 +19,12 @@ from trtlab.capture.shared.backends import (
     is_installed,
 )
 from trtlab.capture.shared.driver import Driver, probe
+from trtlab.capture.shared.events import Listener
+from trtlab.capture.shared.install_advice import cuda_bindings_command, how_to_install, onnxruntime_fault
 from trtlab.core.environment import RUNTIME_NAMES
 from trtlab.core.errors import TrtlabError
-from trtlab.core.options.settings import BuildSettings
+from trtlab.core.monitor import memory_monitor
+from trtlab.core.options.settings import BuildSettings, MeasureSettings
 from trtlab.core.version import __version__
 from trtlab.network import samples
 
@@ -43,18 +46,19 @@ def check_machine() -> Iterator[Finding]:
         yield Finding("broken", "GPU", str(error))
     if driver is not None:
         yield from _check_gpus(driver)
-    yield _check_bindings()
+    yield from _check_bindings(driver or Driver())
     installed = installed_runtimes()
     has_gpu = driver is not None and bool(driver.gpus)
-    for backend in MODULES:
-        if backend in installed:
-            yield _try_runtime(backend, has_gpu)
+    runtimes = {}
+    for backend in (*MODULES, "cpu"):
+        if backend in installed or backend == "cpu":
+            runtimes[backend] = _try_runtime(backend, has_gpu)
         else:
-            yield Finding(
-                "missing", RUNTIME_NAMES[backend], f"not installed. To add it, run {INSTALL[backend]}."
-            )
-    yield _try_runtime("cpu", has_gpu=False)
-    yield _check_auto_backend(driver, installed)
+            advice = f"not installed. To add it, {how_to_install(backend, driver or Driver())}."
+            runtimes[backend] = Finding("missing", RUNTIME_NAMES[backend], advice)
+        yield runtimes[backend]
+    yield from _check_onnxruntime_packages()
+    yield _check_auto_backend(driver, installed, runtimes)
 
 
 def _check_gpus(driver: Driver) -> Iterator[Finding]:
@@ -66,13 +70,56 @@ def _check_gpus(driver: Driver) -> Iterator[Finding]:
         yield Finding("missing", "GPU", f"{driver.absence}. {advice}")
 
 
-def _check_bindings() -> Finding:
-    installed = [_with_version(name) for name, module in BINDINGS.items() if is_installed(module)]
+def _check_bindings(driver: Driver) -> Iterator[Finding]:
+    """With a GPU, each installed binding makes each kind of call, in a worker of its own."""
+    subject = "CUDA binding"
+    installed = [name for name, module in BINDINGS.items() if is_installed(module)]
     if not installed:
-        return Finding(
-            "missing", "CUDA binding", "running an engine needs one. Run `pip install cuda-bindings`."
+        yield Finding(
+            "missing", subject, f"running an engine needs one. Run {cuda_bindings_command(driver)}."
         )
-    return Finding("ok", "CUDA binding", ", ".join(installed))
+        return
+    if not driver.gpus:
+        yield Finding("ok", subject, ", ".join(_with_version(name) for name in installed))
+        return
+
+    calls = "copies, events and a CUDA graph"
+    if "cuda-bindings" not in installed:
+        calls = "copies and events"
+        yield Finding("missing", "CUDA graphs", f"PyCUDA has none. Run {cuda_bindings_command(driver)}.")
+    nvml_answers = []
+    for binding in installed:
+        worker = WorkerProcess(Listener(), memory_monitor())
+        try:
+            nvml_answers.append(worker.calls.check_binding(binding))
+            finding = Finding("ok", subject, f"{_with_version(binding)} ran {calls}")
+        except TrtlabError as error:
+            finding = Finding("broken", subject, str(error))
+        finally:
+            worker.stop()
+        yield finding
+    if nvml_answers:
+        yield _describe_nvml(nvml_answers[0])
+
+
+def _describe_nvml(driver_version: str | None) -> Finding:
+    if driver_version is None:
+        return Finding(
+            "missing",
+            "NVML",
+            "it gives no clocks, so throttling and other processes may go unseen. That is usual on Jetson; "
+            "elsewhere, check that `nvidia-smi` works.",
+        )
+    return Finding("ok", "NVML", f"driver {driver_version} reports the GPU's clocks")
+
+
+def _check_onnxruntime_packages() -> Iterator[Finding]:
+    subject = "ONNX Runtime's package"
+    fault = onnxruntime_fault()
+    if fault is not None:
+        yield Finding("broken", subject, fault)
+    elif not is_installed("onnxruntime"):
+        yield Finding("missing", subject, "not installed. Run `pip install onnxruntime`.")
 
 
 def _with_version(package: str) -> str:
@@ -83,7 +130,7 @@ def _with_version(package: str) -> str:
 
 
 def _try_runtime(backend: str, has_gpu: bool) -> Finding:
-    """Build a small model, and run it too unless that takes a GPU that is not there."""
+    """Build a small model, and measure it too unless that takes a GPU that is not there."""
     name = RUNTIME_NAMES[backend]
     can_run = has_gpu or backend == "cpu"
     model = samples.resnet(blocks=(1,), width=8, side=16)
@@ -97,6 +144,9 @@ def _try_runtime(backend: str, has_gpu: bool) -> Finding:
             if can_run:
                 runner.load()
                 runner.infer({"batch": 1})
+                graphs = has_gpu and is_installed(BINDINGS["cuda-bindings"])
+                measuring = MeasureSettings(transfers=has_gpu, cuda_graph=graphs, iterations=3, brief=True)
+                runner.measure({"batch": 1}, settings=measuring)
     except TrtlabError as error:
         if can_run:
             return Finding("broken", name, str(error))
@@ -111,7 +161,7 @@ def _try_runtime(backend: str, has_gpu: bool) -> Finding:
     return Finding("ok", name, text)
 
 
-def _check_auto_backend(driver: Driver | None, installed: list[str]) -> Finding:
+def _check_auto_backend(driver: Driver | None, installed: list[str], runtimes: dict[str, Finding]) -> Finding:
     subject = "The auto backend"
     if driver is None:
         return Finding("broken", subject, "stops until the driver is mended. `--backend cpu` still works.")
@@ -119,6 +169,8 @@ def _check_auto_backend(driver: Driver | None, installed: list[str]) -> Finding:
         backend = choose(Job(), driver, installed).backend
     except TrtlabError as error:
         return Finding("broken", subject, str(error))
+    if runtimes[backend].status == "broken":
+        return Finding("broken", subject, f"stops until {RUNTIME_NAMES[backend]} is mended")
     if backend == "cpu":
         return Finding("ok", subject, "uses the CPU with ONNX Runtime, whose timings are not TensorRT's")
     return Finding("ok", subject, f"uses {RUNTIME_NAMES[backend]}")

@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from trtlab.capture.shared.driver import Driver
+from trtlab.capture.shared.install_advice import how_to_install
 from trtlab.core.environment import RUNTIME_NAMES
 from trtlab.core.errors import InputError, SetupError
 
@@ -16,11 +17,6 @@ from trtlab.core.errors import InputError, SetupError
 MODULES = {"tensorrt": "tensorrt", "rtx": "tensorrt_rtx"}
 #: The module of each CUDA binding, in order of preference.
 BINDINGS = {"pycuda": "pycuda", "cuda-bindings": "cuda.bindings"}
-#: The command that installs each backend.
-INSTALL = {
-    "tensorrt": "`pip install tensorrt cuda-bindings`",
-    "rtx": "`pip install tensorrt-rtx cuda-bindings`",
-}
 
 
 class Job(Struct, frozen=True):
@@ -88,8 +84,8 @@ def _requested_backend(job: Job) -> str:
 def _first_installed(driver: Driver, installed: Sequence[str]) -> str:
     if not installed:
         raise SetupError(
-            f"There is a GPU ({driver.gpus[0].name}), but TensorRT is not installed. Run "
-            f"{INSTALL['tensorrt']}, or choose the cpu backend to measure on the CPU."
+            f"There is a GPU ({driver.gpus[0].name}), but TensorRT is not installed. To add it, "
+            f"{how_to_install('tensorrt', driver)}. Or choose the cpu backend to measure on the CPU."
         )
     return installed[0]
 
@@ -109,7 +105,7 @@ def _check_usable(backend: str, job: Job, driver: Driver, installed: Sequence[st
         problem = f"{name} is not installed"
         if not driver.gpus:
             problem += ", and only it can build with no GPU"
-        raise SetupError(f"{problem}. Run {INSTALL[backend]}.")
+        raise SetupError(f"{problem}. To add it, {how_to_install(backend, driver)}.")
     if driver.gpus and job.device >= len(driver.gpus):
         listed = ", ".join(f"{index} ({gpu.name})" for index, gpu in enumerate(driver.gpus))
         raise InputError(f"There is no device {job.device}. The devices are: {listed}.")

@@ -17,7 +17,7 @@ _ERROR_NO_DEVICE = 100
 _ATTRIBUTE_COMPUTE_MAJOR = 75
 _ATTRIBUTE_COMPUTE_MINOR = 76
 
-_LIBRARY = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
+LIBRARY = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 _MEND = (
     "Check that `nvidia-smi` works; after a driver update, reboot. In a container, start it with "
     "`--gpus all`. To measure on the CPU instead, choose the cpu backend."
@@ -42,7 +42,7 @@ class Driver(Struct, frozen=True):
 def probe() -> Driver:
     """The GPUs that CUDA sees. Having none is no error, but a driver that fails is."""
     try:
-        cuda = ctypes.CDLL(_LIBRARY)
+        cuda = ctypes.CDLL(LIBRARY)
     except OSError as error:
         if any(Path("/dev").glob("nvidia[0-9]*")):
             raise SetupError(

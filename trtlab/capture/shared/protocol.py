@@ -81,6 +81,12 @@ class WorkerCalls(Protocol):
     def start(self, job: Job) -> tuple[Choice, Environment]:
         """Choose a runtime, import it, open the device and load the plugins."""
 
+    def check_binding(self, binding: str) -> str | None:
+        """Make each kind of CUDA and NVML call on the first GPU. Gives NVML's version of the driver, if any.
+
+        It needs no `start`, and so no runtime.
+        """
+
     def newest_opset(self) -> int | None:
         """The newest ONNX opset that the parser knows, or None if trtlab knows of no limit."""
 

@@ -6,8 +6,8 @@ GPU worker's memory.
 
 from __future__ import annotations
 
-import importlib
 import platform
+import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -17,8 +17,6 @@ from msgspec.structs import replace
 
 from trtlab.capture.shared.backends import (
     BINDINGS,
-    INSTALL,
-    MODULES,
     Choice,
     Job,
     choose,
@@ -31,16 +29,21 @@ from trtlab.capture.shared.driver import Driver, probe
 from trtlab.capture.shared.events import Listener
 from trtlab.capture.shared.protocol import BuildRequest, Loaded, Measured, RunRequest
 from trtlab.capture.worker.cpu.reference import reference_outputs
-from trtlab.capture.worker.cuda.interface import Cuda, choose_binding
+from trtlab.capture.worker.cuda.interface import choose_binding
 from trtlab.capture.worker.cuda.nvml import Nvml
+from trtlab.capture.worker.cuda.opening import open_cuda, try_calls, try_graph
 from trtlab.capture.worker.meter import GpuMeter, Timeline
 from trtlab.capture.worker.tensorrt.callbacks import Log
 from trtlab.capture.worker.tensorrt.compat import Api
+from trtlab.capture.worker.tensorrt.importing import (
+    check_cuda_version,
+    explaining_cuda_failure,
+    import_runtime,
+)
 from trtlab.capture.worker.tensorrt.plugins import load_plugin
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import Dims, Shape
-from trtlab.core.environment import RUNTIME_NAMES, Environment
-from trtlab.core.errors import SetupError
+from trtlab.core.environment import Environment
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import Measurement
 from trtlab.core.options.settings import MeasureSettings
@@ -77,16 +80,31 @@ class Service:
             return choice, cpu_environment()
 
         self._is_cpu = False
-        trt = _import_runtime(choice.backend)
+        trt = import_runtime(choice.backend, driver)
         self._api = Api(trt)
         self._log = Log(trt)
+        self._explaining_cuda_failure = partial(explaining_cuda_failure, choice.backend, self._log, driver)
         trt.init_libnvinfer_plugins(self._log.logger, "")
         self._environment = _describe_machine(choice.backend, trt.__version__, driver, job.device)
         builds_without_gpu = job.build_only and self._api.compiles_at_run_time
         if driver.gpus and not builds_without_gpu:
-            self._open_device(job.device, driver.gpus[job.device].pci_bus_id)
+            check_cuda_version(choice.backend, trt, driver)
+            self._open_device(job, driver)
         self._plugins = [load_plugin(trt, path) for path in job.plugins]
         return choice, self._environment
+
+    def check_binding(self, binding: str) -> str | None:
+        driver = probe()
+        nvml = Nvml(driver.gpus[0].pci_bus_id)
+        cuda = open_cuda(binding, 0, driver)
+        try_calls(cuda, driver)
+        if is_installed(BINDINGS["cuda-bindings"]):
+            try_graph(cuda, driver)
+        nvml.own_bytes()
+        nvml.saw_others_work(time.time())
+        if nvml.state().sm_clock_mhz is None:
+            return None
+        return nvml.driver_version()
 
     def newest_opset(self) -> int | None:
         return self._api.newest_opset
@@ -94,7 +112,7 @@ class Service:
     def build(self, request: BuildRequest) -> Build:
         from trtlab.capture.worker.tensorrt.building.builder import build_engine
 
-        with self._timeline.sampling_during("build"):
+        with self._timeline.sampling_during("build"), self._explaining_cuda_failure():
             return build_engine(self._api, self._log, self._listener, request)
 
     def load_engine(
@@ -105,7 +123,7 @@ class Service:
         from trtlab.capture.worker.tensorrt.kernel_cache import KernelCache
         from trtlab.capture.worker.tensorrt.session import Device, TensorRTSession
 
-        with self._timeline.sampling_during("load"):
+        with self._timeline.sampling_during("load"), self._explaining_cuda_failure():
             plan = read_plan(path)
             if cached_as is not None and self._api.compiles_at_run_time:
                 self._kernels = KernelCache(plan, cached_as, self._environment)
@@ -164,9 +182,12 @@ class Service:
     def trace(self, request: RunRequest) -> dict[str, Dims]:
         return self._tracer.trace(request.profile, request.shape, _feeds_for(request))
 
-    def _open_device(self, device: int, pci_bus_id: str | None) -> None:
+    def _open_device(self, job: Job, driver: Driver) -> None:
+        pci_bus_id = driver.gpus[job.device].pci_bus_id
         self._nvml = Nvml(pci_bus_id)  # It must see the GPU's processes before this one is among them.
-        self._cuda = _open_cuda(device)
+        self._cuda = open_cuda(choose_binding(driver), job.device, driver)
+        if not job.build_only:
+            try_calls(self._cuda, driver)
         self._meter = GpuMeter(self._cuda, self._nvml, self._listener)
         self._timeline = Timeline(self._listener, self._meter)
         self._environment = replace(
@@ -212,34 +233,3 @@ def _describe_machine(backend: str, version: str, driver: Driver, device: int) -
         device_memory_bytes=gpu.memory_bytes,
         cuda=driver.cuda,
     )
-
-
-def _import_runtime(backend: str) -> Any:
-    try:
-        return importlib.import_module(MODULES[backend])
-    except (ImportError, OSError, RuntimeError) as error:
-        raise SetupError(
-            f"{RUNTIME_NAMES[backend]} is installed but does not load ({error}). Put its libraries on the "
-            f"library path, or install it again with {INSTALL[backend]}."
-        ) from None
-
-
-def _open_cuda(device: int) -> Cuda:
-    binding = choose_binding()
-    try:
-        if binding == "pycuda":
-            from trtlab.capture.worker.cuda.with_pycuda import PyCuda
-
-            return PyCuda(device)
-        from trtlab.capture.worker.cuda.with_bindings import CudaBindings
-
-        return CudaBindings(device)
-    except Exception as error:  # noqa: BLE001 (each package has errors of its own)
-        (other,) = BINDINGS.keys() - {binding}
-        way_out = f"set TRTLAB_CUDA={other}"
-        if not is_installed(BINDINGS[other]):
-            way_out = f"install {other} and {way_out}"
-        raise SetupError(
-            f"{binding} cannot open device {device} ({error}). If the GPU is not full, install a build for "
-            f"this driver's CUDA version, or {way_out}."
-        ) from None

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trtlab.capture.shared.backends import BINDINGS, is_installed
+from trtlab.capture.shared.driver import Driver
+from trtlab.capture.shared.install_advice import cuda_bindings_command
 from trtlab.core.dtypes import format_bytes
 from trtlab.core.errors import RunError, SetupError
 from trtlab.core.options.checks import one_of
@@ -36,7 +38,7 @@ class Cuda(Protocol):
         """Waits for `end`."""
 
 
-def choose_binding() -> str:
+def choose_binding(driver: Driver) -> str:
     """The one named in TRTLAB_CUDA, or else PyCUDA where it is installed, or else cuda-bindings."""
     forced = os.environ.get("TRTLAB_CUDA")
     if forced:
@@ -48,7 +50,7 @@ def choose_binding() -> str:
     for name in candidates:
         if is_installed(BINDINGS[name]):
             return name
-    raise SetupError(f"{problem}, and running an engine needs one. Run `pip install cuda-bindings`.")
+    raise SetupError(f"{problem}, and running an engine needs one. Run {cuda_bindings_command(driver)}.")
 
 
 def out_of_memory(size: int, free: int, total: int) -> RunError:

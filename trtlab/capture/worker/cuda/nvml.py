@@ -64,6 +64,18 @@ class Nvml:
             other_processes=other_processes,
         )
 
+    def saw_others_work(self, since: float) -> bool:
+        """Whether NVML has sampled work of another running process after the Unix time `since`."""
+        samples = self._query("nvmlDeviceGetProcessUtilization", int(since * 1e6)) or ()
+        working = {sample.pid for sample in samples if sample.smUtil}
+        working &= self._bytes_by_pid().keys()
+        if self._pid in (None, _UNKNOWN_PID):
+            return len(working) > 1
+        return bool(working - {self._pid})
+
+    def has_mps_clients(self) -> bool:
+        return bool(self._query("nvmlDeviceGetMPSComputeRunningProcesses"))
+
     def _bytes_by_pid(self) -> dict[int, int | None]:
         processes = self._query("nvmlDeviceGetComputeRunningProcesses") or ()
         return {process.pid: process.usedGpuMemory for process in processes}

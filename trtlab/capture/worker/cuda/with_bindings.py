@@ -11,8 +11,12 @@ import numpy as np
 from cuda.bindings import driver
 from numpy.typing import NDArray
 
+from trtlab.capture.shared.driver import LIBRARY
 from trtlab.capture.worker.cuda.interface import out_of_memory
 from trtlab.core.errors import RunError
+
+#: cuda-bindings 13 times events with `cuEventElapsedTime_v2`, which drivers have from CUDA 12.8.
+_FIRST_DRIVER_WITH_ELAPSED_TIME_V2 = 12080
 
 
 def _checked(result: tuple[Any, ...]) -> Any:
@@ -22,6 +26,26 @@ def _checked(result: tuple[Any, ...]) -> Any:
     if len(result) > 1:
         return result[1]
     return None
+
+
+def _elapsed_time_call() -> Callable[[Any, Any], tuple[Any, ...]]:
+    """The binding's `cuEventElapsedTime`, or the driver's own where the binding cannot reach it.
+
+    The driver's own is the very function that cuda-bindings 12 and PyCUDA call there.
+    """
+    binding_call: Callable[[Any, Any], tuple[Any, ...]] = driver.cuEventElapsedTime
+    driver_version = _checked(driver.cuDriverGetVersion())
+    if driver.CUDA_VERSION < 13000 or driver_version >= _FIRST_DRIVER_WITH_ELAPSED_TIME_V2:
+        return binding_call
+    function = ctypes.CDLL(LIBRARY).cuEventElapsedTime
+    function.argtypes = (ctypes.POINTER(ctypes.c_float), ctypes.c_void_p, ctypes.c_void_p)
+
+    def driver_call(start: Any, end: Any) -> tuple[Any, ...]:
+        ms = ctypes.c_float()
+        status = function(ctypes.byref(ms), int(start), int(end))
+        return driver.CUresult(status), ms.value
+
+    return driver_call
 
 
 class CudaBindings:
@@ -36,6 +60,7 @@ class CudaBindings:
         self._make_current()
         self._stream = _checked(driver.cuStreamCreate(0))
         self.stream = int(self._stream)
+        self._elapsed_time = _elapsed_time_call()
 
     def allocate(self, size: int) -> int:
         self._make_current()
@@ -79,7 +104,7 @@ class CudaBindings:
 
     def elapsed_ms(self, start: Any, end: Any) -> float:
         _checked(driver.cuEventSynchronize(end))
-        return float(_checked(driver.cuEventElapsedTime(start, end)))
+        return float(_checked(self._elapsed_time(start, end)))
 
     def _make_current(self) -> None:
         """Each thread has a current context of its own, and a new thread has none."""

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Sequence
 from functools import partial
 
 from trtlab.capture.shared.bound_shape import MemoryUse, ProfiledLayers, TimedRuns
 from trtlab.capture.shared.layer_listing import describe_layers
 from trtlab.capture.worker import sampling
+from trtlab.capture.worker.cuda.sharing import without_idle_processes
 from trtlab.capture.worker.tensorrt import inspection
 from trtlab.capture.worker.tensorrt.session import TensorRTSession
 from trtlab.capture.worker.throughput import Throughput
@@ -49,6 +51,7 @@ class BoundEngine:
         else:
             run = session.timer.plain(execution, enqueue)
 
+        started = time.time()
         patience = sampling.stopping_rule_for(settings, sampling.GPU)
         warm = sampling.warm_up(run, patience)
         throughput = Throughput(partial(session.timer.burst, execution, enqueue), warm.run_ms)
@@ -56,6 +59,7 @@ class BoundEngine:
         columns = sampling.sample(throughput.interleave_with(run), patience, settings.iterations)
         state = session.device.nvml.state()  # The samples' own, before any last burst can heat the GPU.
         throughput_qps = throughput.finish()
+        state = without_idle_processes(state, session.device.cuda, session.device.nvml, started)
         if session.allocator.requests > requests_before:
             session.listener.notice(
                 "This engine allocates memory at every run, as data-dependent shapes do. trtlab's allocator "
