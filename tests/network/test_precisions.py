@@ -12,8 +12,9 @@ from trtlab.capture.worker.cpu.reference import reference_outputs
 from trtlab.core.dims.shapes import TensorSpec
 from trtlab.network.model_file import read_whole_model
 from trtlab.network.precision import convert_to_half
-from trtlab.network.quantization import calibration_batches, quantize_to_int8, quantized_types
+from trtlab.network.quantization import calibration_batches, quantize_to_int8
 from trtlab.network.sparsity import prune_2_4
+from trtlab.network.strong_typing import model_types
 
 
 def weights(path):
@@ -76,7 +77,7 @@ def test_int8_takes_its_scales_from_the_calibration_data_and_stays_close(resnet_
         node for node in read_whole_model(tmp_path / "int8.onnx").graph.node if node.op_type == "Conv"
     )
     assert onnx.helper.get_node_attr_value(stem, "kernel_shape") == [7, 7]
-    assert quantized_types(read_whole_model(tmp_path / "int8.onnx")) == ("INT8",)
+    assert model_types(read_whole_model(tmp_path / "int8.onnx")).quantized == ("INT8",)
     got, expected = (
         reference_outputs(path, {"image": image}, {}) for path in (tmp_path / "int8.onnx", resnet_path)
     )
@@ -189,7 +190,7 @@ def test_pruning_follows_a_transpose_and_says_when_there_is_nothing_to_prune(tmp
 def test_a_model_that_is_quantized_otherwise_is_not_called_int8():
     model = models.fp8_product()
     model.graph.initializer[1].data_type = TensorProto.INT4
-    assert quantized_types(model) == ("INT4",)
+    assert model_types(model).quantized == ("INT4",)
     with pytest.raises(trtlab.InputError, match="already quantized to INT4"):
         trtlab.explore(model, precision="int8")
 

@@ -14,10 +14,10 @@ from typing import Any
 from msgspec import Struct
 
 from trtlab.core.dims.shapes import TensorSpec
-from trtlab.core.errors import InputError
+from trtlab.core.errors import InputError, SetupError
 from trtlab.formats.atomic import check_outputs
 from trtlab.formats.engine_file import HEAD_BYTES, engine_backend, engine_offset
-from trtlab.formats.source import read_head
+from trtlab.formats.source import read_head, user_path
 
 #: How a study and a report begin.
 _OWN_OUTPUTS = (b"PK\x03\x04", b"<!doctype html>")
@@ -31,8 +31,10 @@ class Source(Struct, frozen=True):
     #: The backend that built the engine, or None for an ONNX model.
     engine_backend: str | None = None
     external_data: tuple[Path, ...] = ()
-    #: The types of its own Q/DQ nodes.
+    #: See `ModelTypes` for these three.
     quantized: tuple[str, ...] = ()
+    half_types: tuple[str, ...] = ()
+    strong_typing_needs: tuple[str, ...] = ()
     #: The inputs whose data decides some tensor's size.
     sizing: tuple[str, ...] = ()
     #: The opset of ONNX's own operators.
@@ -53,8 +55,18 @@ def on_disk(model: Any, scratch: Path, stem: str = "model") -> tuple[Path, str]:
     """A model's file and its name. One in memory is first written under `scratch`."""
     if isinstance(model, str | os.PathLike):
         # Links are not followed, since external data lies beside the link.
-        path = Path(model).expanduser()
+        path = user_path(model)
         return path, path.name
+    try:
+        return _write_to_scratch(model, scratch, stem)
+    except OSError as error:
+        raise SetupError(
+            f"Cannot copy the model to the temporary folder: {error.strerror}. "
+            "Set TMPDIR to a folder with free space."
+        ) from None
+
+
+def _write_to_scratch(model: Any, scratch: Path, stem: str) -> tuple[Path, str]:
     import onnx
 
     from trtlab.network.model_file import write_model
@@ -90,19 +102,22 @@ def read_source(path: Path, name: str) -> Source:
     if backend is not None:
         return Source(name, path.absolute(), engine_backend=backend)
     from trtlab.network.model_file import external_sizes, read_model
-    from trtlab.network.quantization import quantized_types
     from trtlab.network.signature import model_inputs, sizing_inputs
+    from trtlab.network.strong_typing import model_types
 
     model = read_model(path, weights=False)
     external = tuple(path.absolute().parent / location for location in external_sizes(model))
     inputs = model_inputs(model)
     opsets = [opset.version for opset in model.opset_import if opset.domain in ("", "ai.onnx")]
+    types = model_types(model)
     return Source(
         name,
         path.absolute(),
         inputs,
         external_data=external,
-        quantized=quantized_types(model),
+        quantized=types.quantized,
+        half_types=types.half_types,
+        strong_typing_needs=types.strong_typing_needs,
         sizing=tuple(sizing_inputs(model, inputs)),
         opset=max(opsets, default=0),
     )
@@ -130,7 +145,7 @@ def guard_sources(
         return
     for model in model_paths:
         try:
-            source = read_source(Path(model).expanduser(), "")
+            source = read_source(user_path(model), "")
         except InputError:
             if skip_unreadable:
                 continue
@@ -147,12 +162,12 @@ def plugin_files(plugins: Any) -> tuple[Path, ...]:
         if not isinstance(path, str | os.PathLike):
             raise InputError(f"A plugin is the path of a shared library or a Python file, not {path!r}.")
         read_head(path)  # Refuses a file that cannot be read.
-    return tuple(Path(path).expanduser().absolute() for path in paths)
+    return tuple(user_path(path).absolute() for path in paths)
 
 
 def _may_hold_weights(output: Any) -> bool:
     """Whether an output exists and could be a model's external data. An engine, study or report is not."""
-    path = Path(output).expanduser()
+    path = user_path(output)
     if not path.is_file():
         return False
     with suppress(OSError), path.open("rb") as file:

@@ -99,9 +99,11 @@ def _check_array(spec: TensorSpec, value: Any) -> NDArray[Any]:
         raise InputError(f"{subject} is not an array ({error}). Give a NumPy array.") from None
 
     dtype = numpy_dtype(spec)
-    is_text_or_object = array.dtype.kind in "OSU"
+    if spec.dtype in ("BF16", "FP8") and array.dtype == np.dtype(f"V{dtype.itemsize}"):
+        array = array.view(dtype)  # An .npz file keeps the bits of these types, and loses their names.
+    holds_no_numbers = array.dtype.kind in "OSU" or array.dtype.type is np.void
     would_lose_fractions = array.dtype.kind == "f" and dtype.kind in "iub"
-    if is_text_or_object or would_lose_fractions:
+    if holds_no_numbers or would_lose_fractions:
         raise InputError(f"{subject} has the type {array.dtype}, but the input takes {dtype}. Convert it.")
     if not _has_static_dims_of(spec, array):
         raise InputError(

@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 import onnx
+import onnx.inliner
+
+#: What holds nodes.
+Scope = onnx.GraphProto | onnx.FunctionProto
 
 #: Shape inference may need the values of a tensor up to this size, but not of a larger one.
 _MAX_ELEMENTS_FOR_INFERENCE = 1024
@@ -28,10 +33,58 @@ def all_graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
             yield from all_graphs(body)
 
 
-def all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
+def all_scopes(scope: Scope) -> Iterator[Scope]:
+    """A graph or a function itself, then its bodies at every depth."""
+    yield scope
+    for node in scope.node:
+        for body in subgraphs(node):
+            yield from all_graphs(body)
+
+
+def all_nodes(graph: Scope) -> Iterator[onnx.NodeProto]:
     """The graph's own nodes first, then those of its bodies."""
-    for scope in all_graphs(graph):
+    for scope in all_scopes(graph):
         yield from scope.node
+
+
+def with_functions_inlined(model: onnx.ModelProto) -> onnx.ModelProto:
+    """The model with the nodes of its local functions in place of their calls, as far as that can be done."""
+    if model.functions:
+        with suppress(onnx.checker.ValidationError, RuntimeError):  # The runtime says what is wrong.
+            return onnx.inliner.inline_local_functions(model)
+    return model
+
+
+def model_scopes(model: onnx.ModelProto) -> list[Scope]:
+    """The graph, the local functions, and the bodies in either at every depth."""
+    scopes = list(all_scopes(model.graph))
+    for function in model.functions:
+        scopes.extend(all_scopes(function))
+    return scopes
+
+
+def declared_types(scopes: Iterable[Scope]) -> dict[str, set[int]]:
+    """The element types that are known with no inference, by tensor. Scopes may each use the same name."""
+    types: dict[str, set[int]] = {}
+    for scope in scopes:
+        for name, code in _declared_types_in(scope):
+            if code:
+                types.setdefault(name, set()).add(code)
+    return types
+
+
+def _declared_types_in(scope: Scope) -> Iterator[tuple[str, int]]:
+    if isinstance(scope, onnx.GraphProto):
+        for tensor in scope.initializer:
+            yield tensor.name, tensor.data_type
+        for value in (*scope.input, *scope.output):
+            yield value.name, value.type.tensor_type.elem_type
+    for node in scope.node:
+        operator = node.op_type
+        if operator == "Cast":
+            yield first_output(node), int_attribute(node, "to")
+        elif operator in ("Constant", "ConstantOfShape") and node.attribute:
+            yield first_output(node), node.attribute[0].t.data_type
 
 
 def all_initializers(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
@@ -100,7 +153,23 @@ def first_output(node: onnx.NodeProto) -> str:
     return node.output[0] if node.output else ""
 
 
-def name_nodes(graph: onnx.GraphProto) -> None:
+def repeated_node_names(model: onnx.ModelProto) -> list[str]:
+    """The names that several nodes of one graph or function have. TensorRT allows that; ONNX does not."""
+    repeated = []
+    for scope in model_scopes(model):
+        counts = Counter(node.name for node in scope.node)
+        repeated += [name for name, count in counts.items() if name and count > 1]
+    return list(dict.fromkeys(repeated))
+
+
+def name_all_nodes(model: onnx.ModelProto) -> None:
+    """Give unique names to the nodes of the graph, and to those of each local function."""
+    name_nodes(model.graph)
+    for function in model.functions:
+        name_nodes(function)
+
+
+def name_nodes(graph: Scope) -> None:
     """Give every node a unique name. The first node with a name keeps it."""
     nodes = list(all_nodes(graph))
     taken = {node.name for node in nodes}

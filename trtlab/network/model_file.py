@@ -140,7 +140,11 @@ def _check_external_data(model: onnx.ModelProto, path: Path) -> None:
                 "Save the model again with its data beside it."
             )
         file = path.parent / location
-        if not file.is_file():
+        try:
+            is_there = file.is_file()
+        except OSError as error:
+            raise InputError(f'Cannot read the external data file "{file}": {error.strerror}.') from None
+        if not is_there:
             raise InputError(
                 f'"{path}" keeps its weights in the external data file "{location}", which is missing. '
                 f'Put it at "{file}".'

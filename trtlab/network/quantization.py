@@ -15,27 +15,14 @@ from trtlab.core.dims.axes import find_axes, shape_at
 from trtlab.core.dims.shapes import Shape, TensorSpec
 from trtlab.core.errors import InputError
 from trtlab.network.feeds import Feeds, check_feeds, make_feeds
-from trtlab.network.graph import all_nodes, all_tensors, int_attribute, name_nodes
+from trtlab.network.graph import name_all_nodes
 from trtlab.network.model_file import read_whole_model, write_model
-from trtlab.network.signature import element_type
+from trtlab.network.ort_inputs import as_ort_value, is_beyond_numpy
+from trtlab.network.strong_typing import model_types
 
 _QUANTIZED_OPERATORS = ["Conv", "MatMul", "Gemm"]
 _CALIBRATION_BATCH_SIZE = 8
 _MIN_OPSET = 13
-
-
-def quantized_types(model: onnx.ModelProto) -> tuple[str, ...]:
-    """The types that the model's own Q/DQ nodes use, such as INT8."""
-    # The suffix matches QuantizeLinear and DequantizeLinear, and variants such as TRT_FP8QuantizeLinear.
-    qdq_nodes = [node for node in all_nodes(model.graph) if node.op_type.endswith("uantizeLinear")]
-    if not qdq_nodes:
-        return ()
-    stored_types = {tensor.name: tensor.data_type for tensor in all_tensors(model.graph)}
-    for node in all_nodes(model.graph):
-        if node.op_type == "Constant" and node.attribute:
-            stored_types[node.output[0]] = node.attribute[0].t.data_type
-    types = {_quantized_type(node, stored_types) for node in qdq_nodes}
-    return tuple(sorted(types))
 
 
 def calibration_batches(inputs: Sequence[TensorSpec], opt: Shape, given: Any) -> tuple[Feeds, ...]:
@@ -68,12 +55,13 @@ def quantize_to_int8(source: Path, target: Path, batches: Sequence[Feeds]) -> No
 
     model = read_whole_model(source)
     _check_quantizable(model)
-    name_nodes(model.graph)
+    name_all_nodes(model)
     _add_kernel_shapes(model.graph)
     # The quantizer writes files beside its input, so it gets a copy.
     model_copy = target.with_name(f"{target.name}.plain.onnx")
     write_model(model, model_copy)
-    logging.disable(logging.WARNING)  # Its advice is about ONNX Runtime's own kernels.
+    disabled_before = logging.root.manager.disable
+    logging.disable(max(logging.WARNING, disabled_before))  # Its advice is about ONNX Runtime's own kernels.
     try:
         quantize_static(
             model_copy,
@@ -94,12 +82,15 @@ def quantize_to_int8(source: Path, target: Path, batches: Sequence[Feeds]) -> No
             },
         )
     except Exception as error:  # noqa: BLE001 (ONNX Runtime's errors share no other base)
+        remedy = "Check the calibration data"
+        if "BF16" in model_types(model).half_types:
+            remedy = "It has little support for the model's BF16 tensors, so give the FP32 export"
         raise InputError(
             f"The model cannot be calibrated, which runs it on ONNX Runtime's CPU provider: {error}. "
-            "Check the calibration data, or give a model that is already quantized."
+            f"{remedy}, or give a model that is already quantized."
         ) from None
     finally:
-        logging.disable(logging.NOTSET)
+        logging.disable(disabled_before)
 
 
 class _CalibrationReader:
@@ -108,20 +99,11 @@ class _CalibrationReader:
     def __init__(self, batches: Sequence[Feeds]) -> None:
         self._batches = iter(batches)
 
-    def get_next(self) -> Feeds | None:
-        return next(self._batches, None)
-
-
-def _quantized_type(node: onnx.NodeProto, stored_types: Mapping[str, int]) -> str:
-    """A Q/DQ node's narrow type, by its operator's name, its `output_dtype` or its stored inputs' types."""
-    type_names = {element_type(int_attribute(node, "output_dtype"))}
-    for name in node.input:
-        if name in stored_types:
-            type_names.add(element_type(stored_types[name]))
-    for narrow in ("FP8", "FP4", "INT4"):
-        if narrow in node.op_type or narrow in type_names or f"U{narrow}" in type_names:
-            return narrow
-    return "INT8"
+    def get_next(self) -> dict[str, Any] | None:
+        batch = next(self._batches, None)
+        if batch is None or not any(is_beyond_numpy(array) for array in batch.values()):
+            return batch
+        return {name: as_ort_value(name, array) for name, array in batch.items()}
 
 
 def _check_quantizable(model: onnx.ModelProto) -> None:

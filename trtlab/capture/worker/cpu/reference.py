@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from trtlab.capture.shared.output_error import output_error
+from trtlab.capture.worker.cpu.running import check_outputs_are_readable, run_once
 from trtlab.core.errors import InputError
 from trtlab.network.feeds import Feeds
+from trtlab.network.ort_inputs import is_beyond_numpy, with_unique_node_names
 
 #: Two runs on the same data that differ by more than this relative error drew random numbers.
 _REPEAT_TOLERANCE = 1e-4
@@ -24,10 +26,12 @@ def reference_outputs(path: Path, feeds: Feeds, sessions: dict[Path, Any]) -> Fe
     try:
         if is_first_call:
             sessions[path] = _open_session(path)
-        outputs = _run(sessions[path], feeds)
+        outputs = run_once(sessions[path], feeds)
         if not is_first_call:
             return outputs
-        repeated = _run(sessions[path], feeds)
+        repeated = run_once(sessions[path], feeds)
+    except InputError:
+        raise
     except Exception as error:  # noqa: BLE001 (ONNX Runtime's errors share no other base)
         message = " ".join(str(error).split())
         raise InputError(f"ONNX Runtime cannot run the model: {message[:300]}") from None
@@ -45,20 +49,22 @@ def _open_session(path: Path) -> Any:
     """Q/DQ nodes are not fused, so that the arithmetic is FP32's."""
     import onnxruntime as ort
 
+    from trtlab.network.model_file import read_model
+
     options = ort.SessionOptions()
     options.log_severity_level = 3
     options.add_session_config_entry("session.disable_quant_qdq", "1")
-    return ort.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
-
-
-def _run(session: Any, feeds: Feeds) -> Feeds:
-    names = [output.name for output in session.get_outputs()]
-    return dict(zip(names, session.run(names, feeds), strict=True))
+    with with_unique_node_names(path, read_model(path, weights=False)) as loadable:
+        session = ort.InferenceSession(str(loadable), options, providers=["CPUExecutionProvider"])
+    check_outputs_are_readable(session)
+    return session
 
 
 def _is_repeated(first: Any, second: Any) -> bool:
     """Only numeric arrays are compared."""
-    if not isinstance(first, np.ndarray) or first.dtype.kind not in "fiub":
+    if not isinstance(first, np.ndarray):
+        return True
+    if first.dtype.kind not in "fiub" and not is_beyond_numpy(first):
         return True
     error = output_error("", first, second)
     return error.same_dims and (error.rel_error or 0) < _REPEAT_TOLERANCE

@@ -19,25 +19,20 @@ from trtlab.capture.shared.bound_shape import ProfiledLayers
 from trtlab.capture.shared.events import Listener
 from trtlab.capture.shared.protocol import Loaded
 from trtlab.capture.worker import sampling
+from trtlab.capture.worker.cpu.errors import OUT_OF_MEMORY, load_error, plain_message
 from trtlab.capture.worker.cpu.layers import graph_layers, read_trace, weights_bytes, with_observed
+from trtlab.capture.worker.cpu.running import bind_feeds, check_outputs_are_readable, run_once
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import Shape, format_shape
 from trtlab.core.environment import Environment
-from trtlab.core.errors import InputError, RunError, ShapeRefusedError, TrtlabError
+from trtlab.core.errors import InputError, ShapeRefusedError, quoted
 from trtlab.core.layers import Layer
 from trtlab.core.study_data import EngineMemory
 from trtlab.network.feeds import Feeds
-from trtlab.network.graph import all_nodes, all_tensors, describe_node, name_nodes, with_inferred_types
+from trtlab.network.graph import all_tensors, name_nodes, repeated_node_names, with_inferred_types
 from trtlab.network.model_file import read_model
+from trtlab.network.ort_inputs import with_unique_node_names
 from trtlab.network.signature import model_inputs, model_outputs
-
-#: Each of ONNX Runtime's ways to say that it lacks an operator, with the operator's name as a group.
-_UNSUPPORTED = re.compile(
-    r"(\w+)\(-?\d+\) is not a registered|No Op registered for (\w+)|find an implementation for (\w+)"
-)
-_OUT_OF_MEMORY = re.compile("bad_alloc|bad allocation|Failed to allocate")
-_ERROR_CODES = re.compile(r"^\[ONNXRuntimeError\] : \d+ : \w+ : (Load model from .*? failed:)?")
-_SOURCE_LOCATION = re.compile(r"\S+\.(?:cc|h):\d+ .*?\)(?: const)?(?: \[with .*?\])? ")
 
 
 def cpu_environment() -> Environment:
@@ -61,13 +56,20 @@ class CpuSession:
         self._profile_count = len(profiles)
 
         original = read_model(path)
-        _save_optimised(path, original, self._optimised_path)
+        with with_unique_node_names(path, original) as loadable:
+            _save_optimised(loadable, original, self._optimised_path)
+        if loadable != path:
+            listener.notice(
+                f"Several nodes share a name ({quoted(repeated_node_names(original), 3)}), so the later "
+                "ones' layers have a number added to it."
+            )
         original = with_inferred_types(original)
         optimised = read_model(self._optimised_path)
         name_nodes(optimised.graph)
         self._optimised_path.write_bytes(optimised.SerializeToString())
         self._set_layers(graph_layers(original.graph, optimised.graph))
         self._session = _open_session(self._optimised_path, _session_options())
+        check_outputs_are_readable(self._session)
 
         memory = EngineMemory(
             weights_bytes=weights_bytes(all_tensors(optimised.graph)),
@@ -78,19 +80,21 @@ class CpuSession:
     def infer(self, profile: int, shape: Shape, feeds: Feeds) -> Feeds:
         self.last_shape = shape
         try:
-            results = self._session.run(None, feeds)
+            return run_once(self._session, feeds)
+        except InputError:
+            raise
         except Exception as error:  # noqa: BLE001 (ONNX Runtime's errors share no other base)
-            if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error)):
+            if isinstance(error, MemoryError) or OUT_OF_MEMORY.search(str(error)):
                 raise MemoryError from None
             raise ShapeRefusedError(
-                f"The model cannot run at {format_shape(shape)}: {_plain_message(error)}"
+                f"The model cannot run at {format_shape(shape)}: {plain_message(error)}"
             ) from None
-        return {spec.name: result for spec, result in zip(self.loaded.outputs, results, strict=True)}
 
     def timed_run(self, feeds: Feeds) -> float:
         """The ms of one run, by the wall clock."""
+        run = bind_feeds(self._session, feeds)
         start = perf_counter()
-        self._session.run(None, feeds)
+        run()
         return (perf_counter() - start) * 1000
 
     def profile_layers(self, feeds: Feeds, timed_runs: int) -> ProfiledLayers:
@@ -130,8 +134,9 @@ class CpuSession:
         options.enable_profiling = True
         options.profile_file_prefix = str(self._scratch / "trace")
         session = _open_session(self._optimised_path, options)
+        run = bind_feeds(session, feeds)
         for _ in range(runs):
-            session.run(None, feeds)
+            run()
         trace = Path(session.end_profiling())
         try:
             text = trace.read_text(encoding="utf-8", errors="replace")
@@ -165,7 +170,7 @@ def _save_optimised(path: Path, model: onnx.ModelProto, target: Path) -> None:
     try:
         _open_session(path, options)
     except Exception as error:  # noqa: BLE001 (ONNX Runtime's errors share no other base)
-        raise _load_error(error, model) from None
+        raise load_error(error, model) from None
 
 
 def _session_options() -> Any:
@@ -196,33 +201,3 @@ def _cpu_name() -> str:
         if match:
             return " ".join(match[1].split())
     return platform.processor() or platform.machine()
-
-
-def _plain_message(error: Exception) -> str:
-    """ONNX Runtime's message on one line, without its codes and the places in its own source."""
-    text = _ERROR_CODES.sub("", str(error))
-    text = _SOURCE_LOCATION.sub("", text)
-    return " ".join(text.split())
-
-
-def _load_error(error: Exception, model: onnx.ModelProto) -> TrtlabError:
-    if _OUT_OF_MEMORY.search(str(error)):
-        return RunError("The machine ran out of memory while loading the model.")
-    nodes = _unsupported_nodes(error, model)
-    if not nodes:
-        return InputError(f"ONNX Runtime cannot load the model: {_plain_message(error)}")
-    culprits = describe_node(nodes[0])
-    if len(nodes) > 1:
-        culprits += f", and {len(nodes) - 1} more like it"
-    return InputError(
-        f"Unsupported operator: ONNX Runtime's CPU provider cannot run {culprits}. Export the model "
-        f"without it, or use a GPU if it is a TensorRT plugin. ONNX Runtime said: {_plain_message(error)}"
-    )
-
-
-def _unsupported_nodes(error: Exception, model: onnx.ModelProto) -> list[onnx.NodeProto]:
-    """The model's nodes of the operator that the error says is missing, if it says so."""
-    match = _UNSUPPORTED.search(str(error))
-    if match is None:
-        return []
-    return [node for node in all_nodes(model.graph) if node.op_type in match.groups()]
