@@ -10,7 +10,7 @@ from trtlab.core.dims.profiles import profiles_holding, resolve_profiles
 from trtlab.core.environment import Environment
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import EngineMemory, StudyData
-from trtlab.workflows.advise.advice_data import AdviceData
+from trtlab.workflows.advise.advice_data import AdviceData, with_trtexec_notice
 from trtlab.workflows.advise.profile_gain import latency_gain, request_cost, sample_shapes, switch_rates
 from trtlab.workflows.advise.profile_search import ProfileSearch
 from trtlab.workflows.advise.timed_workload import TimedWorkload
@@ -134,3 +134,19 @@ def test_a_sample_gives_the_mean_time_of_a_skewed_workload():
     assert sum(v.share * time(v.shape["ids"][1]) for v in sample) == pytest.approx(
         time(lengths).mean(), rel=0.02
     )
+
+
+@pytest.mark.parametrize(
+    ("backend", "version", "tool"),
+    [
+        ("tensorrt", "8.6.1", "trtlab build"),
+        ("tensorrt", "11.0.0", "trtexec"),
+        ("rtx", "1.6", "tensorrt_rtx"),
+    ],
+)
+def test_the_flags_are_offered_to_a_program_that_has_them(backend, version, tool):
+    timed = timing(TWO, (0.5, 1, 8), switch_ms=1)
+    study = replace(timed.data, environment=Environment(backend, version))
+    data = with_trtexec_notice(AdviceData(WORKLOAD, *WIDE, study))
+    assert f"The proposal, for {tool} --profile=0" in words(trtlab.Advice(data))
+    assert any("builds only one profile" in notice for notice in data.notices) == (tool == "trtlab build")

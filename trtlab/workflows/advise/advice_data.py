@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.study_data import StudyData
 from trtlab.core.workload import Workload
+from trtlab.workflows.advise.profile_code import lacks_profile_flag
 from trtlab.workflows.advise.profile_gain import Gain, RequestCost, held_bytes, latency_gain, request_cost
 from trtlab.workflows.advise.timed_workload import SampledShape, TimedWorkload
 
@@ -93,3 +94,14 @@ class AdviceData:
         if self.budget_bytes is None or needed_bytes is None:
             return None
         return needed_bytes <= self.budget_bytes
+
+
+def with_trtexec_notice(advice: AdviceData) -> AdviceData:
+    """Say what to do if the runtime's own trtexec cannot build the advised profiles."""
+    if not lacks_profile_flag(advice.chosen.environment, advice.chosen.profiles):
+        return advice
+    notice = (
+        "TensorRT 8's trtexec builds only one profile. Give these flags to `trtlab build`, or add each "
+        "profile with `IBuilderConfig.add_optimization_profile`."
+    )
+    return replace(advice, notices=(*advice.notices, notice))

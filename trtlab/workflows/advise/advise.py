@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import asdict
 
+from trtlab.capture.client.termination import stop_signals_as_interrupt
 from trtlab.capture.console import Console
 from trtlab.capture.runner import Runner
 from trtlab.capture.source import guard_sources, open_source
@@ -18,6 +17,7 @@ from trtlab.core.dims.profiles import Profile
 from trtlab.core.options.declaration import check_settings
 from trtlab.core.options.settings import BuildSettings, RunnerSettings
 from trtlab.formats.arrays import read_if_path
+from trtlab.formats.scratch import ScratchFolder
 from trtlab.workflows.advise.advice import Advice
 from trtlab.workflows.advise.job import AdviceJob
 
@@ -29,6 +29,7 @@ _Path = str | os.PathLike[str]
 _Arrays = Mapping[str, Any]
 
 
+@stop_signals_as_interrupt()
 def advise(
     model: _Path | onnx.ModelProto,
     workload: _Path | pd.DataFrame | Sequence[str | Mapping[str, Any]],
@@ -77,8 +78,7 @@ def advise(
     console = _ConsoleWithoutRepeats(progress, verbose)
     guard_sources([timing_cache], [model], workload, inputs, calibration, plugins)
     with ExitStack() as cleanup:
-        scratch = tempfile.TemporaryDirectory(prefix="trtlab-", ignore_cleanup_errors=True)
-        source = open_source(model, Path(cleanup.enter_context(scratch)))
+        source = open_source(model, cleanup.enter_context(ScratchFolder()))
         job = AdviceJob(
             source, workload, max_profiles, memory_budget, max_shapes, iterations, read_if_path(inputs)
         )

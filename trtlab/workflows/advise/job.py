@@ -15,7 +15,7 @@ from trtlab.core.study_data import StudyData
 from trtlab.core.workload import Workload
 from trtlab.formats.workload.reading import read_workload
 from trtlab.workflows.advise.advice import Advice
-from trtlab.workflows.advise.advice_data import AdviceData
+from trtlab.workflows.advise.advice_data import AdviceData, with_trtexec_notice
 from trtlab.workflows.advise.profile_gain import held_bytes, sample_shapes
 from trtlab.workflows.advise.profile_search import MOST_PROFILES, ProfileSearch
 from trtlab.workflows.advise.timed_workload import SampledShape, TimedWorkload
@@ -86,9 +86,8 @@ class AdviceJob:
                 "the workload does not. Such a request would be refused."
             )
         unique_notices = tuple(dict.fromkeys(notices))
-        return Advice(
-            AdviceData(workload, wide, proposed, self._budget, tuple(sample), timings, unique_notices)
-        )
+        advice = AdviceData(workload, wide, proposed, self._budget, tuple(sample), timings, unique_notices)
+        return Advice(with_trtexec_notice(advice))
 
     def _load_proposal(
         self, new_runner: _NewRunner, workload: Workload, search: ProfileSearch, notices: list[str]

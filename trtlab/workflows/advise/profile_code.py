@@ -9,6 +9,7 @@ from typing import Any
 from trtlab.core.dims.axes import dynamic_dims
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import format_shape
+from trtlab.core.environment import Environment
 from trtlab.core.workload import Workload
 
 
@@ -34,6 +35,21 @@ def dim_ranges(workload: Workload, profile: Profile) -> list[tuple[int, int, int
 def python_code(workload: Workload, profiles: Sequence[Profile]) -> str:
     lines = [f"    {profile_argument(workload, profile)!r}," for profile in profiles]
     return "\n".join(["profiles = [", *lines, "]"])
+
+
+def build_tool(environment: Environment, profiles: Sequence[Profile]) -> str:
+    """The program that takes `trtexec_flags` for these profiles, on the runtime that was measured."""
+    if environment.backend == "rtx":
+        return "tensorrt_rtx"
+    if lacks_profile_flag(environment, profiles):
+        return "trtlab build"
+    return "trtexec"
+
+
+def lacks_profile_flag(environment: Environment, profiles: Sequence[Profile]) -> bool:
+    """Whether the profiles need `--profile`, which trtexec has only from TensorRT 9."""
+    is_tensorrt_8 = environment.backend == "tensorrt" and (environment.version or "").startswith("8.")
+    return is_tensorrt_8 and len(profiles) > 1
 
 
 def trtexec_flags(workload: Workload, profiles: Sequence[Profile], separator: str = " ") -> str:

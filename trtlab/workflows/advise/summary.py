@@ -10,7 +10,7 @@ from trtlab.views.tables import Table
 from trtlab.views.text.summary import wrap_paragraph
 from trtlab.workflows.advise import tables
 from trtlab.workflows.advise.advice_data import AdviceData
-from trtlab.workflows.advise.profile_code import python_code, trtexec_flags
+from trtlab.workflows.advise.profile_code import build_tool, python_code, trtexec_flags
 from trtlab.workflows.text_blocks import join_blocks, labelled_line, notices_block, table_block
 
 
@@ -61,7 +61,8 @@ def _titled_code(advice: AdviceData) -> list[tuple[str, str]]:
     """The advised profiles, ready to paste."""
     subject = "One wide profile" if advice.keeps_wide else "The proposal"
     profiles = advice.chosen.profiles
+    tool = build_tool(advice.chosen.environment, profiles)
     return [
         (f"{subject}, in Python", python_code(advice.workload, profiles)),
-        (f"{subject}, for trtexec", trtexec_flags(advice.workload, profiles, separator=" \\\n")),
+        (f"{subject}, for {tool}", trtexec_flags(advice.workload, profiles, separator=" \\\n")),
     ]
