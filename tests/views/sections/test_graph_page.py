@@ -82,7 +82,7 @@ def test_search_steps_through_matches_of_type_and_onnx_node(page):
         search.press(key)
     expect(page.get_by_role("status")).to_have_text("3 of 3")
     assert page.evaluate("chosen") == [11, 12, 11, 13]
-    search.fill("(")
+    search.fill("(?")
     expect(page.get_by_role("status")).to_have_text("No match")
 
 

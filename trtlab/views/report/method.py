@@ -85,7 +85,8 @@ def _timing_facts(data: StudyData, summary: Summary) -> dict[str, str]:
         facts["Latency"] = _joined([summary["origin"]["median_ms"], runs, warmup])
     if methods and not data.environment.is_cpu:
         transfers = [method.transfers for method in methods]
-        facts["Transfers"] = _switch_phrase(transfers, on="measured apart", off="not included")
+        facts["Transfers"] = _switch_phrase(transfers, on="measured apart", off="not measured")
+        facts["Transfers"] += "; the GPU compute time never includes them"
         facts["CUDA graphs"] = _switch_phrase([method.cuda_graph for method in methods], on="on", off="off")
     if any(measurement.first_run_ms is not None for measurement in measurements):
         facts["First run"] = _FIRST_RUN

@@ -10,8 +10,9 @@ from typing import Any
 
 import msgspec
 
-from trtlab.analysis.selection import measurements_of
+from trtlab.analysis.selection import measurements_of, select
 from trtlab.analysis.summary import summarize
+from trtlab.analysis.time.scaling import timing_origin
 from trtlab.core.collector import gc_paused
 from trtlab.core.study_data import StudyData
 from trtlab.formats.atomic import atomic_write, check_writable
@@ -29,6 +30,7 @@ from trtlab.views.sections.bundle import viewer_script, viewer_style
 from trtlab.views.sections.payload import study_payload
 from trtlab.views.sections.section_list import SECTIONS
 from trtlab.views.tables import Summary, measurement_warnings, profile_lines
+from trtlab.views.transfers import with_transfers_ms
 
 _ENTRY_MODULE = Path(__file__).parent / "templates" / "report.js"
 #: A heat map takes a few tenths of a second, so only so many profiles get one.
@@ -52,7 +54,7 @@ def _page(data: StudyData) -> str:
         "report.html",
         summary=summary,
         version=data.trtlab_version,
-        answer=_answer(summary),
+        answer=_answer(data, summary),
         sections=SECTIONS,
         findings=describe_findings(summary, 4),
         accuracy_table=accuracy_table(summary),
@@ -61,6 +63,7 @@ def _page(data: StudyData) -> str:
         profiles=_layers_by_profile(data, summary),
         profiles_table=profiles_table(data),
         method=method_facts(data, summary),
+        has_layer_times=any(measurement.layer_times for measurement in data.measurements),
         payload=_packed(study_payload(data, accounts, summary)),
         script=with_hash(viewer_script(_ENTRY_MODULE, SECTIONS)),
         style=inlined(viewer_style(), "trtlab.views.report", "report.css"),
@@ -73,16 +76,20 @@ def _packed(payload: dict[str, Any]) -> str:
     return base64.b64encode(compressed).decode()
 
 
-def _answer(summary: Summary) -> dict[str, Any]:
+def _answer(data: StudyData, summary: Summary) -> dict[str, Any]:
     """What the report leads with, beside the summary's headline. A measurement that is not known is None."""
     timed = [row for row in summary["shapes"] if row["median_ms"] is not None]
     sized = [row for row in summary["shapes"] if row["total_bytes"] is not None]
     labels = layer_labels([(row["order"], row["name"], row["onnx_nodes"]) for row in summary["slowest"]])
     caution = ""
+    transfers_ms = None
     if summary["headline"]:
         caution = measurement_warnings(summary["headline"])
+        transfers_ms = with_transfers_ms(select(data), summary["headline"])
     return {
         "caution": caution,
+        "with_transfers_ms": transfers_ms,
+        "layer_origin": timing_origin(data),
         "fastest": min(timed, key=lambda row: row["median_ms"], default=None),
         "slowest": max(timed, key=lambda row: row["median_ms"], default=None),
         "largest": max(sized, key=lambda row: row["total_bytes"], default=None),
@@ -94,7 +101,7 @@ def _latency(data: StudyData, summary: Summary) -> dict[str, Any] | None:
     """None if the whole engine was not timed."""
     if all(row["median_ms"] is None for row in summary["shapes"]):
         return None
-    return {"image": image_of(Plots(data).latency()), "table": latency_table(summary)}
+    return {"image": image_of(Plots(data).latency()), "table": latency_table(data, summary)}
 
 
 def _memory(data: StudyData, summary: Summary, accounts: list[Account]) -> dict[str, Any]:

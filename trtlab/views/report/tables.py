@@ -8,9 +8,10 @@ from typing import Any
 from trtlab.analysis.structure.frames import layers_by_profile
 from trtlab.core.dims.shapes import TensorSpec, format_dims
 from trtlab.core.study_data import StudyData
-from trtlab.views.names import clip
+from trtlab.views.names import clip, layer_label
 from trtlab.views.numbers import MISSING, number, size
 from trtlab.views.tables import Column, Summary, Table, figures, measurement_warnings, shape_columns, table
+from trtlab.views.transfers import with_transfers_ms
 
 #: These keep a table small and quick to open. One that is cut says so.
 _MOST_ROWS = 1000
@@ -25,7 +26,7 @@ _TIME_HEADINGS = {
     "enqueue_ms": "enqueue ms",
     "h2d_ms": "H2D ms",
     "d2h_ms": "D2H ms",
-    "host_latency_ms": "with transfers ms",
+    "with_transfers_ms": "with transfers ms",
     "first_run_ms": "first run ms",
 }
 _MEMORY_HEADINGS = {
@@ -59,8 +60,10 @@ def _input_cells(name: str, spec: TensorSpec | None) -> list[str | None]:
     return [name, spec.dtype, " × ".join(str(dim or "?") for dim in spec.dims)]
 
 
-def latency_table(summary: Summary) -> Table:
-    rows = summary["shapes"]
+def latency_table(data: StudyData, summary: Summary) -> Table:
+    rows = []
+    for measurement, row in zip(data.measurements, summary["shapes"], strict=True):
+        rows.append(row | {"with_transfers_ms": with_transfers_ms(measurement, row)})
     columns = [
         *shape_columns(rows, 80),
         *figures(rows, number, _TIME_HEADINGS),
@@ -81,8 +84,9 @@ def layers_table(data: StudyData, profile: int) -> Table:
     for order, layer in enumerate(layers_by_profile(data).get(profile, [])):
         weights = size(layer.weights_bytes)
         nodes = ", ".join(layer.onnx_nodes)
-        rows.append([order, layer.name, layer.type, layer.precision, weights, layer.tactic, nodes])
-    headings = ("#", "name", "type", "precision", "weights", "tactic", "ONNX nodes")
+        label = layer_label(layer.name, layer.onnx_nodes)
+        rows.append([order, label, layer.type, layer.precision, weights, layer.name, layer.tactic, nodes])
+    headings = ("#", "layer", "type", "precision", "weights", "name", "tactic", "ONNX nodes")
     return _table_of_rows(headings, rows, numeric={"#", "weights"}, frame="layers")
 
 

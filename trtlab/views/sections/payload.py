@@ -29,6 +29,7 @@ from trtlab.views.sections.graph import graph_payload
 from trtlab.views.sections.section_list import SECTIONS
 from trtlab.views.sections.structure_payload import Payload, structure_payload, with_printable_text
 from trtlab.views.tables import Summary, measurement_warnings, profile_lines
+from trtlab.views.transfers import with_transfers_ms
 
 _GROWING_LAYERS = 8
 _SUMMARY_KEYS = ("source", "is_cpu", "weights_bytes", "context_activation_bytes")
@@ -67,7 +68,7 @@ def measurements_payload(
     if accounts is None:
         accounts = every_account(data)
     # There is an account for each measurement, and then one for each profile that has no measurement.
-    shapes = [_shape(row, account) for row, account in zip(summary["shapes"], accounts, strict=False)]
+    shapes = list(map(_shape, data.measurements, summary["shapes"], accounts))
     unmeasured = {account["profile"]: account for account in accounts[len(shapes) :]}
 
     profiles = []
@@ -86,8 +87,13 @@ def measurements_payload(
     return {"measured": measured}
 
 
-def _shape(row: dict[str, Any], account: Account) -> Payload:
-    added = {"caution": measurement_warnings(row), "unused_bytes": _unused_bytes(row), "account": account}
+def _shape(measurement: Measurement, row: dict[str, Any], account: Account) -> Payload:
+    added = {
+        "caution": measurement_warnings(row),
+        "with_transfers_ms": with_transfers_ms(measurement, row),
+        "unused_bytes": _unused_bytes(row),
+        "account": account,
+    }
     return with_printable_text(row | added)
 
 

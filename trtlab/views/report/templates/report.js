@@ -22,10 +22,19 @@ function showProfile({ profile }) {
   for (const element of all("[data-profile]")) element.hidden = Number(element.dataset.profile) !== profile;
 }
 
+function showLayers() {
+  document.getElementById("layers").scrollIntoView();
+}
+
 function linkSlowestLayers(viewer) {
   for (const link of all("a[data-order]")) {
     const pick = { measurement: Number(link.dataset.measurement), layer: Number(link.dataset.order) };
-    link.addEventListener("click", () => viewer.set(pick));
+    link.addEventListener("click", (event) => {
+      event.preventDefault();
+      viewer.set(pick);
+      showLayers();
+      viewer.reveal();
+    });
   }
 }
 
@@ -46,7 +55,7 @@ export async function start(sections) {
   viewer.subscribe(showProfile);
   showProfile(viewer.state);
   linkSlowestLayers(viewer);
-  addEventListener("tl-reveal", () => document.getElementById("layers").scrollIntoView());
+  addEventListener("tl-reveal", showLayers);
   trackPickerHeight();
   document.documentElement.classList.add("live");
 }

@@ -1,5 +1,5 @@
 // The Findings section: the ranked findings of all profiles, and each output's error. views/findings.py words them.
-// Picking a layer also sends a bubbling "tl-reveal" event, on which the host shows its layers.
+// Picking a layer also sends a bubbling "tl-reveal" event, on which the host shows its Layers section.
 
 import { box, button, heading, html, note, redraw } from "./parts/dom.js";
 import { createTable, figureColumns } from "./parts/table.js";
@@ -32,11 +32,21 @@ const ACCURACY_COLUMNS = [
 ];
 
 function createAccuracy(view) {
+  // A shape has a row for each output. The last one that was clicked stands for it.
+  let output = null;
+
+  function pick(row) {
+    output = row.output;
+    view.set({ measurement: row.measurement });
+    draw();
+  }
+
   const table = createTable(view, {
     name: "accuracy",
     noun: "check",
     pageSize: 8,
-    pick: (row) => view.set({ measurement: row.measurement }),
+    printsEveryPage: true,
+    pick,
     searchText: (row) => [row.output, row.label, row.shape].join(" "),
   });
   table.element.prepend(heading("Accuracy against ONNX Runtime in FP32"));
@@ -45,7 +55,8 @@ function createAccuracy(view) {
 
   function draw() {
     const rows = view.data.findings.accuracy.map((row, key) => ({ ...row, key }));
-    const picked = rows.find((row) => row.measurement === view.state.measurement);
+    const atShape = rows.filter((row) => row.measurement === view.state.measurement);
+    const picked = atShape.find((row) => row.output === output) ?? atShape[0];
     element.hidden = rows.length === 0;
     table.show(rows, ACCURACY_COLUMNS, picked?.key);
   }
@@ -59,6 +70,8 @@ function identity(finding) {
   return finding.is_fault ? `${id} ${finding.title}` : id;
 }
 
+const chipKey = (rank, place) => `layer-${rank}-${place}`;
+
 export function mount(view, root) {
   // What the reader has opened or closed, by a finding's identity, so that it outlasts a redraw.
   const isOpenById = new Map();
@@ -69,25 +82,28 @@ export function mount(view, root) {
 
   function pick(finding, order) {
     view.set({ profile: finding.profile, measurement: finding.measurement, layer: order ?? null });
-    if (isKnown(order)) root.dispatchEvent(new CustomEvent("tl-reveal", { bubbles: true }));
+    if (!isKnown(order)) return;
+    root.dispatchEvent(new CustomEvent("tl-reveal", { bubbles: true }));
+    view.reveal();
   }
 
   function layerChip(finding, { order, label }, key) {
-    if (!isKnown(order)) return html("span", { class: "tl-chip" }, label);
+    if (!isKnown(order)) return html("span", { class: "tl-chip", "data-key": key, tabindex: -1 }, label);
     const isSelected = view.state.profile === finding.profile && view.state.layer === order;
     const attributes = { class: "tl-chip", "data-key": key, "aria-pressed": String(isSelected) };
     return button(label, () => pick(finding, order), attributes);
   }
 
   /** The count of the layers that have no chip. It is a button if the payload has more of them. */
-  function moreLayers(finding, listedCount) {
+  function moreLayers(finding, rank, listedCount) {
     const rest = finding.layer_count - listedCount;
     if (listedCount < finding.layers.length) {
       const listAll = () => {
         listingAllLayers.add(identity(finding));
         draw();
       };
-      return button(`${whole(rest)} more…`, listAll, { class: "tl-chip" });
+      // It has the key of the chip that takes its place, which so takes the focus too.
+      return button(`${whole(rest)} more…`, listAll, { class: "tl-chip", "data-key": chipKey(rank, listedCount) });
     }
     if (rest > 0) return html("span", {}, `and ${whole(rest)} more`);
     return null;
@@ -96,11 +112,11 @@ export function mount(view, root) {
   function details(finding, rank) {
     let { layers } = finding;
     if (!listingAllLayers.has(identity(finding))) layers = layers.slice(0, LISTED_LAYERS);
-    const chips = layers.map((layer, place) => layerChip(finding, layer, `layer-${rank}-${place}`));
+    const chips = layers.map((layer, place) => layerChip(finding, layer, chipKey(rank, place)));
     return [
       html("p", {}, finding.evidence),
       html("p", {}, html("b", {}, "Try: "), finding.advice),
-      chips.length > 0 && box("tl-chips", chips, moreLayers(finding, chips.length)),
+      chips.length > 0 && box("tl-chips", chips, moreLayers(finding, rank, chips.length)),
     ];
   }
 
@@ -120,8 +136,8 @@ export function mount(view, root) {
   function titleButton(finding, rank) {
     const openAndPick = () => {
       isOpenById.set(identity(finding), true);
-      pick(finding, finding.layers[0]?.order);
       draw();
+      pick(finding, finding.layers[0]?.order);
     };
     return button(finding.title, openAndPick, {
       class: "tl-link tl-finding-title",
@@ -132,7 +148,7 @@ export function mount(view, root) {
 
   function card(finding, rank) {
     const isOpenOnScreen = isOpenById.get(identity(finding)) ?? rank < OPEN_FINDINGS;
-    const isOpen = isOpenOnScreen || view.printing.matches;
+    const isOpen = isOpenOnScreen || view.isPrinting();
     const head = box(
       "tl-finding-head",
       foldButton(finding, rank, isOpen),

@@ -39,7 +39,8 @@ export function mount(view, root) {
   function replaceGraph(payload) {
     graph?.destroy();
     holder.replaceChildren();
-    graph = payload ? createGraph(holder, payload, { onSelect }) : null;
+    const layerLabels = view.structure.layers.map((layer) => layer.label);
+    graph = payload ? createGraph(holder, payload, { onSelect, layerLabels }) : null;
     drawn = { payload, layer: null };
   }
 

@@ -14,8 +14,19 @@ function tensorNames(view, indices = []) {
 
 function searchText(view, row) {
   const tensors = tensorNames(view, tensorIndices(row));
-  return [row.mark, row.name, row.type, row.precision, row.tactic, row.onnx_nodes, tensors].join(" ");
+  const names = [row.mark, row.label, row.name, row.onnx_nodes];
+  return [...names, row.type, row.precision, row.device, row.tactic, tensors].join(" ");
 }
+
+const LABEL_COLUMN = {
+  key: "label",
+  heading: "layer",
+  wide: true,
+  picks: true,
+  write: breakable,
+  tooltip: (row) => row.name,
+  csvLast: true,
+};
 
 function layerColumns(view) {
   const statistic = view.shape?.statistic ?? "median";
@@ -43,11 +54,13 @@ function layerColumns(view) {
   return [
     ...pickedShapeColumns(view),
     { key: "order", heading: "#", numeric: true, rising: true },
-    { key: "name", heading: "layer", wide: true, picks: true, cell: (row) => breakable(row.label) },
+    LABEL_COLUMN,
+    { key: "name", csvOnly: true },
     { key: `${statistic}_ms`, heading: `${statistic} ms`, numeric: true, value: view.msOf, write: number },
     { key: "share", heading: "share", numeric: true, value: view.shareOf, cell: shareCell },
     { key: "type", heading: "type", filter: true, clipped: true },
     { key: "precision", heading: "precision", filter: true },
+    { key: "device", heading: "device", filter: true, csvLast: true },
     { key: "output_dims", heading: "output", value: outputDims, write: readableDims, csvOnly: hasDetail },
     { key: "weights_bytes", heading: "weights", numeric: true, write: size, csvOnly: hasDetail },
     { key: "tactic", csvOnly: true },
@@ -68,13 +81,33 @@ export function mount(view, root) {
     name: "layers",
     noun: "layer",
     pageSize: 20,
-    pick: (row) => view.set({ layer: row.key }),
+    pick,
     searchText: (row) => searchText(view, row),
   });
-  const detail = createDetail(view);
+  const detail = createDetail(view, close);
   const split = box("tl-split", table.element, detail.element);
   const notes = box("tl-notes");
   root.append(title, split, notes);
+
+  /** On a narrow screen the details lie below the table, out of sight, so they are brought into view. */
+  function pick(row) {
+    view.set({ layer: row.key });
+    const isBelowTable = detail.element.offsetTop > table.element.offsetTop;
+    if (isBelowTable) detail.focus();
+  }
+
+  function close() {
+    const { layer } = view.state;
+    table.showPicked();
+    view.set({ layer: null });
+    table.focusRow(layer);
+  }
+
+  function reveal() {
+    if (!isKnown(view.state.layer)) return;
+    table.showPicked();
+    detail.focus();
+  }
 
   function draw() {
     const hasLayers = view.rows.length > 0;
@@ -85,5 +118,5 @@ export function mount(view, root) {
     redraw(notes, hasLayers && note(`${view.source}.`, originNote(view), timesNote(view), myelinNote(view)));
   }
 
-  return { draw, destroy: detail.destroy };
+  return { draw, reveal, destroy: detail.destroy };
 }

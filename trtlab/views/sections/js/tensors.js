@@ -24,6 +24,11 @@ function tensorRows(view) {
   return [...byName.values()];
 }
 
+function searchText(row) {
+  const dims = dimsText(row.dims);
+  return [row.name, row.role, row.dtype, row.format, dims, readableDims(dims)].join(" ");
+}
+
 function originNote(view, rows) {
   if (rows.length === 0) return absent(NO_TENSORS);
   const origin = `Tensors ${view.engine.origin}; sizes computed from the dims and type, without padding.`;
@@ -35,7 +40,7 @@ export function mount(view, root) {
     name: "tensors",
     noun: "tensor",
     pageSize: 15,
-    searchText: (row) => [row.name, row.role, row.dtype, row.format, dimsText(row.dims)].join(" "),
+    searchText,
   });
   const notes = box("tl-notes");
   root.append(table.element, notes);

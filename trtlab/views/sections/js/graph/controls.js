@@ -39,9 +39,13 @@ function firstLines(lines) {
   return [...lines.slice(0, LISTED_LINES), `and ${lines.length - LISTED_LINES} more`].join("\n");
 }
 
+function clipped(name) {
+  if (name.length <= LONGEST_TITLE) return name;
+  return `${name.slice(0, LONGEST_TITLE)}…`;
+}
+
 function boxTitle(box) {
-  let title = box.name;
-  if (title.length > LONGEST_TITLE) title = `${title.slice(0, LONGEST_TITLE)}…`;
+  const title = clipped(box.fullLabel);
   return box.isLayer ? `#${box.id} ${title}` : title;
 }
 
@@ -56,6 +60,7 @@ function boxFacts(model, box) {
     ["Reads", firstLines(model.tensors(box, "reads"))],
     [box.isLayer ? "Writes" : "Holds", firstLines(model.tensors(box, "writes"))],
     ["ONNX", firstLines(box.onnx.split("\n"))],
+    ["Name", box.name !== box.fullLabel && clipped(box.name)],
   ];
   return facts.filter(([, text]) => text);
 }

@@ -30,9 +30,10 @@ function boxBeside(model, box, side) {
  * user selects, or null. `setTimes` takes milliseconds by order, with null for a layer that has none; any
  * after the last layer's count towards the sum. `setTensors` takes a function from a box, "reads" or "writes",
  * and a tensor's place there, to its text at the picked shape, or to nothing where that is not known.
+ * `layerLabels` are the layers' labels in full, by order, since a box has room only for a shortened one.
  */
-export function createGraph(element, payload, { onSelect } = {}) {
-  const model = createModel(payload);
+export function createGraph(element, payload, { onSelect, layerLabels = [] } = {}) {
+  const model = createModel(payload, layerLabels);
   const controls = createControls(element, payload, model);
   const scene = createScene(controls.drawing, model);
   const overview = createOverview(controls.overview, model);

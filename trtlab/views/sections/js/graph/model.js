@@ -1,5 +1,7 @@
 // The graph's data: boxes, edges, times and colours. Nothing here touches the page.
 
+import { hasWords, searchWords } from "../parts/search.js";
+
 /** One hue that grows stronger with time, so that the slowest layer stands out on light and on dark. */
 export function heatPaint(share) {
   return { colour: "#D55E00", tint: 0.04 + (0.7 * Math.round(share * 24)) / 24, length: share };
@@ -13,7 +15,7 @@ export function timeText(ms) {
 }
 
 /** A box for each layer, input and output. `x` is its middle and `y` its top. */
-function readBoxes(payload) {
+function readBoxes(payload, layerLabels) {
   const { words, boxes: columns } = payload;
   return columns.x.map((x, id) => {
     const kind = words[columns.kind[id]];
@@ -27,6 +29,7 @@ function readBoxes(payload) {
       isLayer: id < payload.layers,
       name: columns.name[id],
       label: columns.label[id],
+      fullLabel: layerLabels[id] ?? columns.name[id],
       type: words[columns.type[id]],
       precision: words[columns.precision[id] ?? 0],
       onnx: columns.onnx[id] ?? "",
@@ -78,9 +81,9 @@ function boundsOf(boxes, edges) {
   return bounds;
 }
 
-export function createModel(payload) {
+export function createModel(payload, layerLabels) {
   const gap = payload.row_height - payload.box_height;
-  const boxes = readBoxes(payload);
+  const boxes = readBoxes(payload, layerLabels);
   const edges = connect(payload, boxes, gap);
   for (const box of boxes) placeEntries(box);
   const layers = boxes.slice(0, payload.layers);
@@ -141,10 +144,10 @@ export function createModel(payload) {
         const layer = layers[Number(text.slice(1))];
         if (layer) return [layer];
       }
-      const terms = text.split(/\s+/);
+      const words = searchWords(text);
       return boxes.filter((box) => {
-        box.searchText ??= [box.name, box.type, box.precision, box.onnx].join("\n").toLowerCase();
-        return terms.every((term) => box.searchText.includes(term));
+        box.searchText ??= [box.label, box.fullLabel, box.name, box.type, box.precision, box.onnx].join("\n");
+        return hasWords(box.searchText, words);
       });
     },
 

@@ -52,23 +52,24 @@ function factList(view, layer) {
     add("Time", `${number(ms)} ms (${view.shape.statistic}), ${share} of all layers${view.atShape}`);
   }
   if (layer.type || layer.precision) add("Type", present([layer.type, layer.precision]).join(", "));
+  if (layer.device) add("Device", layer.device);
   if (isKnown(layer.weights_bytes)) add("Weights", size(layer.weights_bytes));
   if (layer.tactic) add("Tactic", layer.tactic);
   if (isKnown(layer.stream)) add("Stream", String(layer.stream));
   return list;
 }
 
-export function createDetail(view) {
+export function createDetail(view, onClose) {
   const top = box("tl-detail-top");
   const chart = createShapeChart(view, { name: "layer", height: 200 });
   const rest = box("tl-detail-rest");
   const json = html("pre", { class: "tl-mono", tabindex: 0, "aria-label": "Raw JSON" });
   const raw = html("details", { class: "tl-raw" }, html("summary", {}, "Raw JSON"), json);
-  const attributes = { class: "tl-detail", role: "region", "aria-label": "Selected layer" };
+  const attributes = { class: "tl-detail", role: "region", "aria-label": "Selected layer", tabindex: -1 };
   const element = html("div", attributes, top, chart.element, rest, raw);
 
   function drawLayer(layer) {
-    const close = button("Close", () => view.set({ layer: null }), { "data-key": "close" });
+    const close = button("Close", onClose, { "data-key": "close" });
     redraw(
       top,
       box("tl-detail-title", heading(layer.mark + layer.label), close),
@@ -99,5 +100,12 @@ export function createDetail(view) {
     }
   }
 
-  return { element, draw, destroy: chart.destroy };
+  function focus() {
+    element.focus({ preventScroll: true });
+    element.scrollIntoView({ block: "nearest" });
+    // Details that are taller than the screen may have been scrolled to their end.
+    top.scrollIntoView({ block: "nearest" });
+  }
+
+  return { element, draw, focus, destroy: chart.destroy };
 }

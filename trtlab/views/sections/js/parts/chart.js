@@ -50,7 +50,7 @@ export function createWideChart(view, name, paint) {
 
   function draw(...values) {
     lastValues = values;
-    if (view.printing.matches) width = PAPER_WIDTH;
+    if (view.isPrinting()) width = PAPER_WIDTH;
     else if (element.clientWidth > 0) width = element.clientWidth;
     redraw(element, paint(width, ...values));
   }

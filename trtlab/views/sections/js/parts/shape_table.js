@@ -16,6 +16,7 @@ export function createShapeTable(view, { name, title, figures, hasFigures }) {
     name,
     noun: "shape",
     pageSize: 50,
+    printsEveryPage: true,
     tools: [toggle],
     pick: (row) => view.set({ measurement: row.key }),
     searchText: (row) => [row.label, row.shape, row.point, row.caution].join(" "),
@@ -26,7 +27,7 @@ export function createShapeTable(view, { name, title, figures, hasFigures }) {
     const hasSeveralProfiles = view.measured.profiles.length > 1;
     toggle.hidden = !hasSeveralProfiles;
     // Paper has no picker, so it gets every profile.
-    const showsAll = allProfiles.checked || (view.printing.matches && hasSeveralProfiles);
+    const showsAll = allProfiles.checked || (view.isPrinting() && hasSeveralProfiles);
     const columns = [
       { key: "profile", heading: "profile", numeric: true, rising: true, csvOnly: !showsAll },
       { key: "shape", csvOnly: true },

@@ -6,12 +6,15 @@
 //   write(value)   the cell's content; or cell(row), if that needs the whole row
 //   numeric        sorts as numbers, the largest first unless it is `rising`
 //   csvOnly        is left off the page
+//   pageOnly       is left out of the CSV file
+//   csvLast        follows `source` in the CSV file, so that the columns before it keep their places
 //   filter         gets a list of its values to filter by
-//   wide, clipped  long text wraps, or is cut
+//   wide, clipped  long text wraps, or is cut; its tooltip is the value, or tooltip(row)
 //   picks          its cell is the row's button
 
 import { downloadCsv } from "./csv.js";
 import { box, button, html, redraw, setOptions } from "./dom.js";
+import { hasWords, searchWords } from "./search.js";
 import { clamp, counted, MISSING, whole } from "./text.js";
 
 const compareText = new Intl.Collator("en", { numeric: true }).compare;
@@ -74,8 +77,19 @@ function nextDirection(column, direction) {
   return "ascending";
 }
 
+function csvLines(columns, rows, source) {
+  const saved = columns.filter((column) => !column.pageOnly);
+  const ordered = [
+    ...saved.filter((column) => !column.csvLast),
+    { key: "source", value: () => source },
+    ...saved.filter((column) => column.csvLast),
+  ];
+  const lines = rows.map((row) => ordered.map((column) => cellValue(column, row)));
+  return [ordered.map((column) => column.key), ...lines];
+}
+
 /** `pick(row)` is called on a click, if it is given. `searchText(row)` is what the search looks in. */
-export function createTable(view, { name, noun, pageSize, pick, searchText, tools = [] }) {
+export function createTable(view, { name, noun, pageSize, printsEveryPage, pick, searchText, tools = [] }) {
   let shown = { rows: [], columns: [], picked: null };
   let matching = [];
   let page = 0;
@@ -104,13 +118,8 @@ export function createTable(view, { name, noun, pageSize, pick, searchText, tool
   );
 
   function save() {
-    const lines = [[...shown.columns.map((column) => column.key), "source"]];
-    for (const row of matching) {
-      const values = shown.columns.map((column) => cellValue(column, row));
-      lines.push([...values, view.source]);
-    }
     const stem = view.name.replace(/\.\w+$/, "").replace(/[^\w.-]+/g, "_");
-    downloadCsv(`${stem}-${name}.csv`, lines);
+    downloadCsv(`${stem}-${name}.csv`, csvLines(shown.columns, matching, view.source));
   }
 
   function drawFilter(column) {
@@ -133,13 +142,8 @@ export function createTable(view, { name, noun, pageSize, pick, searchText, tool
       const chosen = filters.get(column.key)?.value;
       if (chosen) rows = rows.filter((row) => cellValue(column, row) === chosen);
     }
-    const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
-    if (words.length > 0) {
-      rows = rows.filter((row) => {
-        const text = searchText(row).toLowerCase();
-        return words.every((word) => text.includes(word));
-      });
-    }
+    const words = searchWords(search.value);
+    if (words.length > 0) rows = rows.filter((row) => hasWords(searchText(row), words));
     const sortColumn = shown.columns.find((column) => column.key === sort.key);
     if (sortColumn) rows = sortedRows(rows, sortColumn, sort.direction);
     return rows;
@@ -166,7 +170,8 @@ export function createTable(view, { name, noun, pageSize, pick, searchText, tool
     const value = cellValue(column, row);
     let content = cellContent(column, row, value);
     if (column.picks) content = rowButton(row, content);
-    const title = column.wide || column.clipped ? value : null;
+    let title = null;
+    if (column.wide || column.clipped) title = column.tooltip?.(row) ?? value;
     return html("td", { class: cellClass(column), title }, content);
   }
 
@@ -177,10 +182,10 @@ export function createTable(view, { name, noun, pageSize, pick, searchText, tool
     return html("tr", { class: className, onclick: () => pick(row) }, cells);
   }
 
-  function countText() {
+  function countText(isPaged) {
     if (matching.length === 0) return `No ${noun} matches.`;
     let text = counted(matching.length, noun);
-    if (matching.length > pageSize) {
+    if (isPaged) {
       const last = Math.min((page + 1) * pageSize, matching.length);
       text = `${whole(page * pageSize + 1)} to ${whole(last)} of ${text}`;
     }
@@ -192,10 +197,12 @@ export function createTable(view, { name, noun, pageSize, pick, searchText, tool
     const lastPage = Math.max(Math.ceil(matching.length / pageSize) - 1, 0);
     page = clamp(page, 0, lastPage);
     const columns = shown.columns.filter((column) => !column.csvOnly && hasValues(column, shown.rows));
-    const rows = matching.slice(page * pageSize, (page + 1) * pageSize).map((row) => bodyRow(row, columns));
+    const isPaged = lastPage > 0 && !(printsEveryPage && view.isPrinting());
+    const onPage = isPaged ? matching.slice(page * pageSize, (page + 1) * pageSize) : matching;
+    const rows = onPage.map((row) => bodyRow(row, columns));
     redraw(table, html("thead", {}, html("tr", {}, columns.map(headerCell))), html("tbody", {}, rows));
 
-    count.textContent = countText();
+    count.textContent = countText(isPaged);
     previous.hidden = lastPage === 0;
     next.hidden = lastPage === 0;
     // aria-disabled, since a button that becomes disabled drops the keyboard's focus.
@@ -209,7 +216,31 @@ export function createTable(view, { name, noun, pageSize, pick, searchText, tool
     drawPage();
   }
 
-  /** Show these rows. `picked` is a row's key; when it changes, the table turns to that row's page. */
+  /** Clear the search and the filters that would hide this row, and leave the others. */
+  function letThrough(row) {
+    if (!hasWords(searchText(row), searchWords(search.value))) search.value = "";
+    for (const column of shown.columns) {
+      const select = filters.get(column.key);
+      if (select && select.value !== cellValue(column, row)) select.value = "";
+    }
+  }
+
+  /** Turn to the picked row's page, or stay on this page if no row is picked. */
+  function showPicked() {
+    const row = shown.rows.find((other) => other.key === shown.picked);
+    if (row) letThrough(row);
+    matching = matchingRows();
+    if (row) page = Math.floor(matching.indexOf(row) / pageSize);
+    drawPage();
+  }
+
+  /** Give the focus to the row with this key, or to the table if that row is not on the page. */
+  function focusRow(key) {
+    const target = table.querySelector(`[data-key="row-${key}"]`) ?? table.parentElement;
+    target.focus();
+  }
+
+  /** Show these rows. `picked` is a row's key; when it changes, that row is brought onto the page. */
   function show(rows, columns, picked = null) {
     const isNewPick = picked !== shown.picked;
     shown = { rows, columns, picked };
@@ -217,13 +248,9 @@ export function createTable(view, { name, noun, pageSize, pick, searchText, tool
     for (const column of columns) {
       if (column.filter) drawFilter(column);
     }
-    matching = matchingRows();
-    if (isNewPick) {
-      const place = matching.findIndex((row) => row.key === picked);
-      if (place >= 0) page = Math.floor(place / pageSize);
-    }
-    drawPage();
+    if (isNewPick) showPicked();
+    else turnTo(page);
   }
 
-  return { element, show };
+  return { element, show, showPicked, focusRow };
 }

@@ -22,7 +22,7 @@ function tensorBytes(dims, bits) {
 
 const joinsShapes = (line) => line.shapes.length > 1;
 
-export function createView(payload, state, set) {
+export function createView(payload, state, { set, reveal, isPrinting }) {
   let cached = {};
 
   /** What is slow to work out for a large engine, kept until the profile or the payload changes. */
@@ -40,7 +40,8 @@ export function createView(payload, state, set) {
     measured: payload.measured,
     state,
     set,
-    printing: matchMedia("print"),
+    reveal,
+    isPrinting,
 
     /** Each section's own data, by the section's name. */
     get data() {

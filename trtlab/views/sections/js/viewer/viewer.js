@@ -11,18 +11,20 @@
 //     dim                the label of the dim that charts run along, or null for the best one
 //   viewer.set(partial)  A measurement brings its profile. A profile brings the same shape or else its opt,
 //                        and drops the layer. What does not exist is ignored.
+//   viewer.reveal()      brings the selected layer's row and details into view, and gives them the focus.
 //   viewer.subscribe(fn) calls fn(state) after each change of state, and returns a function that stops it.
 //   viewer.update(payload) takes measurements_payload(data) as shapes of the same engine arrive, and keeps
 //                        the picked shape and layer. It also takes a whole study_payload, of any engine.
 //
-// A section's module exports `mount(view, root)`, which returns {draw} or {draw, destroy}. `draw` is called
-// at once, and after every change. It reads the study from `view` (view.js), and fills the element `root`.
+// A section's module exports `mount(view, root)`, which returns {draw}, and may add `reveal` and `destroy`.
+// `draw` is called at once, and after every change. It reads the study from `view` (view.js), and fills `root`.
 //
 // The host sets --tl-bg, --tl-fg, --tl-muted, --tl-line, --tl-panel and --tl-accent on an ancestor. Elements
 // may be hidden or detached when they are mounted, and a page may hold several viewers.
 
 import { html } from "../parts/dom.js";
 import { mountPicker } from "./picker.js";
+import { watchPrinting } from "./printing.js";
 import { createView, NO_PROFILE } from "./view.js";
 
 /** The profile to show: that of the wanted measurement, or the wanted one, or the one on show, or the first. */
@@ -65,7 +67,8 @@ function settle(view, wanted, shape) {
 
 export function createViewer(payload, sections) {
   const state = { profile: null, measurement: null, layer: null, dim: null };
-  const view = createView(payload, state, set);
+  const printing = watchPrinting(drawAll);
+  const view = createView(payload, state, { set, reveal, isPrinting: printing.isPrinting });
   const parts = new Set();
   const listeners = new Set();
   const mounts = new Map([["picker", mountPicker]]);
@@ -74,6 +77,10 @@ export function createViewer(payload, sections) {
 
   function drawAll() {
     for (const part of parts) part.draw();
+  }
+
+  function reveal() {
+    for (const part of parts) part.reveal?.();
   }
 
   function notify() {
@@ -119,6 +126,7 @@ export function createViewer(payload, sections) {
     const mounted = mounts.get(name)(view, root);
     const part = {
       draw: mounted.draw,
+      reveal: mounted.reveal,
       destroy() {
         parts.delete(part);
         mounted.destroy?.();
@@ -138,10 +146,9 @@ export function createViewer(payload, sections) {
   function destroy() {
     for (const part of parts) part.destroy();
     listeners.clear();
-    view.printing.removeEventListener("change", drawAll);
+    printing.stop();
   }
 
   settle(view, {});
-  view.printing.addEventListener("change", drawAll);
-  return { state, set, update, mount, subscribe, destroy };
+  return { state, set, reveal, update, mount, subscribe, destroy };
 }
