@@ -13,6 +13,7 @@ from pathlib import Path
 import nbformat
 
 PATIENCE_MS = 120_000
+_KERNEL_IS_IDLE = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
 _SETTINGS = {
     "@jupyterlab/apputils-extension:notification": {"fetchNews": "false", "checkForUpdates": False},
     "@jupyterlab/notebook-extension:tracker": {"windowingMode": "none"},
@@ -114,9 +115,7 @@ class Notebook:
         page.on("dialog", lambda dialog: (self.errors.append(dialog.message), dialog.accept()))
         route = f"lab/workspaces/{self.path.stem}/tree" if app == "lab" else "notebooks"
         page.goto(f"{server.url}/{route}/{self.path.name}?token={server.token}")
-        page.wait_for_function(
-            "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
-        )
+        page.wait_for_function(_KERNEL_IS_IDLE)
         if app == "lab":
             page.evaluate("jupyterapp.restored.then(() => jupyterapp.shell.collapseLeft())")
         # What Jupyter logs as it starts is its own affair.
@@ -138,6 +137,14 @@ class Notebook:
     def command(self, name, **arguments):
         script = "([name, args]) => jupyterapp.commands.execute(name, args).then(() => null)"
         self.page.evaluate(script, [name, arguments])
+
+    def reload(self):
+        """Load the page again. The kernel lives on."""
+        errors = list(self.errors)
+        self.page.reload()
+        self.page.wait_for_function(_KERNEL_IS_IDLE)
+        self.lab.get_by_role("tablist").wait_for()
+        self.errors[:] = errors
 
     def theme(self, name):
         self.command("apputils:change-theme", theme=f"JupyterLab {name}")

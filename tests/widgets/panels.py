@@ -27,6 +27,10 @@ def turn_to(lab, tab):
     find(lab, "results")._handle_custom_msg({"showing": tab}, [])
 
 
+def press_enter(lab, name):
+    find(lab, name)._handle_custom_msg({"event": "submit"}, [])
+
+
 def shown_python(lab, **variables):
     """Run what the Python button shows, and give its study."""
     find(lab, "show-python").value = True

@@ -1,9 +1,13 @@
 import threading
+import warnings
 
+import onnx
 import pytest
 
 import trtlab
-from tests.widgets.panels import find, text
+from tests import models
+from tests.widgets.panels import find, press_enter, text
+from trtlab.capture.shared.backends import installed_runtimes
 from trtlab.core.errors import CancelledError
 from trtlab.workflows.advise import job
 
@@ -55,3 +59,48 @@ def test_it_runs_in_the_background_and_can_be_cancelled(ready, monkeypatch):
     with pytest.raises(CancelledError):
         ready.wait(120)
     assert ready.advice is None and not find(ready, "advise").disabled
+
+
+@pytest.mark.slow
+def test_advice_is_on_show_only_while_it_is_true(ready, tmp_path):
+    workload = tmp_path / "seen.csv"
+    workload.write_text("batch,sequence\n8,16\n")
+    find(ready, "workload").value = "seen.csv"
+    press_enter(ready, "budget")
+    ready.wait(120)
+    shown = text(ready, "advice")
+    edits = [
+        ("workload", "other.csv", "the workload"),
+        ("max-profiles", 1, "the limits"),
+        ("budget", "1GiB", "the limits"),
+        ("precision", "fp16", "the Build tab's settings"),
+    ]
+    for name, value, change in edits:
+        before = find(ready, name).value
+        find(ready, name).value = value
+        assert text(ready, "advice") == "" and change in text(ready, "advice-outdated")
+        assert find(ready, "take-advice").layout.display == "none"
+        find(ready, name).value = before
+        assert text(ready, "advice") == shown != "" and text(ready, "advice-outdated") == ""
+
+    workload.write_text("batch,sequence\n8,16\n1,32\n")
+    ready.open(models.relu())
+    assert text(ready, "advice") == "" and "the model and the workload" in text(ready, "advice-outdated")
+    assert ready.advice is not None
+
+
+def test_a_mistake_goes_when_a_field_is_edited(ready):
+    find(ready, "advise").click()
+    find(ready, "workload").value = "seen.csv"
+    assert text(ready, "advice-mistake") == ""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not installed_runtimes(), reason="only an installed TensorRT makes the CPU a surprise")
+def test_advice_takes_a_typed_model_and_sends_no_warning_to_a_cell(lab):
+    onnx.save(models.relu(), "typed.onnx")
+    find(lab, "path").value = "typed.onnx"
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", trtlab.TrtlabWarning)
+        assert lab.advise([{"batch": 2}]).profiles == [{"batch": (2, 2, 2)}]
+    assert caught == []

@@ -20,7 +20,7 @@ def test_builds_of_the_history_are_compared(lab, tmp_path):
     assert all(words in text(lab, "comparison") for words in ("Slower at", "Faster at"))
     find(lab, "compare-baseline").value = 2
     assert "-75.0%" in text(lab, "comparison")
-    shown = eval(text(lab, "compare-python"), {"trtlab": trtlab, "lab": lab})
+    shown = eval(text(lab, "compare-python"), {"trtlab": trtlab, "your_lab": lab})
     assert set(shown.latency.change.round(6)) == {-0.5, -0.75}
 
     shape = find(lab, "compare-shape")

@@ -1,9 +1,11 @@
 import re
 
 import nbformat
+import onnx
 import pytest
 
 import trtlab
+from tests import models
 from tests.views.browser import launched, watched
 from tests.views.studies import hostile
 from tests.widgets.jupyter import PATIENCE_MS, Notebook, jupyter_server
@@ -141,3 +143,147 @@ def test_notebook_7_shows_names_as_text_and_closing_leaves_the_summary(open_note
     notebook.run(1)
     expect(lab).to_have_count(0)
     expect(output.locator(".trtlab-summary")).to_be_visible()
+
+
+both_apps = pytest.mark.parametrize("app", ["lab", "notebook"])
+#: The cells' types, and which one is active. Nearly every shortcut of a notebook changes these.
+CELLS = """() => {
+    const notebook = jupyterapp.shell.currentWidget.content;
+    return [notebook.activeCellIndex, ...notebook.widgets.map((cell) => cell.model.type)];
+}"""
+
+
+def double_click(notebook, control, once):
+    """Click twice at one spot, the second time `once` the page has answered the first."""
+    control.hover()
+    mouse = notebook.page.mouse
+    mouse.down()
+    mouse.up()
+    once()
+    mouse.down(click_count=2)
+    mouse.up(click_count=2)
+
+
+@both_apps
+def test_the_saved_summary_follows_the_lab_after_a_reload_and_enter_acts(open_notebook, server, app):
+    onnx.save(models.relu(), server.root / "relu.onnx")
+    notebook = open_notebook("import trtlab\nlab = trtlab.Lab()\nlab", "lab.close()", app=app)
+    lab = notebook.lab
+    output = notebook.run(0)
+    expect(output).to_contain_text("Nothing has been built")
+    notebook.command("docmanager:save")
+    notebook.reload()
+
+    lab.locator(".lab-path input").fill("relu.onnx")
+    lab.locator(".lab-path input").press("Enter")
+    lab.locator(".lab-backend select").select_option(label="CPU (ONNX Runtime)")
+    lab.locator(".lab-shapes input").fill("x:2x8")
+    lab.locator(".lab-shapes input").press("Enter")
+    expect(lab.locator(".lab-state")).to_contain_text("Finished")
+    notebook.tab("Latency")
+    lab.get_by_label("batch to measure").fill("11")
+    lab.get_by_label("batch to measure").press("Enter")
+    expect(output.locator(".trtlab-summary")).to_contain_text("batch=11")
+    expect(output.locator(".trtlab-summary")).to_be_hidden()
+
+    notebook.command("docmanager:save")
+    _, kept = nbformat.read(notebook.path, 4).cells[0].outputs
+    assert "batch=11" in kept.data["text/html"]
+    assert "CPU, not TensorRT" in kept.data["text/plain"]
+    notebook.run(1)
+    expect(output.locator(".trtlab-summary")).to_be_visible()
+
+
+@both_apps
+def test_keys_pressed_in_the_lab_are_not_the_notebook_s_shortcuts(open_notebook, server, app):
+    folder = server.root / f"keys-{app}"
+    folder.mkdir()
+    onnx.save(models.relu(), folder / "mine.onnx")
+    code = (
+        f"import os, trtlab\nos.chdir({folder.name!r})\nlab = trtlab.Lab(trtlab.sample_study('resnet'))\n"
+        "lab.open(trtlab.sample_study('resnet'))\nlab"
+    )
+    notebook = open_notebook(code, "1", app=app)
+    lab = notebook.lab
+    page = notebook.page
+    notebook.run(0)
+    untouched = [0, "code", "code"]
+
+    notebook.tab("Build")
+    notebook.press("Browse")
+    files = lab.locator(".lab-files select")
+    for key in ("ArrowDown", "m"):
+        files.press(key)
+    assert page.evaluate(CELLS) == untouched
+    files.press("Enter")
+    expect(lab.locator(".lab-about")).to_contain_text("mine.onnx")
+    lab.locator(".lab-precision select").press("ArrowDown")
+    expect(lab.locator(".lab-precision select")).to_have_value("FP16")
+
+    notebook.press("Save study")
+    for tab in lab.get_by_role("tab").all_inner_texts():
+        notebook.tab(tab)
+        # One control of each kind, since a table has hundreds of buttons.
+        for kind in ("button", "select", "[type=checkbox]", "[type=range]", "summary", "[tabindex]"):
+            controls = lab.locator(f"{kind}:not(:disabled):visible")
+            if controls.count():
+                controls.last.press("r")
+        assert page.evaluate(CELLS) == untouched, tab
+    lab.locator(".lab-advice-about").click()
+    page.keyboard.press("m")
+    assert page.evaluate(CELLS) == untouched
+
+    page.keyboard.press("Control+s")
+    page.wait_for_function("!jupyterapp.shell.currentWidget.context.model.dirty")
+    assert nbformat.read(notebook.path, 4).cells[0].outputs
+    page.keyboard.press("Escape")
+    page.keyboard.press("ArrowDown")
+    page.wait_for_function("jupyterapp.shell.currentWidget.content.activeCellIndex === 1")
+
+
+def test_a_second_click_or_enter_does_not_press_what_the_first_one_brought(open_notebook, server):
+    folder = server.root / "clicks"
+    (folder / "inner").mkdir(parents=True)
+    onnx.save(models.relu(), folder / "inner" / "other.onnx")
+    precious = [folder / "precious.trtlab", folder / "comparison.html"]
+    for path in precious:
+        path.write_text("precious")
+    code = (
+        "import os, trtlab\nos.chdir('clicks')\nlab = trtlab.Lab(trtlab.sample_study('resnet'))\n"
+        "lab.open(trtlab.sample_study('resnet'))\nlab.open(trtlab.sample_model('resnet'))\nlab"
+    )
+    notebook = open_notebook(code)
+    lab = notebook.lab
+    notebook.run(0)
+
+    cards = lab.locator(".lab-profile")
+    for count in (2, 3):
+        notebook.press("Add profile")
+        expect(cards).to_have_count(count)
+    double_click(notebook, lab.locator(".lab-remove-profile").first, lambda: expect(cards).to_have_count(2))
+    notebook.press("Browse")
+    files = lab.locator(".lab-files")
+    double_click(notebook, files.get_by_text("inner/"), lambda: expect(files).to_contain_text("other.onnx"))
+
+    notebook.press("Save study")
+    expect(lab.locator(".lab-target input")).to_have_value(re.compile("trtlab$"))
+    lab.locator(".lab-target input").fill("precious.trtlab")
+    notebook.tab("Compare")
+    for prefix in ("lab-", "lab-compare-"):
+        lab.locator(f".{prefix}confirm").click()
+        expect(lab.locator(f".{prefix}replace")).to_be_visible()
+        # However late it comes, a second click is not on Replace.
+        notebook.page.mouse.down()
+        notebook.page.mouse.up()
+        notebook.page.keyboard.press("Enter")
+        lab.locator(f".{prefix}target input").press("Enter")
+
+    # The kernel answers in order, so by now it has had every click.
+    notebook.press("Python")
+    expect(lab.locator(".lab-python")).to_contain_text("study =")
+    assert [path.read_text() for path in precious] == ["precious", "precious"]
+    expect(cards).to_have_count(2)
+    expect(lab.locator(".lab-about")).to_contain_text("resnet")
+    lab.locator(".lab-replace").click()
+    expect(lab.locator(".lab-saved")).to_contain_text("Saved")
+    assert trtlab.load(precious[0]) == trtlab.sample_study("resnet")

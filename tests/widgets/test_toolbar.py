@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 import trtlab
 from tests import models
-from tests.widgets.panels import QUICK, find, shown_python, text
+from tests.widgets.panels import QUICK, find, shown_python, text, turn_to
 
 
 def save(lab, kind, name=None):
@@ -80,6 +80,67 @@ def test_the_python_names_a_sample_or_the_notebook_s_variable(lab, monkeypatch):
     lab.open(model)
     lab.build({"batch": 1})
     assert shown_python(lab, my_model=model).name == "relu"
+    monkeypatch.setattr(sys.modules["__main__"], "my_model", models.branch())
+    turn_to(lab, "layers")
+    assert "my_model" not in text(lab, "python")
     lab.study.save("kept.trtlab")
     lab.open("kept.trtlab")
     assert shown_python(lab) == lab.study
+
+
+def test_the_python_takes_a_study_from_this_lab_whatever_its_name(lab, monkeypatch):
+    notebook = sys.modules["__main__"]
+    for name in ("resnet", "encoder"):
+        lab.open(trtlab.sample_study(name))
+    find(lab, "history").index = 0
+    monkeypatch.setattr(notebook, "lab", "another lab", raising=False)
+    assert shown_python(lab, your_lab=lab) is lab.studies[0]
+
+    monkeypatch.setattr(notebook, "Out", {3: lab}, raising=False)
+    turn_to(lab, "compare")
+    assert text(lab, "compare-python") == "trtlab.compare(Out[3].studies[0], Out[3].studies[1])"
+    monkeypatch.setattr(notebook, "second", lab, raising=False)
+    turn_to(lab, "compare")
+    assert text(lab, "python").endswith("study = second.studies[0]\n")
+    assert text(lab, "compare-python") == "trtlab.compare(second.studies[0], second.studies[1])"
+
+
+def test_a_second_click_on_save_leaves_the_saved_line(lab):
+    lab.open(trtlab.sample_study("resnet"))
+    saved = save(lab, "study")
+    find(lab, "confirm").click()
+    assert text(lab, "saved") == saved
+
+
+def test_a_saved_line_goes_when_it_stops_being_true(lab):
+    lab.open(trtlab.sample_study("resnet"))
+    assert save(lab, "study", "a.trtlab").startswith("Saved")
+    turn_to(lab, "layers")
+    assert text(lab, "saved").startswith("Saved")
+    Path("a.trtlab").unlink()
+    turn_to(lab, "latency")
+    assert text(lab, "saved") == ""
+
+    save(lab, "study", "b.trtlab")
+    lab.open(trtlab.sample_study("encoder"))
+    assert text(lab, "saved") == ""
+    save(lab, "study", "c.trtlab")
+    find(lab, "history").index = 0
+    assert text(lab, "saved") == ""
+
+
+@pytest.mark.slow
+def test_a_saved_line_goes_when_a_shape_is_added(lab):
+    lab.open(models.relu())
+    lab.build(shapes="x:1x8", **QUICK)
+    assert save(lab, "study").startswith("Saved")
+    lab.measure("x:3x8")
+    assert text(lab, "saved") == ""
+
+
+@pytest.mark.parametrize("name", ["~Desktop/a", "a" * 300, "a\0b"], ids=["home", "long", "null"])
+def test_a_path_that_cannot_be_used_is_explained(lab, name):
+    lab.open(trtlab.sample_study("resnet"))
+    assert save(lab, "study", name) and "lab-mistake" in find(lab, "saved")._dom_classes
+    with pytest.raises(trtlab.InputError):
+        lab.open(name)

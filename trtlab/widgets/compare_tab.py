@@ -61,6 +61,7 @@ class CompareTab:
         set_visible(self._body, can_compare)
         if not can_compare:
             return
+        self._save.refresh()
         if self._is_showing():
             # While shapes arrive, the kernel's time is better spent on them.
             if not self._shown_studies or not self._bench.busy:
@@ -99,6 +100,8 @@ class CompareTab:
 
     def _compare_chosen(self) -> None:
         entries = self._chosen_entries()
+        arguments = ", ".join(self._bench.study_expression(entry) for entry in entries)
+        set_text(self._python, f"trtlab.compare({arguments})")
         if self._is_shown(entries):
             return
         studies = [_named_study(entry) for entry in entries]
@@ -106,8 +109,6 @@ class CompareTab:
         self._diffs = [StudyDiff(baseline, candidate) for candidate in candidates]
         self._shown_studies = studies
         self._fill_dropdown(self._shape, self._shape_options(), self._default_shape())
-        arguments = ", ".join(f"lab.studies[{entry.number - 1}]" for entry in entries)
-        set_text(self._python, f"trtlab.compare({arguments})")
         self._save.clear()
         self._draw_page()
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import secrets
+from pathlib import Path
 
-import ipywidgets as w
+import anywidget
+import traitlets
 from IPython.display import display, update_display
 
 from trtlab.study import Study
@@ -12,6 +14,16 @@ from trtlab.widgets.controls import styled
 from trtlab.workflows.advise.advice import Advice
 
 _NOTHING_YET = "Nothing has been built or opened in this lab. Run the notebook to use it."
+
+
+class _SummaryWidget(anywidget.AnyWidget):
+    """Hides the summary while the widgets are live, and updates it in a page that was reloaded."""
+
+    _esm = (Path(__file__).parent / "static" / "kept_summary.js").read_text(encoding="utf-8")
+
+    css_class = traitlets.Unicode().tag(sync=True)
+    #: The output's content, by MIME type.
+    bundle = traitlets.Dict(traitlets.Unicode()).tag(sync=True)
 
 
 class KeptSummary:
@@ -23,8 +35,7 @@ class KeptSummary:
     def __init__(self) -> None:
         #: Both the output's display id and its CSS class.
         self._id = f"trtlab-kept-{secrets.token_hex(6)}"
-        #: Hides the summary for as long as the widgets are live.
-        self.widget = styled(w.HTML(f"<style>.{self._id} {{ display: none; }}</style>"), "hidden")
+        self.widget = styled(_SummaryWidget(css_class=self._id), "hidden")
         self._is_displayed = False
         self._study: Study | None = None
         self._advice: Advice | None = None
@@ -33,7 +44,8 @@ class KeptSummary:
         """Add the output to the cell that is running."""
         self._study = study
         self._advice = advice
-        display(self._mime_bundle(), raw=True, display_id=self._id)
+        self.widget.bundle = self._mime_bundle()
+        display(self.widget.bundle, raw=True, display_id=self._id)
         self._is_displayed = True
 
     def update(self, study: Study | None, advice: Advice | None, even_if_same: bool = False) -> None:
@@ -44,7 +56,8 @@ class KeptSummary:
             return
         self._study = study
         self._advice = advice
-        update_display(self._mime_bundle(), raw=True, display_id=self._id)
+        self.widget.bundle = self._mime_bundle()
+        update_display(self.widget.bundle, raw=True, display_id=self._id)
 
     def _mime_bundle(self) -> dict[str, str]:
         results = [result for result in (self._study, self._advice) if result is not None]

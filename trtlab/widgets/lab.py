@@ -8,6 +8,7 @@ from pathlib import Path
 from time import monotonic
 from typing import Any
 
+from IPython.core.getipython import get_ipython
 from IPython.display import display
 
 from trtlab.core.errors import InputError
@@ -36,11 +37,11 @@ class Lab:
 
     def __init__(self, source: Any = None) -> None:
         self._lock = threading.RLock()
-        self._bench = Workbench(self._refresh)
+        self._bench = Workbench(self._refresh, id(self))
         self._toolbar = Toolbar(self._bench)
         self._status = StatusPanel(self._bench)
         self._results = Results(self._bench)
-        self._build_tab = BuildTab(self._bench, self.open)
+        self._build_tab = BuildTab(self._bench, self._open)
         self._compare_tab = CompareTab(self._bench, lambda: self._results.showing == "compare")
         self._advice_tab = AdviceTab(self._bench, self._build_tab, self._results.show_build_tab)
         self._summary = KeptSummary()
@@ -49,6 +50,9 @@ class Lab:
             [self._toolbar.widget, self._status.widget, *tabs, self._summary.widget], "root"
         )
         self._refresh()
+        self._shell = get_ipython()
+        if self._shell is not None:
+            self._shell.events.register("post_run_cell", self._on_cell_run)
         try:
             if source is not None:
                 self.open(source)
@@ -72,24 +76,14 @@ class Lab:
 
     @property
     def advice(self) -> Advice | None:
-        """What the Advice tab shows, or None before the first."""
+        """The Advice tab's latest advice, or None before the first."""
         return self._advice_tab.advice
 
     def open(self, source: Any) -> None:
         """Take a model or an engine as `trtlab.explore` does, or a `Study`, or what `trtlab.load` reads."""
-        self._bench.check_open()
-        opened = open_anything(source, self._bench.folder)
-        self._bench.protect(*opened.files)
-        path_text = ""
-        if isinstance(source, str | os.PathLike):
-            path_text = str(source)
-        with self._lock:
-            self._build_tab.picker.path.value = path_text
-            if not isinstance(opened, Recorded):
-                self._build_tab.set_model(opened)
-                self._results.show_build_tab()
-        if isinstance(opened, Recorded):
-            self._bench.add(opened)
+        self._open(source)
+        if self._results.wants_build_tab:
+            self._results.show_build_tab()
 
     def build(self, profiles: Any = None, *, wait: bool = True, **settings: Any) -> Study | None:
         """Fill in the Build tab and press its button. What is left out stays as the tab has it.
@@ -98,6 +92,7 @@ class Lab:
         with `wait=False` returns None at once.
         """
         self._bench.check_idle()
+        self._build_tab.open_typed_path()
         with self._lock:
             self._build_tab.fill(profiles, settings)
         self._build_tab.start()
@@ -127,6 +122,7 @@ class Lab:
     ) -> Advice | None:
         """Fill in the Advice tab and press its button. The arguments are as in `trtlab.advise`."""
         self._bench.check_idle()
+        self._build_tab.open_typed_path()
         with self._lock:
             self._advice_tab.fill(workload, max_profiles, memory_budget)
         self._advice_tab.start()
@@ -174,6 +170,8 @@ class Lab:
         if self._bench.closed:
             return
         self._bench.close()
+        if self._shell is not None:
+            self._shell.events.unregister("post_run_cell", self._on_cell_run)
         with self._lock:
             self._resend_summary()
             dispose(self._widget)
@@ -193,7 +191,27 @@ class Lab:
             if not self._bench.closed:
                 bundle = self._widget._repr_mimebundle_() | {"text/plain": "trtlab.Lab"}
                 display(bundle, raw=True)
-            self._summary.display(self.study, self.advice)
+            self._summary.display(self.study, self._advice_tab.advice_for_model)
+
+    def _open(self, source: Any) -> None:
+        """Do what `open` does, but leave the browser on its tab."""
+        self._bench.check_open()
+        opened = open_anything(source, self._bench.folder)
+        self._bench.protect(*opened.files)
+        path_text = ""
+        if isinstance(source, str | os.PathLike):
+            path_text = str(source)
+        with self._lock:
+            self._build_tab.picker.show_path(path_text)
+            if not isinstance(opened, Recorded):
+                self._build_tab.set_model(opened)
+                self._results.wants_build_tab = True
+        if isinstance(opened, Recorded):
+            self._bench.add(opened)
+
+    def _on_cell_run(self, _result: object) -> None:
+        """A cell may have renamed the lab, or changed a file that the lab tells of."""
+        self._refresh()
 
     def _current_entry(self) -> Entry:
         if self._bench.current is None:
@@ -212,11 +230,11 @@ class Lab:
             self._advice_tab.refresh()
             self._compare_tab.refresh()
             if not self._bench.busy:
-                self._summary.update(self.study, self.advice)
+                self._summary.update(self.study, self._advice_tab.advice_for_model)
 
     def _resend_summary(self) -> None:
         with self._lock:
-            self._summary.update(self.study, self.advice, even_if_same=True)
+            self._summary.update(self.study, self._advice_tab.advice_for_model, even_if_same=True)
 
     def _list_devices(self) -> None:
         driver = find_devices()

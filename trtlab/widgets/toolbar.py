@@ -13,6 +13,8 @@ import ipywidgets as w
 
 from trtlab.core.errors import InputError
 from trtlab.formats.atomic import atomic_write
+from trtlab.formats.source import user_path
+from trtlab.study import Study
 from trtlab.widgets.controls import button, column, label, row, set_text, set_visible, styled
 from trtlab.widgets.save_row import SaveRow
 from trtlab.widgets.state.history import Entry
@@ -28,7 +30,7 @@ def save_engine(entry: Entry, path: Any) -> Path:
         raise InputError("The engine is gone, since its lab was closed. Build it again.")
     with entry.engine.open("rb") as engine, atomic_write(path) as file:
         shutil.copyfileobj(engine, file)
-    return Path(path).expanduser()
+    return user_path(path)
 
 
 def _why_no_engine(entry: Entry) -> str:
@@ -66,6 +68,8 @@ class Toolbar:
         self._is_updating_history = False
         #: What the save dialog is open for.
         self._save_request: _SaveRequest | None = None
+        #: The study that the "Saved" line is about.
+        self._saved_study: Study | None = None
 
         self._history = styled(w.Dropdown(), "history", "grow")
         self._history.observe(self._on_history_pick, "value")
@@ -101,11 +105,14 @@ class Toolbar:
 
         set_visible(self._python, self._python_toggle.value)
         if self._python_toggle.value:
-            set_text(self._python, python_for(entry))
+            set_text(self._python, python_for(entry, self._bench.study_expression(entry)))
 
         request = self._save_request
         if request is not None and request.entry is not entry and not self._bench.busy:
             self._close_dialog()
+        if self._save_request is None and entry.study is not self._saved_study:
+            self._save_row.clear()
+        self._save_row.refresh()
 
     def _update_history(self, current: Entry) -> None:
         options = tuple((entry.label, entry.number) for entry in self._bench.entries)
@@ -137,6 +144,7 @@ class Toolbar:
         if self._save_request is None:
             raise InputError("Nothing was saved. Press the button of what to save again.")
         kind, entry = self._save_request
+        self._saved_study = entry.study
         kind.write(entry, path)
         self._close_dialog()
 

@@ -3,7 +3,7 @@ from trtlab.widgets.build_tab.profile_editor import ProfileEditor
 
 
 def test_a_linked_dim_is_explained_and_has_no_row():
-    editor = ProfileEditor(lambda: None)
+    editor = ProfileEditor(lambda: None, lambda: None)
     editor.set_inputs(
         (TensorSpec("x", "FP32", ("batch", "tokens")), TensorSpec("y", "FP32", ("tokens + 1",)))
     )

@@ -7,7 +7,7 @@ import pytest
 
 import trtlab
 from tests import models
-from tests.widgets.panels import QUICK, find, find_all, shown_python, text
+from tests.widgets.panels import QUICK, find, find_all, press_enter, shown_python, text
 
 
 def sizes(lab):
@@ -143,3 +143,37 @@ def test_every_sample_opens(lab):
         assert text(lab, "open-note") == ""
     assert lab.studies == [trtlab.sample_study("encoder"), trtlab.sample_study("resnet")]
     assert sizes(lab) == ["1", "8", "32"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "press", [lambda lab: find(lab, "build").click(), lambda lab: press_enter(lab, "max")]
+)
+def test_build_takes_a_path_that_is_typed_and_not_opened(lab, press):
+    onnx.save(models.relu(), "typed.onnx")
+    lab.open(models.shape_tensor())
+    lab._build_tab.settings.fill(QUICK)
+    assert find(lab, "build").disabled
+    find(lab, "path").value = "typed.onnx"
+    assert not find(lab, "build").disabled
+    press(lab)
+    assert lab.wait().name == "typed.onnx"
+
+
+def test_a_typed_path_that_is_no_model_stops_the_build(lab):
+    trtlab.sample_study("resnet").save("old.trtlab")
+    lab.open(models.relu())
+    for path, mistake in (("none.onnx", "no file"), ("old.trtlab", "nothing was built")):
+        find(lab, "path").value = path
+        assert text(lab, "blocker") == ""
+        find(lab, "build").click()
+        assert mistake in text(lab, "blocker") and lab._bench.activity is None
+    find(lab, "path").value = "none.onnx"
+    with pytest.raises(trtlab.InputError, match="no file"):
+        lab.build()
+
+
+def test_the_mistake_in_a_path_goes_when_the_path_is_edited(lab):
+    assert "no file" in open_path(lab, "none.onnx")
+    find(lab, "path").value = "other.onnx"
+    assert text(lab, "open-note") == ""

@@ -37,12 +37,19 @@ _MAX_LISTED_FILES = 2000
 
 
 class Picker:
-    """Calls `on_open` with the path or the sample that the user picks, and shows any error that it raises."""
+    """Calls `on_open` with the path or the sample that the user picks, and shows any error that it raises.
 
-    def __init__(self, on_open: Callable[[Any], None]) -> None:
+    `on_edit` is called whenever the path changes.
+    """
+
+    def __init__(self, on_open: Callable[[Any], None], on_edit: Callable[[], None]) -> None:
         self._on_open = on_open
+        self._on_edit = on_edit
+        #: What `show_path` last put in the box.
+        self._shown_path = ""
         hint = "Path of an ONNX model, an engine, a saved study or trtexec's files"
         self.path = styled(w.Text(placeholder=hint), "path", "grow")
+        self.path.observe(self._on_path_edit, "value")
         on_enter(self.path, self._open_typed_path)
         self._samples = styled(w.Dropdown(options=["Samples…", *_SAMPLES]), "samples")
         self._samples.observe(self._on_sample_pick, "value")
@@ -58,6 +65,24 @@ class Picker:
         browse_button = button("Browse", self._toggle_browser, "browse")
         controls = row([self.path, open_button, browse_button, self._samples])
         self.widget = column([controls, self._browser, self._note])
+
+    @property
+    def unopened_path(self) -> str:
+        """The path that the user has typed and not opened, or an empty text."""
+        typed = self.path.value.strip()
+        if typed == self._shown_path.strip():
+            return ""
+        return typed
+
+    def show_path(self, text: str) -> None:
+        """Show the path of what has just been opened or listed."""
+        self._shown_path = text
+        self.path.value = text
+        self._set_note("")
+
+    def _on_path_edit(self, _: object) -> None:
+        self._set_note("")
+        self._on_edit()
 
     def _open_typed_path(self) -> None:
         typed = self.path.value.strip()
@@ -75,10 +100,11 @@ class Picker:
         path = change.new
         if path is None:
             return
-        self.path.value = str(path)
         if path.is_dir():
+            self.show_path(str(path))
             self._list_folder(path)
         else:
+            self.path.value = str(path)
             self._open(lambda: path)
 
     def _open(self, get_source: Callable[[], Any]) -> None:
@@ -86,7 +112,7 @@ class Picker:
         self._set_note("Reading…")
         try:
             self._on_open(get_source())
-        except (TrtlabError, OSError, RuntimeError) as error:  # pathlib raises RuntimeError for ~nobody.
+        except (TrtlabError, OSError) as error:
             self._set_note(str(error), is_mistake=True)
         else:
             self._set_note("")

@@ -18,6 +18,7 @@ from trtlab.widgets.controls import (
     column,
     dispose,
     label,
+    on_enter,
     row,
     set_class,
     set_text,
@@ -47,19 +48,19 @@ class _AxisRow:
         self.mistake: _Mistake | None = None
         self._is_shape_value = is_shape_value
         self._on_edit = on_edit
-        self._boxes = {}
+        self.boxes = {}
         for point in _POINTS:
             box = styled(w.Text(texts[point], placeholder=point), "size", point)
             box.observe(self._on_text_change, "value")
-            self._boxes[point] = box
+            self.boxes[point] = box
         self._note = label("", "note")
-        self.widget = row([label(axis.name, "dim"), *self._boxes.values(), self._note], "axis")
+        self.widget = row([label(axis.name, "dim"), *self.boxes.values(), self._note], "axis")
         self._validate()
 
     @property
     def texts(self) -> dict[str, str]:
         """What is typed for min, opt and max."""
-        return {point: box.value for point, box in self._boxes.items()}
+        return {point: box.value for point, box in self.boxes.items()}
 
     def _on_text_change(self, _: object) -> None:
         self._validate()
@@ -69,7 +70,7 @@ class _AxisRow:
         """Mark the wrong boxes and say why. With no mistake, the note says where the dim is used."""
         mistake = self._find_mistake()
         self.mistake = mistake
-        for point, box in self._boxes.items():
+        for point, box in self.boxes.items():
             set_class(box, "wrong", mistake is not None and point in mistake.points)
         set_class(self._note, "mistake", mistake is not None)
         if mistake is None:
@@ -122,10 +123,11 @@ class _ProfileCard:
 
 
 class ProfileEditor:
-    """A card for each optimisation profile. `on_edit` is called after every change."""
+    """A card for each optimisation profile. Every change calls `on_edit`, and Enter calls `on_submit`."""
 
-    def __init__(self, on_edit: Callable[[], None]) -> None:
+    def __init__(self, on_edit: Callable[[], None], on_submit: Callable[[], None]) -> None:
         self._on_edit = on_edit
+        self._on_submit = on_submit
         self._inputs: tuple[TensorSpec, ...] = ()
         self._cards: list[_ProfileCard] = []
         self._card_list = column([], "profiles")
@@ -171,7 +173,10 @@ class ProfileEditor:
     def _make_row(self, axis: Axis, texts: dict[str, str]) -> _AxisRow:
         input_name, _ = axis.places[0]
         is_shape_value = any(spec.is_shape_tensor for spec in self._inputs if spec.name == input_name)
-        return _AxisRow(axis, is_shape_value, texts, self._on_edit)
+        axis_row = _AxisRow(axis, is_shape_value, texts, self._on_edit)
+        for box in axis_row.boxes.values():
+            on_enter(box, self._on_submit)
+        return axis_row
 
     def _copy_last_card(self) -> None:
         rows = [self._make_row(axis_row.axis, axis_row.texts) for axis_row in self._cards[-1].rows]

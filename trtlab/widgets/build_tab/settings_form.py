@@ -11,14 +11,16 @@ from trtlab.core.options.declaration import Shapes, Switch, arguments_of
 from trtlab.core.options.settings import BUILDING, MEASURING
 from trtlab.views.numbers import size
 from trtlab.widgets.build_tab.option_controls import new_control, read_control, shown_value
-from trtlab.widgets.controls import column, field, label, row, set_class, set_text, styled
+from trtlab.widgets.controls import column, field, label, on_enter, row, set_class, set_text, styled
 from trtlab.widgets.state.options import BUILDER_OPTIONS
 
 _ON_THE_CPU = "ONNX Runtime measures on the CPU. It builds no engine, and its figures are not TensorRT's."
 
 
 class SettingsForm:
-    def __init__(self, on_edit: Callable[[], None]) -> None:
+    """Every change calls `on_edit`, and Enter in a text box calls `on_submit`."""
+
+    def __init__(self, on_edit: Callable[[], None], on_submit: Callable[[], None]) -> None:
         self._on_edit = on_edit
         self._driver: Driver | None = None
         self._arguments = {
@@ -33,6 +35,7 @@ class SettingsForm:
         for name, control in self._controls.items():
             styled(control, name)
             control.observe(self._edited, "value")
+            on_enter(control, on_submit)
         self.widget = self._lay_out()
 
     def set_devices(self, driver: Driver | None) -> None:
@@ -64,6 +67,10 @@ class SettingsForm:
     def options(self) -> dict[str, Any]:
         """The arguments of `explore` that apply and are not at their default. The first mistake is raised."""
         return {name: self._read(name) for name in self._controls if self._is_set(name)}
+
+    def as_typed(self) -> dict[str, Any]:
+        """What each control holds, unchecked."""
+        return {name: control.value for name, control in self._controls.items()}
 
     def _lay_out(self) -> Any:
         """A row of the builder's fields, a row of the other fields, and a row of checkboxes."""

@@ -36,9 +36,10 @@ class BuildTab:
         self._bench = bench
         self.model: Model | None = None
         self._is_valid = False
-        self.picker = Picker(on_open)
-        self._editor = ProfileEditor(self._validate)
-        self.settings = SettingsForm(self._validate)
+        self._on_open = on_open
+        self.picker = Picker(on_open, self._validate)
+        self._editor = ProfileEditor(self._validate, self._on_build_click)
+        self.settings = SettingsForm(self._validate, self._on_build_click)
         self._about = label("", "about")
         self._build_button = button("Build and measure", self._on_build_click, "primary", "build")
         self._mistake = label("", "mistake", "blocker")
@@ -68,6 +69,16 @@ class BuildTab:
         set_visible(self._form, True)
         self.settings.lock_builder(model.is_engine)
 
+    def open_typed_path(self) -> None:
+        """Open a path that is typed and not yet opened, since that is the model which the user means."""
+        typed = self.picker.unopened_path
+        if not typed:
+            return
+        earlier_model = self.model
+        self._on_open(typed)
+        if self.model is earlier_model:
+            raise InputError(f'"{typed}" holds results and no model, so it was opened and nothing was built.')
+
     def fill(self, profiles: Any, settings: Mapping[str, Any]) -> None:
         """Put arguments of `trtlab.explore` into the form."""
         model = self._require_model()
@@ -89,7 +100,8 @@ class BuildTab:
         self._bench.build(self._require_model(), self._read_form())
 
     def refresh(self) -> None:
-        self._build_button.disabled = self._bench.busy or not self._is_valid
+        can_build = self._is_valid or bool(self.picker.unopened_path)
+        self._build_button.disabled = self._bench.busy or not can_build
 
     def _require_model(self) -> Model:
         if self.model is None:
@@ -109,11 +121,10 @@ class BuildTab:
 
     def _validate(self) -> None:
         """Show the form's first mistake beside the button, which stays disabled until there is none."""
-        if self.model is None:
-            return
         mistake = ""
         try:
-            self._read_form()
+            if self.model is not None:
+                self._read_form()
         except InputError as error:
             mistake = str(error)
         self._is_valid = not mistake
@@ -122,7 +133,11 @@ class BuildTab:
 
     def _on_build_click(self) -> None:
         if not self._bench.busy:
-            run_showing_error(self.start, self._mistake)
+            run_showing_error(self._open_and_start, self._mistake)
+
+    def _open_and_start(self) -> None:
+        self.open_typed_path()
+        self.start()
 
 
 def _refuse_build_arguments(engine: Model, profiles: Any, settings: Mapping[str, Any]) -> None:

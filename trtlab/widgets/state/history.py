@@ -9,6 +9,7 @@ from typing import Any
 from trtlab.core.errors import InputError
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
+from trtlab.formats.source import user_path
 from trtlab.study import Study
 from trtlab.views.names import clip, printable
 from trtlab.views.numbers import counted
@@ -28,11 +29,12 @@ def newly_measured(before: StudyData, after: StudyData) -> dict[int, Measurement
     }
 
 
-def file_stamp(path: Path) -> tuple[int, int] | None:
-    """A file's size and modification time, which show whether it has changed. None if it is gone."""
-    if not path.is_file():
+def file_stamp(path: str | Path) -> tuple[int, int] | None:
+    """A file's size and modification time, which show whether it has changed. None if there is no file."""
+    try:
+        status = user_path(path).stat()
+    except (OSError, InputError):
         return None
-    status = path.stat()
     return status.st_size, status.st_mtime_ns
 
 
@@ -56,6 +58,8 @@ class Entry:
     unfinished: str | None = None
     #: Whether shapes were added after the build.
     extended: bool = False
+    #: The words for what tells it from the history's other entries.
+    differences: list[str] = field(default_factory=list)
 
     @property
     def data(self) -> StudyData:
@@ -68,6 +72,16 @@ class Entry:
         if file_stamp(path) != self.stamp:
             raise InputError(f'"{path}" has changed since this study was made. Build it again.')
         return self.model
+
+    @property
+    def ignored_settings(self) -> list[str]:
+        """The names of the settings that its notices say had no effect."""
+        names = []
+        for notice in self.data.notices:
+            _, _, listed = notice.partition("these settings were ignored: ")
+            if listed:
+                names += listed.removesuffix(".").split(", ")
+        return names
 
     @property
     def why_no_second_build(self) -> str | None:
@@ -91,6 +105,7 @@ class Entry:
             facts.append(settings.precision)
             if settings.optimization_level is not None:
                 facts.append(f"level {settings.optimization_level}")
+        facts += self.differences
         if len(data.profiles) > 1:
             facts.append(counted(len(data.profiles), "profile"))
         facts.append(counted(len(data.measurements), "shape"))

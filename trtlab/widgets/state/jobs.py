@@ -87,8 +87,8 @@ def find_dims(worker: WarmWorker, entry: Entry) -> None:
     runner = worker.holding(entry)
     if runner is None or runner.is_engine:
         # This needs the model and not the measured engine, which is neither built nor loaded.
-        runner = worker.for_model(model, entry.options | {"backend": data.environment.backend}, data.profiles)
-        runner.start()
+        options = entry.options | {"backend": data.environment.backend}
+        runner = started_runner(worker, model, options, data.profiles)
         runner.resume(data)
     _run_check(worker, entry, runner, dims.PASS, CheckOptions(concrete_dims=True))
     entry.options = entry.options | {"concrete_dims": True}
@@ -97,10 +97,15 @@ def find_dims(worker: WarmWorker, entry: Entry) -> None:
 
 
 def started_runner(worker: WarmWorker, model: Model, options: dict[str, Any], profiles: Any) -> Runner:
-    _mute_cpu_warning()
     runner = worker.for_model(model, options, profiles)
-    runner.start()
+    _start_quietly(runner)
     return runner
+
+
+def _start_quietly(runner: Runner) -> None:
+    """A runner attributes its warning to its caller's caller, which must be in the lab to be muted."""
+    _mute_cpu_warning()
+    runner.start()
 
 
 def _copy_engine(runner: Runner, folder: Path) -> Path | None:

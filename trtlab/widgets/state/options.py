@@ -11,6 +11,8 @@ from trtlab.core.dims.shapes import Shape, TensorSpec
 from trtlab.core.options.declaration import arguments_of, check_settings
 from trtlab.core.options.settings import BuildSettings, MeasureSettings
 from trtlab.widgets.state.history import Entry
+from trtlab.widgets.state.sources import Model
+from trtlab.widgets.state.variables import notebook_name
 
 BUILDER_OPTIONS = tuple(argument.name for argument in arguments_of(BuildSettings))
 
@@ -27,20 +29,29 @@ def measure_settings_of(options: Mapping[str, Any]) -> MeasureSettings:
     return check_settings(MeasureSettings, options)
 
 
-def python_for(entry: Entry) -> str:
-    """Code that makes the entry's study again. Every name in it goes through `repr`."""
+def python_for(entry: Entry, in_lab: str) -> str:
+    """Code that makes the entry's study again. Every name in it goes through `repr`.
+
+    `in_lab` is the expression that takes the study from its lab.
+    """
     if entry.model is None:
         if entry.expression is None:
-            return "# This study was made outside the lab.\nstudy = lab.study\n"
+            return f"# This study was made outside the lab.\nstudy = {in_lab}\n"
         return f"import trtlab\n\nstudy = {entry.expression}\n"
-    if entry.model.expression:
-        lines = [f"{entry.model.expression},"]
-    else:
-        lines = ["model,  # what you gave to the lab"]
+    lines = [_model_argument(entry.model)]
     for name, value in _explore_arguments(entry).items():
         lines += _argument_lines(name, value)
     arguments = "".join(f"    {line}\n" for line in lines)
     return f"import trtlab\n\nstudy = trtlab.explore(\n{arguments})\n"
+
+
+def _model_argument(model: Model) -> str:
+    expression = model.expression
+    if expression is None and model.memory_id is not None:
+        expression = notebook_name(model.memory_id)
+    if expression is None:
+        return "model,  # what you gave to the lab"
+    return f"{expression},"
 
 
 def _explore_arguments(entry: Entry) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +14,7 @@ from trtlab import api
 from trtlab.capture.source import Source, open_source
 from trtlab.formats.engine_file import HEAD_BYTES, engine_offset
 from trtlab.formats.files_read import files_read
-from trtlab.formats.source import read_head
+from trtlab.formats.source import read_head, user_path
 from trtlab.study import Study
 
 SAMPLES = ("encoder", "resnet")
@@ -29,8 +28,10 @@ class Model:
     """An ONNX model or an engine, as a file."""
 
     source: Source
-    #: The Python expression that gives it to `trtlab.explore`. None if it was in memory and had no name.
+    #: The Python expression that gives it to `trtlab.explore`. None if only a variable could.
     expression: str | None
+    #: The `id` of the object that it was copied from, if it was given in memory.
+    memory_id: int | None = None
 
     @property
     def is_engine(self) -> bool:
@@ -60,12 +61,12 @@ def open_anything(given: Any, folder: Path) -> Model | Recorded:
     if isinstance(given, Model | Recorded):
         return given
     if isinstance(given, Study):
-        return Recorded(given, _variable_name(given))
+        return Recorded(given)
     if isinstance(given, str | os.PathLike):
-        return _open_path(Path(given).expanduser(), folder)
+        return _open_path(user_path(given), folder)
     model_folder = Path(tempfile.mkdtemp(dir=folder))
     source = open_source(given, model_folder)
-    return Model(source, _sample_expression(given) or _variable_name(given))
+    return Model(source, _sample_expression(given), id(given))
 
 
 def _open_path(path: Path, folder: Path) -> Model | Recorded:
@@ -87,7 +88,7 @@ def _is_model(path: Path) -> bool:
 
     A damaged file with a model's suffix counts too, since opening it as a model gives the better error.
     """
-    if path.is_dir():
+    if os.path.isdir(path):  # noqa: PTH112 (pathlib raises for a path that cannot be reached)
         return False
     head = read_head(path, HEAD_BYTES)
     return (
@@ -104,13 +105,4 @@ def _sample_expression(model: Any) -> str | None:
     name = model.graph.name
     if name in SAMPLES and model == api.sample_model(name):
         return f"trtlab.sample_model({name!r})"
-    return None
-
-
-def _variable_name(value: Any) -> str | None:
-    """The name of a notebook variable that holds this very value, if there is one."""
-    variables = vars(sys.modules["__main__"]).copy()
-    for name, variable in variables.items():
-        if variable is value and not name.startswith("_"):
-            return name
     return None

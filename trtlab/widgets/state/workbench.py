@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-import tempfile
 import threading
 import traceback
 import weakref
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from trtlab.core.dims.profiles import profiles_holding, resolve_shape
 from trtlab.core.dims.shapes import format_shape
 from trtlab.core.errors import CancelledError, InputError, RunError, TrtlabError
 from trtlab.formats.atomic import check_outputs
+from trtlab.formats.scratch import ScratchFolder
 from trtlab.widgets.state import jobs
 from trtlab.widgets.state.activity import Activity
+from trtlab.widgets.state.differences import differences
 from trtlab.widgets.state.history import Entry
 from trtlab.widgets.state.sources import Model, Recorded
+from trtlab.widgets.state.variables import notebook_name
 from trtlab.widgets.state.warm_worker import WarmWorker
 
 _REDRAW_SECONDS = 0.25
@@ -30,20 +31,22 @@ _BENCHES: weakref.WeakSet[Workbench] = weakref.WeakSet()
 class Workbench:
     """The state that a lab's panels share.
 
-    `on_change` is called, on any thread, when there may be something new to show.
+    `on_change` is called, on any thread, when there may be something new to show. `lab_id` is the `id` of the
+    lab, by which its variable is found.
     """
 
-    def __init__(self, on_change: Callable[[], None]) -> None:
+    def __init__(self, on_change: Callable[[], None], lab_id: int) -> None:
         self.entries: list[Entry] = []
         self.current: Entry | None = None
         self.activity: Activity | None = None
         self.closed = False
         self.on_change = on_change
+        self._lab_id = lab_id
         self._lock = threading.RLock()
         self._worker = WarmWorker()
         self._protected: list[Any] = []
-        self._folder = tempfile.TemporaryDirectory(prefix="trtlab-lab-", ignore_cleanup_errors=True)
-        self.folder = Path(self._folder.name)
+        self._folder = ScratchFolder()
+        self.folder = self._folder.path
         _BENCHES.add(self)
 
     @property
@@ -54,6 +57,11 @@ class Workbench:
     def warm(self) -> Entry | None:
         """The entry whose engine a worker holds."""
         return self._worker.warm
+
+    def study_expression(self, entry: Entry) -> str:
+        """The Python for an entry's study, such as `lab.studies[0]`, by the name that the lab has now."""
+        name = notebook_name(self._lab_id) or "your_lab"
+        return f"{name}.studies[{entry.number - 1}]"
 
     def check_open(self) -> None:
         if self.closed:
@@ -147,7 +155,10 @@ class Workbench:
     def _append(self, entry: Entry) -> None:
         with self._lock:
             entry.number = len(self.entries) + 1
-            self.entries = [*self.entries, entry]
+            entries = [*self.entries, entry]
+            for each, words in zip(entries, differences(entries), strict=True):
+                each.differences = words
+            self.entries = entries
             self.current = entry
 
     def _start(

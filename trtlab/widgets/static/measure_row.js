@@ -1,14 +1,15 @@
 // "Measure this shape": a field for each dynamic dim. They follow the sliders, and take any size in the profile.
 
-import { button, field, html } from "../../views/sections/js/parts/dom.js";
+import { box, button, field, html } from "../../views/sections/js/parts/dom.js";
 
 export function createMeasureRow(model) {
   const fields = html("span", { class: "lab-sizes" });
-  const submit = button("Measure this shape", requestShape, { type: "submit" });
+  const submit = button("Measure this shape", requestShape);
   const message = html("span", { role: "status" });
-  const element = html("form", { class: "lab-measure", novalidate: true }, fields, submit, message);
-  // Enter in a field clicks the button, so the form itself has nothing to send.
-  element.addEventListener("submit", (event) => event.preventDefault());
+  const element = box("lab-measure", fields, submit, message);
+  fields.addEventListener("keydown", (event) => {
+    if (event.key === "Enter" && !event.repeat) submit.click();
+  });
   let inputs = [];
   /** The lab's payload, from results.py. */
   let study = null;

@@ -3,6 +3,7 @@
 
 import { box, html } from "../../views/sections/js/parts/dom.js";
 import { createViewer } from "../../views/sections/js/viewer/viewer.js";
+import { guardInput } from "./input_guards.js";
 import { createMeasureRow } from "./measure_row.js";
 import { createTabBar } from "./tab_bar.js";
 
@@ -34,11 +35,10 @@ function render({ model, el }, sections) {
   const panes = new Map();
   for (const { name, title } of sections) panes.set(name, html("div", { role: "tabpanel", "aria-label": title }));
   const body = box("lab-body", empty, controls, ...panes.values());
-  // Keys pressed in the table or the graph are not the notebook's shortcuts, one of which deletes the cell.
-  body.dataset.lmSuppressShortcuts = "true";
   body.addEventListener("tl-reveal", () => showTab("layers"));
   el.append(bar.element, body);
   el.classList.add("tex2jax_ignore", "mathjax_ignore");
+  guardInput(el);
 
   let viewer = null;
   /** The lab's payload, from results.py. */
