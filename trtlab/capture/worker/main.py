@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NoReturn
 from trtlab.capture.shared.events import Listener, Progress
 from trtlab.core.errors import RunError, TrtlabError
 from trtlab.core.memory import MemorySample
+from trtlab.core.messages import Message
 
 if TYPE_CHECKING:
     from trtlab.capture.shared.protocol import WorkerCalls
@@ -47,6 +48,9 @@ class _ParentPipe(Listener):
 
     def notice(self, text: str) -> None:
         self.send("notice", text)
+
+    def messages(self, messages: tuple[Message, ...]) -> None:
+        self.send("messages", messages)
 
     def detail(self, text: str) -> None:
         self.send("detail", text)

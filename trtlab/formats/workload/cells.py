@@ -2,9 +2,25 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+#: Stands for the heading of a printed Series' values, if it has no name.
+NO_HEADING = "(no heading)"
+#: A spreadsheet's error, such as #DIV/0!, is a bad value and no comment.
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]|#+(?:[,;\t]|$))|//|```")
+
+
+class Lines(NamedTuple):
+    """A file's lines that are not empty, and the number of each in the file."""
+
+    texts: list[str]
+    numbers: list[int]
+
+    def starting_at(self, index: int) -> Lines:
+        return Lines(self.texts[index:], self.numbers[index:])
 
 
 class Column(NamedTuple):
@@ -28,6 +44,10 @@ class Cells:
     def locate(self, row: int) -> str:
         """Where a row is, for a message."""
         return f"{self.name}, {self.row_word} {self.row_labels[row]}"
+
+
+def is_comment(line: str) -> bool:
+    return _COMMENT.match(line) is not None
 
 
 def cells_from_records(name: str, records: Sequence[Any], row_word: str, row_labels: Sequence[int]) -> Cells:

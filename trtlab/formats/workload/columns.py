@@ -83,3 +83,5 @@ def _to_json(value: Any) -> str:
 def _check_present(value: Any) -> None:
     if pd.api.types.is_scalar(value) and (pd.isna(value) or not str(value).strip()):
         raise InputError("the value is missing. Fill it in, or remove the row.")
+    if isinstance(value, str) and value.rstrip().endswith(("...", "…")):
+        raise InputError(f"{value[:60]!r} was cut short when it was printed. Export the table as CSV.")

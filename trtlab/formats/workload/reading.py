@@ -15,7 +15,7 @@ from trtlab.core.dims.axes import Axis, find_axes
 from trtlab.core.dims.shapes import TensorSpec
 from trtlab.core.errors import InputError, quoted
 from trtlab.core.workload import Floats, Workload, workload_from_rows
-from trtlab.formats.workload.cells import Cells, Column, cells_from_records
+from trtlab.formats.workload.cells import NO_HEADING, Cells, Column, cells_from_records
 from trtlab.formats.workload.columns import Columns, normalize_heading
 from trtlab.formats.workload.table import read_cells
 from trtlab.formats.workload.values import (
@@ -30,6 +30,8 @@ _SHAPE_HEADINGS = ("shape", "shapes", "inputshape", "inputshapes")
 _COUNT_HEADINGS = (
     "count",
     "counts",
+    "countstar",
+    "count1",
     "requests",
     "requestcount",
     "numrequests",
@@ -41,6 +43,7 @@ _COUNT_HEADINGS = (
     "calls",
     "occurrences",
     "n",
+    NO_HEADING,
 )
 _SHARE_HEADINGS = ("share", "weight", "fraction", "proportion", "probability", "percent", "percentage", "qps")
 _DIM_SYNONYMS = (
@@ -73,10 +76,10 @@ def read_workload(given: Any, inputs: Sequence[TensorSpec]) -> Workload:
     size_columns, notices = _take_size_columns(columns, inputs, axes)
     sizes = _read_sizes(columns, size_columns, axes)
 
-    counts = _read_weights(columns, _COUNT_HEADINGS, read_whole_number)
+    counts = _read_weights(columns, _COUNT_HEADINGS, read_whole_number, notices)
     shares = None
     if counts is None:
-        shares = _read_weights(columns, _SHARE_HEADINGS, read_share)
+        shares = _read_weights(columns, _SHARE_HEADINGS, read_share, notices)
     notices += _unused_column_notices(columns, has_weights=counts is not None or shares is not None)
 
     if shares is None:
@@ -164,9 +167,11 @@ def _take_size_columns(
 
     if missing and cells.columns:
         headings = [column.heading[:40] for column in cells.columns]
+        cause = f"its columns are {quoted(headings)}"
+        if all(heading.isdigit() for heading in headings):
+            cause = f"it has no header, and starts with {quoted(headings)}"
         raise InputError(
-            f"{cells.name} gives no size for {quoted(missing)}: its columns are "
-            f"{quoted(headings)}. Give a column for each dynamic dim "
+            f"{cells.name} gives no size for {quoted(missing)}: {cause}. Give a column for each dynamic dim "
             f'({quoted(axis.name for axis in axes)}), or one called "shape" with values like ids:8x64.'
         )
     if missing or len(cells.row_labels) == 0:
@@ -222,13 +227,17 @@ def _read_sizes(columns: Columns, size_columns: Sequence[_SizeColumn], axes: Seq
 
 
 def _read_weights(
-    columns: Columns, headings: Sequence[str], parse: Callable[[Any, bool], float]
+    columns: Columns, headings: Sequence[str], parse: Callable[[Any, bool], float], notices: list[str]
 ) -> Floats | None:
-    """Each row's count or share, if a column has one of these headings."""
+    """Each row's count or share, if a column has one of these headings. All but the first add a notice."""
     index = columns.take(*headings)
     if index is None:
         return None
     cells = columns.cells
+    heading = cells.columns[index].heading
+    meaning = headings[0]
+    if not normalize_heading(heading).startswith(meaning):
+        notices.append(f'The column "{heading}" was taken for each row\'s {meaning} of requests.')
     weights = columns.read(index, lambda cell: parse(cell, cells.comma_groups))[:, 0]
     if weights.min() < 0:
         raise InputError(f"{cells.locate(int(weights.argmin()))}: a count cannot be negative.")

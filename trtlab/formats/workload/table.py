@@ -1,21 +1,27 @@
-"""Split a workload file into cells: CSV and its like, JSON, JSON Lines, or a list of trtexec's shapes."""
+"""Split a workload file into cells: CSV and its like, a printed table, JSON, or trtexec's shapes."""
 
 from __future__ import annotations
 
 import csv
-import json
 import os
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import msgspec
-
 from trtlab.core.errors import InputError
 from trtlab.formats.source import MAX_BYTES, open_checked
 from trtlab.formats.text import GZIP_MAGIC, decode_text, gunzip, is_text, plain_lines
-from trtlab.formats.workload.cells import Cells, Column, cells_from_records
+from trtlab.formats.workload.aligned import lies_left_of, read_aligned
+from trtlab.formats.workload.cells import Cells, Column, Lines, cells_from_records, is_comment
+from trtlab.formats.workload.json_records import cells_from_json, starts_as_json
+from trtlab.formats.workload.printed import (
+    Print,
+    bare_cells,
+    check_not_records,
+    check_whole,
+    without_decoration,
+)
 
 #: Of zip, and so of an Excel workbook, and of Parquet.
 _BINARY_TABLE_MAGICS = (b"PK\x03\x04", b"PAR1")
@@ -24,7 +30,6 @@ _DELIMITERS = (",", ";", "\t", "|", " ")
 #: A line of only these is an empty row. \x1a ends a DOS file.
 _EMPTY_ROW_CHARACTERS = ' \t,;|"\x1a'
 _MAX_TITLE_LINES = 50
-_JSON_START = re.compile(r'\{|\[\s*($|[{"\]])')
 #: One input in trtexec's notation, such as `ids:8x64`.
 _INPUT_DIMS = r"""[^\s,;]*[^\s,;\d][^\s,;]*:(?:scalar|-?\d+(?:[xX×]-?\d+)*)"""
 _INPUT_DIMS_NOT_TIME = re.compile(rf"(?![\dT/.-]*\d:\d\d){_INPUT_DIMS}")
@@ -34,19 +39,7 @@ _SHAPE_LINE = re.compile(
     rf'"?(?:--shapes=)?(?P<shape>{_INPUT_DIMS}(?:, ?{_INPUT_DIMS})*)"?'
     r"(?:[\s,;]+(?P<count_after>\d+))?[,;]*"
 )
-#: A spreadsheet's error, such as #DIV/0!, is a bad value and no comment.
-_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]|#+(?:[,;\t]|$))|//|```")
 _TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.I)
-
-
-class _Lines(NamedTuple):
-    """A file's lines that are not empty, and the number of each in the file."""
-
-    texts: list[str]
-    numbers: list[int]
-
-    def starting_at(self, index: int) -> _Lines:
-        return _Lines(self.texts[index:], self.numbers[index:])
 
 
 class _Header(NamedTuple):
@@ -59,12 +52,15 @@ def read_cells(path: str | os.PathLike[str], is_known_heading: Callable[[str], b
     name = f'"{Path(path).name}"'
     text = _read_text(path, name)
     lines = _non_empty_lines(text)
-    if _starts_as_json(lines):
-        return _from_json(name, text, lines)
-    top_lines = lines.texts[:_MAX_TITLE_LINES]
-    header = _find_header(top_lines, is_known_heading)
+    if starts_as_json(lines):
+        return cells_from_json(name, text, lines)
+    check_not_records(name, lines.texts[:_MAX_TITLE_LINES])
+    printed = without_decoration(name, lines)
+    lines = printed.lines
+    header = _find_header(printed, is_known_heading)
     if header:
-        return _from_delimited(name, lines.starting_at(header.line_index), header.delimiter)
+        return _from_table(name, printed, header)
+    top_lines = lines.texts[:_MAX_TITLE_LINES]
     for index, line in enumerate(top_lines):
         if _match_shape_line(line):
             return _from_shape_lines(name, lines.starting_at(index))
@@ -83,67 +79,10 @@ def _read_text(path: str | os.PathLike[str], name: str) -> str:
     return plain_lines(decode_text(content))
 
 
-def _non_empty_lines(text: str) -> _Lines:
+def _non_empty_lines(text: str) -> Lines:
     all_lines = text.split("\n")
     numbers = [number for number, line in enumerate(all_lines, 1) if line.strip(_EMPTY_ROW_CHARACTERS)]
-    return _Lines([all_lines[number - 1] for number in numbers], numbers)
-
-
-def _is_comment(line: str) -> bool:
-    return _COMMENT.match(line) is not None
-
-
-def _starts_as_json(lines: _Lines) -> bool:
-    for line in lines.texts:
-        if not _is_comment(line):
-            return _JSON_START.match(line.strip()) is not None
-    return False
-
-
-def _from_json(name: str, text: str, lines: _Lines) -> Cells:
-    try:
-        document = msgspec.json.decode(text)
-    except (msgspec.DecodeError, RecursionError):
-        return _from_json_lines(name, lines)
-    records = document
-    if isinstance(document, dict):
-        records = _records_in_object(document)
-    return cells_from_records(name, records, "item", range(1, len(records) + 1))
-
-
-def _records_in_object(document: dict[str, Any]) -> list[Any]:
-    """The list in an object such as `{"requests": [...]}`. Any other object is itself the only record."""
-    record_lists = []
-    for value in document.values():
-        if isinstance(value, list) and value and isinstance(value[0], dict | str):
-            record_lists.append(value)
-    if len(record_lists) == 1:
-        return record_lists[0]
-    return [document]
-
-
-def _from_json_lines(name: str, lines: _Lines) -> Cells:
-    records = []
-    line_numbers = []
-    for line, number in zip(lines.texts, lines.numbers, strict=True):
-        if _is_comment(line) or line.strip() in ("[", "]"):
-            continue
-        try:
-            records.append(_decode_json_line(line.strip().rstrip(",")))
-        except (ValueError, RecursionError):
-            raise InputError(
-                f"{name}, line {number} is not JSON: {line[:60]!r}. Mend or remove it; each line holds one "
-                'object, such as {"batch": 8, "sequence": 64}.'
-            ) from None
-        line_numbers.append(number)
-    return cells_from_records(name, records, "line", line_numbers)
-
-
-def _decode_json_line(line: str) -> Any:
-    try:
-        return msgspec.json.decode(line)
-    except msgspec.DecodeError:
-        return json.loads(line)  # It is slower, and takes the NaN that Python's own logs hold.
+    return Lines([all_lines[number - 1] for number in numbers], numbers)
 
 
 def _csv_reader(lines: Iterable[str], delimiter: str) -> Any:
@@ -156,22 +95,24 @@ def _split_header(line: str, delimiter: str) -> list[str]:
     return [heading.strip() for heading in headings]
 
 
-def _find_header(lines: list[str], is_known_heading: Callable[[str], bool]) -> _Header | None:
+def _find_header(printed: Print, is_known_heading: Callable[[str], bool]) -> _Header | None:
     """The line and the delimiter that give the most known headings, since a title may name a dim too.
 
-    In a tie the preferred delimiter wins, and then the earlier line. `csv.Sniffer` cannot do this job:
-    titles, decimal commas and the commas within a shape mislead it.
+    In a tie an underlined line wins, then the preferred delimiter, and then the earlier line. `csv.Sniffer`
+    cannot do this job: titles, decimal commas and the commas within a shape mislead it.
     """
+    lines = printed.lines.texts[:_MAX_TITLE_LINES]
     best = None
-    most_known = 0
+    best_rank = (0, True)
     for delimiter in _DELIMITERS:
         for index, line in enumerate(lines):
             if delimiter == " " and not _words_head_next_line(lines, index):
                 continue
             known = sum(is_known_heading(heading) for heading in _split_header(line, delimiter))
-            if known > most_known:
+            rank = (known, printed.lines.numbers[index] in printed.underlined)
+            if rank > best_rank:
                 best = _Header(index, delimiter)
-                most_known = known
+                best_rank = rank
     return best
 
 
@@ -179,12 +120,48 @@ def _words_head_next_line(lines: list[str], index: int) -> bool:
     """Whether a line's words are headings for the numbers on the next line, and not a title."""
     if index + 1 == len(lines):
         return False
-    words = lines[index].strip(" #").split()
-    values = lines[index + 1].split()
-    return len(values) == len(words) and any(value.isdigit() for value in values)
+    line, next_line = lines[index : index + 2]
+    if index + 2 < len(lines) and lies_left_of(next_line, line):  # It holds the names of pandas' index.
+        next_line = lines[index + 2]
+    words = line.strip(" #").split()
+    values = next_line.split()
+    if "|" in line or not any(value.isdigit() for value in values):
+        return False
+    if any(delimiter in line for delimiter in _DELIMITERS[:-1]):
+        return len(values) == len(words)
+    is_lined_up = len(line) == len(next_line) or "  " in next_line
+    return len(values) == len(words) or is_lined_up
 
 
-def _from_delimited(name: str, lines: _Lines, delimiter: str) -> Cells:
+def _from_table(name: str, printed: Print, header: _Header) -> Cells:
+    table = printed.lines.starting_at(header.line_index)
+    check_whole(name, table, printed.stated_rows)
+    # A single column between borders is found with any delimiter.
+    if header.delimiter == "|" or table.texts[0].lstrip().startswith("|"):
+        return _from_delimited(name, bare_cells(table), "|")
+    if not any(delimiter in table.texts[0] for delimiter in _DELIMITERS[:-1]):
+        line_above = ""
+        if header.line_index > 0:
+            line_above = printed.lines.texts[header.line_index - 1]
+        cells = read_aligned(name, _without_comments_and_totals(table), line_above, printed.series_name)
+        if cells is not None:
+            return cells
+    return _from_delimited(name, table, header.delimiter)
+
+
+def _without_comments_and_totals(table: Lines) -> Lines:
+    """Of a table with spaces between its cells. The header stays, and its repeats go."""
+    headings = table.texts[0].split()
+    kept = Lines(table.texts[:1], table.numbers[:1])
+    for line, number in zip(table.texts[1:], table.numbers[1:], strict=True):
+        words = line.split()
+        if words and (words[0].isdigit() or not _is_comment_header_or_total(words, headings)):
+            kept.texts.append(line)
+            kept.numbers.append(number)
+    return kept
+
+
+def _from_delimited(name: str, lines: Lines, delimiter: str) -> Cells:
     """Split a table whose first line is its header."""
     headings = _split_header(lines.texts[0], delimiter)
     width = len(headings)
@@ -213,7 +190,7 @@ def _from_delimited(name: str, lines: _Lines, delimiter: str) -> Cells:
 
 def _is_comment_header_or_total(row: list[str], headings: list[str]) -> bool:
     """The header recurs where files were joined."""
-    return _is_comment(row[0]) or row == headings or _TOTAL.fullmatch(row[0]) is not None
+    return is_comment(row[0]) or row == headings or _TOTAL.fullmatch(row[0]) is not None
 
 
 def _fit_to_width(row: list[str], width: int, location: str) -> list[str]:
@@ -245,11 +222,11 @@ def _match_shape_line(line: str) -> re.Match[str] | None:
     return _SHAPE_LINE.fullmatch(line.strip()[:4096])
 
 
-def _from_shape_lines(name: str, lines: _Lines) -> Cells:
+def _from_shape_lines(name: str, lines: Lines) -> Cells:
     records = []
     line_numbers = []
     for line, number in zip(lines.texts, lines.numbers, strict=True):
-        if not _is_comment(line):
+        if not is_comment(line):
             records.append(_shape_record(line))
             line_numbers.append(number)
     return cells_from_records(name, records, "line", line_numbers)
@@ -271,5 +248,7 @@ def _headings_only(name: str, lines: list[str]) -> Cells:
     if lines:
         text = "".join(lines)
         delimiter = max(_DELIMITERS[:-1], key=text.count)
-        columns = [Column(heading, []) for heading in _split_header(lines[0], delimiter)]
+        if delimiter not in text:
+            delimiter = " "
+        columns = [Column(heading, []) for heading in _split_header(lines[0], delimiter) if heading]
     return Cells(name, columns, "line", [])

@@ -35,6 +35,7 @@ def read_axis_size(inputs: Sequence[TensorSpec], axis: Axis, comma_groups: bool,
 def read_input_sizes(spec: TensorSpec, axes: Sequence[Axis], cell: Any) -> list[int]:
     """The size of each axis, from one input's dims as 8x64, [8, 64] or torch.Size([8, 64])."""
     if isinstance(cell, str):
+        cell = cell.strip().removeprefix(f"{spec.name}:")
         bracketed = _BRACKETED_DIMS.fullmatch(cell)
         if bracketed:
             cell = bracketed[1].replace(",", "x")
