@@ -191,7 +191,7 @@ def load(*paths: _Path | Iterable[_Path]) -> Study:
     for path in listed:
         if not _is_path(path):
             raise InputError(f"load takes the paths of files or folders, but was given {path!r:.60}.")
-    return Study(load_study(listed))
+    return Study(load_study([user_path(path) for path in listed]))
 
 
 def sample_model(name: str = "encoder") -> onnx.ModelProto:

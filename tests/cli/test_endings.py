@@ -78,11 +78,11 @@ def test_a_stop_signal_keeps_the_shapes_and_leaves_no_folder(folder, command, nu
         ("try: explore()\nexcept Exception: pass\nprint('survived')", 143, ""),
         (
             "for _ in 'ab':\n try: explore()\n except KeyboardInterrupt as stop:"
-            " print(len(stop.study.data.measurements))",
+            " print(len(stop.study.latency))",
             143,
             "1\n",
         ),
-        ("signal.signal(15, lambda *_: None)\nprint(len(explore().data.measurements))", 0, "2\n"),
+        ("signal.signal(15, lambda *_: None)\nprint(len(explore().latency))", 0, "2\n"),
         (
             "try:\n with termination.stop_signals_as_interrupt(0.1): os.kill(os.getpid(), 15)\n"
             "except BaseException: time.sleep(600)",
@@ -149,8 +149,10 @@ def test_a_crash_has_its_own_exit_code(monkeypatch, capsys):
 
 
 @pytest.mark.slow
-def test_a_notice_shows_once(capsys):
-    assert main(["explore", *SWEEP.split(), "--iterations=3", "--fp16", "-q", "-o", "x.trtlab"]) == 0
+@pytest.mark.parametrize(("at_terminal", "flags"), [(False, ["-q"]), (True, [])])
+def test_a_notice_shows_once(capsys, monkeypatch, at_terminal, flags):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: at_terminal)
+    assert main(["explore", *SWEEP.split(), "--iterations=3", "--fp16", *flags, "-o", "x.trtlab"]) == 0
     printed = " ".join("".join(capsys.readouterr()).split())
     assert {printed.count(notice) for notice in trtlab.load("x.trtlab").notices} == {1}
 

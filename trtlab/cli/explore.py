@@ -49,7 +49,7 @@ def _explore(arguments: argparse.Namespace) -> None:
     if arguments.progress and sys.stdout.isatty():
         # Someone is watching, and gets each notice as it comes, which may be before a long build.
         study = _explore_and_write(arguments, profiles, options)
-        print(printable(str(trtlab.Study(replace(study.data, notices=())))))
+        print(printable(str(trtlab.Study(replace(study._data, notices=())))))
         return
     with held_notices() as notices:
         notices.print_result(_explore_and_write(arguments, profiles, options))

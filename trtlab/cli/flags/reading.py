@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from trtlab.cli.command import shape_argument
 from trtlab.formats.atomic import check_outputs
+from trtlab.formats.source import user_path
 
 if TYPE_CHECKING:
     from trtlab.core.study_data import StudyData
@@ -36,6 +37,6 @@ def load_paths(paths: Sequence[str], output: str | None = None) -> StudyData:
     from trtlab.formats.loading import load_study
 
     check_outputs([output], paths)
-    data = load_study(paths)
-    check_outputs([output], files_read(paths, data))
+    data = load_study([user_path(path) for path in paths])
+    check_outputs([output], files_read(map(user_path, paths), data))
     return data

@@ -140,7 +140,7 @@ def _are_one_column(left: slice, right: slice, header: str, values: str) -> bool
         # Unless this word begins the next heading.
         return not header[right.stop : right.stop + 2].strip()
     if not header[left].strip():
-        return left.start > 0  # The first column is the index.
+        return bool(left.start)  # The first column is the index.
     # Unless this word begins the next value.
     return not header[right].strip() and not values[right.stop : right.stop + 2].strip()
 

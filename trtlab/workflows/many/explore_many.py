@@ -63,8 +63,8 @@ def explore_many(
         except KeyboardInterrupt as interrupt:
             # Only a build in this thread is interrupted, and there they run in order.
             partial = getattr(interrupt, "study", None)
-            if executor is None and partial is not None and partial.data.measurements:
-                tracker.keep_interrupted(unfinished[0], partial.data)
+            if executor is None and partial is not None and partial._data.measurements:
+                tracker.keep_interrupted(unfinished[0], partial._data)
             raise interrupted_with(interrupt, tracker.builds(), "the builds so far") from None
     return tracker.builds()
 
