@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from trtlab.views.messages import messages_payload
 from trtlab.views.names import clip, layer_labels, printable
 from trtlab.views.numbers import MISSING, number, percent, size
 from trtlab.views.tables import Column, Row, Summary, Table, figures, table
@@ -138,6 +139,7 @@ def findings_payload(summary: Summary) -> dict[str, Any]:
     """What the browser's Findings section draws."""
     return {
         "findings": describe_findings(summary),
+        "messages": messages_payload(summary),
         "accuracy": [_printable_row(row) for row in summary["accuracy"]],
     }
 

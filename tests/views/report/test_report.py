@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 import trtlab
 from tests.views.studies import awkward, changed, from_files, synthetic
+from trtlab.analysis.summary import summarize
 from trtlab.core.errors import InputError
 from trtlab.core.layers import Tensor
 from trtlab.core.study_data import StudyData
@@ -56,6 +57,13 @@ def test_sparse_studies_make_a_report(kind, tmp_path):
     assert not re.search(r"\b(None|nan|NA)\b", text_of((awkward() | from_files())[kind](), tmp_path))
 
 
+def test_a_latency_with_transfers_off_is_not_shown_as_one_with_them():
+    data = synthetic(shapes=[{"batch": 4}])
+    data = changed(data, host_latency_ms=data.measurements[0].compute_ms)
+    columns = report_tables.latency_table(data, summarize(data)).columns
+    assert "with transfers ms" not in [column.heading for column in columns]
+
+
 def test_a_cut_table_says_so():
     data = synthetic(shapes=[{"batch": 4}], names=[f"layer{index}" for index in range(1001)])
     assert report_tables.layers_table(data, 0).note.startswith("The first 1,000 of 1,001 rows")
@@ -79,6 +87,8 @@ def test_a_folder_is_refused(tmp_path):
         ("cache=/scratch/ada/x.cache (~/y/z)", "cache=…/x.cache (…/z)"),
         ("Ran on rack-17.example.org and rack-17.", "Ran on this host and this host."),
         ('The layer "/block/Conv" has I/O at 3 MB/s, 1 / 2.', None),
+        ("No node {ForeignNode[/a/Add.../b/Mul_7]}.", None),
+        ("Look in /acme/Models.", "Look in …/Models."),
         ("See https://example.org/a/b.", None),
     ],
 )
@@ -91,7 +101,7 @@ def test_paths_and_the_host_are_scrubbed_but_not_layer_names(notice, expected, m
 def test_no_home_folder_or_host_is_anywhere_in_the_file(tmp_path, monkeypatch):
     monkeypatch.setattr(platform, "node", lambda: "rack-17.example.org")
     monkeypatch.setenv("HOME", "/srv/ada")
-    secrets = ["/home/ada/m.onnx", "/Users/ada/m", r"C:\Users\ada b\m", "/srv/ada/m", "on rack-17", "\ud800"]
+    secrets = ["/home/ada/m.onnx", "/Users/ada", r"C:\Users\ada b\m", "/srv/ada/m", "on rack-17", "\ud800"]
     data = synthetic(shapes=[{"batch": 4}], names=[f"{index} {text}" for index, text in enumerate(secrets)])
     layers = tuple(
         replace(layer, tactic=text, onnx_nodes=(text,), outputs=(Tensor(text),), raw={text: [{"Path": text}]})

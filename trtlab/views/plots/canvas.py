@@ -19,7 +19,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodF
 from trtlab.core.study_data import StudyData
 from trtlab.views.colours import GREY, ORANGE
 from trtlab.views.names import clip
-from trtlab.views.plots.fonts import drawable, text_style
+from trtlab.views.plots.fonts import drawable, text_style, use_own_fonts
 
 #: A legend's entries: each an artist and its label.
 Legend = list[tuple[Artist, str]]
@@ -197,6 +197,7 @@ class Canvas:
         footing = [*sources, Caption(origin, 8, "normal", self.ink)]
         if self._is_own:
             self._on_figure([Caption(title, 12, "bold", self.ink), detail_caption], footing)
+            use_own_fonts(self.figure)
         else:
             self._on_axes(title, [detail_caption, *footing])
         return self.figure

@@ -12,10 +12,11 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
 from trtlab.analysis.selection import profile_indices
-from trtlab.analysis.time.scaling import Dim, lines_along, sizes_label
+from trtlab.analysis.time.scaling import Dim, lines_along
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
 from trtlab.views.colours import COLOURS
+from trtlab.views.line_label import line_label
 from trtlab.views.names import clip
 from trtlab.views.plots.canvas import Canvas, Legend
 from trtlab.views.plots.fonts import drawable
@@ -100,13 +101,13 @@ def _line_styles(
     styles = []
     for line in lines:
         profile = line[0].profile
-        sizes = sizes_label(other_dims, line[0])
-        if other_dims:
+        sizes = line_label(other_dims, line[0])
+        if sizes:
             variant = size_numbers.setdefault(sizes, len(size_numbers))
         else:
             variant = profile_indices(data).index(profile)
 
-        if other_dims and not has_several_profiles:
+        if sizes and not has_several_profiles:
             label = sizes
             colour = COLOURS[variant % len(COLOURS)]
         else:

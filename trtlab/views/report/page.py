@@ -29,7 +29,7 @@ from trtlab.views.report.tables import latency_table, layers_table, memory_table
 from trtlab.views.sections.bundle import viewer_script, viewer_style
 from trtlab.views.sections.payload import study_payload
 from trtlab.views.sections.section_list import SECTIONS
-from trtlab.views.tables import Summary, measurement_warnings, profile_lines
+from trtlab.views.tables import Summary, measurement_warnings, messages_headline, profile_lines
 from trtlab.views.transfers import with_transfers_ms
 
 _ENTRY_MODULE = Path(__file__).parent / "templates" / "report.js"
@@ -57,6 +57,7 @@ def _page(data: StudyData) -> str:
         answer=_answer(data, summary),
         sections=SECTIONS,
         findings=describe_findings(summary, 4),
+        messages_headline=messages_headline(summary),
         accuracy_table=accuracy_table(summary),
         latency=_latency(data, summary),
         memory=_memory(data, summary, accounts),

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import platform
 import re
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from msgspec import Struct, json
@@ -24,31 +24,52 @@ _PATH = re.compile(f"{_QUOTED_PATH}|{_BARE_PATH}")
 #: A path whose last part is a user's name.
 _ENDS_AT_HOME = re.compile(r"(?i)(?:^|[/\\])(?:home|users)[/\\][^/\\]+[/\\]?$")
 #: ONNX names look like paths too, so within a name only what is plainly somebody's home folder is cut.
-_ANY_HOME = re.compile(r"""/(?:home|Users)/[^/\s"']+(?=/)|\b[A-Za-z]:\\+Users\\+[^/\\"']+""")
+_ANY_HOME = re.compile(
+    r"""/(?:home|Users)/[^/\s"']+(?=/)"""
+    # Where the path ends at the name, the punctuation after it stays, and so does a node such as /a/home/Add.
+    r"""|(?<![\w)\]])/(?:home|Users)/[\w.@$-]*[\w$]"""
+    r"""|\b[A-Za-z]:\\+Users\\+[^/\\"']+"""
+)
+#: The last part of a name that PyTorch gave a node or a tensor, such as `Add_7`, and no file's suffix.
+_NODE_ENDING = re.compile(r"(?P<operator>[A-Z][A-Za-z]*)(?:_\d+)?(?:_output_\d+)?(?![\w.-])")
 _FOLDER_SEPARATOR = re.compile(r"/|(?<=[\w:~])\\")
 
 
 def anonymised(data: StudyData) -> StudyData:
-    """The study with no home folder and no host name, and the paths in its name and notices cut short."""
+    """The study with no home folder and no host name, and the paths in its sentences cut short."""
     data = _without_home_and_host(data)
-    return replace(data, name=_file_name(data.name), notices=_notices_without_folders(data))
+    data = _without_folders_in_sentences(data)
+    return replace(data, name=_file_name(data.name))
 
 
-def _notices_without_folders(data: StudyData) -> tuple[str, ...]:
-    if not data.notices:
-        return ()
+def _without_folders_in_sentences(data: StudyData) -> StudyData:
+    """Cut each path in the notices and in TensorRT's messages to its last part."""
+    if not data.notices and not data.messages:
+        return data
     # A layer's name can look like a path, and a notice about a layer is of no use without it.
     network_names = _network_names(data)
 
     def shorten(match: re.Match[str]) -> str:
         path = match[0]
-        if path in network_names:
+        if path in network_names or _ends_at_onnx_node(path):
             return path
         if _ENDS_AT_HOME.search(path):
             return "~"
         return f"…/{_file_name(path)}"
 
-    return tuple(_PATH.sub(shorten, notice) for notice in data.notices)
+    notices = tuple(_PATH.sub(shorten, notice) for notice in data.notices)
+    messages = _change_strings(data.messages, lambda text: _PATH.sub(shorten, text))
+    return replace(data, notices=notices, messages=messages)
+
+
+def _ends_at_onnx_node(path: str) -> bool:
+    """Whether this is a name such as `/head/Reshape_2`, which a failed build has in no list of layers."""
+    ending = _NODE_ENDING.match(path.rpartition("/")[2])
+    if ending is None or not path.startswith("/"):
+        return False
+    from onnx import defs
+
+    return bool(defs.has(ending["operator"]))
 
 
 def _network_names(data: StudyData) -> set[str]:
@@ -94,7 +115,7 @@ def _without_home_and_host(data: StudyData) -> StudyData:
 
 def _own_home_folders() -> list[str]:
     """The user's home folder, unless it is the root."""
-    home = str(Path("~").expanduser())
+    home = os.path.expanduser("~")  # noqa: PTH111 - Path raises for a user with no home.
     if len(home) > 1:
         return [home]
     return []

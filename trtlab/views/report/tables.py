@@ -85,8 +85,9 @@ def layers_table(data: StudyData, profile: int) -> Table:
         weights = size(layer.weights_bytes)
         nodes = ", ".join(layer.onnx_nodes)
         label = layer_label(layer.name, layer.onnx_nodes)
-        rows.append([order, label, layer.type, layer.precision, weights, layer.name, layer.tactic, nodes])
-    headings = ("#", "layer", "type", "precision", "weights", "name", "tactic", "ONNX nodes")
+        kind = [layer.type, layer.precision, layer.device]
+        rows.append([order, label, *kind, weights, layer.name, layer.tactic, nodes])
+    headings = ("#", "layer", "type", "precision", "device", "weights", "name", "tactic", "ONNX nodes")
     return _table_of_rows(headings, rows, numeric={"#", "weights"}, frame="layers")
 
 

@@ -15,7 +15,6 @@ from trtlab.analysis.time.scaling import (
     LayerKey,
     dims_of,
     lines_along,
-    sizes_label,
     timed_layers,
     timing_origin,
 )
@@ -23,6 +22,7 @@ from trtlab.core.dtypes import BITS
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
 from trtlab.core.suffixes import in_profile
+from trtlab.views.line_label import line_label
 from trtlab.views.memory_account import Account, every_account
 from trtlab.views.names import layer_labels, printable
 from trtlab.views.sections.graph import graph_payload
@@ -91,6 +91,7 @@ def _shape(measurement: Measurement, row: dict[str, Any], account: Account) -> P
     added = {
         "caution": measurement_warnings(row),
         "with_transfers_ms": with_transfers_ms(measurement, row),
+        "run_settings": measurement.run_settings,
         "unused_bytes": _unused_bytes(row),
         "account": account,
     }
@@ -188,7 +189,7 @@ class _Sweep:
         held_dims = [dim for dim in self._dims if dim != along]
         growing = fastest_growing(sizes, times, _GROWING_LAYERS)
         return {
-            "held": printable(sizes_label(held_dims, line[0])),
+            "held": printable(line_label(held_dims, line[0])),
             "shapes": [self.place_of(measurement) for measurement in line],
             "timed_sizes": sizes,
             "is_flat": is_flat,

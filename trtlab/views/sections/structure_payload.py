@@ -42,6 +42,7 @@ def _layer(layer: Layer, view_indices: Mapping[Tensor, int]) -> Payload:
         raw = printable(json.dumps(layer.raw, ensure_ascii=False, separators=(",", ":")))
     return {
         **with_printable_text({"name": layer.name, "type": layer.type, "tactic": layer.tactic}),
+        "device": layer.device and printable(layer.device),
         "label": layer_label(layer.name, layer.onnx_nodes),
         "precision": layer.precision,
         "stream": layer.stream,

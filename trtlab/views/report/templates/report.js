@@ -12,9 +12,16 @@ function readPayload() {
   return new Response(json).json();
 }
 
-/** The figure of all profiles is folded on screen, and open on paper. */
-function openOverview(isOpen) {
-  for (const overview of all("details.overview")) overview.open = isOpen;
+/** The figure of all profiles and the messages may be folded on screen, but are open on paper. */
+function openFoldsOnPaper() {
+  let closed = [];
+  addEventListener("beforeprint", () => {
+    closed = all("details:is(.overview, .tl-messages):not([open])");
+    for (const fold of closed) fold.open = true;
+  });
+  addEventListener("afterprint", () => {
+    for (const fold of closed) fold.open = false;
+  });
 }
 
 /** Show only the picked profile's heat map. */
@@ -50,8 +57,8 @@ export async function start(sections) {
   for (const element of all("[data-mount]")) viewer.mount(element.dataset.mount, element);
   for (const element of all(".static")) element.remove();
 
-  openOverview(false);
-  addEventListener("beforeprint", () => openOverview(true));
+  for (const overview of all("details.overview")) overview.open = false;
+  openFoldsOnPaper();
   viewer.subscribe(showProfile);
   showProfile(viewer.state);
   linkSlowestLayers(viewer);

@@ -1,7 +1,8 @@
-// The Findings section: the ranked findings of all profiles, and each output's error. views/findings.py words them.
+// The Findings section: the findings of all profiles, the log's messages, and each output's error.
 // Picking a layer also sends a bubbling "tl-reveal" event, on which the host shows its Layers section.
 
 import { box, button, heading, html, note, redraw } from "./parts/dom.js";
+import { createMessages } from "./parts/messages.js";
 import { createTable, figureColumns } from "./parts/table.js";
 import { fixed, isKnown, MISSING, whole } from "./parts/text.js";
 
@@ -78,7 +79,8 @@ export function mount(view, root) {
   const listingAllLayers = new Set();
   const list = box("tl-findings");
   const accuracy = createAccuracy(view);
-  root.append(list, accuracy.element);
+  const messages = createMessages();
+  root.append(list, messages.element, accuracy.element);
 
   function pick(finding, order) {
     view.set({ profile: finding.profile, measurement: finding.measurement, layer: order ?? null });
@@ -164,6 +166,7 @@ export function mount(view, root) {
     const { findings } = view.data.findings;
     const cards = findings.found.map(card);
     redraw(list, cards.length > 0 && html("ol", {}, cards), findings.note && note(findings.note));
+    messages.draw(view.data.findings.messages);
     accuracy.draw();
   }
 

@@ -3,6 +3,7 @@
 import { barList, legend } from "./bars.js";
 import { createWideChart } from "./chart.js";
 import { BLUE, GREY, SERIES } from "./colours.js";
+import { present } from "./dom.js";
 import { lineChart } from "./line_chart.js";
 import { isKnown, number } from "./text.js";
 
@@ -15,7 +16,7 @@ function shapePoints(view, keys, msOf, hasMarks) {
       key,
       x: shape.sizes[place],
       y: msOf(shape),
-      label: shape.label,
+      label: present([shape.label, shape.run_settings]).join(", "),
       title: `${shape.label}: ${number(msOf(shape))} ms`,
       picked: key === view.state.measurement,
       pick: () => view.set({ measurement: key }),
@@ -26,13 +27,14 @@ function shapePoints(view, keys, msOf, hasMarks) {
   return points.filter((point) => isKnown(point.y));
 }
 
-/** The lines along the picked dim. A lone point is kept only on the line of the picked shape. */
+/** The lines along the picked dim. A lone point is kept only if it is picked, or was run with other settings. */
 function shapeLines(view, msOf, hasMarks) {
   const lines = [];
   for (const line of view.dim?.lines ?? []) {
     const points = shapePoints(view, line.shapes, msOf, hasMarks);
     const picked = line.shapes.includes(view.state.measurement);
-    if (points.length > 1 || (picked && points.length === 1)) lines.push({ label: line.held, points, picked });
+    const keepsLonePoint = picked || view.measured.shapes[line.shapes[0]].run_settings;
+    if (points.length > 1 || (keepsLonePoint && points.length === 1)) lines.push({ label: line.held, points, picked });
   }
   return lines;
 }
