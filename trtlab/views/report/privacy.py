@@ -26,6 +26,7 @@ _ENDS_AT_HOME = re.compile(r"(?i)(?:^|[/\\])(?:home|users)[/\\][^/\\]+[/\\]?$")
 #: ONNX names look like paths too, so within a name only what is plainly somebody's home folder is cut.
 _ANY_HOME = re.compile(
     r"""/(?:home|Users)/[^/\s"']+(?=/)"""
+    r"|/Users/\w+(?: [A-Z]\w*){1,3}(?=/)"
     # Where the path ends at the name, the punctuation after it stays, and so does a node such as /a/home/Add.
     r"""|(?<![\w)\]])/(?:home|Users)/[\w.@$-]*[\w$]"""
     r"""|\b[A-Za-z]:\\+Users\\+[^/\\"']+"""
