@@ -89,7 +89,8 @@ class CachedBuilds:
             environment.device,
             environment.compute_capability,
         )
-        engine = (request.settings, request.profiles, request.traced, calibration)
+        typing = (request.half_types, request.strong_typing_needs)
+        engine = (request.settings, request.profiles, request.traced, calibration, typing)
         return cache_key((), __version__, self._files_digest, machine, engine)
 
     def _modification_times(self) -> list[int]:

@@ -12,6 +12,7 @@ from trtlab.capture import notices
 from trtlab.capture.building.cached_build import CachedBuilds
 from trtlab.capture.building.choices import calibration_for
 from trtlab.capture.building.opsets import explain_newer_opset
+from trtlab.capture.building.typing_notices import about_typing
 from trtlab.capture.shared.events import Listener, report_phase
 from trtlab.capture.shared.protocol import BuildRequest, WorkerCalls
 from trtlab.capture.source import Source
@@ -62,6 +63,7 @@ class EngineBuilder:
             explain_newer_opset(self.source, worker.newest_opset(), self._listener),
         ):
             build = self.cache.build(worker, request, data.environment, on_plan)
+        notices.tell(self._listener, about_typing(build, self.source.half_types))
         for converted_model in self.scratch.glob("measured.*.onnx*"):
             converted_model.unlink()
         return build
@@ -82,6 +84,8 @@ class EngineBuilder:
             target=self.scratch / "measured.engine",
             timing_cache=self._timing_cache,
             quantized=self.source.quantized,
+            half_types=self.source.half_types,
+            strong_typing_needs=self.source.strong_typing_needs,
             sizing=self.source.sizing,
             calibration=self._calibration,
         )

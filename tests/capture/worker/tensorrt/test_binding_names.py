@@ -40,6 +40,8 @@ CALLED_WHEN = {
     "NetworkDefinitionCreationFlag.STRONGLY_TYPED": "has_strong_types",
     "NetworkDefinitionCreationFlag.EXPLICIT_BATCH": "not has_strong_types",
     "PreviewFeature.PROFILE_SHARING_0806": "has_sharing_switch",
+    "ParserError.node_name": "has_parser_node_names",
+    "ParserError.node_operator": "has_parser_node_names",
     "IProgressMonitor": "has_progress_monitor",
     "IBuilderConfig.progress_monitor": "has_progress_monitor",
     "ExecutionContextAllocationStrategy": "has_shape_memory",

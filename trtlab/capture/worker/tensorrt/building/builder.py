@@ -1,14 +1,12 @@
 """From an ONNX file to a serialized engine.
 
-To add a builder option, see `apply_settings` in builder_config.py. One that changes the model or the network
+To add a builder option, see `apply_settings` in config.py. One that changes the model or the network
 goes in preparation.py.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from pathlib import Path
 from time import perf_counter
 from typing import Any
 
@@ -21,9 +19,10 @@ from trtlab.capture.worker.tensorrt.compat import Api
 from trtlab.core.errors import InputError, RunError, TrtlabError, quoted
 from trtlab.core.study_data import Build
 from trtlab.formats.atomic import atomic_write
+from trtlab.formats.messages.failure import memory_shortage, root_error
+from trtlab.formats.messages.grouping import group_messages
 
 _SCRATCH_LINE = re.compile(r"^(?:Max|Total) Scratch Memory: (\d+)", re.M)
-_MAX_PARSER_ERRORS_LISTED = 5
 
 
 def build_engine(api: Api, log: Log, listener: Listener, request: BuildRequest) -> Build:
@@ -32,17 +31,21 @@ def build_engine(api: Api, log: Log, listener: Listener, request: BuildRequest) 
     prepared = prepare_model(api, request)
     start = perf_counter()
 
+    log.take_messages()  # Earlier ones are not this build's.
     log.clear()
     builder = trt.Builder(log.logger)
-    network = builder.create_network(api.network_flags(prepared.strongly_typed))
+    network = builder.create_network(api.network_flags(prepared.typing.strongly_typed))
     parser = trt.OnnxParser(network, log.logger)  # It owns the weights, so it must outlive the build.
     if not parser.parse_from_file(str(prepared.model)):
-        raise _parse_error(parser, log, prepared.model)
+        # It brings onnx, which is slow to import.
+        from trtlab.capture.worker.tensorrt.building.parser_errors import parse_error
+
+        raise parse_error(api, parser, log, prepared.model)
     if request.traced:
         _mark_debug_tensors(network, log)
 
     config = builder.create_builder_config()
-    configure(api, config, request.settings, prepared.precision_flags)
+    configure(api, config, request.settings, prepared.typing.precision_flags)
     add_profiles(builder, network, config, request.inputs, request.profiles)
     if api.has_progress_monitor:
         monitor = progress_monitor(trt, listener)  # This variable keeps it alive through the build.
@@ -52,7 +55,7 @@ def build_engine(api: Api, log: Log, listener: Listener, request: BuildRequest) 
     log.clear()
     plan = builder.build_serialized_network(network, config)
     if plan is None:
-        raise _build_error(log, request.sizing)
+        raise _build_error(log, request)
     seconds = perf_counter() - start
     scratch_bytes = _logged_scratch_bytes(log, len(request.profiles))
 
@@ -66,6 +69,9 @@ def build_engine(api: Api, log: Log, listener: Listener, request: BuildRequest) 
         seconds=round(seconds, 3),
         optimization_level=int(config.builder_optimization_level),
         scratch_bytes=scratch_bytes,
+        messages=group_messages(log.take_messages()),
+        strongly_typed=prepared.typing.strongly_typed,
+        strong_typing_reasons=prepared.typing.reasons,
     )
 
 
@@ -82,45 +88,17 @@ def _logged_scratch_bytes(log: Log, profile_count: int) -> tuple[int, ...]:
     return tuple(int(figure) for figure in figures)
 
 
-def _parse_error(parser: Any, log: Log, model: Path) -> InputError:
-    """The error for a model that the ONNX parser refused. It names the nodes at fault."""
-    faults = [f"{place}: {reason}" for place, reason in _parser_reasons(parser, model).items()]
-    if not faults:
-        faults = [f"the model: {log.cause()}"]
-    listed = "; ".join(faults[:_MAX_PARSER_ERRORS_LISTED])
-    if len(faults) > _MAX_PARSER_ERRORS_LISTED:
-        listed += f"; and {len(faults) - _MAX_PARSER_ERRORS_LISTED} more"
-    return InputError(
-        f"TensorRT cannot import {listed}. "
-        "Give its plugin, export the model without it or with another opset, or use a newer TensorRT."
-    )
-
-
-def _parser_reasons(parser: Any, model: Path) -> dict[str, str]:
-    """The parser's first complaint about each node, by the node's description."""
-    from trtlab.network.graph import describe_node
-    from trtlab.network.model_file import read_model
-
-    nodes = read_model(model, weights=False).graph.node
-    reasons: dict[str, str] = {}
-    for index in range(parser.num_errors):
-        error = parser.get_error(index)
-        place = "the model"
-        if 0 <= error.node() < len(nodes):
-            place = describe_node(nodes[error.node()])
-        reason = " ".join(error.desc().split())
-        if "plugin" in reason.lower() and "found" in reason.lower():
-            reason = "unsupported operator, and no plugin of that name is registered"
-        reasons.setdefault(place, reason.rstrip("."))
-    return reasons
-
-
-def _build_error(log: Log, sizing_inputs: Sequence[str]) -> TrtlabError:
+def _build_error(log: Log, request: BuildRequest) -> TrtlabError:
     """The error for a failed build, with the advice that its log suggests."""
-    cause = log.cause()
+    sizing_inputs = request.sizing
+    messages = log.take_messages()
+    cause = root_error(messages) or "it gave no reason"
     logged = " ".join(log.messages("EW"))
     message = f"TensorRT could not build the engine: {cause}."
-    if OUT_OF_MEMORY.search(logged):
+    shortage = memory_shortage(messages, request.settings.workspace_bytes)
+    if shortage:
+        return RunError(f"{message} {shortage}")
+    if OUT_OF_MEMORY.search(cause):  # Not the whole log, where a tactic that was skipped says so too.
         return RunError(f"{message} The GPU ran out of memory: lower the max shapes or the workspace limit.")
     if sizing_inputs:
         message += (
