@@ -53,6 +53,8 @@ def test_json_and_a_report_come_from_a_failed_gate_too(capsys, tmp_path):
         "layers",
         "memory",
         "accuracy",
+        "throughput",
+        "models",
     ]
     assert (result["gate"]["passed"], result["gate"]["threshold"]) == (False, 0.05)
     assert {round(row["change"], 9) for row in result["latency"]} == {1}

@@ -21,7 +21,10 @@ if TYPE_CHECKING:
 
 def add_commands(commands: Any) -> None:
     description = "compare builds: latency, layers, memory and accuracy at each shape"
-    exit_codes = "Exits with 1 if the gate fails, and with 2 if nothing of a candidate can be compared."
+    exit_codes = (
+        "Exits with 1 if the gate fails, and with 2 if nothing of a candidate can be compared. Builds that "
+        "share no shape are listed with their items a second, which is a success unless a gate was asked for."
+    )
     parser = add_command(commands, "compare", _run_compare, description, exit_codes)
     parser.add_argument(
         "baseline", metavar="BASELINE", help="a study, a file of trtexec's, or a folder of one run's files"
@@ -54,7 +57,7 @@ def add_commands(commands: Any) -> None:
 
 def _run_compare(arguments: argparse.Namespace) -> int:
     from trtlab.workflows.compare.gate import check_comparable, parse_percentage, run_gate
-    from trtlab.workflows.compare.study_diff import notices_of
+    from trtlab.workflows.compare.notices import notes_of
 
     threshold = None
     if arguments.fail_if_slower is not None:
@@ -63,7 +66,7 @@ def _run_compare(arguments: argparse.Namespace) -> int:
     diffs = comparison._diffs
     shown_pairs = {diff: diff.pair_index(arguments.profile, arguments.shape) for diff in diffs if diff.pairs}
     # `trtlab.compare` has given the warnings already.
-    tell_notices(notices_of(diffs, warnings=False))
+    tell_notices(notes_of(diffs))
     if arguments.report is not None:
         comparison.to_html(arguments.report, threshold=arguments.fail_if_slower)
         tell(f"Wrote {arguments.report}")
@@ -73,14 +76,14 @@ def _run_compare(arguments: argparse.Namespace) -> int:
     not_comparable = None
     try:
         if threshold is None:
-            check_comparable(diffs)
+            check_comparable([diff for diff in diffs if not diff.is_listed])
         else:
             gate = run_gate(diffs, threshold)
     except InputError as error:
         not_comparable = error
     if arguments.json:
         print(json.dumps(_as_json(comparison, shown_pairs, gate), indent=2))
-    elif shown_pairs:
+    elif shown_pairs or any(diff.is_listed for diff in diffs):
         print(printable(_as_text(diffs, shown_pairs, gate)))
 
     if not_comparable is not None:
@@ -132,4 +135,6 @@ def _as_json(
         "layers": frames.public_rows("layers", layer_rows),
         "memory": frames.public_rows("memory", frames.rows_of_all(diffs, frames.memory_rows)),
         "accuracy": frames.public_rows("accuracy", frames.rows_of_all(diffs, frames.accuracy_rows)),
+        "throughput": frames.public_rows("throughput", frames.throughput_rows(diffs)),
+        "models": frames.models(diffs),
     }

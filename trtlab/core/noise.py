@@ -41,6 +41,17 @@ def drift(samples: Sequence[float]) -> float:
     return abs(late_median - early_median) / median
 
 
+def disturbance(samples: Sequence[float]) -> float:
+    """How far the median lies above the fastest tenth of the runs, as a share of their time.
+
+    Other work on the machine only ever adds time, so this is about how much it may have added to the median.
+    """
+    fast = sorted(samples)[len(samples) // 10]
+    if not fast > 0:
+        return 0.0
+    return statistics.median(samples) / fast - 1
+
+
 def is_noisy(samples: Sequence[float]) -> bool:
     """Whether the samples are too few, drift, or scatter too widely to rely on their median."""
     error = median_error(samples)

@@ -102,3 +102,18 @@ def test_each_layer_is_in_one_group_and_shared_nodes_are_together(baseline, cand
             ours = {node for at in group.baseline for node in baseline[at].onnx_nodes}
             elsewhere = [layer for at, layer in enumerate(candidate) if at not in group.candidate]
             assert not any(ours.intersection(layer.onnx_nodes) for layer in elsewhere)
+
+
+def test_one_epilogue_joining_a_set_does_not_let_another_past_a_named_layer():
+    def layer(name, reads, writes, *nodes):
+        return Layer(name, inputs=(Tensor(reads),), outputs=(Tensor(writes),), onnx_nodes=nodes)
+
+    baseline = [
+        layer("k1", "x", "t", "a"),
+        layer("__myl_Cast_myl0_1", "t", "y"),
+        layer("k2", "t", "u", "b"),
+        layer("k3", "w", "v", "c"),
+        layer("k4", "u", "z", "d"),
+    ]
+    groups = group_layers(baseline, chain("m1 a", "__myl_Add_myl0_1", "m3 c", "m4 d"))
+    assert LayerGroup((0, 1), (0,), "neighbours") in groups

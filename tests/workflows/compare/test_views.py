@@ -1,3 +1,6 @@
+import shutil
+import subprocess
+
 import pytest
 from matplotlib.figure import Figure
 
@@ -44,3 +47,19 @@ def test_the_report_opens_offline_and_names_stay_text(tmp_path):
         assert page.locator(".gate").text_content().startswith("FAILED")
         assert set(column(page, "latency", "change")) == {"+100.0%"}
         assert page.locator("img").count() == 3
+
+
+@pytest.mark.browser
+def test_the_report_fits_a_phone_and_prints_its_closed_folds(tmp_path):
+    if shutil.which("pdftotext") is None:
+        pytest.skip("poppler's pdftotext is not on PATH")
+    data = recorded("rtx-bert-fp32")
+    path = compare(Study(data), Study(recorded("rtx-bert-fp16"))).to_html(tmp_path / "comparison.html")
+    with launched() as browser, watched(browser, path, viewport={"width": 390, "height": 800}) as page:
+        assert data.name in page.locator("header").text_content()
+        assert all(image.bounding_box()["width"] < 390 for image in page.locator("img").all())
+        layer_table_count = page.locator("[data-table=layers]").count()
+        page.pdf(path=tmp_path / "comparison.pdf", format="A4")
+    text = subprocess.check_output(["pdftotext", "-layout", tmp_path / "comparison.pdf", "-"], text=True)
+    assert text.count("Sum of all layers") == layer_table_count == 2
+    assert all(words in text for words in ("verdict", "engine file", "Layers that share ONNX nodes"))

@@ -14,7 +14,8 @@ from trtlab.core.study_data import StudyData
 from trtlab.study import Study
 from trtlab.workflows.compare.comparison import Comparison
 from trtlab.workflows.compare.gate import parse_percentage
-from trtlab.workflows.compare.study_diff import NamedStudy, StudyDiff, notices_of
+from trtlab.workflows.compare.notices import warnings_of
+from trtlab.workflows.compare.study_diff import NamedStudy, StudyDiff
 from trtlab.workflows.compare.study_names import distinct_names
 
 
@@ -32,6 +33,7 @@ def compare(
         noise: How far an unchanged engine's latency moves between processes on your machine, like "3%".
             Left out, each shape gets the allowance that docs/compare.md gives for its kind.
 
+    Builds that share no shape get no verdict, and are listed with their items a second.
     It gives a `TrtlabWarning` for each difference in device, runtime or method.
     """
     given, names = _unpack_arguments(studies, names)
@@ -40,7 +42,7 @@ def compare(
         allowance = parse_percentage("noise", noise)
     baseline, *candidates = _load_and_name(given, names)
     diffs = [StudyDiff(baseline, candidate, allowance) for candidate in candidates]
-    for text in notices_of(diffs, notes=False):
+    for text in warnings_of(diffs):
         warnings.warn(text, TrtlabWarning, stacklevel=2)
     return Comparison(diffs)
 

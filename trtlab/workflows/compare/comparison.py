@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from trtlab.workflows.compare import frames
 from trtlab.workflows.compare.gate import Gate, parse_percentage, run_gate
-from trtlab.workflows.compare.study_diff import StudyDiff, find_candidate, notices_of
+from trtlab.workflows.compare.notices import all_notices
+from trtlab.workflows.compare.study_diff import StudyDiff, find_candidate
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,13 +31,18 @@ class Comparison:
 
     @property
     def notices(self) -> tuple[str, ...]:
-        """What differs besides the engines, and what was left out."""
-        return tuple(notices_of(self._diffs))
+        """What differs besides the engines, what was noisy or ignored, and what was left out."""
+        return tuple(all_notices(self._diffs))
 
     @property
     def latency(self) -> pd.DataFrame:
         """A row per candidate and shared shape: both times, the change, the noise and the verdict."""
         return self._frame("latency", frames.latency_rows)
+
+    @property
+    def throughput(self) -> pd.DataFrame:
+        """A row per study and timed shape, shared or not: the latency, the batch and the items a second."""
+        return frames.to_frame(self._diffs, "throughput", frames.throughput_rows(self._diffs))
 
     @property
     def memory(self) -> pd.DataFrame:
@@ -69,7 +75,7 @@ class Comparison:
 
     @property
     def plot(self) -> ComparisonPlots:
-        """Matplotlib figures: `latency`, `layers` and `memory`."""
+        """Matplotlib figures: `latency`, `throughput`, `layers` and `memory`."""
         from trtlab.workflows.compare.plots import ComparisonPlots
 
         return ComparisonPlots(self._diffs)
@@ -89,7 +95,7 @@ class Comparison:
     def __repr__(self) -> str:
         from trtlab.workflows.compare.summary import comparison_text
 
-        return comparison_text(self._diffs, self.notices)
+        return comparison_text(self._diffs, with_notices=True)
 
     def _repr_html_(self) -> str:
         from trtlab.workflows.compare.summary import comparison_html

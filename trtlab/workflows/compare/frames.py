@@ -12,6 +12,7 @@ from trtlab.core.dtypes import sum_bytes
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
 from trtlab.workflows.compare.study_diff import StudyDiff, studies_of
+from trtlab.workflows.compare.throughput import item_sizes, rates_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,6 +43,15 @@ _COLUMNS = {
         "verdict": "string",
         **_on_both_sides("matched_share", "Float64"),
     },
+    "throughput": {
+        "study": "string",
+        "shape": "string",
+        "profile": "Int64",
+        "batch": "Int64",
+        "median_ms": "Float64",
+        "throughput_qps": "Float64",
+        "items_per_s": "Float64",
+    },
     "memory": {
         **_KEY_COLUMNS,
         "part": "string",
@@ -68,6 +78,12 @@ _COLUMNS = {
         **_on_both_sides("layers", "object"),
     },
 }
+_THROUGHPUT_ORIGINS = {
+    "batch": "trtexec's implicit batch, or the dim named as a batch, or else the first dim of all inputs",
+    "median_ms": "measured",
+    "throughput_qps": "measured, or else computed as 1000 / median_ms",
+    "items_per_s": "computed: batch × throughput_qps",
+}
 
 
 def latency_rows(diff: StudyDiff) -> list[Row]:
@@ -81,6 +97,26 @@ def latency_rows(diff: StudyDiff) -> list[Row]:
         row["baseline_matched_share"] = diff.matched_shares[index].baseline
         row["candidate_matched_share"] = diff.matched_shares[index].candidate
         rows.append(row)
+    return rows
+
+
+def throughput_rows(diffs: Sequence[StudyDiff]) -> list[Row]:
+    """A row per study and shape that has a whole-engine latency. The baseline's come first."""
+    rows = []
+    for study in studies_of(diffs):
+        for rate in rates_of(study.data):
+            row = {
+                "study": study.name,
+                "shape": shape_text(rate.measurement),
+                "profile": rate.measurement.profile,
+                "batch": rate.batch,
+                "median_ms": rate.median_ms,
+                "throughput_qps": rate.runs_per_s,
+                "items_per_s": rate.items_per_s,
+                "is_measured": rate.is_measured,
+                "item_sizes": item_sizes(study.data, rate),
+            }
+            rows.append(row)
     return rows
 
 
@@ -135,6 +171,8 @@ def to_frame(diffs: Sequence[StudyDiff], frame_name: str, rows: Sequence[Row]) -
     cells = [list(row.values()) for row in public_rows(frame_name, rows)]
     frame = make_frame(baseline.data, columns, cells, {})
     origin = {column: "computed from the two studies' figures" for column in columns if _is_computed(column)}
+    if frame_name == "throughput":
+        origin = dict(_THROUGHPUT_ORIGINS)
     frame.attrs = {"baseline": baseline.name, "sources": sources(diffs), "origin": origin}
     return frame
 
@@ -142,6 +180,11 @@ def to_frame(diffs: Sequence[StudyDiff], frame_name: str, rows: Sequence[Row]) -
 def sources(diffs: Sequence[StudyDiff]) -> dict[str, str]:
     """Each study's runtime and device by its name, the baseline's first."""
     return {study.name: study.data.environment.label for study in studies_of(diffs)}
+
+
+def models(diffs: Sequence[StudyDiff]) -> dict[str, str]:
+    """The file name of each study's model or engine, by the study's name."""
+    return {study.name: study.data.name for study in studies_of(diffs)}
 
 
 def _is_computed(column: str) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeGuard
 
 from trtlab.analysis.time.latency import latency_figures, typical_ms
 from trtlab.core.measurements import LayerTime, Measurement
-from trtlab.core.noise import drift, median_error
+from trtlab.core.noise import disturbance, drift, is_noisy, median_error
 from trtlab.workflows.compare.shape_pairs import MeasurementPair
 
 #: How far one engine's median may move from one process to the next, as a share of it. One process's samples
@@ -21,6 +21,8 @@ NOISE_BETWEEN_PROCESSES = {
     "GPU shared": 0.05,
     "CPU": 0.10,
     "long enqueue": 0.15,
+    "busy CPU": 0.50,
+    "same CPU work": 0.80,
 }
 #: Once enqueueing takes this share of a run, a process whose launches are a little slower sets the pace.
 #: That is sooner than the run is launch-bound.
@@ -48,10 +50,12 @@ def latency_change(
     *,
     baseline_on_cpu: bool = False,
     candidate_on_cpu: bool = False,
+    study_causes: Sequence[str] = (),
 ) -> LatencyChange:
     """Compare whole-engine latency, or summed layer times where a side has no latency.
 
     `allowance` replaces `NOISE_BETWEEN_PROCESSES`. A CPU's time and a GPU's are listed, but get no verdict.
+    `study_causes` are the keys of `NOISE_BETWEEN_PROCESSES` that apply to all shapes of the two studies.
     """
     baseline_figures = latency_figures(pair.baseline)
     candidate_figures = latency_figures(pair.candidate)
@@ -72,7 +76,7 @@ def latency_change(
     if baseline_on_cpu != candidate_on_cpu:
         return LatencyChange(basis, float(baseline_ms), float(candidate_ms))
 
-    causes = ["steady"]
+    causes = ["steady", *study_causes]
     if baseline_on_cpu:
         causes.append("CPU")
     if basis == "layer_sum":
@@ -139,11 +143,17 @@ def _noise_and_cause(
 
 
 def _noise_within_process(samples: Sequence[float]) -> float | None:
-    """The median's 95% interval, or half its drift during the run if that is more. None with few samples."""
+    """The median's 95% interval, or half its drift during the run if that is more. None with few samples.
+
+    Many noisy samples give a narrow interval around too high a median, so their disturbance counts too.
+    """
     error = median_error(samples)
     if error is None:
         return None
-    return max(error, drift(samples) / 2)
+    noise = max(error, drift(samples) / 2)
+    if is_noisy(samples):
+        return max(noise, disturbance(samples))
+    return noise
 
 
 def _noise_causes(measurement: Measurement, figures: dict[str, Any]) -> list[str]:

@@ -112,12 +112,16 @@ class LayerDiff(NamedTuple):
 
 
 def _name_columns(members: Sequence[TimedLayer]) -> dict[str, Any]:
-    """A group takes the name of its slowest layer that names an ONNX node, or else of its slowest."""
+    """A group takes the name of its slowest layer that names an ONNX node, or else of its slowest.
+
+    `own_nodes` are that layer's alone. They make its label, and are in no frame.
+    """
     if not members:
-        return {"name": None, "onnx_nodes": ()}
+        return {"name": None, "own_nodes": (), "onnx_nodes": ()}
     ranked = sorted(members, key=lambda member: (not nodes_of(member.layer), -member.ms))
     nodes = [node for member in ranked for node in member.layer.onnx_nodes]
-    return {"name": ranked[0].layer.name, "onnx_nodes": _without_repeats(nodes)}
+    leader = ranked[0].layer
+    return {"name": leader.name, "own_nodes": leader.onnx_nodes, "onnx_nodes": _without_repeats(nodes)}
 
 
 def _side_columns(side: str, engine: EngineLayers, indices: Sequence[int]) -> dict[str, Any]:

@@ -180,6 +180,8 @@ class _LayerMatcher:
                 for producer in self._producers[index]:
                     followed_by_named_layer.add((self._is_candidate(index), self._root(producer)))
 
+        # A join changes a set's root, so none is made until every kernel has been judged.
+        epilogues = []
         for index in unmatched:
             if self._nodes[index] or not _EPILOGUE.match(self._layers[index].name):
                 continue
@@ -189,7 +191,9 @@ class _LayerMatcher:
                 continue
             other_side = not self._is_candidate(index)
             if (other_side, roots.pop()) not in followed_by_named_layer:
-                self._infer([index], producers)
+                epilogues.append(index)
+        for index in epilogues:
+            self._infer([index], self._producers[index])
 
     def groups(self) -> list[LayerGroup]:
         """A group for each matched set, and one for each other layer."""

@@ -18,7 +18,8 @@ from trtlab.views.plots.canvas import Canvas, Caption
 from trtlab.views.plots.layer_rows import checked_top
 from trtlab.workflows.compare import frames, tables
 from trtlab.workflows.compare.frames import Row
-from trtlab.workflows.compare.study_diff import StudyDiff, find_candidate
+from trtlab.workflows.compare.notices import caveats_of
+from trtlab.workflows.compare.study_diff import StudyDiff, find_candidate, studies_of
 
 _VERDICT_COLOURS = {"faster": GREEN, "slower": RED, "within noise": "#566170"}
 _NOISE_BAND: dict[str, Any] = {"color": GREY, "alpha": 0.25, "linewidth": 0}
@@ -26,14 +27,14 @@ _PAIRED_BAR_HEIGHT = 0.38
 
 
 class _ComparisonCanvas(Canvas):
-    """A plot of several studies. Each one's runtime and device are written below it."""
+    """A plot of several studies. Each one's model, runtime and device are written below it."""
 
     def __init__(self, diffs: Sequence[StudyDiff], ax: Axes | None) -> None:
         super().__init__(diffs[0].baseline.data, ax)
-        self._sources = frames.sources(diffs)
+        self._studies = studies_of(diffs)
 
     def finish(self, title: str, detail: str, origin: str) -> Figure:
-        baseline, *candidates = [clip(name, 40) for name in self._sources]
+        baseline, *candidates = [clip(study.name, 40) for study in self._studies]
         if len(candidates) == 1:
             title = f"{title}: {candidates[0]} against {baseline}"
         else:
@@ -41,14 +42,15 @@ class _ComparisonCanvas(Canvas):
         return self.add_captions(title, detail, self._source_lines(), origin)
 
     def _source_lines(self) -> list[Caption]:
-        """A line for each runtime and device, with the studies that ran on it. The CPU's stands out."""
+        """A line for each model, runtime and device, with the studies of it. The CPU's stands out."""
         names_by_source: dict[str, list[str]] = defaultdict(list)
-        for name, source in self._sources.items():
-            names_by_source[source].append(clip(name, 40))
+        for study in self._studies:
+            source = f"{clip(study.data.name, 40)}, {study.data.environment.label}"
+            names_by_source[source].append(clip(study.name, 40))
         lines = []
         for source, names in names_by_source.items():
             text = f"{', '.join(names)}: {source}"
-            lines.append(self.source_caption(text, is_cpu="CPU," in source))
+            lines.append(self.source_caption(text, is_cpu="CPU, not TensorRT" in source))
         return lines
 
     def paired_bars(
@@ -91,11 +93,32 @@ class ComparisonPlots:
 
         detail = ""
         if len(self._diffs) == 1:
-            detail = tables.headline(self._diffs[0])
+            detail = " ".join([tables.headline(self._diffs[0]), *caveats_of(self._diffs[0])])
         origin = (
             "Times are measured. Noise is computed: the samples' own, plus an allowance between processes."
         )
         return canvas.finish(title, detail, origin)
+
+    def throughput(self, *, ax: Axes | None = None) -> Figure:
+        """Each study's items a second at its own shapes, shared or not."""
+        canvas = _ComparisonCanvas(self._diffs, ax)
+        title = "Items a second"
+        all_rows = frames.throughput_rows(self._diffs)
+        rows = [row for row in all_rows if row["items_per_s"] is not None]
+        if not rows:
+            return canvas.finish_empty(title, "No study has a latency at a shape whose batch is known.")
+
+        baseline_name = self._diffs[0].baseline.name
+        colours = [GREY if row["study"] == baseline_name else BLUE for row in rows]
+        canvas.ax.barh(range(len(rows)), [row["items_per_s"] for row in rows], height=0.6, color=colours)
+        labels = [f"{row['study']}: {row['shape'] or 'unknown shape'}" for row in rows]
+        canvas.rows(clip_apart(labels, canvas.label_width))
+        canvas.scale(canvas.ax.xaxis, title)
+        canvas.column("batch", [str(row["batch"]) for row in rows])
+        canvas.column("median\nms", [number(row["median_ms"]) for row in rows])
+        canvas.column("items/s", [number(row["items_per_s"]) for row in rows])
+        canvas.legend([(Patch(color=GREY), "baseline"), (Patch(color=BLUE), "candidate")])
+        return canvas.finish(title, "", tables.throughput_note(all_rows))
 
     def layers(
         self,
@@ -168,7 +191,7 @@ class ComparisonPlots:
         return clip_apart([row["label"] for row in rows], width)
 
     def __repr__(self) -> str:
-        return "Call one of .latency(), .layers() and .memory()"
+        return "Call one of .latency(), .throughput(), .layers() and .memory()"
 
 
 def _draw_changes_over_noise(canvas: Canvas, rows: Sequence[Row]) -> None:

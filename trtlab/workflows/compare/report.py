@@ -16,16 +16,16 @@ from trtlab.views.report.embedding import image_of, inlined
 from trtlab.views.report.privacy import anonymised
 from trtlab.views.tables import Table
 from trtlab.workflows.compare import tables
-from trtlab.workflows.compare.frames import memory_rows
+from trtlab.workflows.compare.frames import memory_rows, throughput_rows
 from trtlab.workflows.compare.gate import run_gate
+from trtlab.workflows.compare.notices import all_notices, notes_of, own_notices, warnings_of
 from trtlab.workflows.compare.plots import ComparisonPlots
-from trtlab.workflows.compare.study_diff import NamedStudy, StudyDiff, notices_of, studies_of
-from trtlab.workflows.compare.summary import study_headings
+from trtlab.workflows.compare.study_diff import NamedStudy, StudyDiff, studies_of
+from trtlab.workflows.compare.summary import beside_verdict, study_headings
 
 #: How many groups of layers a table lists.
 _GROUPS_AT_DEFAULT_SHAPE = 400
 _GROUPS_AT_OTHER_SHAPES = 40
-_LAYER_LABEL_WIDTH = 80
 
 
 class _GateBanner(NamedTuple):
@@ -45,9 +45,11 @@ def write_report(diffs: Sequence[StudyDiff], path: str | os.PathLike[str], thres
         studies=study_headings(diffs),
         builds=[", ".join(build_phrases(study.data)) for study in studies],
         gate=_gate_banner(diffs, threshold),
-        notices=notices_of(diffs),
+        models=list(dict.fromkeys(study.data.name for study in studies)),
+        notices=[*warnings_of(diffs), *notes_of(diffs)],
+        listing=_listing_section(diffs),
         candidates=[_candidate_section(diff) for diff in diffs],
-        study_notices=_study_notices(studies),
+        study_notices=_study_notices(diffs),
         style=inlined(shared_css, "trtlab.workflows.compare", "comparison_report.css"),
     )
     with atomic_write(path) as file:
@@ -75,13 +77,21 @@ def _gate_banner(diffs: Sequence[StudyDiff], threshold: float | None) -> _GateBa
     return _GateBanner("failed", gate.message)
 
 
-def _study_notices(studies: Sequence[NamedStudy]) -> list[str]:
-    """The notices that each study already had, on one line each."""
-    lines = []
-    for study in studies:
-        for notice in study.data.notices:
-            lines.append(f"{study.name}: {' '.join(notice.split())}")
-    return lines
+def _study_notices(diffs: Sequence[StudyDiff]) -> list[str]:
+    """The notices that each study already had, but for those that the page shows higher up."""
+    shown = set(all_notices(diffs))
+    return [text for study in studies_of(diffs) for text in own_notices(study) if text not in shown]
+
+
+def _listing_section(diffs: Sequence[StudyDiff]) -> dict[str, Any] | None:
+    """Every study at its own shapes, if a candidate shares none with the baseline."""
+    table = tables.throughput_table(diffs)
+    if not table.columns:
+        return None
+    image = None
+    if any(row["items_per_s"] for row in throughput_rows(diffs)):
+        image = image_of(ComparisonPlots(diffs).throughput())
+    return {"table": table, "image": image}
 
 
 def _candidate_section(diff: StudyDiff) -> dict[str, Any]:
@@ -90,6 +100,8 @@ def _candidate_section(diff: StudyDiff) -> dict[str, Any]:
     section: dict[str, Any] = {
         "name": diff.candidate.name,
         "headline": tables.headline(diff),
+        "caveats": beside_verdict(diff),
+        "is_listed": diff.is_listed,
         "kind": tables.time_kind([diff]),
         "latency": tables.latency_table(diff),
         "layers": [(diff.labels[index], table) for index, table in layer_tables.items()],
@@ -117,7 +129,7 @@ def _layer_tables(diff: StudyDiff) -> dict[int, Table]:
     layer_tables = {}
     for index in range(len(diff.pairs)):
         top = _GROUPS_AT_DEFAULT_SHAPE if index == default_index else _GROUPS_AT_OTHER_SHAPES
-        table = tables.layers_table(diff, index, top, _LAYER_LABEL_WIDTH)
+        table = tables.layers_table(diff, index, top, width=None)
         if table.columns:
             layer_tables[index] = table
     return layer_tables

@@ -4,21 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
 from trtlab.workflows.compare.shape_pairs import MeasurementPair
 
 
 def setup_warnings(baseline: StudyData, candidate: StudyData, pairs: Sequence[MeasurementPair]) -> list[str]:
-    """Sentences to follow the candidate's name. In them, "it" is the candidate."""
+    """How the candidate's setup differs from the baseline's. In these sentences, "it" is the candidate."""
     if baseline.environment.is_cpu != candidate.environment.is_cpu:
         return ["One ran on the CPU and the other on a GPU. Their times are listed, and not compared."]
-    return [
-        *_environment_differences(baseline, candidate),
-        *_method_differences(pairs),
-        *_unknown_setup(baseline, candidate, pairs),
-        *_suspect_runs(baseline, candidate, pairs),
-        *_broken_outputs(pairs),
-    ]
+    warnings = [*_environment_differences(baseline, candidate), *_method_differences(pairs)]
+    if pairs and all(pair.baseline == pair.candidate for pair in pairs):
+        warnings.append("It holds the very same measurements as the baseline. Was one file given twice?")
+    return warnings
+
+
+def study_warnings(data: StudyData, runs: Sequence[Measurement], others: Sequence[Measurement]) -> list[str]:
+    """What is doubtful in one study, be it the baseline or a candidate. In these sentences, "it" is that one.
+
+    Each of its `runs` is compared with the measurement at the same place in `others`.
+    """
+    return [*_unknown_setup(data, runs, others), *_suspect_runs(data, runs), *_broken_outputs(runs)]
 
 
 def _environment_differences(baseline: StudyData, candidate: StudyData) -> Iterator[str]:
@@ -48,51 +54,43 @@ def _environment_facts(data: StudyData) -> dict[str, object]:
 
 
 def _method_differences(pairs: Sequence[MeasurementPair]) -> Iterator[str]:
-    # Each set holds the (baseline, candidate) states that occur at any shape.
-    cuda_graphs = set()
-    transfers = set()
+    # Each list holds the (baseline, candidate) states at each shape.
+    cuda_graphs = []
+    transfers = []
     for baseline, candidate in pairs:
         if baseline.method and candidate.method:
-            cuda_graphs.add((baseline.method.cuda_graph, candidate.method.cuda_graph))
-            transfers.add((baseline.method.transfers, candidate.method.transfers))
+            cuda_graphs.append((baseline.method.cuda_graph, candidate.method.cuda_graph))
+            transfers.append((baseline.method.transfers, candidate.method.transfers))
     for subject, states in (("CUDA graphs", cuda_graphs), ("transfers", transfers)):
+        where = ""
+        if len(set(states)) > 1:
+            where = " at some shapes"
         if (True, False) in states:
-            yield f"The methods differ: it has {subject} off, and the baseline has them on."
+            yield f"The methods differ{where}: it has {subject} off, and the baseline has them on."
         if (False, True) in states:
-            yield f"The methods differ: it has {subject} on, and the baseline has them off."
+            yield f"The methods differ{where}: it has {subject} on, and the baseline has them off."
 
 
 def _unknown_setup(
-    baseline: StudyData, candidate: StudyData, pairs: Sequence[MeasurementPair]
+    data: StudyData, runs: Sequence[Measurement], others: Sequence[Measurement]
 ) -> Iterator[str]:
-    if pairs and not (baseline.environment.device and candidate.environment.device):
-        yield "A device is not known, so the two may have run on different ones."
-    timed_pairs = [pair for pair in pairs if pair.baseline.compute_ms and pair.candidate.compute_ms]
-    if any(bool(pair.baseline.method) != bool(pair.candidate.method) for pair in timed_pairs):
-        yield "One run does not tell whether it used CUDA graphs or transfers. Add trtexec's log."
+    if runs and not data.environment.device:
+        yield "Its device is not known, so the studies may have run on different ones."
+    for run, other in zip(runs, others, strict=True):
+        if run.compute_ms and other.method and not run.method:
+            yield "Its files do not tell whether it used CUDA graphs or transfers. Add trtexec's log."
+            return
 
 
-def _suspect_runs(
-    baseline: StudyData, candidate: StudyData, pairs: Sequence[MeasurementPair]
-) -> Iterator[str]:
-    if _trtexec_failed(baseline):
-        yield "The baseline's trtexec run ended with FAILED."
-    if _trtexec_failed(candidate):
+def _suspect_runs(data: StudyData, runs: Sequence[Measurement]) -> Iterator[str]:
+    if data.imported is not None and data.imported.status == "FAILED":
         yield "Its trtexec run ended with FAILED."
-    if any(pair.baseline.state.other_processes for pair in pairs):
-        yield "Other processes held the baseline's GPU. If at work, they slowed that run."
-    if any(pair.candidate.state.other_processes for pair in pairs):
+    if any(run.state.other_processes for run in runs):
         yield "Other processes held its GPU. If at work, they slowed that run."
-    if pairs and all(pair.baseline == pair.candidate for pair in pairs):
-        yield "It holds the very same measurements as the baseline. Was one file given twice?"
 
 
-def _trtexec_failed(data: StudyData) -> bool:
-    return data.imported is not None and data.imported.status == "FAILED"
-
-
-def _broken_outputs(pairs: Sequence[MeasurementPair]) -> Iterator[str]:
-    errors = [error for pair in pairs for error in pair.candidate.accuracy]
+def _broken_outputs(runs: Sequence[Measurement]) -> Iterator[str]:
+    errors = [error for run in runs for error in run.accuracy]
     if any(error.extra_nonfinite for error in errors):
         yield "Its outputs hold NaN or Inf where the reference's do not."
     if not all(error.same_dims for error in errors):

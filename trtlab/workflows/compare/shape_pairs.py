@@ -9,6 +9,7 @@ from typing import NamedTuple
 from trtlab.analysis.time.latency import latency_figures
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
+from trtlab.workflows.compare.throughput import implicit_batch
 
 
 class MeasurementPair(NamedTuple):
@@ -28,10 +29,12 @@ class Pairing(NamedTuple):
 
 def pair_by_shape(baseline: StudyData, candidate: StudyData) -> Pairing:
     """Pair measurements whose shapes are equal in value, in the baseline's order."""
+    if (implicit_batch(baseline) or 1) != (implicit_batch(candidate) or 1):
+        return Pairing([], [], [])
     if len(baseline.measurements) == len(candidate.measurements) == 1:
         pair = MeasurementPair(baseline.measurements[0], candidate.measurements[0])
         if pair.baseline.shape is None or pair.candidate.shape is None:
-            warning = "A run's shape is not known, so the two runs are taken to be at the same shape."
+            warning = "Its shape or the baseline's shape is not known, so the two are taken to be the same."
             return Pairing([pair], [warning], [])
         if not pair.baseline.shape or not pair.candidate.shape:
             return Pairing([pair], [], [])
@@ -66,7 +69,7 @@ def pair_by_shape(baseline: StudyData, candidate: StudyData) -> Pairing:
     extra = len(candidate_shapes.keys() - baseline_shapes.keys())
     if pairs and extra:
         total = len(candidate_shapes)
-        notes.append(f"The baseline lacks {extra} of its {total} shapes, which are left out.")
+        notes.append(f"{extra} of its {total} shapes are left out, since the baseline lacks them.")
     return Pairing(pairs, warnings, notes)
 
 

@@ -12,17 +12,21 @@ from trtlab.analysis.time.launches import figures_with_launches
 from trtlab.analysis.time.scaling import shape_labels
 from trtlab.core.errors import InputError, did_you_mean, quoted
 from trtlab.core.measurements import Measurement
+from trtlab.core.noise import is_noisy, median_error
 from trtlab.core.study_data import StudyData
 from trtlab.workflows.compare.latency_change import LatencyChange, comparable_layer_ms, latency_change
 from trtlab.workflows.compare.layer_diff import EngineLayers, LayerDiff, MatchedShares
 from trtlab.workflows.compare.layer_matching import LayerGroup, group_layers
 from trtlab.workflows.compare.setup_warnings import setup_warnings
 from trtlab.workflows.compare.shape_pairs import MeasurementPair, pair_by_shape
+from trtlab.workflows.compare.throughput import implicit_batch, rates_of
 
 #: A note says so where less than this share of the layers' time is matched.
 _WELL_MATCHED_SHARE = 0.9
 #: On a shared host, an unchanged launch-bound engine's slower median can be nearly this times its faster.
 _BUSY_HOST_FACTOR = 1.5
+#: A CPU was busy with other work if the timings are noisy at this share of the shapes.
+_BUSY_CPU_SHARE = 0.25
 
 
 class NamedStudy(NamedTuple):
@@ -58,13 +62,42 @@ class StudyDiff:
             if not study.data.measurements:
                 return f'"{study.name}" has no times. Measure it, or add trtexec\'s log or exported times.'
         if not self.pairs:
-            baseline_shape = shape_text(select(self.baseline.data)) or "an unknown shape"
-            candidate_shape = shape_text(select(self.candidate.data)) or "an unknown shape"
+            baseline_shape = _example_shape(self.baseline.data)
+            candidate_shape = _example_shape(self.candidate.data)
             return (
                 f"they have no shape in common. The baseline has {baseline_shape}, for one, and "
                 f"the candidate {candidate_shape}. Measure both at the same shapes."
             )
         return "they have neither whole-engine latency nor layer times in common. Measure both the same way."
+
+    @cached_property
+    def is_listed(self) -> bool:
+        """Whether the two share no shape, and are listed with their items a second in place of a verdict."""
+        if self.pairs or not self._same_kind_of_device:
+            return False
+        return bool(rates_of(self.baseline.data) and rates_of(self.candidate.data))
+
+    @cached_property
+    def runs_side_by_side(self) -> list[MeasurementPair]:
+        """The pairs whose setups should agree. In a listing, each run meets the other side's first."""
+        if not self.is_listed:
+            return self.pairs
+        baseline_runs = self.baseline.data.measurements
+        candidate_runs = self.candidate.data.measurements
+        pairs = [MeasurementPair(run, candidate_runs[0]) for run in baseline_runs]
+        pairs += [MeasurementPair(baseline_runs[0], run) for run in candidate_runs[1:]]
+        return pairs
+
+    @cached_property
+    def is_same_cpu_work(self) -> bool:
+        """Whether both ran one model on one kind of CPU, where no build setting makes any difference."""
+        baseline = self.baseline.data
+        candidate = self.candidate.data
+        if not baseline.environment.is_cpu or baseline.environment != candidate.environment:
+            return False
+        if not baseline.layers or baseline.memory.weights_bytes != candidate.memory.weights_bytes:
+            return False
+        return _distinct_layers(baseline) == _distinct_layers(candidate)
 
     @property
     def uses_layer_sums(self) -> bool:
@@ -73,13 +106,13 @@ class StudyDiff:
 
     @cached_property
     def warnings(self) -> list[str]:
-        """What may make the figures mislead."""
-        warnings = setup_warnings(self.baseline.data, self.candidate.data, self.pairs)
+        """What may make the figures mislead, of all that concerns the two together."""
+        warnings = setup_warnings(self.baseline.data, self.candidate.data, self.runs_side_by_side)
         warnings += self._pairing.warnings
         if self.uses_layer_sums:
             warnings.append(
-                "Whole-engine latency is missing, so summed layer times are compared. They include the "
-                "profiler's overhead, and are not what a deployment gets."
+                "It or the baseline lacks whole-engine latency, so summed layer times are compared. They "
+                "include the profiler's overhead, and are not what a deployment gets."
             )
         shape_count = len(self.pairs)
         untimed = [change for change in self.changes if change.basis is None]
@@ -165,7 +198,18 @@ class StudyDiff:
             self.allowance,
             baseline_on_cpu=self.baseline.data.environment.is_cpu,
             candidate_on_cpu=self.candidate.data.environment.is_cpu,
+            study_causes=self._cpu_noise_causes,
         )
+
+    @cached_property
+    def _cpu_noise_causes(self) -> list[str]:
+        """Other work slows a CPU at every shape, and evenly enough that most samples do not show it."""
+        causes = []
+        if _ran_on_busy_cpu(self.baseline.data) or _ran_on_busy_cpu(self.candidate.data):
+            causes.append("busy CPU")
+        if self.is_same_cpu_work:
+            causes.append("same CPU work")
+        return causes
 
     def _layer_diff(self, pair: MeasurementPair) -> LayerDiff:
         baseline_ms, candidate_ms = comparable_layer_ms(pair)
@@ -198,6 +242,27 @@ class StudyDiff:
         return [index for index, measurement in slower_side.items() if id(measurement) in launch_bound]
 
 
+def _ran_on_busy_cpu(data: StudyData) -> bool:
+    if not data.environment.is_cpu:
+        return False
+    sampled = [run.compute_ms for run in data.measurements if median_error(run.compute_ms) is not None]
+    noisy = [samples for samples in sampled if is_noisy(samples)]
+    return bool(noisy) and len(noisy) >= _BUSY_CPU_SHARE * len(sampled)
+
+
+def _distinct_layers(data: StudyData) -> set[Hashable]:
+    """Each layer's name, type and tensors, whichever profile it is in."""
+    return {(layer.name, layer.type, layer.inputs, layer.outputs) for layer in data.layers}
+
+
+def _example_shape(data: StudyData) -> str:
+    shape = shape_text(select(data)) or "an unknown shape"
+    batch = implicit_batch(data)
+    if batch is None:
+        return shape
+    return f"{shape} with an implicit batch of {batch}"
+
+
 def _launch_bound_ids(data: StudyData) -> set[int]:
     """The `id` of each launch-bound measurement. Measurements hold dicts, so they cannot be hashed."""
     rows = zip(data.measurements, figures_with_launches(data), strict=True)
@@ -217,14 +282,3 @@ def find_candidate(diffs: Sequence[StudyDiff], name: str | None) -> StudyDiff:
     if name not in names:
         raise InputError(f'There is no candidate "{name}".{did_you_mean(name, names)} Use {quoted(names)}.')
     return diffs[names.index(name)]
-
-
-def notices_of(diffs: Sequence[StudyDiff], *, warnings: bool = True, notes: bool = True) -> list[str]:
-    """The warnings and notes, each led by the name of the candidate that it is about."""
-    notices = []
-    for diff in diffs:
-        if warnings:
-            notices += [f"{diff.candidate.name}: {text}" for text in diff.warnings]
-        if notes:
-            notices += [f"{diff.candidate.name}: {text}" for text in diff.notes]
-    return notices

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from trtlab.views.names import clip
+from trtlab.views.names import clip, printable
 from trtlab.views.pages import render
 from trtlab.views.tables import Table
 from trtlab.views.text.summary import wrap_paragraph
 from trtlab.workflows.compare import tables
-from trtlab.workflows.compare.frames import sources
-from trtlab.workflows.compare.study_diff import StudyDiff, notices_of
+from trtlab.workflows.compare.notices import caveats_of, notes_of, warnings_of
+from trtlab.workflows.compare.study_diff import NamedStudy, StudyDiff
 from trtlab.workflows.text_blocks import join_blocks, labelled_line, notices_block, table_block
 
 #: For a candidate, the index of the pair whose layers and memory are shown. Others show their default.
@@ -23,27 +23,49 @@ class StudyHeading(NamedTuple):
     #: "Baseline" or "Candidate".
     role: str
     name: str
-    #: The runtime and the device.
+    #: The model, unless the name says it, and then the runtime and the device.
     source: str
 
 
 def study_headings(diffs: Sequence[StudyDiff]) -> list[StudyHeading]:
-    baseline, *candidates = sources(diffs).items()
-    headings = [StudyHeading("Baseline", *baseline)]
-    headings += [StudyHeading("Candidate", *candidate) for candidate in candidates]
+    headings = [_study_heading("Baseline", diffs[0].baseline)]
+    headings += [_study_heading("Candidate", diff.candidate) for diff in diffs]
     return headings
 
 
+def _study_heading(role: str, study: NamedStudy) -> StudyHeading:
+    source = study.data.environment.label
+    if study.data.name not in study.name:
+        source = f"{clip(printable(study.data.name), 60)} · {source}"
+    return StudyHeading(role, study.name, source)
+
+
+def beside_verdict(diff: StudyDiff) -> list[str]:
+    """The lines that go under a candidate's headline: its noise, and its caveats."""
+    lines = [tables.noise_sentence(diff), *caveats_of(diff)]
+    return [line for line in lines if line]
+
+
 def comparison_text(
-    diffs: Sequence[StudyDiff], notices: Sequence[str] = (), shown_pairs: ShownPairs | None = None
+    diffs: Sequence[StudyDiff], shown_pairs: ShownPairs | None = None, *, with_notices: bool = False
 ) -> str:
     blocks = [[labelled_line(study.role, f"{study.name}: {study.source}") for study in study_headings(diffs)]]
     for diff in diffs:
-        blocks.append([wrap_paragraph(f"{diff.candidate.name}: {tables.headline(diff)}", "")])
+        headline = wrap_paragraph(f"{diff.candidate.name}: {tables.headline(diff)}", "")
+        blocks.append([headline, *(wrap_paragraph(line, "  ") for line in beside_verdict(diff))])
         for heading, table in _titled_tables(diff, shown_pairs, _TOP_LAYER_GROUPS, label_width=44):
             blocks.append(table_block(heading, table))
-    blocks.append(notices_block(notices))
+    listing = tables.throughput_table(diffs)
+    if listing.columns:
+        block = table_block(listing_heading(diffs), Table(listing.columns))
+        blocks.append([*block, wrap_paragraph(listing.note, "  ")])
+    if with_notices:
+        blocks.append(notices_block([*warnings_of(diffs), *notes_of(diffs)]))
     return join_blocks(blocks)
+
+
+def listing_heading(diffs: Sequence[StudyDiff]) -> str:
+    return f"{tables.whole_engine_time(diffs)} and items a second, at each study's own shapes"
 
 
 def comparison_html(
@@ -54,7 +76,8 @@ def comparison_html(
         {
             "name": diff.candidate.name,
             "headline": tables.headline(diff),
-            "tables": _titled_tables(diff, shown_pairs, top, label_width=60),
+            "caveats": beside_verdict(diff),
+            "tables": _titled_tables(diff, shown_pairs, top, label_width=None),
         }
         for diff in diffs
     ]
@@ -63,12 +86,14 @@ def comparison_html(
         "comparison_summary.html",
         studies=study_headings(diffs),
         candidates=candidates,
-        notices=notices_of(diffs),
+        notices=[*warnings_of(diffs), *notes_of(diffs)],
+        listing_heading=listing_heading(diffs),
+        listing=tables.throughput_table(diffs),
     )
 
 
 def _titled_tables(
-    diff: StudyDiff, shown_pairs: ShownPairs | None, top: int, label_width: int
+    diff: StudyDiff, shown_pairs: ShownPairs | None, top: int, label_width: int | None
 ) -> list[tuple[str, Table]]:
     """One candidate's tables under their headings, leaving out those in which nothing is known."""
     if not diff.pairs:

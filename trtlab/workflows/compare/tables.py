@@ -6,12 +6,14 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from trtlab.core.study_data import StudyData
 from trtlab.views.names import clip_apart, layer_labels, printable
 from trtlab.views.numbers import MISSING, counted, number, percent, size
 from trtlab.views.tables import Column, Table, figures, table
 from trtlab.workflows.compare import frames
 from trtlab.workflows.compare.frames import SIDES, Row
 from trtlab.workflows.compare.study_diff import StudyDiff, studies_of
+from trtlab.workflows.compare.throughput import rates_of
 
 #: The parts of the memory that do not depend on the shape, and their labels.
 FIXED_MEMORY_PARTS = {
@@ -39,6 +41,8 @@ def signed_ms(ms: float | None) -> str:
 
 def headline(diff: StudyDiff) -> str:
     """Such as `Faster at 3 of 4 shapes (-52.0% to -31.5%), within noise at 1 (+0.4%).`"""
+    if diff.is_listed:
+        return _listing_headline(diff)
     if diff.why_not_comparable:
         return f"Not comparable: {diff.why_not_comparable}"
     compared = [latency for latency in diff.changes if latency.verdict]
@@ -56,6 +60,43 @@ def headline(diff: StudyDiff) -> str:
     return ", ".join(clauses).capitalize() + "."
 
 
+def _listing_headline(diff: StudyDiff) -> str:
+    """Such as `No shape in common, so no verdict. 2,857 items/s, against the baseline's 1,111.`"""
+    no_verdict = "No shape in common, so no verdict."
+    baseline = _known_item_rates(diff.baseline.data)
+    candidate = _known_item_rates(diff.candidate.data)
+    if not baseline or not candidate:
+        return no_verdict
+    rates = f"{number(max(candidate))} items/s, against the baseline's {number(max(baseline))}"
+    if len(baseline) > 1 or len(candidate) > 1:
+        rates += ", each at its best shape"
+    if _item_sizes_differ(frames.throughput_rows([diff])):
+        rates += ", but the items differ in size"
+    return f"{no_verdict} {rates}."
+
+
+def _known_item_rates(data: StudyData) -> list[float]:
+    return [rate.items_per_s for rate in rates_of(data) if rate.items_per_s is not None]
+
+
+def _item_sizes_differ(rows: Sequence[Row]) -> bool:
+    return len({row["item_sizes"] for row in rows if row["batch"] is not None}) > 1
+
+
+def noise_sentence(diff: StudyDiff) -> str:
+    """Such as `Noise: ±2.1% to ±15.4% (long enqueue).` It is empty if there is no verdict."""
+    noises = [latency.noise for latency in diff.changes if latency.noise is not None]
+    if not noises:
+        return ""
+    ends = dict.fromkeys([_noise_text(min(noises)), _noise_text(max(noises))])
+    sentence = f"Noise: {' to '.join(ends)}"
+    causes = dict.fromkeys(latency.noise_cause for latency in diff.changes)
+    unusual_causes = [cause for cause in causes if cause not in (None, "steady")]
+    if unusual_causes:
+        sentence += f" ({', '.join(map(str, unusual_causes))})"
+    return f"{sentence}."
+
+
 def _percent_range(shares: Sequence[float]) -> str:
     lowest = signed_percent(min(shares))
     highest = signed_percent(max(shares))
@@ -64,16 +105,19 @@ def _percent_range(shares: Sequence[float]) -> str:
     return f"{lowest} to {highest}"
 
 
-def time_kind(diffs: Sequence[StudyDiff]) -> str:
-    """What the compared times are, such as `GPU compute time`."""
+def whole_engine_time(diffs: Sequence[StudyDiff]) -> str:
+    """What these studies' latency is called."""
     on_cpu = [study.data.environment.is_cpu for study in studies_of(diffs)]
     if all(on_cpu):
-        whole_engine = "CPU latency"
-    elif any(on_cpu):
-        whole_engine = "Time"
-    else:
-        whole_engine = "GPU compute time"
+        return "CPU latency"
+    if any(on_cpu):
+        return "Time"
+    return "GPU compute time"
 
+
+def time_kind(diffs: Sequence[StudyDiff]) -> str:
+    """What the compared times are, such as `GPU compute time`."""
+    whole_engine = whole_engine_time(diffs)
     bases = {latency.basis for diff in diffs for latency in diff.changes}
     if "layer_sum" not in bases:
         return whole_engine
@@ -97,6 +141,39 @@ def latency_table(diff: StudyDiff) -> Table:
     if len({row["basis"] for row in rows}) > 1:
         columns.append(_remark_column(rows, "basis", {"layer_sum": "summed layers"}))
     return table(columns)
+
+
+def throughput_table(diffs: Sequence[StudyDiff]) -> Table:
+    """Every study at its own shapes. It is empty unless a candidate shares no shape with the baseline."""
+    if not any(diff.is_listed for diff in diffs):
+        return Table([])
+    rows = frames.throughput_rows(diffs)
+    columns = [
+        Column("study", clip_apart([printable(row["study"]) for row in rows], 40)),
+        Column("shape", clip_apart([printable(row["shape"] or MISSING) for row in rows], 48)),
+        Column("batch", [str(row["batch"] or MISSING) for row in rows], numeric=True),
+        *figures(
+            rows, number, {"median_ms": "median ms", "throughput_qps": "runs/s", "items_per_s": "items/s"}
+        ),
+    ]
+    if any(row["profile"] for row in rows):
+        columns.insert(1, Column("profile", [str(row["profile"]) for row in rows], numeric=True))
+    return table(columns, throughput_note(rows))
+
+
+def throughput_note(rows: Sequence[Row]) -> str:
+    """What an item is, and how the rates of these rows are known."""
+    sentences = [
+        "An item is one entry of the batch: the dim named so, or else the inputs' first dim.",
+        "Items/s is the batch times the measured runs/s.",
+    ]
+    if not all(row["is_measured"] for row in rows):
+        sentences.append("Where no throughput was measured, runs/s is 1000 / median ms.")
+    if any(row["batch"] is None for row in rows):
+        sentences.append("Items/s is missing where the batch is not known.")
+    if _item_sizes_differ(rows):
+        sentences.append("The items differ in size between shapes.")
+    return " ".join(sentences)
 
 
 def _noise_text(noise: float | None) -> str:
@@ -142,15 +219,15 @@ def accuracy_table(diff: StudyDiff) -> Table:
 
 
 def largest_layer_changes(
-    diff: StudyDiff, pair_index: int, top: int | None, width: int
+    diff: StudyDiff, pair_index: int, top: int | None, width: int | None
 ) -> tuple[list[Row], list[Row]]:
     """The rows of the `top` largest changes, and rows that sum the rest, so that each side still adds up.
 
-    Every row has a `label`. Those of the largest changes are at most `width` characters long.
+    Every row has a `label`. Those of the largest changes are at most `width` characters long, if given.
     """
     rows = diff.layer_rows(pair_index)
     largest = rows[:top]
-    labels = layer_labels([(None, row["name"], row["onnx_nodes"]) for row in largest], width)
+    labels = layer_labels([(None, row["name"], row["own_nodes"]) for row in largest], width)
     labelled = [row | {"label": label} for row, label in zip(largest, labels, strict=True)]
 
     rest = rows[len(largest) :]
@@ -164,7 +241,7 @@ def largest_layer_changes(
     return labelled, sums
 
 
-def layers_table(diff: StudyDiff, pair_index: int, top: int | None, width: int) -> Table:
+def layers_table(diff: StudyDiff, pair_index: int, top: int | None, width: int | None) -> Table:
     largest, sums = largest_layer_changes(diff, pair_index, top, width)
     rows = [*largest, *sums]
     if not rows:

@@ -1,0 +1,78 @@
+"""What a comparison tells besides its figures. Each text is led by the name of the study that it is about.
+
+A *caveat* stands beside a verdict, a *warning* says that the figures may mislead, and a *note* informs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from trtlab.core.measurements import Measurement
+from trtlab.core.noise import is_noisy
+from trtlab.views.numbers import counted
+from trtlab.workflows.compare.setup_warnings import study_warnings
+from trtlab.workflows.compare.study_diff import NamedStudy, StudyDiff, studies_of
+
+#: What `capture.notices` writes of the settings that had no effect.
+_IGNORED_SETTINGS = "these settings were ignored"
+
+
+def all_notices(diffs: Sequence[StudyDiff]) -> list[str]:
+    caveats = [text for diff in diffs for text in caveats_of(diff)]
+    return list(dict.fromkeys([*warnings_of(diffs), *caveats, *notes_of(diffs)]))
+
+
+def warnings_of(diffs: Sequence[StudyDiff]) -> list[str]:
+    """The baseline's, and then each candidate's. Each is given once, however many candidates there are."""
+    of_baseline = []
+    of_candidates = []
+    for diff in diffs:
+        baseline_runs = [pair.baseline for pair in diff.runs_side_by_side]
+        candidate_runs = [pair.candidate for pair in diff.runs_side_by_side]
+        of_baseline += _led_by(
+            diff.baseline, study_warnings(diff.baseline.data, baseline_runs, candidate_runs)
+        )
+        own = study_warnings(diff.candidate.data, candidate_runs, baseline_runs)
+        of_candidates += _led_by(diff.candidate, [*diff.warnings, *own])
+    return list(dict.fromkeys([*of_baseline, *of_candidates]))
+
+
+def notes_of(diffs: Sequence[StudyDiff]) -> list[str]:
+    """What was left out or unmatched, and what trtexec's files tell of how their runs really went."""
+    notes = []
+    for diff in diffs:
+        notes += _led_by(diff.candidate, diff.notes)
+    for study in studies_of(diffs):
+        if study.data.imported is not None:
+            notes += own_notices(study)
+    return notes
+
+
+def caveats_of(diff: StudyDiff) -> list[str]:
+    """What to know before believing a candidate's verdict: settings with no effect, and noisy timings."""
+    caveats = []
+    for study in (diff.baseline, diff.candidate):
+        caveats += [text for text in own_notices(study) if _IGNORED_SETTINGS in text]
+    if diff.is_same_cpu_work:
+        text = "It ran the same layers on the CPU as the baseline, so a change is most likely the machine's."
+        caveats += _led_by(diff.candidate, [text])
+    caveats += _noisy_timings(diff.baseline, [pair.baseline for pair in diff.pairs])
+    caveats += _noisy_timings(diff.candidate, [pair.candidate for pair in diff.pairs])
+    return caveats
+
+
+def own_notices(study: NamedStudy) -> list[str]:
+    """The notices that a study already had, on one line each."""
+    return _led_by(study, [" ".join(notice.split()) for notice in study.data.notices])
+
+
+def _noisy_timings(study: NamedStudy, compared_runs: Sequence[Measurement]) -> list[str]:
+    runs = compared_runs or study.data.measurements
+    noisy = [run for run in runs if run.compute_ms and is_noisy(run.compute_ms)]
+    if not noisy:
+        return []
+    return _led_by(study, [f"Its timings are noisy at {len(noisy)} of {counted(len(runs), 'shape')}."])
+
+
+def _led_by(study: NamedStudy, texts: Sequence[str]) -> list[str]:
+    return [f"{study.name}: {text}" for text in texts]
