@@ -40,9 +40,12 @@ def test_a_hidden_comparison_stays_until_it_is_outdated(lab):
     for factor in (1, 2):
         lab.open(trtlab.Study(slowed(data, factor)))
     turn_to(lab, "compare")
+    find(lab, "compare-confirm").click()
+    assert "Saved" in text(lab, "compare-saved")
     turn_to(lab, "latency")
     assert "+100.0%" in text(lab, "comparison")
     lab.open(trtlab.Study(slowed(data, 0.5)))
     assert "%" not in text(lab, "comparison")
+    assert text(lab, "compare-saved") == ""
     turn_to(lab, "compare")
     assert "-50.0%" in text(lab, "comparison")

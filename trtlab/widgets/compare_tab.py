@@ -21,6 +21,7 @@ from trtlab.workflows.compare.summary import comparison_html
 _ALL_OTHERS = 0
 _TOP_LAYER_GROUPS = 15
 _WAITING = "Comparing… This waits for any cell that is running."
+_MEASURING = "The studies have changed. They are compared again once the lab has finished its work."
 
 
 class CompareTab:
@@ -66,16 +67,24 @@ class CompareTab:
             # While shapes arrive, the kernel's time is better spent on them.
             if not self._shown_studies or not self._bench.busy:
                 self._compare_chosen()
+            elif not self._is_shown(self._chosen_entries()):
+                self._withdraw_result(_MEASURING)
         elif not self._is_shown(self._chosen_entries()):
             self._shown_studies = []
-            self._page.value = _WAITING
+            self._withdraw_result(_WAITING)
+
+    def _withdraw_result(self, reason: str) -> None:
+        """Take a comparison that is out of date off the page, with the line that says it was saved."""
+        self._diffs = []
+        self._page.value = reason
+        self._save.clear()
 
     def _on_pick(self, change: Any) -> None:
         if self._is_filling_dropdown:
             return
         if change.owner is self._candidate:
             self._user_picked_candidate = True
-        if change.owner is self._shape:
+        if change.owner is self._shape and self._diffs:
             self._draw_page()
         else:
             self._compare_chosen()
@@ -102,7 +111,7 @@ class CompareTab:
         entries = self._chosen_entries()
         arguments = ", ".join(self._bench.study_expression(entry) for entry in entries)
         set_text(self._python, f"trtlab.compare({arguments})")
-        if self._is_shown(entries):
+        if self._diffs and self._is_shown(entries):
             return
         studies = [_named_study(entry) for entry in entries]
         baseline, *candidates = studies

@@ -6,9 +6,8 @@ from trtlab import Study, compare
 from trtlab.cli import main
 from trtlab.core.study_data import Imported
 
-pytestmark = pytest.mark.filterwarnings("ignore::trtlab.TrtlabWarning")
 
-
+@pytest.mark.filterwarnings("always::trtlab.TrtlabWarning")
 def test_the_baselines_warning_has_its_name_and_is_printed_once(tmp_path, capsys):
     studies = {
         "old": study(run(1), imported=Imported(status="FAILED")),
@@ -25,19 +24,22 @@ def test_the_baselines_warning_has_its_name_and_is_printed_once(tmp_path, capsys
     ]
 
 
+@pytest.mark.filterwarnings("ignore::trtlab.TrtlabWarning")
 def test_many_noisy_samples_widen_the_band():
-    disturbed = run(1, compute_ms=(1.0, 1.3, 1.3, 1.6) * 200)
+    disturbed = run(1, compute_ms=(1.0, 1.0, 1.3, 1.3, 1.6) * 200)
     comparison = compare(study(disturbed), study(run(1)))
     assert comparison.latency.verdict[0] == "within noise"
     assert "noisy at 1 of 1 shape" in repr(comparison)
 
 
+@pytest.mark.filterwarnings("ignore::trtlab.TrtlabWarning")
 def test_the_gate_stays_sharp_on_steady_gpu_figures():
     data = recorded("tensorrt-bert-base")
     assert set(compare(Study(data), Study(slowed(data, 1.06))).latency.verdict) == {"slower"}
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::trtlab.TrtlabWarning")
 def test_two_builds_of_one_model_on_the_cpu_say_what_was_ignored():
     options = {
         "backend": "cpu",
