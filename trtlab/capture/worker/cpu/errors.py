@@ -64,7 +64,7 @@ def _type_error(nodes: list[onnx.NodeProto], model: onnx.ModelProto) -> InputErr
         for value in graph.value_info:
             types.setdefault(value.name, set()).add(value.type.tensor_type.elem_type)
     for node in nodes:
-        type_names = set()
+        type_names: set[str | None] = set()
         for name in node.input:
             type_names.update(element_type(code) for code in types.get(name, ()))
         for type_name in _RARE_TYPES:
