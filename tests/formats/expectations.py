@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+import trtlab
 from trtlab.cli import main
 
 
@@ -25,8 +26,11 @@ def check(folder, manifest, capsys, tmp_path):
         "onnx_layer_counts": {row["name"]: len(row["onnx_nodes"]) for row in rows},
     }
     for key, expected in manifest["expect"].items():
-        if key == "notice_mentions":
+        if key in ("notice_mentions", "error_mentions"):
+            assert all(word in "".join(summary["notices"]) for word in expected)
             assert all(word in printed.err for word in expected)
+        elif key == "finding_kinds":
+            assert set(expected) <= set(trtlab.load(folder).findings.kind)
         elif key == "edges":
             pairs = [
                 [a["name"], b["name"]] for a in rows for b in rows if set(a["outputs"]) & set(b["inputs"])

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import os
 import zipfile
-from pathlib import Path
 from typing import Any
 
 from trtlab.core.errors import InputError
-from trtlab.formats.source import read_head
+from trtlab.formats.source import read_head, user_path
 
 _ADVICE = "Write it with numpy.savez(path, NAME=array, ...), one numeric array for each input."
 
@@ -22,7 +21,7 @@ def read_if_path(given: Any) -> Any:
     import numpy as np
 
     try:
-        with np.load(Path(given).expanduser(), allow_pickle=False) as archive:
+        with np.load(user_path(given), allow_pickle=False) as archive:
             return dict(archive)
     except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
         raise InputError(f'Cannot read the arrays in "{given}" ({error}). {_ADVICE}') from None

@@ -10,6 +10,7 @@ from typing import BinaryIO
 
 from trtlab.formats.engine_file import HEAD_BYTES, engine_offset
 from trtlab.formats.source import MAX_BYTES, open_checked
+from trtlab.formats.study_file import is_foreign_zip
 from trtlab.formats.text import GZIP_MAGIC, gunzip, is_text
 from trtlab.formats.trtexec.detection import UnrelatedError
 
@@ -34,7 +35,8 @@ def read_unless_study(path: Path, in_folder: bool) -> bytes | None:
     """A text file's bytes, unzipped, or None for a saved study. Any other file is refused."""
     with open_checked(path, HEAD_BYTES) as (head, stream):
         if head.startswith(_ZIP_MAGIC):
-            if in_folder and not head.startswith(b"manifest.json", _ZIP_FIRST_NAME_OFFSET):
+            has_manifest = head.startswith(b"manifest.json", _ZIP_FIRST_NAME_OFFSET)
+            if in_folder and (not has_manifest or is_foreign_zip(path)):
                 raise BinaryFileError(f'"{path}" is a zip file. Unzip it first.')
             return None
         if not head.startswith(GZIP_MAGIC):

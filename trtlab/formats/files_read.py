@@ -8,12 +8,13 @@ from typing import Any
 
 from trtlab.core.study_data import StudyData
 from trtlab.formats.loading import files_in
+from trtlab.formats.source import user_path
 
 
 def files_read(paths: Iterable[Any], data: StudyData) -> Iterator[Path]:
     """The files from which `data` was loaded. Of a folder among `paths`, only those that went into it."""
     for given in paths:
-        path = Path(given).expanduser()
+        path = user_path(given)
         if not path.is_dir():
             yield path
             continue

@@ -16,6 +16,7 @@ from trtlab.core.dtypes import canonical, size_bytes, sum_bytes
 from trtlab.core.errors import InputError
 from trtlab.core.layers import Layer, Tensor
 from trtlab.formats.layer_profiles import assign_profiles
+from trtlab.formats.lenient_json import decode_value_at, repair
 
 NAMES_ONLY_NOTICE = (
     "This engine lists only the names of its layers, so their types, precisions and tensors are missing. "
@@ -64,7 +65,11 @@ class _Entry(Struct, rename="pascal", gc=False):
 
 def parse_inspector(text: str) -> tuple[Layer, ...]:
     """The layers of all profiles. TensorRT 8.6 writes raw control bytes, so the JSON is not strict."""
-    return layers_from_entries(json.loads(text, strict=False)["Layers"])
+    try:
+        document, _ = decode_value_at(text.lstrip(), 0, "the inspector's output")
+    except json.JSONDecodeError:  # It can hold a bare `inf`.
+        document, _ = decode_value_at(repair(text.lstrip()), 0, "the inspector's output")
+    return layers_from_entries(document["Layers"])
 
 
 def layers_from_entries(entries: Sequence[Any], invalid_keys: set[str] | None = None) -> tuple[Layer, ...]:
@@ -174,7 +179,7 @@ def _parse_onnx_nodes(metadata: str | None) -> tuple[str, ...]:
         # A name may hold brackets, so it ends at the last one.
         name, bracket, _ = up_to_separator.rpartition("]")
         if bracket:
-            nodes.append(name)
+            nodes.append(name.partition(" | Local Function: ")[0])
     return tuple(nodes)
 
 

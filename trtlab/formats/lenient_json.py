@@ -14,7 +14,13 @@ from trtlab.core.errors import InputError
 MAX_DEPTH = 64
 
 _ALL_BUT_BRACKETS_AND_QUOTES = bytes(set(range(256)) - set(b'[]{}"'))
-_BARE_NAN_OR_INF = re.compile(r'("\s{0,9}:\s{0,9})[-+]?(?:nan(?:\(\w+\))?|inf)(?=\s{0,99}[,}])')
+_BARE_NAN_OR_INF = re.compile(
+    r"([:\[,]\s{0,99})[-+]?(?:nan(?:\(\w{1,20}\))?|inf(?:inity)?|1\.#(?:inf|ind|qnan))(?=\s{0,99}[,}\]])",
+    re.I,
+)
+#: Torch-TensorRT's row has a line for each key, and some releases put a comma after the last.
+_TORCH_PROFILE_ROW = re.compile(r'^( {0,9}"name": )"(.*)"(,\n {0,9}"(?:timeMs|ph)": )', re.M)
+_COMMA_AFTER_ROW = re.compile(r'("percentage": [^\s,]{1,30}|"args": \{\}),(?=\s{0,99}\})')
 #: A row of `--exportProfile`, in three groups: before the layer's name, the name, and after it.
 _PROFILE_ROW = re.compile(r'^([ ,]{0,9}\{ "name" : )"(.*)"(, "timeMs" : )', re.M)
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -111,7 +117,25 @@ def repair(text: str) -> str:
     No line is added or removed, so that a later error has the right line number.
     """
     text = _PROFILE_ROW.sub(_escape_layer_name, text)
-    return _BARE_NAN_OR_INF.sub(r"\1null", text)
+    text = _TORCH_PROFILE_ROW.sub(_escape_layer_name, text)
+    text = _COMMA_AFTER_ROW.sub(r"\1", text)
+    return "\n".join([_null_for_bare_words(line) for line in text.split("\n")])
+
+
+def _null_for_bare_words(line: str) -> str:
+    """Replace each `nan` and `inf` that is not inside a string."""
+    parts = []
+    position = 0
+    quotes = 0
+    for word in _BARE_NAN_OR_INF.finditer(line):
+        before = line[position : word.start()]
+        quotes += before.replace("\\\\", "").replace('\\"', "").count('"')
+        if quotes % 2:
+            parts += [before, word[0]]
+        else:
+            parts += [before, word[1], "null"]
+        position = word.end()
+    return "".join(parts) + line[position:]
 
 
 def _escape_layer_name(row: re.Match[str]) -> str:

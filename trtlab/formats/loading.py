@@ -12,6 +12,7 @@ from trtlab.core.collector import gc_paused
 from trtlab.core.errors import InputError, quoted
 from trtlab.core.study_data import StudyData
 from trtlab.formats.file_kinds import BinaryFileError, ModelFileError, read_unless_study
+from trtlab.formats.source import user_path
 from trtlab.formats.study_file import read_study
 from trtlab.formats.text import decode_text
 from trtlab.formats.trtexec.assembly import assemble
@@ -27,7 +28,7 @@ _NOTE_AND_SCRIPT_SUFFIXES = {".md", ".rst", ".html", ".ipynb", ".py", ".sh"}
 
 def load_study(paths: Sequence[str | os.PathLike[str]]) -> StudyData:
     """A saved study, or one made from any mix of TensorRT's files and folders of them."""
-    given = [Path(path).expanduser() for path in paths]
+    given = [user_path(path) for path in paths]
     with gc_paused():
         files = _read_paths(given)
         if len(files.studies) == 1 and not files.records:
@@ -54,6 +55,8 @@ def load_study(paths: Sequence[str | os.PathLike[str]]) -> StudyData:
 
 def files_in(path: Path) -> list[Path]:
     """The files in a folder and its subfolders, without hidden ones. `run2` sorts before `run10`."""
+    if not os.access(path, os.R_OK | os.X_OK):
+        raise InputError(f'Cannot read "{path}": Permission denied.')
     files: list[Path] = []
     for folder_count, (folder, subfolders, names) in enumerate(os.walk(path)):
         depth = len(Path(folder).parts) - len(path.parts)
@@ -85,7 +88,6 @@ class _Files:
     #: The files in folders that were passed over, and why.
     skipped: dict[Path, UnrelatedError] = field(default_factory=dict)
     _real_paths: set[str] = field(default_factory=set)
-    _contents: set[tuple[Path, int]] = field(default_factory=set)
 
     def add(self, file: Path, shown_path: Path, in_folder: bool) -> None:
         """Read a file, once. One that trtlab does not know is an error, unless it was found in a folder."""
@@ -109,11 +111,6 @@ class _Files:
         if content is None:
             self.studies.append(file)
             return
-        # A gzipped copy beside its original is not a second run.
-        unzipped_path = file.parent / file.name.removesuffix(".gz")
-        if (unzipped_path, len(content)) in self._contents:
-            return
-        self._contents.add((unzipped_path, len(content)))
         text = decode_text(content)
         del content  # Free the bytes before parsing, which is when memory peaks.
         self.records += read_records(text, _printable(shown_path))

@@ -14,7 +14,7 @@ from trtlab.core.study_data import StudyData
 from trtlab.core.version import __version__
 from trtlab.formats.atomic import atomic_write
 from trtlab.formats.lenient_json import MAX_DEPTH, check_depth
-from trtlab.formats.source import MAX_BYTES, MAX_UNZIP_RATIO, read_head, unzip_limit
+from trtlab.formats.source import MAX_BYTES, MAX_UNZIP_RATIO, read_head, unzip_limit, user_path
 
 FORMAT_VERSION = 1
 
@@ -60,7 +60,9 @@ def read_study(path: str | os.PathLike[str]) -> StudyData:
     if not read_head(path).startswith(b"PK"):
         raise InputError(f'"{path}" is not a trtlab study. Make one with `trtlab explore MODEL -o X.trtlab`.')
     try:
-        with zipfile.ZipFile(Path(path).expanduser()) as archive:
+        with zipfile.ZipFile(user_path(path)) as archive:
+            if _is_foreign(archive):
+                raise InputError(f'"{path}" is a zip file, but not a trtlab study. Unzip it first.')
             _check_format_version(archive, path)
             content = _read_member(archive, "study.json", path)
             # The inspector's entry for a layer lies deeper here than in the inspector's file.
@@ -72,6 +74,23 @@ def read_study(path: str | os.PathLike[str]) -> StudyData:
         raise InputError(f'"{path}" is not a valid study: {error}. Save it again.') from None
     except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
         raise InputError(f'"{path}" is damaged or cut off ({error}). Copy or save it again.') from None
+
+
+def is_foreign_zip(path: Path) -> bool:
+    """Whether a zip's `manifest.json` is another program's. A damaged one may still be a study."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return _is_foreign(archive)
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError):
+        return False
+
+
+def _is_foreign(archive: zipfile.ZipFile) -> bool:
+    names = archive.namelist()
+    if "manifest.json" not in names or "study.json" in names:
+        return False
+    with archive.open("manifest.json") as manifest:
+        return b"trtlab-study" not in manifest.read(4096)
 
 
 def _check_format_version(archive: zipfile.ZipFile, path: str | os.PathLike[str]) -> None:
@@ -87,7 +106,7 @@ def _read_member(archive: zipfile.ZipFile, name: str, path: str | os.PathLike[st
     if name not in archive.namelist():
         raise InputError(f'"{path}" is a zip file with no {name}, so not a trtlab study. Unzip it first.')
     member = archive.getinfo(name)
-    zipped_bytes = Path(path).expanduser().stat().st_size
+    zipped_bytes = user_path(path).stat().st_size
     if member.file_size > unzip_limit(zipped_bytes):
         raise InputError(
             f'"{path}" unzips to more than the limit of 1 GiB, or of {MAX_UNZIP_RATIO} times its size, '

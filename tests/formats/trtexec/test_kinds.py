@@ -90,7 +90,7 @@ def test_a_failed_run_says_why(load, tmp_path):
     study = load(
         written.logged(["|[03/04/2025-09:00:00] [E] [TRT] No such plugin"], "--onnx=a.onnx", "FAILED")
     )
-    assert said(study, "FAILED. Its first error is: No such plugin")
+    assert said(study, "FAILED. The cause: No such plugin")
     assert "A trtexec run FAILED" in study.to_html(tmp_path / "x.html").read_text(encoding="utf-8")
 
 

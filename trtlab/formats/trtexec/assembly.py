@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from itertools import chain
 
 from msgspec.structs import replace
 
 from trtlab.core.environment import Environment
 from trtlab.core.study_data import EngineMemory, Imported, StudyData
 from trtlab.core.version import __version__
+from trtlab.formats.messages.grouping import group_messages
+from trtlab.formats.messages.notices import message_notices
 from trtlab.formats.trtexec.layer_choice import best_listing, listing_notices
 from trtlab.formats.trtexec.measurements import merge_by_shape, read_timed_run
+from trtlab.formats.trtexec.placement import place_layers
 from trtlab.formats.trtexec.record import Record, file_name, first_stated
 from trtlab.formats.trtexec.run_shapes import apply_shape, find_run_shapes
 from trtlab.formats.trtexec.runs import Run, group_runs, is_timed, records_of, select_engine
@@ -60,7 +64,7 @@ def assemble(records: Sequence[Record], default_name: str) -> StudyData:
     records = [record for record in records if record in selected]
 
     listing = best_listing(records)
-    layers = listing.layers if listing else ()
+    layers, placement_notices = place_layers(listing, records)
     listed_io = find_listed_io(listing, _stated_io_names(records))
 
     timed_runs = [read_timed_run(run, listing) for run in runs if is_timed(run)]
@@ -82,7 +86,11 @@ def assemble(records: Sequence[Record], default_name: str) -> StudyData:
         notices += record.notices
     notices += engine_notices
     notices += measurement_notices
-    notices += listing_notices(listing, records)
+    if listing or not layers:
+        notices += listing_notices(listing, records)
+    notices += placement_notices
+    messages = group_messages(chain.from_iterable(record.messages for record in records))
+    notices += message_notices(messages)
     build_logs = {record.path for record in builds if record.build_seconds}
     if len(build_logs) > 1:
         notices.append(_REBUILT_NOTICE)
@@ -98,6 +106,7 @@ def assemble(records: Sequence[Record], default_name: str) -> StudyData:
         memory=_memory(builds, profile_count),
         measurements=measurements,
         notices=tuple(dict.fromkeys(notices)),  # Each one once, in order.
+        messages=messages,
         imported=_imported(records, builds, profile_count),
     )
 

@@ -11,11 +11,12 @@ from trtlab.core.errors import InputError
 from trtlab.formats.lenient_json import decode_strict, decode_value_at, explain_error, repair
 from trtlab.formats.text import DOCKER_LOG_START, plain_lines
 from trtlab.formats.trtexec.latency import read_trace
-from trtlab.formats.trtexec.layer_times import read_profile
+from trtlab.formats.trtexec.layer_times import is_torch_trace, read_profile, read_torch_trace
 from trtlab.formats.trtexec.listings import read_inspector
 from trtlab.formats.trtexec.log.embedded_json import extract_json
 from trtlab.formats.trtexec.log.prefixes import strip_prefixes
-from trtlab.formats.trtexec.log.reading import read_log, split_runs
+from trtlab.formats.trtexec.log.reading import read_log
+from trtlab.formats.trtexec.log.splitting import split_runs
 from trtlab.formats.trtexec.options import METADATA_SECTIONS, read_device_list, read_metadata
 from trtlab.formats.trtexec.record import Record
 
@@ -72,6 +73,9 @@ def _read_document(document: Any, path: PurePath, line: int | None) -> list[Reco
     elif _are_profile_keys(row_keys):
         record = Record("profile", path, line)
         read_profile(record, document)
+    elif "dur" in row_keys and is_torch_trace(document):
+        record = Record("profile", path, line)
+        read_torch_trace(record, document)
     elif "ComputeCapability" in row_keys and isinstance(document[0], dict) and "Name" in document[0]:
         record = Record("metadata", path, line)
         read_device_list(record, document)
@@ -111,11 +115,18 @@ def _read_as_log(text: str, path: PurePath) -> list[Record]:
     runs = split_runs(text)
     if len(runs) > MAX_RUNS:
         raise InputError(f'"{path}" holds more than the limit of {MAX_RUNS:,} runs. Split it.')
-    if len(runs) == 1:
-        return _read_run(text, path, None)
     records = []
     for run in runs:
-        records += _read_run(run.text, path, run.first_line)
+        line = None
+        if len(runs) > 1:
+            line = run.first_line
+        run_records = _read_run(run.text, path, line)
+        if run.wrapped_at and run_records:
+            run_records[0].notices.append(
+                f'"{path}" is wrapped at {run.wrapped_at} columns, as a copy from a terminal is. Its lines '
+                "were joined again; if a name looks wrong, redirect the output to a file."
+            )
+        records += run_records
     return records
 
 

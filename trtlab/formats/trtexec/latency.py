@@ -143,6 +143,12 @@ def read_summary(record: Record, messages: str) -> None:
     for metric, line in _METRIC.findall(messages):
         metrics[metric] = {name: parse_amount(value) for name, value in _FIGURE.findall(line)}
 
+    if any(not line.endswith(" ms") or "median" not in line for _, line in _METRIC.findall(messages)):
+        record.notices.append(
+            f"Lines of the performance summary in {record.label} are cut short or wrapped, so some of its "
+            "figures may be missing. Redirect trtexec's output to a file."
+        )
+
     throughput = None
     throughputs = _THROUGHPUT.findall(messages)
     if throughputs:

@@ -17,7 +17,7 @@ from trtlab.formats.trtexec.record import Listing, Record, first_stated
 _NO_LAYERS_NOTICE = (
     "These files have layer times but no list of layers, so types, precisions and tensors are missing. "
     "Write one to a file of its own with trtexec --exportLayerInfo=layers.json, from an engine built with "
-    "--profilingVerbosity=detailed."
+    "--profilingVerbosity=detailed. Both need TensorRT 8.2 or later."
 )
 _FROM_BUILDER_NOTICE = (
     "The layers' types and tensors come from the verbose build log, which has no weights, formats or ONNX "
@@ -26,7 +26,8 @@ _FROM_BUILDER_NOTICE = (
 )
 _OTHER_PROFILES_NOTICE = (
     "No dim is dynamic in this list of several profiles' layers. If it was exported with a shape bound, "
-    "TensorRT 8 gave wrong dims for every profile but the one in use. Export it with --skipInference."
+    "TensorRT 8 gave wrong dims for every profile but the one in use. Export it with --skipInference "
+    "(--buildOnly before 8.6)."
 )
 
 

@@ -15,6 +15,7 @@ from trtlab.core.measurements import Measurement, Method
 from trtlab.core.suffixes import KERNEL_SUFFIX, marked_profile
 from trtlab.formats.trtexec.latency import DEFAULT_WARMUP_MS, measurement_from_trace
 from trtlab.formats.trtexec.record import LayerProfile, Listing, Record, first_stated
+from trtlab.formats.trtexec.run_settings import difference_labels, run_options, timing_settings
 from trtlab.formats.trtexec.runs import Run, records_of, stated_warmup_ms, warmup_ms
 
 
@@ -28,6 +29,8 @@ class TimedRun:
     layer_times_source: Record | None = None
     #: The profiler was on while the whole engine was timed.
     is_profiled: bool = False
+    #: The settings that change the latency, if one was measured.
+    settings: dict[str, str] = field(default_factory=dict)
     latency_notices: list[str] = field(default_factory=list)
     layer_notices: list[str] = field(default_factory=list)
 
@@ -41,9 +44,7 @@ class _Candidate(NamedTuple):
 
 def read_timed_run(run: Run, listing: Listing | None) -> TimedRun:
     """Gather all that one run measured. The measurement gets its shape later."""
-    options: dict[str, str] = {}
-    for record in reversed(run):
-        options.update(record.options)
+    options = run_options(run)
     timed = TimedRun(run)
     _add_trace(timed)
     _add_printed_summary(timed)
@@ -52,6 +53,7 @@ def read_timed_run(run: Run, listing: Listing | None) -> TimedRun:
     if timed.latency_source:
         timed.measurement = replace(timed.measurement, method=_timing_method(options, run[0].warmup_runs))
         _note_timing_conditions(timed, timed.latency_source, options)
+        timed.settings = timing_settings(options, timed.is_profiled)
     return timed
 
 
@@ -177,7 +179,7 @@ def merge_by_shape(timed_runs: Sequence[TimedRun]) -> tuple[tuple[Measurement, .
         shape = format_shape(timed.measurement.shape or {})
         groups.setdefault((timed.measurement.profile, shape), []).append(timed)
     measurements = []
-    notices = []
+    notices = _label_mixed_settings(list(groups.values()))
     for (_, shape), group in groups.items():
         measurement, group_notices = _merge_runs(group, shape)
         measurements.append(measurement)
@@ -188,10 +190,30 @@ def merge_by_shape(timed_runs: Sequence[TimedRun]) -> tuple[tuple[Measurement, .
     return tuple(measurements), notices
 
 
+def _label_mixed_settings(groups: Sequence[Sequence[TimedRun]]) -> list[str]:
+    """If the latencies that are kept have different settings, label each one, and return a notice."""
+    kept = []
+    for group in groups:
+        kept += _latencies_best_last(group)[-1:]
+    labels = difference_labels([candidate.timed.settings for candidate in kept])
+    if not labels:
+        return []
+    sources_by_label: dict[str, list[str]] = {}
+    for (timed, source), label in zip(kept, labels, strict=True):
+        timed.measurement = replace(timed.measurement, run_settings=label)
+        sources_by_label.setdefault(label, []).append(source.label)
+    parts = [f"{label} in {', '.join(sources[:8])}" for label, sources in sources_by_label.items()]
+    return [f"The runs differ in more than shape, so they are not one curve: {'; '.join(parts[:8])}."]
+
+
+def _latencies_best_last(group: Sequence[TimedRun]) -> list[_Candidate]:
+    latencies = [_Candidate(timed, timed.latency_source) for timed in group if timed.latency_source]
+    return sorted(latencies, key=_latency_quality)
+
+
 def _merge_runs(group: Sequence[TimedRun], shape: str) -> tuple[Measurement, list[str]]:
     """Runs at one shape complete each other. Where several measured the same thing, one is kept."""
-    latencies = [_Candidate(timed, timed.latency_source) for timed in group if timed.latency_source]
-    latencies.sort(key=_latency_quality)
+    latencies = _latencies_best_last(group)
     layer_times = [_Candidate(timed, timed.layer_times_source) for timed in group if timed.layer_times_source]
     notices = _repeat_notices("latency", shape, latencies)
     notices += _repeat_notices("layer times", shape, layer_times)
@@ -229,6 +251,9 @@ def _repeat_notices(what: str, shape: str, candidates: Sequence[_Candidate]) -> 
         )
     *dropped, kept = candidates
     dropped_labels = ", ".join(candidate.source.label for candidate in dropped[:8])
+    labels = difference_labels([candidate.timed.settings for candidate in candidates])
+    if labels:
+        dropped_labels += f". Their settings differ, and the kept run has {labels[-1]}"
     return [
         f"{len(candidates)} runs measured the {what} at {shape or 'a shape that they do not state'}. "
         f"This study has that of {kept.source.label}, and leaves out {dropped_labels}."

@@ -12,6 +12,7 @@ from trtlab.core.dims.shapes import Dims, Shape, TensorSpec
 from trtlab.core.environment import Environment
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import LayerTime, PrintedSummary
+from trtlab.core.messages import Message
 from trtlab.core.study_data import EngineMemory
 
 _Value = TypeVar("_Value")
@@ -72,7 +73,13 @@ class Record:
     line: int | None = None
     notices: list[str] = field(default_factory=list)
 
+    messages: tuple[Message, ...] = ()
+    #: The first record that states just the same, if this one is a copy of it.
+    original: Record | None = None
+
     listing: Listing | None = None
+    #: The builder's layers by device, in a build for the DLA.
+    placement: tuple[Layer, ...] = ()
     profile: LayerProfile | None = None
     #: The columns of `--exportTimes`, warm-up included.
     trace: dict[str, list[float]] | None = None
@@ -112,6 +119,16 @@ class Record:
     def is_empty(self) -> bool:
         """Whether no reader found anything, so that every field is still at its default."""
         return vars(self) == vars(Record(self.kind, self.path, self.line))
+
+    @property
+    def content(self) -> Record:
+        """One record that stands for this one and all its copies."""
+        return self.original or self
+
+    def states_the_same(self, other: Record) -> bool:
+        """Whether the two differ only in where they were found."""
+        names = (name for name in vars(self) if name not in ("path", "line", "notices", "original"))
+        return all(getattr(self, name) == getattr(other, name) for name in names)
 
     @property
     def is_timed(self) -> bool:

@@ -8,6 +8,7 @@ import statistics
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
+from pathlib import PurePath
 from typing import NamedTuple
 
 from trtlab.core.errors import InputError, quoted
@@ -84,6 +85,7 @@ def warmup_ms(run: Run) -> float:
 
 def group_runs(records: Sequence[Record]) -> list[Run]:
     """Join each exported file to the run that wrote it. One that fits several equally is a run of its own."""
+    _mark_copies(records)
     runs = [[record] for record in records if record.kind == "log"]
     for kind in ("metadata", "times", "profile", "layers"):
         exports = [record for record in records if record.kind == kind]
@@ -96,7 +98,30 @@ def group_runs(records: Sequence[Record]) -> list[Run]:
             joinable_runs = [run for run in runs if _ran_inference(run)]
         joined = _join_exports(joinable_exports, joinable_runs)
         runs += [[record] for record in exports if record not in joined]
-    return runs
+    return _without_copies(runs)
+
+
+def _mark_copies(records: Sequence[Record]) -> None:
+    originals: list[Record] = []
+    for record in records:
+        record.original = next(filter(record.states_the_same, originals), None)
+        if record.original is None:
+            originals.append(record)
+
+
+def _without_copies(runs: Sequence[Run]) -> list[Run]:
+    """Drop each run that only repeats another's files, as a second download or a backup does."""
+    kept: dict[Record, set[Record]] = {}
+    for run in sorted(runs, key=lambda run: (-len(run), _path_length(run[0]))):
+        contents = {record.content for record in run}
+        if not any(contents <= others for others in kept.values()):
+            kept[run[0]] = contents
+    return [run for run in runs if run[0] in kept]
+
+
+def _path_length(record: Record) -> int:
+    """A copy's name is nearly always longer than its original's."""
+    return len(str(record.path))
 
 
 def _ran_inference(run: Run) -> bool:
@@ -115,7 +140,7 @@ def _join_exports(exports: Sequence[Record], runs: Sequence[Run]) -> set[Record]
     """Append each export to the run that it fits best, and return the exports that found one.
 
     Pairs are tried from the strongest evidence down. An export or a run that is in two equally good pairs is
-    ambiguous, and joins nothing.
+    ambiguous, and joins nothing. Copies count as one.
     """
     pairs_by_evidence = _find_pairs(exports, runs)
     joined = set()
@@ -127,22 +152,30 @@ def _join_exports(exports: Sequence[Record], runs: Sequence[Run]) -> set[Record]
             is_decided = export in decided_exports or run_index in decided_runs
             if not is_decided and not first_conflict([export], runs[run_index]):
                 pairs.append((export, run_index))
-        pairs_per_export = Counter(export for export, _ in pairs)
-        pairs_per_run = Counter(run_index for _, run_index in pairs)
+        runs_per_export: dict[Record, set[Record]] = {}
+        exports_per_run: dict[int, set[Record]] = {}
         for export, run_index in pairs:
-            if pairs_per_export[export] == 1 and pairs_per_run[run_index] == 1:
+            runs_per_export.setdefault(export, set()).add(runs[run_index][0].content)
+            exports_per_run.setdefault(run_index, set()).add(export.content)
+        pairs.sort(key=lambda pair: (_path_length(pair[0]), _path_length(runs[pair[1]][0])))
+        for export, run_index in pairs:
+            is_clear = len(runs_per_export[export]) == 1 and len(exports_per_run[run_index]) == 1
+            if is_clear and export not in joined and run_index not in decided_runs:
                 runs[run_index].append(export)
                 joined.add(export)
-        decided_exports.update(pairs_per_export)
-        decided_runs.update(pairs_per_run)
+                decided_runs.add(run_index)
+        decided_exports.update(runs_per_export)
+        decided_runs.update(exports_per_run)
     return joined
 
 
 def _find_pairs(exports: Sequence[Record], runs: Sequence[Run]) -> dict[_Evidence, list[tuple[Record, int]]]:
     """Each export with the index of each run that may have written it, grouped by the evidence."""
-    exports_per_folder = Counter(export.path.parent for export in exports)
-    runs_per_folder = Counter(run[0].path.parent for run in runs)
-    is_only_pair_overall = len(exports) == 1 and len(runs) == 1
+    logs = [run[0] for run in runs]
+    exports_per_folder = _count_per_folder(exports)
+    runs_per_folder = _count_per_folder(logs)
+    is_only_pair_overall = len({export.content for export in exports}) == 1
+    is_only_pair_overall &= len({log.content for log in logs}) == 1
     pairs: dict[_Evidence, list[tuple[Record, int]]] = {}
     for export in exports:
         folder = export.path.parent
@@ -165,6 +198,11 @@ def _find_pairs(exports: Sequence[Record], runs: Sequence[Run]) -> dict[_Evidenc
             if evidence.is_enough:
                 pairs.setdefault(evidence, []).append((export, run_index))
     return pairs
+
+
+def _count_per_folder(records: Sequence[Record]) -> Counter[PurePath]:
+    distinct = {(record.path.parent, record.content) for record in records}
+    return Counter(folder for folder, _ in distinct)
 
 
 def _figures_agree(export: Record, run: Run) -> bool | None:
@@ -201,7 +239,8 @@ def _have_like_names(one: Record, other: Record) -> bool:
 @lru_cache(maxsize=4096)
 def _without_kind_words(name: str) -> str:
     """`b8` for both `profile_b8.json` and `b8.log`."""
-    return _KIND_WORDS.sub("", name.lower())
+    # A browser's `b1 (2).log` must not pass for `b12.log`.
+    return _KIND_WORDS.sub("", name.lower().replace("(", "copy"))
 
 
 def select_engine(runs: Sequence[Run]) -> tuple[list[Run], list[str]]:

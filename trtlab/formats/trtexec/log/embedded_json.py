@@ -17,6 +17,8 @@ _JSON_START = re.compile(
     # A list of profile rows, of times, of layers or of devices.
     r'|\[\s{0,99}\{\s{0,99}"(?:count"|start\w{1,9}Ms"|name"[^{}]{0,9999}"averageMs"'
     r'|Name"[^{}]{0,9999}"(?:LayerType|ComputeCapability)")'
+    # Torch-TensorRT's profile for Perfetto.
+    r'|\[\s{0,99}\{\s{0,99}"name": .{1,9999}\s{1,99}"ph": "X",\s{1,99}"ts": 0,'
     # A single layer.
     r'|\{\s{0,99}"Name"\s{0,9}:\s{0,9}"[^"\\\n]*(?:\\.[^"\\\n]*)*",\s{0,99}"LayerType"'
 )

@@ -1,4 +1,4 @@
-"""Split a log into runs, and read each run into a record."""
+"""Read one run of a log into a record."""
 
 from __future__ import annotations
 
@@ -8,15 +8,18 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from trtlab.formats.messages.failure import failure_cause, has_failed
+from trtlab.formats.messages.reading import read_messages
 from trtlab.formats.trtexec.latency import read_summary
 from trtlab.formats.trtexec.layer_times import read_profile_table
 from trtlab.formats.trtexec.log.build import read_last_build
 from trtlab.formats.trtexec.log.layers import read_printed_layers
+from trtlab.formats.trtexec.log.overrides import correct_settings
 from trtlab.formats.trtexec.log.shapes import read_shapes
 from trtlab.formats.trtexec.options import read_options
+from trtlab.formats.trtexec.placement import read_placement
 from trtlab.formats.trtexec.record import Record
 
-_RUN_START = re.compile(r"&&&& RUNNING ")
 #: trtexec's first and last lines: a status, then its command line.
 _BANNER = re.compile(r"&&&& (RUNNING|PASSED|FAILED|WAIVED)\b(.*)")
 _FLAG = re.compile(r"""\s--(\w+)(?:=("[^"\n]*"|\S*))?""")
@@ -26,14 +29,6 @@ _BANNER_VERSION = re.compile(r"\[TensorRT(?P<rtx>-RTX)? v(?P<version>\d{4,6})\]"
 _OPTIONS_SECTION = re.compile(
     r"^ *=== (?:\w+ Options|Device Information) ===\n((?:(?! *===|TensorRT\S* version:).+\n)*)", re.M
 )
-_ERROR_LINE = re.compile(r"\[(?:E|F|ERROR)\]:? (?:\[TRT\] )?(.{4,300})")
-
-
-class RunText(NamedTuple):
-    """The part of a log that one run wrote."""
-
-    first_line: int
-    text: str
 
 
 class _Banner(NamedTuple):
@@ -41,23 +36,10 @@ class _Banner(NamedTuple):
     command_line: str
 
 
-def split_runs(text: str) -> list[RunText]:
-    """Cut a log before each trtexec run but the first. A log with no trtexec banner is one run."""
-    banners = list(_RUN_START.finditer(text))
-    cuts = [text.rfind("\n", 0, banner.start()) + 1 for banner in banners[1:]]
-    runs = []
-    start = 0
-    line = 1
-    for end in [*cuts, len(text)]:
-        runs.append(RunText(line, text[start:end]))
-        line += text.count("\n", start, end)
-        start = end
-    return runs
-
-
 def read_log(path: PurePath, line: int | None, messages: str, tagged: str) -> Record:
     """Read one run. `messages` has its lines without their prefixes, and `tagged` has them as printed."""
     record = Record("log", path, line)
+    stripped = messages
     banners = [_Banner(*groups) for groups in _BANNER.findall(messages)]
     is_trtexec = bool(banners)
     is_cut = is_trtexec and banners[-1].status == "RUNNING"
@@ -75,6 +57,9 @@ def read_log(path: PurePath, line: int | None, messages: str, tagged: str) -> Re
     read_options(record, _printed_options(messages))
     _read_version(record, messages)
     read_shapes(record, messages)
+    correct_settings(record, messages)
+    if not is_cut or "Memory" in messages.rpartition("[GpuLayer]")[2]:  # The lists are whole.
+        read_placement(record, messages)
     last_build_start = read_last_build(record, messages, is_trtexec)
     read_printed_layers(record, messages[last_build_start:], is_cut)
     read_profile_table(record, messages)
@@ -84,13 +69,10 @@ def read_log(path: PurePath, line: int | None, messages: str, tagged: str) -> Re
         record.notices.append(
             f"{record.label} has no latency, since the profiler was on. Add --separateProfileRun to get both."
         )
-    if is_cut:
-        record.notices.append(
-            f"{record.label} is cut off before trtexec's last line: the run crashed or was stopped, or only "
-            "part of the log was copied."
-        )
-    if record.status == "FAILED":
-        record.notices.insert(0, f"The trtexec run in {record.label} FAILED. {_failure_cause(tagged)}")
+    logged = read_messages(tagged, stripped)
+    if _is_from_tensorrt(record, tagged) or any(message.source for message in logged):
+        record.messages = logged
+    _note_ending(record, tagged, stripped, is_cut)
     return record
 
 
@@ -133,8 +115,26 @@ def _dotted_version(version: str) -> str:
     return f"{major}.{minor}.{patch}"
 
 
-def _failure_cause(tagged: str) -> str:
-    error = _ERROR_LINE.search(tagged)
-    if error is None:
-        return "The log has no error line."
-    return f"Its first error is: {error[1].strip()}"
+def _note_ending(record: Record, tagged: str, stripped: str, is_cut: bool) -> None:
+    """Say so if the run failed or its log is cut off, with the cause."""
+    if record.status == "FAILED":
+        cause = failure_cause(tagged, stripped)
+        record.notices.insert(0, f"The trtexec run in {record.label} FAILED. {cause}")
+    elif is_cut:
+        notice = (
+            f"{record.label} is cut off before trtexec's last line: the run crashed or was stopped, or only "
+            "part of the log was copied."
+        )
+        if not record.is_timed or has_failed(tagged):
+            notice += f" {failure_cause(tagged, stripped)}"
+        record.notices.append(notice)
+    elif (
+        not record.status and not record.is_timed and _is_from_tensorrt(record, tagged) and has_failed(tagged)
+    ):
+        record.status = "FAILED"
+        record.notices.insert(0, f"The build in {record.label} FAILED. {failure_cause(tagged, stripped)}")
+
+
+def _is_from_tensorrt(record: Record, tagged: str) -> bool:
+    """Any program can print a traceback or "[ERROR]", which alone makes no build log."""
+    return not record.is_empty or "[TRT]" in tagged or "[TensorRT]" in tagged

@@ -6,6 +6,7 @@ import re
 
 from trtlab.core.dims.shapes import Dims, Shape, TensorSpec, parse_shape
 from trtlab.core.dtypes import canonical
+from trtlab.formats.trtexec.log.overrides import correct_shapes
 from trtlab.formats.trtexec.options import DIMS, parse_dims
 from trtlab.formats.trtexec.record import DimsRange, Record, dynamic_as_none
 
@@ -33,9 +34,11 @@ def read_shapes(record: Record, messages: str) -> None:
     """Fill in the record's ranges, I/O tensors and shape. Each step overrules the one before it."""
     if not record.shape:
         record.shape = _parse_shapes_flag(record.flags.get("shapes", ""))
+    asked = dict(record.shape)
     _read_ranges(record, messages)
     _read_set_shapes(record, messages)
     _read_bindings(record, messages)
+    correct_shapes(record, messages, asked)
 
 
 def _parse_shapes_flag(value: str) -> Shape:
