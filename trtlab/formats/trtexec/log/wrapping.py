@@ -17,11 +17,14 @@ _MESSAGE_START = re.compile(
     r"&&&& |\[\d\d/\d\d/\d{4}-|\d{4}-\d\d-\d\d[T ]\d\d:|\[(?:[VIWEF]|TRT|TensorRT)\] |, \{ \"| *\"\w+\": "
     r"|[\w.-]{1,80} {1,40}\| \[\d\d/"
 )
-#: How the lines start that have no timestamp or tag, or have lost them.
+#: How the lines start that never have a timestamp or a tag.
 _BARE_START = re.compile(
-    r"Name: [^{}]{0,400}?, LayerType: |Layer\(\w+\): |=== \w|Throughput: |[A-Z][\w -]{0,25}: min = "
-    r"|Traceback \(most| *[\[\]{}][\[\]{}, ]*$"
+    r"Name: [^{}]{0,400}?, LayerType: |Layer\(\w+\): |Traceback \(most| *[\[\]{}][\[\]{}, ]*$"
 )
+#: How lines start in a log that has lost its tags.
+_UNTAGGED_START = re.compile(r"=== \w|Throughput: |[A-Z][\w -]{0,25}: min = ")
+#: What padding follows in a table.
+_TABLE_CELL = re.compile(r"(?:\d\.\d+|\(ms\)|\(%\)|\[I\])$")
 _METRIC_LINE = re.compile(r"(?:Latency|Time): min = .*")
 _FIGURE = re.compile(r"[ ,] ?(?:min|max|mean|median|percentile\([\d.]{1,9}%\)) = [\d.e+-]{1,20} ms")
 _TABLE_ROW = re.compile(r"(?<!\S)\d{1,15}\.\d\d +\d{1,15}\.\d{2,4} +\d{1,15}\.\d")
@@ -69,16 +72,17 @@ def _possible_widths(lines: list[str]) -> list[int]:
 
 def _find_breaks(lines: list[str], width: int) -> list[int]:
     """The indices of the lines that are full, and that the next line goes on with."""
+    has_tags = any("[I] " in line for line in lines)
     breaks = []
     for index, (line, following) in enumerate(pairwise(lines)):
         room = width - len(line)
         if room < 0 or room > len(following) + _MAX_PADDING or not line or not 0 < len(following) <= width:
             continue
         is_full = len(following.lstrip(" ").partition(" ")[0]) >= room
-        is_in_padding = room <= _MAX_PADDING and not following.strip(" .0123456789")
+        is_in_padding = room <= _MAX_PADDING and has_tags and _TABLE_CELL.search(line[-30:])
         if not (is_full or is_in_padding) or _MESSAGE_START.match(following):
             continue
-        if not _BARE_START.match(following):
+        if not _BARE_START.match(following) and (has_tags or not _UNTAGGED_START.match(following)):
             breaks.append(index)
     return breaks
 
