@@ -19,7 +19,7 @@ from trtlab.capture.building.engine_builder import EngineBuilder
 from trtlab.capture.client.workers import Workers
 from trtlab.capture.loading import describe_loaded_layers, with_loaded
 from trtlab.capture.passes.all_passes import shape_passes
-from trtlab.capture.passes.check import Check, CheckContext, CheckOptions
+from trtlab.capture.passes.check import Check, CheckContext, CheckOptions, with_result
 from trtlab.capture.planning import run_request
 from trtlab.capture.recorder import StudyRecorder
 from trtlab.capture.shared.backends import Job, installed_runtimes, is_installed
@@ -234,9 +234,9 @@ class Runner:
 
     def run_check(self, check: Check, options: CheckOptions) -> StudyData:
         """Run a check on the shapes measured so far. If it is cut short, `data` keeps what it had found."""
-        with closing(check.run(self._check_context(options))) as checked_shapes:
-            for measurement in checked_shapes:
-                self._recorder.store(self.data.with_measurement(measurement))
+        with closing(check.run(self._check_context(options))) as results:
+            for result in results:
+                self._recorder.store(with_result(self.data, result))
         return self.data
 
     def close(self) -> None:

@@ -6,7 +6,9 @@ from msgspec import Struct
 
 from trtlab.core.accuracy import OutputError
 from trtlab.core.dims.shapes import Dims, Shape
+from trtlab.core.kernels import KernelTrace
 from trtlab.core.memory import DriverMemory
+from trtlab.core.model_graph import Work
 
 
 class LayerTime(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -59,6 +61,14 @@ class PrintedSummary(Struct, frozen=True, omit_defaults=True):
     samples: int | None = None
 
 
+class Placement(Struct, frozen=True, omit_defaults=True):
+    """Short rounds of runs, with the activations in the measured block of memory and in a second by turns."""
+
+    #: Each round's median.
+    first_block_ms: tuple[float, ...]
+    second_block_ms: tuple[float, ...]
+
+
 class Measurement(Struct, frozen=True, omit_defaults=True):
     """Samples, per-layer times and memory. Whatever was not measured is None or empty."""
 
@@ -98,3 +108,10 @@ class Measurement(Struct, frozen=True, omit_defaults=True):
     #: Where the runs of an imported sweep were timed with different settings, this run's, such as
     #: "CUDA graph on, transfers off". Only measurements with the same value form one curve.
     run_settings: str | None = None
+
+    #: The median of the same run as a CUDA graph, where it can be captured.
+    graph_ms: float | None = None
+    placement: Placement | None = None
+    trace: KernelTrace | None = None
+    #: It goes with the study's `graph`.
+    work: Work | None = None

@@ -12,7 +12,9 @@ from trtlab.core.layers import Layer
 from trtlab.core.measurements import Measurement
 from trtlab.core.memory import MemorySample
 from trtlab.core.messages import Message
+from trtlab.core.model_graph import ModelGraph
 from trtlab.core.options.settings import BuildSettings
+from trtlab.core.peaks import Peaks
 
 
 class Build(Struct, frozen=True, omit_defaults=True):
@@ -88,6 +90,9 @@ class StudyData(Struct, frozen=True, omit_defaults=True):
     timeline: tuple[MemorySample, ...] = ()
     #: The warnings and errors of the build, the load and the runs, in the order in which they first came.
     messages: tuple[Message, ...] = ()
+    #: None if trtlab was not given the ONNX model.
+    graph: ModelGraph | None = None
+    peaks: Peaks | None = None
 
     def with_measurement(self, new: Measurement) -> StudyData:
         """A study that also holds `new`, in place of any earlier one of that profile and shape."""

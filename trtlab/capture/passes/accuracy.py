@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from trtlab.capture.passes.check import Check, CheckContext, CheckedShapes
+from trtlab.capture.passes.check import Check, CheckContext, CheckResults
 from trtlab.capture.planning import run_request
 from trtlab.capture.shared.output_error import output_error
 from trtlab.capture.source import Source, open_source
@@ -18,7 +18,7 @@ from trtlab.network.feeds import Feeds, numpy_dtype
 _UNSCALED = "Accuracy was not checked: the engine holds {} as INT8, and does not tell the scale."
 
 
-def check_accuracy(context: CheckContext) -> CheckedShapes:
+def check_accuracy(context: CheckContext) -> CheckResults:
     """Compare the outputs at each measured shape that has no errors yet."""
     data = context.data
     listener = context.listener

@@ -5,15 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable, Generator
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from trtlab.capture.building.engine_builder import EngineBuilder
 from trtlab.capture.client.workers import Workers
 from trtlab.capture.shared.events import Listener
 from trtlab.core.measurements import Measurement
+from trtlab.core.model_graph import ModelGraph
 from trtlab.core.options.settings import MeasureSettings
+from trtlab.core.peaks import Peaks
 from trtlab.core.study_data import StudyData
 
-#: Each measurement that a check has added to, as soon as it is ready.
-CheckedShapes = Generator[Measurement, None, None]
+#: A measurement that a check has added to, or a result that holds for all shapes.
+CheckResult = Measurement | ModelGraph | Peaks
+#: Each result, as soon as it is ready.
+CheckResults = Generator[CheckResult, None, None]
 
 
 class CheckOptions(NamedTuple):
@@ -42,7 +48,16 @@ class Check(NamedTuple):
     """A kind of measurement that is taken after the shapes are timed, mostly in a second worker."""
 
     is_wanted: Callable[[CheckOptions], bool]
-    #: The runner stores each measurement as it is yielded, so a check that is cut short loses nothing.
-    run: Callable[[CheckContext], CheckedShapes]
+    #: The runner stores each result as it is yielded, so a check that is cut short loses nothing.
+    run: Callable[[CheckContext], CheckResults]
     #: Raises InputError for bad options. It is called before the build, so that a mistake costs no wait.
     validate: Callable[[CheckContext], object] | None = None
+
+
+def with_result(data: StudyData, result: CheckResult) -> StudyData:
+    """The study with a check's result in its place."""
+    if isinstance(result, ModelGraph):
+        return replace(data, graph=result)
+    if isinstance(result, Peaks):
+        return replace(data, peaks=result)
+    return data.with_measurement(result)

@@ -7,14 +7,14 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from trtlab.capture.passes.check import Check, CheckContext, CheckedShapes
+from trtlab.capture.passes.check import Check, CheckContext, CheckResults
 from trtlab.capture.passes.traced_dims import lacks_dims, traced_tensor_dims
 from trtlab.capture.planning import run_request
 
 _STAY_UNKNOWN = "Some tensors' dims stay unknown: finding them takes a second build, and so {}."
 
 
-def find_dims(context: CheckContext) -> CheckedShapes:
+def find_dims(context: CheckContext) -> CheckResults:
     data = context.data
     lacking = [measurement for measurement in data.measurements if lacks_dims(data, measurement)]
     if not lacking or data.environment.is_cpu:

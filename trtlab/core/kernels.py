@@ -1,0 +1,37 @@
+"""What the GPU ran at one shape, as CUPTI traced it."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+
+class Kernel(Struct, frozen=True, omit_defaults=True, gc=False):
+    """One launch in a run: a kernel, or a copy or fill of memory."""
+
+    #: The kernel's own name, or "memcpy" or "memset".
+    name: str
+    #: Since the run's first launch began. Tracing slows the host, so the gaps are wider than in a real run.
+    start_ms: float
+    #: The median over the traced runs.
+    duration_ms: float
+    #: 0 is the first stream that the run used, 1 the next, and so on.
+    stream: int = 0
+    #: The engine layer whose NVTX range was open at the launch, if any was.
+    layer: str | None = None
+    #: The innermost range inside that layer's. In TensorRT 8's Myelin layer it names ONNX nodes.
+    inner_range: str | None = None
+    grid: tuple[int, ...] = ()
+    block: tuple[int, ...] = ()
+    registers: int | None = None
+
+
+class KernelTrace(Struct, frozen=True, omit_defaults=True):
+    """One typical run of several that were traced."""
+
+    #: In the order in which they were launched.
+    kernels: tuple[Kernel, ...]
+    #: The median time for which anything ran. Streams overlap, so it can be less than the kernels' sum.
+    busy_ms: float
+    runs: int
+    #: How long the GPU takes for a launch that has next to no work.
+    empty_launch_ms: float | None = None
