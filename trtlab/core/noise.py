@@ -10,6 +10,8 @@ from collections.abc import Sequence
 MEDIAN_ERROR_LIMIT = 0.02
 DRIFT_LIMIT = 0.05
 SPREAD_LIMIT = 0.15
+#: Two blocks of activation memory disagree when the slower one takes this share longer than the faster.
+PLACEMENT_LIMIT = 0.05
 
 
 def median_error(samples: Sequence[float]) -> float | None:
@@ -61,3 +63,16 @@ def is_noisy(samples: Sequence[float]) -> bool:
         return True
     lower_quartile, median, upper_quartile = statistics.quantiles(samples, n=4, method="inclusive")
     return (upper_quartile - lower_quartile) / median > SPREAD_LIMIT
+
+
+def is_placement_sensitive(first_block_ms: Sequence[float], second_block_ms: Sequence[float]) -> bool:
+    """Whether a shape's time depends on which block of memory holds its activations.
+
+    Every round in one block must be slower than every round in the other, and the medians over 5% apart.
+    """
+    if not first_block_ms or not second_block_ms:
+        return False
+    faster, slower = sorted((first_block_ms, second_block_ms), key=statistics.median)
+    if min(slower) <= max(faster):
+        return False
+    return statistics.median(slower) > statistics.median(faster) * (1 + PLACEMENT_LIMIT)
