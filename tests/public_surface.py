@@ -163,7 +163,7 @@ def _keys(value, prefix=""):
     elif isinstance(value, dict):
         for key, inner in value.items():
             yield prefix + key
-            if key not in ("layer_type_counts", "options", "profiles", "raw", "sources"):
+            if key not in ("layer_type_counts", "models", "options", "profiles", "raw", "sources"):
                 yield from _keys(inner, f"{prefix}{key}.")
 
 
