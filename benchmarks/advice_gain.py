@@ -19,7 +19,6 @@ from time import perf_counter
 
 import numpy as np
 import pandas as pd
-from msgspec.structs import replace
 
 import trtlab
 from trtlab.capture.runner import Runner
@@ -71,16 +70,6 @@ def equal_buckets(workload: Workload) -> tuple[Profile, ...]:
 def open_and_warm(runner: Runner, sample: list[SampledShape]) -> None:
     runner.open()
     warm(runner, sample)
-
-
-def without_idle_workers(timing: TimedWorkload, idle_count: int) -> TimedWorkload:
-    """This script's other workers hold GPU memory but run nothing, so they add no noise."""
-    measurements = []
-    for measurement in timing.measurements:
-        others = max((measurement.state.other_processes or 0) - idle_count, 0)
-        state = replace(measurement.state, other_processes=others)
-        measurements.append(replace(measurement, state=state))
-    return replace(timing, measurements=tuple(measurements))
 
 
 def print_timing(name: str, timing: TimedWorkload) -> None:
@@ -135,8 +124,7 @@ def time_engines(
         print(f"{source}; warm after {perf_counter() - began:.0f} s", flush=True)
 
         for name in ("wide", "advice", "buckets"):
-            idle_count = len(runners) - len(timings) - 1
-            timings[name] = without_idle_workers(time_workload(runners[name], sample), idle_count)
+            timings[name] = time_workload(runners[name], sample)
             runners[name].close()
             print_timing(name, timings[name])
             if arguments.keep:

@@ -1,7 +1,8 @@
 /* A libcuda.so.1 for injecting faults under the real cuda-bindings. It does no GPU work, and times nothing.
  *
  * FAULTY_DRIVER_CUDA is its version, such as 12060. Like NVIDIA's driver, it hands out no function at a later
- * version than that. FAULTY_DRIVER_LACKS names one more function to withhold.
+ * version than that. FAULTY_DRIVER_LACKS names one more function to withhold. With FAULTY_DRIVER_FULL, there
+ * is no memory for a context.
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -11,7 +12,7 @@
 #define SUCCEEDS(name) int name() { return 0; }
 #define GIVES_HANDLE(name) int name(void **handle) { *handle = malloc(1); return 0; }
 
-enum { INVALID_VALUE = 1, NOT_FOUND = 500 };
+enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NOT_FOUND = 500 };
 
 SUCCEEDS(cuInit)
 SUCCEEDS(cuCtxSetCurrent)
@@ -23,7 +24,6 @@ SUCCEEDS(cuEventSynchronize)
 SUCCEEDS(cuGraphLaunch)
 SUCCEEDS(cuGraphDestroy)
 SUCCEEDS(cuGraphExecDestroy)
-GIVES_HANDLE(cuDevicePrimaryCtxRetain)
 GIVES_HANDLE(cuStreamCreate)
 GIVES_HANDLE(cuEventCreate)
 GIVES_HANDLE(cuGraphInstantiateWithFlags)
@@ -45,6 +45,12 @@ int cuMemcpyHtoDAsync(void *target, void *source, size_t size) { memcpy(target, 
 int cuMemcpyDtoHAsync(void *target, void *source, size_t size) { memcpy(target, source, size); return 0; }
 int cuStreamEndCapture(void *stream, void **graph) { *graph = malloc(1); return 0; }
 int cuEventElapsedTime(float *ms) { *ms = 0.25f; return 0; }
+
+int cuDevicePrimaryCtxRetain(void **context) {
+    if (getenv("FAULTY_DRIVER_FULL")) return OUT_OF_MEMORY;
+    *context = malloc(1);
+    return 0;
+}
 
 int cuGetProcAddress_v2(const char *name, void **function, int wanted_version) {
     const char *lacks = getenv("FAULTY_DRIVER_LACKS");

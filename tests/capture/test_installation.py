@@ -61,6 +61,15 @@ def test_doctor_finds_a_call_that_the_driver_lacks(old_driver, monkeypatch, func
 
 
 @pytest.mark.slow
+def test_a_full_gpu_is_not_blamed_on_the_binding(old_driver, monkeypatch):
+    monkeypatch.setenv("FAULTY_DRIVER_FULL", "1")
+    (finding,) = doctor._check_bindings(driver_for("12.6"))
+    assert finding.status == "broken"
+    assert "The GPU is out of memory" in finding.text
+    assert "pip install" not in finding.text
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("version", "message"),
     [

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -12,6 +13,8 @@ from trtlab.capture.worker.cuda.interface import Cuda
 from trtlab.core.errors import RunError, SetupError
 
 _TRIAL_BYTES = 256
+#: cuda-bindings gives the status's name, and PyCUDA its words.
+_OUT_OF_MEMORY = re.compile(r"out[ _]of[ _]memory", re.I)
 
 
 def open_cuda(binding: str, device: int, driver: Driver) -> Cuda:
@@ -69,6 +72,11 @@ def _explaining_failure(
     try:
         yield
     except Exception as error:  # noqa: BLE001 (each package has errors of its own)
+        if _OUT_OF_MEMORY.search(str(error)):
+            raise SetupError(
+                f"The GPU is out of memory, so {binding} cannot {action} ({error}). Stop other work on it, "
+                "which `nvidia-smi` lists, or choose another device."
+            ) from None
         if binding == "pycuda":
             mend = f"build PyCUDA again with a toolkit no newer than CUDA {driver.cuda}"
         else:
@@ -80,5 +88,5 @@ def _explaining_failure(
             mend += f", or run {cuda_bindings_command(driver)} and set TRTLAB_CUDA={other}"
         raise SetupError(
             f"{binding} cannot {action} with this driver, which supports CUDA {driver.cuda} ({error}). "
-            f"If the GPU is not full, {mend}."
+            f"To mend that, {mend}."
         ) from None
