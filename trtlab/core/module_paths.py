@@ -5,7 +5,6 @@ A module's path is like "encoder/layer.0/attention". "" is the model itself, and
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Collection, Iterable, Sequence
 
@@ -101,8 +100,12 @@ def _tensorflow_modules(names: Sequence[str]) -> dict[str, str]:
             scopes[name] = levels
     if len(scopes) * 2 < len(names) or not scopes:
         return {}
-    root = os.path.commonprefix(list(scopes.values()))
-    nested = [levels for levels in scopes.values() if len(levels) >= len(root) + 2]
+    shared_depth = 0
+    for level_names in zip(*scopes.values(), strict=False):
+        if len(set(level_names)) > 1:
+            break
+        shared_depth += 1
+    nested = [levels for levels in scopes.values() if len(levels) >= shared_depth + 2]
     if len(nested) * 2 < len(scopes):
         return {}
     return {name: "/".join(levels) for name, levels in scopes.items()}

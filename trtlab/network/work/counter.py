@@ -1,0 +1,67 @@
+"""The graph that a study stores for a model, and its work at any shape. No weights are needed."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import onnx
+
+from trtlab.core.dims.shapes import Dims
+from trtlab.core.model_graph import GraphTensor, ModelGraph, Node, Work
+from trtlab.network.signature import element_type, model_inputs
+from trtlab.network.work.listing import Listing
+from trtlab.network.work.origins import node_modules, node_source
+from trtlab.network.work.tensors import Known, from_type
+from trtlab.network.work.walk import Walk
+
+
+class WorkCounter:
+    """Reads a model once. `graph` is for the study, and `work_at` gives the figures that go with it."""
+
+    def __init__(self, model: onnx.ModelProto) -> None:
+        self._listing = Listing(model)
+        self._specs = {spec.name: spec for spec in model_inputs(model)}
+        self.graph = _stored_graph(self._listing, self._walk({}, {}))
+
+    def work_at(self, shape: Mapping[str, Dims], observed: Mapping[str, Dims] | None = None) -> Work:
+        """`observed` has the dims that a run gave some tensors, for use where data decides a size."""
+        walk = self._walk(shape, observed or {})
+        return Work(tuple(walk.flops), tuple(known.elements for known in walk.known))
+
+    def _walk(self, shape: Mapping[str, Dims], observed: Mapping[str, Dims]) -> Walk:
+        inputs = []
+        for index in self._listing.main.inputs:
+            tensor = self._listing.tensors[index]
+            assert tensor.declared is not None, "an input is a declaration"
+            known = from_type(tensor.declared)
+            if tensor.name in shape:
+                spec = self._specs[tensor.name]
+                known = Known(known.element_type, tuple(spec.dims_at(shape)))
+                if spec.is_shape_tensor:
+                    known = known._replace(values=tuple(shape[tensor.name]))
+            inputs.append(known)
+        return Walk(self._listing, inputs, observed)
+
+
+def _stored_graph(listing: Listing, walk: Walk) -> ModelGraph:
+    """`walk` is at no particular shape, and gives the tensors' types."""
+    modules, classes = node_modules([node.proto for node in listing.nodes])
+    nodes = []
+    for listed, module in zip(listing.nodes, modules, strict=True):
+        node = Node(
+            name=listed.proto.name,
+            op=listed.proto.op_type,
+            inputs=tuple(index for index in listed.inputs if index is not None),
+            outputs=tuple(index for index in listed.outputs if index is not None),
+            module=module,
+            source=node_source(listed.proto),
+            aliases=listed.aliases,
+            inside=listed.inside,
+        )
+        nodes.append(node)
+    codes = {known.element_type for known in walk.known}
+    dtypes = {code: element_type(code) for code in codes}
+    tensors = []
+    for tensor, known in zip(listing.tensors, walk.known, strict=True):
+        tensors.append(GraphTensor(tensor.name, dtypes[known.element_type], tensor.is_constant))
+    return ModelGraph(tuple(nodes), tuple(tensors), classes)

@@ -1,0 +1,105 @@
+"""The module and the source line that made each node, from what PyTorch's exporters leave in a model."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+import onnx
+
+from trtlab.core.module_paths import module_of_name, module_path, modules_of_names
+
+_NAME_SCOPES = "pkg.torch.onnx.name_scopes"
+_CLASS_HIERARCHY = "pkg.torch.onnx.class_hierarchy"
+_STACK_TRACE = "pkg.torch.onnx.stack_trace"
+
+#: An item of a list of strings as Python prints it.
+_QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
+#: A frame of Python's own traceback, which lists the outermost first.
+_PYTHON_FRAME = re.compile(r'^ *File "([^"\n]+)", line (\d{1,9})', re.MULTILINE)
+#: A frame as the TorchScript exporter writes it in a doc_string, with the innermost first.
+_TORCHSCRIPT_FRAME = re.compile(r"^([^\n]+?)\((\d{1,9})\): ", re.MULTILINE)
+#: PyTorch's own code. A user's folder may be called "torch" too, so that name alone is not enough.
+_IN_PYTORCH = re.compile(
+    r"(^|/)(site-packages/torch|dist-packages/torch|torch/(nn|fx|ao|jit|onnx|export|autograd|amp|_\w+))/"
+    r"|(^|/)torch/(functional|overrides|_\w+|utils/(_\w+|checkpoint))\.py$"
+)
+
+
+def node_modules(nodes: Sequence[onnx.NodeProto]) -> tuple[list[str | None], dict[str, str]]:
+    """Each node's module, and by a module's path the name of its class."""
+    by_name = modules_of_names((node.name for node in nodes), _modules_with_weights(nodes))
+    modules = []
+    classes: dict[str, str] = {}
+    # The nodes of one operation have the same texts.
+    stacks: dict[tuple[str, str], dict[str, str]] = {}
+    for node in nodes:
+        metadata = _metadata(node)
+        if _NAME_SCOPES not in metadata:
+            modules.append(by_name[node.name])
+            continue
+        texts = (metadata[_NAME_SCOPES], metadata.get(_CLASS_HIERARCHY, ""))
+        if texts not in stacks:
+            stacks[texts] = _module_stack(*texts)
+            classes.update(stacks[texts])
+        modules.append(next(reversed(stacks[texts]), ""))
+    return modules, {path: name for path, name in classes.items() if name}
+
+
+def node_source(node: onnx.NodeProto) -> str | None:
+    """The innermost line of the model's own code that made the node, such as "model.py:212"."""
+    trace = _metadata(node).get(_STACK_TRACE) or node.doc_string
+    frames = _PYTHON_FRAME.findall(trace)
+    frames.reverse()
+    if not frames:
+        frames = _TORCHSCRIPT_FRAME.findall(trace)
+    for path, line in frames:
+        path = re.sub(r"\\+", "/", path)
+        file_name = re.split("[/:]", path)[-1]
+        if file_name.endswith(".py") and not _IN_PYTORCH.search(path):
+            return f"{file_name}:{line}"
+    return None
+
+
+def _metadata(node: onnx.NodeProto) -> dict[str, str]:
+    return {entry.key: entry.value for entry in node.metadata_props}
+
+
+def _module_stack(name_scopes: str, class_hierarchy: str) -> dict[str, str]:
+    """The paths of the modules around a node from the dynamo exporter, outermost first, with their classes.
+
+    Both lists end with the operation itself, which is no module.
+    """
+    names = _read_list(name_scopes)[:-1]
+    classes = _read_list(class_hierarchy)[:-1]
+    if len(classes) != len(names):
+        classes = [""] * len(names)
+    stack = {}
+    for name, qualified_class in zip(names, classes, strict=True):
+        path = module_path(_attributes(name))
+        stack[path] = qualified_class.rpartition(".")[2]
+    return stack
+
+
+def _attributes(name: str) -> list[str]:
+    """The parts of a module's dotted name, less what the exporter adds for a later call or a slice."""
+    name = re.sub(r"@\d+", "", name)
+    name = re.sub(r"\.?slice\([^()]*\)(\._modules)?", "", name)
+    return name.split(".")
+
+
+def _read_list(text: str) -> list[str]:
+    return [single or double for single, double in _QUOTED.findall(text)]
+
+
+def _modules_with_weights(nodes: Sequence[onnx.NodeProto]) -> set[str]:
+    """The modules whose nodes read a weight that is named after them, as "conv_1.weight" is."""
+    modules = set()
+    for node in nodes:
+        module = module_of_name(node.name)
+        if not module or "_" not in module:
+            continue
+        own_name = module.rpartition("/")[2]
+        if any(own_name in name.split(".")[-2:-1] for name in node.input):
+            modules.add(module)
+    return modules
