@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from trtlab.capture import notices
+from trtlab.capture.passes import model_graph
 from trtlab.capture.passes.all_passes import wanted_checks
 from trtlab.capture.passes.check import CheckOptions
 from trtlab.capture.planning import PlannedShape, plan_shapes
@@ -42,7 +43,9 @@ def run_exploration(
     runner.check_settings(options.settings)
 
     runner.build(save_engine)
-    on_update(runner.load())
+    runner.load()
+    # The graph is stored before any shape, so that a study which is cut short has it too.
+    on_update(runner.run_check(model_graph.PASS, options))
 
     plan = plan_shapes(runner.data, shapes, inputs)
     refusals = _measure_shapes(runner, plan, options, on_update, listed_by_user=shapes is not None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
 from typing import NamedTuple
 
@@ -68,13 +69,14 @@ def read_whole_model(path: Path) -> onnx.ModelProto:
     return model
 
 
-def load_external_data(model: onnx.ModelProto, path: Path) -> None:
+def load_external_data(model: onnx.ModelProto, path: Path, max_elements: float = math.inf) -> None:
     """Bring the external data into a model that `read_model` read from `path`.
 
+    A tensor of more than `max_elements` stays where it is.
     onnx's own loader refuses symbolic links, which is how the Hugging Face cache stores every file.
     """
     for tensor in all_tensors(model.graph):
-        if tensor.data_location == onnx.TensorProto.EXTERNAL:
+        if tensor.data_location == onnx.TensorProto.EXTERNAL and math.prod(tensor.dims) <= max_elements:
             external = _external_data(tensor)
             with (path.parent / external.location).open("rb") as file:
                 file.seek(external.offset)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from trtlab.capture.passes import accuracy, dims, latency, layers, memory
+from trtlab.capture.passes import accuracy, dims, latency, layers, memory, model_graph
 from trtlab.capture.passes.check import Check, CheckOptions
 from trtlab.capture.shared.bound_shape import ShapePass
 
@@ -12,6 +12,7 @@ PASSES: list[ShapePass | Check] = [
     latency.PASS,
     layers.PASS,
     memory.PASS,
+    model_graph.PASS,
     accuracy.PASS,
     dims.PASS,
 ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Generator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -30,6 +31,8 @@ class CheckOptions(NamedTuple):
     concrete_dims: bool = False
     #: True to compare the outputs with those of the model itself, or another ONNX model to compare with.
     accuracy: Any = False
+    #: For a runner that has loaded an engine anew: the ONNX file that the engine was built from.
+    model: Path | None = None
 
 
 class CheckContext(NamedTuple):

@@ -12,6 +12,8 @@ from trtlab.core.module_paths import module_of_name, module_path, modules_of_nam
 _NAME_SCOPES = "pkg.torch.onnx.name_scopes"
 _CLASS_HIERARCHY = "pkg.torch.onnx.class_hierarchy"
 _STACK_TRACE = "pkg.torch.onnx.stack_trace"
+#: The scope of a node that the dynamo exporter added by itself.
+_NO_MODULE = "_empty_nn_module_stack_from_metadata_hook"
 
 #: An item of a list of strings as Python prints it.
 _QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
@@ -35,14 +37,14 @@ def node_modules(nodes: Sequence[onnx.NodeProto]) -> tuple[list[str | None], dic
     stacks: dict[tuple[str, str], dict[str, str]] = {}
     for node in nodes:
         metadata = _metadata(node)
-        if _NAME_SCOPES not in metadata:
+        if _NAME_SCOPES not in metadata or _NO_MODULE in metadata[_NAME_SCOPES]:
             modules.append(by_name[node.name])
             continue
         texts = (metadata[_NAME_SCOPES], metadata.get(_CLASS_HIERARCHY, ""))
         if texts not in stacks:
             stacks[texts] = _module_stack(*texts)
             classes.update(stacks[texts])
-        modules.append(next(reversed(stacks[texts]), ""))
+        modules.append(_innermost_module(node, stacks[texts]))
     return modules, {path: name for path, name in classes.items() if name}
 
 
@@ -79,6 +81,20 @@ def _module_stack(name_scopes: str, class_hierarchy: str) -> dict[str, str]:
         path = module_path(_attributes(name))
         stack[path] = qualified_class.rpartition(".")[2]
     return stack
+
+
+def _innermost_module(node: onnx.NodeProto, stack: dict[str, str]) -> str:
+    """The dynamo exporter folds a BatchNorm into the Conv before it, and leaves it the BatchNorm's scopes.
+
+    That Conv's own module is then in the name of its weight, or else it goes to the module around both.
+    """
+    paths = ["", *stack]
+    is_fused = node.op_type in ("Conv", "ConvTranspose", "Gemm") and "BatchNorm" in stack.get(paths[-1], "")
+    if not is_fused:
+        return paths[-1]
+    if len(node.input) > 1 and node.input[1].endswith(".weight"):
+        return module_path(node.input[1].split(".")[:-1])
+    return paths[-2]
 
 
 def _attributes(name: str) -> list[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import tempfile
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from trtlab.capture.passes.check import Check, CheckOptions
 from trtlab.capture.runner import Runner
 from trtlab.capture.shared.events import Progress
 from trtlab.core.dims.shapes import Shape, format_shape
-from trtlab.core.errors import TrtlabWarning
+from trtlab.core.errors import InputError, TrtlabWarning
 from trtlab.core.study_data import StudyData
 from trtlab.study import Study
 from trtlab.views.numbers import counted
@@ -74,6 +75,9 @@ def extend(worker: WarmWorker, entry: Entry, shape: Shape, profile: int | None) 
     # A worker that has reloaded the engine has no model: none to build again, and none to compare with.
     if RELOADED in after.notices:
         options = options._replace(concrete_dims=False)
+    if entry.model is not None and not entry.model.source.is_engine:
+        with suppress(InputError):  # The file has changed. The check that counts the work says so.
+            options = options._replace(model=entry.unchanged_model().source.path)
     if options.accuracy:
         options = options._replace(accuracy=entry.unchanged_model().source.path)
     for check in wanted_checks(options):
