@@ -28,6 +28,7 @@ def test_a_notebook_is_stored_without_outputs(path):
     assert "widgets" not in notebook.metadata
 
 
+@pytest.mark.slow
 @every_notebook
 def test_a_notebook_runs_and_its_labs_keep_their_results(path, site_packages, tmp_path, monkeypatch):
     """It runs as a user's copy would: from an empty folder, with only the package installed."""

@@ -61,6 +61,7 @@ def builds():
     return Builds()
 
 
+@pytest.mark.slow
 def test_the_key_is_the_content_the_external_weights_the_profiles_and_the_settings(builds, tmp_path):
     path = tmp_path / "model.onnx"
     write_model(trtlab.sample_model("resnet"), path)

@@ -20,6 +20,7 @@ def study(encoder_path):
     return trtlab.explore(encoder_path, profiles, precision="fp16", transfers=True, **QUICK)
 
 
+@pytest.mark.slow
 def test_every_profile_is_swept(study):
     latency = study.latency
     assert list(zip(latency.profile, latency.batch, latency.sequence, strict=True)) == [
@@ -89,6 +90,7 @@ def test_a_shape_tensor_moves_with_the_dim_that_it_repeats():
     assert "shape_1" not in study.latency
 
 
+@pytest.mark.slow
 def test_with_no_profile_one_is_chosen_and_the_proto_is_untouched():
     model = trtlab.sample_model("resnet")
     study = trtlab.explore(model, layer_timing=False, **QUICK)
@@ -117,6 +119,7 @@ def test_a_branch_counts_once():
     assert list(study.timings.type) == ["If"]
 
 
+@pytest.mark.slow
 def test_a_chosen_shape_that_cannot_run_is_skipped_but_a_named_one_is_an_error():
     model = models.parse(
         "g (float[n] x) => (float[m, 3] y) <int64[2] to = {-1, 3}> { r = Relu(x)\n y = Reshape(r, to) }"

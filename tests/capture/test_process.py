@@ -132,6 +132,7 @@ def busy_script(encoder_path, tmp_path):
         script.kill()
 
 
+@pytest.mark.slow
 def test_ctrl_c_ends_the_work_and_keeps_the_shapes_already_measured(busy_script, tmp_path):
     script, worker = busy_script
     script.send_signal(signal.SIGINT)
@@ -140,6 +141,7 @@ def test_ctrl_c_ends_the_work_and_keeps_the_shapes_already_measured(busy_script,
     assert not list(tmp_path.glob("trtlab-*"))
 
 
+@pytest.mark.slow
 def test_the_worker_dies_with_its_parent(busy_script):
     script, worker = busy_script
     script.kill()

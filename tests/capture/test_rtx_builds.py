@@ -38,6 +38,7 @@ def built(model, profiles, settings):
     return runner.data.build, recorder
 
 
+@pytest.mark.slow
 def test_fp16_halves_the_weights_of_a_model_with_external_data(tmp_path):
     write_model(trtlab.sample_model("encoder"), tmp_path / "model.onnx")
     full, full_log = built(tmp_path / "model.onnx", None, BuildSettings())
@@ -98,6 +99,7 @@ def test_each_precision_of_the_encoder_builds(encoder_path, precision, route):
     assert recorder.figures("Total Weights Memory")[0] < 0.75 * encoder_path.stat().st_size
 
 
+@pytest.mark.slow
 def test_a_quantized_model_is_built_as_it_is_and_generated_calibration_is_told(
     encoder_path, tmp_path, capsys
 ):

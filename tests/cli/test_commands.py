@@ -17,6 +17,7 @@ def relu(tmp_path, monkeypatch):
     return ["explore", "relu.onnx", "--backend=cpu", "--iterations=3"]
 
 
+@pytest.mark.slow
 def test_explore_with_several_profiles(relu, tmp_path, capsys):
     np.savez(tmp_path / "data.npz", x=np.ones((1, 8), np.float32))
     flags = "--profile=1 --optShapes=x:9x8 --profile=0 --minShapes=x:1x8 --maxShapes=x:2x8"
@@ -108,6 +109,7 @@ def test_a_failure_keeps_its_shapes_and_leaves_an_earlier_study_alone(relu, tmp_
     assert (tmp_path / "x.trtlab").read_bytes() == b"earlier"
 
 
+@pytest.mark.slow
 def test_the_demo_runs_as_a_module_from_anywhere(tmp_path):
     result = subprocess.run(
         [sys.executable, "-m", "trtlab", "demo"], cwd=tmp_path, capture_output=True, text=True, check=False

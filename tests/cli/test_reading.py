@@ -59,6 +59,7 @@ def test_the_text_says_who_measured(sweep, capsys):
     assert "--shape picks another" in printed.err
 
 
+@pytest.mark.slow
 def test_a_saved_study_goes_through_the_same_commands(tmp_path, capsys):
     study, path = trtlab.sample_study("encoder"), str(tmp_path / "x.trtlab")
     study.save(path)

@@ -185,6 +185,7 @@ def places(value):
             yield from places(value[key])
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(st.sampled_from(DOCUMENTS), st.integers(0, 999), VALUES)
 def test_any_value_in_any_field(tmp_path_factory, text, place, value):
@@ -195,6 +196,7 @@ def test_any_value_in_any_field(tmp_path_factory, text, place, value):
     use(tmp_path_factory.mktemp("field"), json.dumps(document))
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(st.sampled_from(list(FILES.values())), st.integers(0, 9999), st.integers(0, 40), st.binary(max_size=6))
 def test_any_bytes_in_any_place(tmp_path_factory, text, place, length, inserted):

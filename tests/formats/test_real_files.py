@@ -28,6 +28,7 @@ def test_a_case(folder, capsys, tmp_path):
     assert saves_exactly(folder, tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SETS)
 def test_a_set_of_the_corpus(corpus, name, capsys, tmp_path):
     check(corpus / name, json.loads((corpus / name / "manifest.json").read_bytes()), capsys, tmp_path)

@@ -21,6 +21,7 @@ def weights(path):
     return {tensor.name: numpy_helper.to_array(tensor) for tensor in read_whole_model(path).graph.initializer}
 
 
+@pytest.mark.slow
 def test_the_reference_cases_on_the_cpu():
     reference_cases.check_sparse_matmul("cpu")
     reference_cases.check_token_prune("cpu", "fp32")

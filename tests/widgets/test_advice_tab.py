@@ -21,6 +21,7 @@ def ready(lab, encoder_path):
     return lab
 
 
+@pytest.mark.slow
 def test_from_a_typed_path_to_profiles_in_the_build_tab(ready, tmp_path):
     (tmp_path / "seen.csv").write_text("batch;sequence;count\n8;16;90\n1;128;10\n")
     find(ready, "workload").value = "seen.csv"

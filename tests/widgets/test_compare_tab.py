@@ -5,6 +5,7 @@ from tests.widgets.panels import find, text, turn_to
 from tests.workflows.compare.studies import recorded, slowed
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::trtlab.TrtlabWarning")
 def test_builds_of_the_history_are_compared(lab, tmp_path):
     data = recorded("rtx-traced-bert")
@@ -34,6 +35,7 @@ def test_builds_of_the_history_are_compared(lab, tmp_path):
     assert "-75.0%" in (tmp_path / "comparison.html").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::trtlab.TrtlabWarning")
 def test_a_hidden_comparison_stays_until_it_is_outdated(lab):
     data = recorded("rtx-traced-bert")

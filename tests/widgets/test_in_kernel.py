@@ -5,10 +5,12 @@ from tests.widgets.frontend import kernel
 from tests.widgets.walkthrough import drive_lab, workers
 
 
+@pytest.mark.slow
 def test_a_sitting_on_the_cpu(tmp_path):
     assert drive_lab(tmp_path, "cpu").source.startswith("CPU, not TensorRT")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("killed", [False, True])
 def test_the_worker_ends_with_the_kernel(tmp_path, killed):
     with kernel(tmp_path) as front:

@@ -30,6 +30,7 @@ def untraced(lab):
     return lab
 
 
+@pytest.mark.slow
 def test_the_cpu_and_opened_studies_say_why_they_cannot_find_dims(lab):
     lab.open(models.relu())
     lab.build({"batch": 1}, **QUICK)
@@ -42,6 +43,7 @@ def test_the_cpu_and_opened_studies_say_why_they_cannot_find_dims(lab):
     assert not is_offered(lab)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_warm", [True, False])
 def test_found_dims_reach_the_study_and_change_no_timing(untraced, monkeypatch, is_warm):
     before = untraced.study
@@ -70,6 +72,7 @@ def test_found_dims_reach_the_study_and_change_no_timing(untraced, monkeypatch, 
     assert "concrete_dims=True" in text(untraced, "python")
 
 
+@pytest.mark.slow
 def test_finding_dims_can_be_cancelled_and_loses_nothing(untraced, monkeypatch):
     before = untraced.study
     began = threading.Event()
@@ -87,6 +90,7 @@ def test_finding_dims_can_be_cancelled_and_loses_nothing(untraced, monkeypatch):
     assert workers() == [] and untraced.study == before and is_offered(untraced)
 
 
+@pytest.mark.slow
 def test_the_status_line_follows_the_monitor_and_closing_drops_the_payload(untraced):
     untraced._bench.current.options["device"] = 901
     monitor = trtlab.memory_monitor(901)

@@ -55,6 +55,7 @@ def test_nothing_that_the_lab_has_read_is_replaced(lab):
     assert save(lab, "report", "run/report.html").startswith("Saved")
 
 
+@pytest.mark.slow
 def test_the_python_repeats_the_build_whatever_the_names(lab):
     model = models.relu()
     name = "x\"'\\\n); raise SystemExit #"
@@ -71,6 +72,7 @@ def test_the_python_repeats_the_build_whatever_the_names(lab):
     assert "already uses that file" in save(lab, "study", path)
 
 
+@pytest.mark.slow
 def test_the_python_names_a_sample_or_the_notebook_s_variable(lab, monkeypatch):
     lab.open(trtlab.sample_model("resnet"))
     lab.build({"batch": 1}, **QUICK)
@@ -88,6 +90,7 @@ def test_the_python_names_a_sample_or_the_notebook_s_variable(lab, monkeypatch):
     assert shown_python(lab) == lab.study
 
 
+@pytest.mark.slow
 def test_the_python_takes_a_study_from_this_lab_whatever_its_name(lab, monkeypatch):
     notebook = sys.modules["__main__"]
     for name in ("resnet", "encoder"):

@@ -37,6 +37,7 @@ def row_labels(figure):
     return [text.get_text() for text in figure.axes[0].get_yticklabels()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", awkward())
 def test_every_plot_draws_inside_its_figure_and_names_its_source(kind):
     study = Study(awkward()[kind]())
@@ -183,6 +184,7 @@ def test_threads_draw_the_same_picture():
     assert len(pictures) == 1
 
 
+@pytest.mark.slow
 def test_no_global_state_changes(pytestconfig):
     script = """
 import sys
@@ -201,6 +203,7 @@ assert before == dict(dict.items(matplotlib.rcParams))
     subprocess.run([sys.executable, "-c", script, *PLOTS], check=True, cwd=pytestconfig.rootpath)
 
 
+@pytest.mark.slow
 def test_a_notebook_shows_a_plot_once_with_or_without_pyplot(pytestconfig):
     nbclient = pytest.importorskip("nbclient")
     nbformat = pytest.importorskip("nbformat")

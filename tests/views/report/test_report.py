@@ -69,6 +69,7 @@ def test_a_cut_table_says_so():
     assert report_tables.layers_table(data, 0).note.startswith("The first 1,000 of 1,001 rows")
 
 
+@pytest.mark.slow
 def test_the_samples_report_is_small(tmp_path):
     assert trtlab.sample_study().to_html(tmp_path / "report.html").stat().st_size <= 1_200_000
 

@@ -76,6 +76,7 @@ def test_a_wrong_setting_stops_the_build(lab, name, typed, mistake):
     assert mistake in text(lab, "blocker") and find(lab, "build").disabled
 
 
+@pytest.mark.slow
 def test_a_shape_tensor_asks_for_its_values_which_may_be_negative(lab):
     lab.open(models.shape_tensor())
     assert notes(lab)[1] == 'Give min, opt, max for value 0 of the shape tensor "shape".'

@@ -42,6 +42,7 @@ def stuck(lab, monkeypatch):
     return lab
 
 
+@pytest.mark.slow
 def test_results_fill_in_during_a_build_and_cancel_keeps_them(stuck):
     until(lambda: "2 shapes · measuring" in (find(stuck, "history").label or ""))
     with pytest.raises(TimeoutError):
@@ -77,6 +78,7 @@ def test_cancel_at_once_leaves_no_worker(lab):
     assert workers() == [] and text(lab, "state").startswith("Cancelled")
 
 
+@pytest.mark.slow
 def test_a_model_that_cannot_load_says_why_and_adds_no_study(lab):
     lab.open(models.unsupported())
     with pytest.raises(trtlab.TrtlabError, match="Frobnicate"):
@@ -84,6 +86,7 @@ def test_a_model_that_cannot_load_says_why_and_adds_no_study(lab):
     assert "Frobnicate" in text(lab, "error") and lab.studies == [] and workers() == []
 
 
+@pytest.mark.slow
 def test_a_refused_shape_leaves_the_worker_warm(lab):
     lab.open(models.even_only())
     study = lab.build({"n": (2, 4, 8)}, shapes=["x:2"], **QUICK)
@@ -96,6 +99,7 @@ def test_a_refused_shape_leaves_the_worker_warm(lab):
     assert workers() == warm and len(study.latency) == 1
 
 
+@pytest.mark.slow
 def test_kernels_are_kept_once_a_shape_is_shown_and_the_next_job_waits(lab, monkeypatch):
     lab.open(models.relu())
     lab.build({"batch": (1, 2, 8)}, shapes="x:1x8", **QUICK)
@@ -118,6 +122,7 @@ def test_kernels_are_kept_once_a_shape_is_shown_and_the_next_job_waits(lab, monk
     assert shown == [[[1], [3]], [[1], [3], [5]]]
 
 
+@pytest.mark.slow
 def test_one_worker_serves_every_build_in_the_history(lab):
     onnx.save(models.relu(), "relu.onnx")
     lab.open("relu.onnx")
@@ -134,6 +139,7 @@ def test_one_worker_serves_every_build_in_the_history(lab):
         lab.measure({"batch": 3})
 
 
+@pytest.mark.slow
 def test_a_new_lab_frees_the_worker_of_an_idle_one(lab):
     lab.open(models.relu())
     lab.build({"batch": 1}, **QUICK)
@@ -149,6 +155,7 @@ def test_a_study_from_elsewhere_cannot_be_measured(lab):
         lab.measure({"batch": 3})
 
 
+@pytest.mark.slow
 def test_the_phases_of_a_real_build_nest_and_end(lab):
     pytest.importorskip("tensorrt_rtx")
     seen = []

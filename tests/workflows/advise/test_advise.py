@@ -33,6 +33,7 @@ def test_on_the_cpu_there_is_a_proposal_and_no_claim_of_gain():
         assert "No gain could be measured" in shown and "CPU, not TensorRT" in shown
 
 
+@pytest.mark.slow
 def test_the_command_prints_a_result_that_can_be_piped(encoder_path, tmp_path, capsys):
     SEEN.to_csv(path := tmp_path / "seen.csv", index=False)
     command = ["advise", str(encoder_path), "--workload", str(path), "--backend", "cpu"]
@@ -99,6 +100,7 @@ def pretend(path, budget, **faults):
     return advice
 
 
+@pytest.mark.slow
 def test_a_proposal_over_the_budget_is_made_smaller_and_measured(encoder_path):
     advice = pretend(encoder_path, 1200)
     assert advice.within_budget and advice.engines["held_bytes"].tolist() == [2024, 1128]
@@ -106,6 +108,7 @@ def test_a_proposal_over_the_budget_is_made_smaller_and_measured(encoder_path):
     assert any("would be refused" in text for text in advice.notices)
 
 
+@pytest.mark.slow
 def test_where_profiles_add_weights_a_budget_takes_fewer_and_a_failed_baseline_loses_nothing(encoder_path):
     faults = {
         "weights_per_profile": lambda _: 1000,
@@ -116,6 +119,7 @@ def test_where_profiles_add_weights_a_budget_takes_fewer_and_a_failed_baseline_l
     assert any("wide profile failed: The GPU ran out of memory" in text for text in advice.notices)
 
 
+@pytest.mark.slow
 def test_a_budget_that_cannot_be_met_gives_the_smallest_that_was_tried(encoder_path):
     advice = pretend(encoder_path, 1100)
     assert (advice.within_budget, advice.proposal["max"].size > 1) == (False, True)

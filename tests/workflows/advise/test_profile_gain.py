@@ -108,6 +108,7 @@ def test_the_order_of_requests_sets_the_rate_of_switches():
     assert switch_rates(bursts, TWO) == pytest.approx([0.02, 0.02])
 
 
+@pytest.mark.slow
 @given(
     st.dictionaries(st.tuples(st.integers(1, 9), st.integers(1, 512)), st.integers(1, 10**6), min_size=1),
     st.integers(1, 8),

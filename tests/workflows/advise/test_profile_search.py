@@ -53,6 +53,7 @@ def least_cost(counts, group):
     return min(cost(counts, group, opt) for opt in itertools.product(*map(set, zip(*group, strict=True))))
 
 
+@pytest.mark.slow
 @given(small_cases(), st.integers(1, 4), st.sampled_from([1, 2, 8, math.inf]))
 def test_the_search_equals_brute_force(case, most, slack):
     counts, workload = case
@@ -109,6 +110,7 @@ def test_every_end_is_a_size_that_was_seen_and_equal_axes_stay_equal():
             assert height == width and height in sides
 
 
+@pytest.mark.slow
 def test_many_axes():
     inputs = [TensorSpec(f"x{index}", "FP32", (None,)) for index in range(40)]
     workload = workload_from_rows(inputs, np.random.default_rng(0).integers(0, 1000, (50, 40)))

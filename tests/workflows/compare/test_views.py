@@ -26,6 +26,7 @@ def test_plots_draw_the_frames_figures_and_name_both_sources():
     assert [bar.get_width() for bar in ax.containers[1]] == comparison.layers().candidate_ms[:3].tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["cpu", *from_files()])
 def test_a_study_that_knows_little_still_shows(kind):
     other = on_cpu(synthetic()) if kind == "cpu" else from_files()[kind]()

@@ -22,6 +22,7 @@ class WithoutSharedFolder(Executor):
         return self.executor.submit(*arguments)
 
 
+@pytest.mark.slow
 def test_a_cluster_finishes_the_grid_though_a_worker_is_killed(tmp_path):
     path, folder = saved(tmp_path / "model"), tmp_path / "studies"
     options = {name: value for name, value in QUICK.items() if name != "iterations"}

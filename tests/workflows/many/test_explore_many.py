@@ -14,6 +14,7 @@ from trtlab.workflows.many.device_lock import lock_one_device
 from trtlab.workflows.many.grid import key_of, named_models, plans_of
 
 
+@pytest.mark.slow
 def test_failures_spare_the_rest_and_a_rerun_resumes_by_content(tmp_path):
     folder, path = tmp_path / "studies", saved(tmp_path / "model")
     models = {"missing": tmp_path / "no.onnx", "odd": unsupported(), "good": path}
@@ -32,6 +33,7 @@ def test_failures_spare_the_rest_and_a_rerun_resumes_by_content(tmp_path):
     assert len(list(folder.glob("*.trtlab"))) == 2
 
 
+@pytest.mark.slow
 def test_a_rerun_builds_again_when_a_file_of_arrays_has_changed(tmp_path):
     def is_resumed(value):
         np.savez(tmp_path / "data.npz", x=np.full((2, 32), value, np.float32))
@@ -42,6 +44,7 @@ def test_a_rerun_builds_again_when_a_file_of_arrays_has_changed(tmp_path):
     assert [is_resumed(value) for value in (1, 1, 2)] == [False, True, False]
 
 
+@pytest.mark.slow
 def test_the_command_writes_its_files_and_rebuilds_a_damaged_study(tmp_path, capsys):
     out = tmp_path / "out"
     command = ["many", str(saved(tmp_path)), "-o", str(out), "--backend", "cpu", "--shapes", "x:2x32"]
@@ -55,6 +58,7 @@ def test_the_command_writes_its_files_and_rebuilds_a_damaged_study(tmp_path, cap
     assert main(["many", str(tmp_path / "no.onnx"), "-o", str(out)]) == 3
 
 
+@pytest.mark.slow
 def test_an_interruption_keeps_what_was_built():
     calls = []
 
