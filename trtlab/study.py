@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from trtlab.views.plots.study_plots import Plots
 
 #: The frames that `to_excel` and `to_csv` can write.
-_TABLES = ("layers", "latency", "timings", "memory", "tensors", "profiles", "messages")
+_TABLES = ("layers", "latency", "timings", "memory", "tensors", "profiles", "messages", "kernels")
 
 
 class Study:
@@ -89,6 +89,23 @@ class Study:
     def timings(self) -> pd.DataFrame:
         """A row per profile, shape and layer."""
         return self._timings.copy()
+
+    @property
+    def kernels(self) -> pd.DataFrame:
+        """A row per profile, shape and launch, with its layer and module. It needs a kernel trace."""
+        return self._kernels.copy()
+
+    def breakdown(
+        self, by: str = "module", shape: Any = None, profile: int | None = None, depth: int | None = None
+    ) -> pd.DataFrame:
+        """One shape's time by "module", "kind" of work or "source" line, with each row's FLOPs and floor.
+
+        The shares sum to 1, and repeated blocks fold into one row. `depth` is how many levels of modules
+        to open. docs/breakdown.md explains the figures.
+        """
+        from trtlab.analysis.breakdown.frames import breakdown_frame
+
+        return breakdown_frame(self._data, by, shape, profile, depth)
 
     @property
     def memory(self) -> pd.DataFrame:
@@ -178,6 +195,8 @@ class Study:
         frames = {name: getattr(self, name) for name in _TABLES}
         if not self._data.messages:
             del frames["messages"]
+        if frames["kernels"].empty:
+            del frames["kernels"]
         write_workbook(workbook_sheets(self._data, frames), path)
         return user_path(path)
 
@@ -217,9 +236,15 @@ class Study:
 
     @cached_property
     def _timings(self) -> pd.DataFrame:
-        from trtlab.analysis.time.latency import timings_frame
+        from trtlab.analysis.breakdown.frames import timings_frame
 
         return timings_frame(self._data)
+
+    @cached_property
+    def _kernels(self) -> pd.DataFrame:
+        from trtlab.analysis.breakdown.frames import kernels_frame
+
+        return kernels_frame(self._data)
 
     @cached_property
     def _summary(self) -> dict[str, Any]:

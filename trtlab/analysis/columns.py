@@ -37,6 +37,11 @@ _RESERVED_NAMES = {
     "cuda_graph",
     "first_run_after",
     "warm_kernels",
+    "module",
+    "flops",
+    "bound",
+    "efficiency",
+    "placement_sensitive",
 }
 _RESERVED_ENDINGS = ("_ms", "_bytes", "_qps", "_mhz", "_error", "_count")
 #: An Int64 column cannot hold this. Only a damaged file has such a size.

@@ -9,6 +9,9 @@ from msgspec import Struct
 from trtlab.core.dims.shapes import Dims
 from trtlab.core.dtypes import PRECISIONS
 
+#: The types of the layers that compute nothing.
+_IDLE_TYPES = frozenset({"NoOp", "Constant", "shape_call", "signal", "wait", "TrainStation"})
+
 
 class Tensor(Struct, frozen=True, omit_defaults=True, gc=False):
     """A tensor as one layer sees it. Another layer may see the same name with other dims."""
@@ -42,6 +45,11 @@ class Layer(Struct, frozen=True, omit_defaults=True, gc=False):
     def is_opaque(self) -> bool:
         """Whether this is a Myelin layer: a fused subgraph whose contents TensorRT 8 does not show."""
         return self.type == "Myelin"
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether it is of a type that computes nothing."""
+        return self.type in _IDLE_TYPES
 
     @property
     def is_jump(self) -> bool:

@@ -118,7 +118,7 @@ def _is_fp32_leftover(profile: ProfileLayers, order: int) -> bool:
     layer = profile.layers[order]
     if layer.precision != "FP32" or roles.input_type(layer) != "FP32" or roles.output_type(layer) != "FP32":
         return False
-    if layer.type in roles.IDLE_TYPES or profile.conversion_kinds[order] or profile.is_optimised_away(order):
+    if layer.is_idle or profile.conversion_kinds[order] or profile.is_optimised_away(order):
         return False
     if roles.is_conv_or_gemm(layer):
         return True

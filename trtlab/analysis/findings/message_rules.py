@@ -6,7 +6,6 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from trtlab.analysis.findings import roles
 from trtlab.analysis.findings.finding import Finding, count_of, count_with_verb
 from trtlab.analysis.findings.profile_layers import ProfileLayers
 from trtlab.core.layers import Layer
@@ -126,7 +125,7 @@ def _fell_back(layer: Layer) -> bool:
         return False
     if _DLA_HANDOVER.search(layer.type or "") or _DLA_HANDOVER.search(layer.name):
         return False
-    return layer.type not in roles.IDLE_TYPES
+    return not layer.is_idle
 
 
 def _quote(messages: Sequence[Message]) -> str:

@@ -211,7 +211,7 @@ def _timed_measurement(data: StudyData, profile: int) -> Measurement | None:
 
 
 def _does_work(layer: Layer) -> bool:
-    return layer.type not in roles.IDLE_TYPES and roles.conversion_kind(layer) is None
+    return not layer.is_idle and roles.conversion_kind(layer) is None
 
 
 def _describe_conversion(layer: Layer) -> str:

@@ -12,8 +12,6 @@ from trtlab.core.layers import Layer, Tensor
 from trtlab.core.suffixes import PROFILE_MARK
 
 QUANTIZED = frozenset({"INT8", "FP8", "INT4", "FP4"})
-#: The types of the layers that compute nothing.
-IDLE_TYPES = frozenset({"NoOp", "Constant", "shape_call", "signal", "wait", "TrainStation"})
 #: The types of the layers that may do nothing but convert data. "kgen" is a kernel that TensorRT generates.
 _CONVERTING_TYPES = frozenset({"Reformat", "Slice", "Scale", "kgen"})
 #: How the name starts of a reformat that the builder added itself.

@@ -11,15 +11,15 @@ from msgspec.structs import asdict
 
 from trtlab.analysis.columns import dim_columns, key_types, key_values, make_frame
 from trtlab.analysis.selection import point_text
-from trtlab.analysis.structure.frames import layers_by_profile
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import LayerTime, Measurement, PrintedSummary
-from trtlab.core.noise import is_noisy
+from trtlab.core.noise import is_noisy, is_placement_sensitive
 from trtlab.core.study_data import StudyData
 
 if TYPE_CHECKING:
     import pandas as pd
 
+FLOPS_ORIGIN = "computed from the ONNX graph; a multiply and an add count as two"
 _COMPUTE_COLUMNS = ("median_ms", "p90_ms", "p99_ms", "mean_ms", "min_ms", "max_ms", "iqr_ms")
 _TRANSFER_COLUMNS = ("h2d_ms", "d2h_ms", "host_latency_ms")
 _NVML_COLUMNS = ("sm_clock_mhz", "memory_clock_mhz", "other_processes")
@@ -42,15 +42,11 @@ LATENCY_TYPES = {
     "sm_clock_mhz": "Int64",
     "memory_clock_mhz": "Int64",
     "throttled": "string",
-}
-_TIMING_TYPES = {
-    "order": "Int64",
-    "name": "string",
-    "type": "string",
-    "precision": "string",
-    "median_ms": "Float64",
-    "average_ms": "Float64",
-    "share": "Float64",
+    "busy_ms": "Float64",
+    "graph_ms": "Float64",
+    "flops": "Int64",
+    "second_block_ms": "Float64",
+    "placement_sensitive": "boolean",
 }
 
 
@@ -85,7 +81,17 @@ def latency_figures(measurement: Measurement) -> dict[str, Any]:
         "sm_clock_mhz": state.sm_clock_mhz,
         "memory_clock_mhz": state.memory_clock_mhz,
         "throttled": ",".join(state.throttled) or None,
+        "graph_ms": measurement.graph_ms,
+        "flops": _model_flops(measurement),
     }
+    if measurement.trace is not None:
+        figures["busy_ms"] = measurement.trace.busy_ms
+    placement = measurement.placement
+    if placement is not None and placement.first_block_ms and placement.second_block_ms:
+        figures["second_block_ms"] = _median(placement.second_block_ms)
+        figures["placement_sensitive"] = is_placement_sensitive(
+            placement.first_block_ms, placement.second_block_ms
+        )
     if measurement.method is not None and measurement.method.timer != "wall_clock":
         figures["cuda_graph"] = measurement.method.cuda_graph
     if measurement.compute_ms:
@@ -96,6 +102,14 @@ def latency_figures(measurement: Measurement) -> dict[str, Any]:
     if measurement.printed is not None:
         _fill_from_printed_summary(figures, measurement.printed)
     return figures
+
+
+def _model_flops(measurement: Measurement) -> int | None:
+    """The FLOPs of the whole model, or None if those of any node could not be counted."""
+    work = measurement.work
+    if work is None or not work.flops or None in work.flops:
+        return None
+    return sum(filter(None, work.flops))
 
 
 def _median(samples: Sequence[float]) -> float | None:
@@ -152,6 +166,7 @@ def latency_origins(data: StudyData) -> dict[str, str]:
         timed_columns = (*_COMPUTE_COLUMNS, "throughput_qps", "first_run_ms")
         origin = dict.fromkeys(timed_columns, "measured on the CPU by the wall clock")
         origin["layer_sum_ms"] = layer_sum
+        origin["flops"] = FLOPS_ORIGIN
         return origin
     origin = dict.fromkeys((*_COMPUTE_COLUMNS, "throughput_qps"), "measured with CUDA events")
     origin["first_run_ms"] = "measured by the wall clock"
@@ -159,6 +174,11 @@ def latency_origins(data: StudyData) -> dict[str, str]:
     origin |= dict.fromkeys(_TRANSFER_COLUMNS, "measured with CUDA events")
     origin |= dict.fromkeys(_NVML_COLUMNS, "reported by NVML")
     origin["enqueue_ms"] = "measured by the wall clock"
+    origin["busy_ms"] = "measured with CUPTI: the time for which any kernel ran"
+    origin["graph_ms"] = "measured with CUDA events, as a CUDA graph"
+    origin["flops"] = FLOPS_ORIGIN
+    origin["second_block_ms"] = "measured with CUDA events, with the activations in a second block of memory"
+    origin["placement_sensitive"] = "computed from rounds of runs in the two blocks"
     return origin
 
 
@@ -176,24 +196,6 @@ def _trtexec_latency_origins(data: StudyData) -> dict[str, str]:
             statistic = "medians, or else averages,"
     origin["layer_sum_ms"] = f"computed: the sum of the layers' {statistic} in trtexec's profile"
     return origin
-
-
-def timings_frame(data: StudyData) -> pd.DataFrame:
-    """A row per profile, shape and timed layer."""
-    dims = dim_columns(data)
-    by_profile = layers_by_profile(data)
-    rows = []
-    for measurement in data.measurements:
-        key = key_values(dims, measurement)
-        layers = by_profile.get(measurement.profile, [])
-        orders = match_layers(layers, measurement.layer_times)
-        shares = timing_shares(measurement)
-        for order, time, share in zip(orders, measurement.layer_times, shares, strict=True):
-            layer = Layer(time.name) if order is None else layers[order]
-            rows.append(
-                (*key, order, time.name, layer.type, layer.precision, time.median_ms, time.average_ms, share)
-            )
-    return make_frame(data, key_types(dims) | _TIMING_TYPES, rows, timing_origins(data))
 
 
 def timing_origins(data: StudyData) -> dict[str, str]:

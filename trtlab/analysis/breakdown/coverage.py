@@ -1,0 +1,73 @@
+"""How much of a run its steps explain, and why they may explain none."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from trtlab.analysis.breakdown.nodes.operators import MOVEMENT, MYELIN
+from trtlab.analysis.breakdown.parts import NO_LAYER
+from trtlab.analysis.breakdown.plan import valid_work
+from trtlab.analysis.breakdown.steps import Step
+from trtlab.analysis.breakdown.totals import share_of
+from trtlab.core.measurements import Measurement
+from trtlab.core.study_data import StudyData
+
+
+class Coverage(NamedTuple):
+    """How much of a run is explained. Each is a share, or None if there is nothing to take it of."""
+
+    #: Of the time: what is in a layer, in a module, in steps whose FLOPs were counted, and has a floor.
+    in_layer: float | None
+    in_module: float | None
+    time_counted: float | None
+    time_with_floor: float | None
+    #: Of the FLOPs that were counted in the graph, those that are in a step.
+    flops_placed: float | None
+
+
+def coverage(data: StudyData, measurement: Measurement, steps: Sequence[Step]) -> Coverage:
+    """How much of the time and of the FLOPs the measurement's steps explain."""
+    total_ms = sum(step.time_ms for step in steps)
+    flops_placed = None
+    work = valid_work(data, measurement)
+    if work is not None:
+        flops_placed = share_of(sum(step.flops or 0 for step in steps), sum(filter(None, work.flops)))
+    return Coverage(
+        in_layer=share_of(sum(step.time_ms for step in steps if step.name != NO_LAYER), total_ms),
+        in_module=share_of(sum(step.time_ms for step in steps if step.module is not None), total_ms),
+        time_counted=share_of(sum(step.time_ms for step in steps if step.flops is not None), total_ms),
+        time_with_floor=share_of(sum(step.time_ms for step in steps if step.floor_ms is not None), total_ms),
+        flops_placed=flops_placed,
+    )
+
+
+def why_unplaced(data: StudyData, steps: Sequence[Step], by: str) -> str | None:
+    """Why none of the time can be divided in this way, and what to do. None if some of it can."""
+    if by == "kind" or any(getattr(step, by) for step in steps):
+        return None
+    if (
+        steps
+        and all(step.kind in (MYELIN, MOVEMENT) for step in steps)
+        and any(s.kind == MYELIN for s in steps)
+    ):
+        return (
+            "TensorRT 8 runs this model as a Myelin layer, and only a kernel trace can see inside that. "
+            "Measure the model with trtlab.explore, where CUPTI is installed."
+        )
+    if by == "module" and data.graph is None:
+        return (
+            "The layers' names tell no modules, and this study does not hold the model's graph. "
+            'Use by="kind", or give the ONNX model to trtlab.explore.'
+        )
+    if by == "module":
+        return (
+            "This model does not say which modules its nodes are in, as those from Paddle and many from "
+            'TensorFlow do not. Use by="kind".'
+        )
+    if data.graph is None:
+        return (
+            "Source lines are in the model's graph, which this study does not hold. "
+            "Give the ONNX model to trtlab.explore."
+        )
+    return "This model holds no source lines. torch.onnx.export(..., dynamo=True) records them."

@@ -1,0 +1,122 @@
+"""Which node of a model's graph feeds which, and the patterns that nodes form together."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from trtlab.analysis.breakdown.nodes import operators
+from trtlab.core.model_graph import ModelGraph
+
+#: These read their input's dims and none of its data.
+_SHAPE_OPERATORS = frozenset({"Shape", "Size"})
+#: The most nodes that may lie between an attention's Softmax and either of its MatMuls.
+_MAX_ATTENTION_STEPS = 8
+#: The kinds of those nodes, which scale, mask and reshape the scores.
+_LIGHT_KINDS = frozenset({operators.ELEMENTWISE, operators.MOVEMENT})
+
+
+class Dataflow:
+    """The flow of data through a graph. Weights and dims are no data. Bad indices are dropped."""
+
+    def __init__(self, graph: ModelGraph) -> None:
+        self.nodes = graph.nodes
+        self.tensors = graph.tensors
+        valid = range(len(graph.tensors))
+        self.inputs = [[tensor for tensor in node.inputs if tensor in valid] for node in graph.nodes]
+        self.outputs = [[tensor for tensor in node.outputs if tensor in valid] for node in graph.nodes]
+        self.writer: dict[int, int] = {}
+        #: The tensors that follow from weights and from the inputs' dims alone.
+        self.not_data = {index for index, tensor in enumerate(graph.tensors) if tensor.is_constant}
+        self.data_inputs: list[list[int]] = []
+        self.producers: list[list[int]] = []
+        self.consumers: list[list[int]] = [[] for _ in graph.nodes]
+        for index in range(len(graph.nodes)):
+            self._connect(index)
+
+        #: Each node's kind of work. One that is a step of an attention or a normalisation has that kind.
+        self.kinds = [operators.operator_kind(node.op) for node in graph.nodes]
+        self.is_product = [kind in operators.PRODUCT_KINDS for kind in self.kinds]
+        self.is_movement = [kind == operators.MOVEMENT for kind in self.kinds]
+        patterns = {}
+        for index, node in enumerate(graph.nodes):
+            if node.op == "Softmax":
+                patterns.update(dict.fromkeys(self._attention_around(index), operators.ATTENTION))
+            elif node.op == "Sqrt":
+                patterns.update(dict.fromkeys(self._normalisation_around(index), operators.NORMALISATION))
+        for index, kind in patterns.items():
+            self.kinds[index] = kind
+
+    def is_constant(self, node: int) -> bool:
+        """Whether the builder can work the node out once, so that no run does."""
+        outputs = self.outputs[node]
+        return bool(outputs) and all(self.tensors[tensor].is_constant for tensor in outputs)
+
+    def _connect(self, index: int) -> None:
+        data = []
+        if self.nodes[index].op not in _SHAPE_OPERATORS:
+            data = [tensor for tensor in self.inputs[index] if tensor not in self.not_data]
+        if self.inputs[index] and not data:
+            self.not_data.update(self.outputs[index])
+        producers = list(dict.fromkeys(self.writer[tensor] for tensor in data if tensor in self.writer))
+        for producer in producers:
+            self.consumers[producer].append(index)
+        self.data_inputs.append(data)
+        self.producers.append(producers)
+        for tensor in self.outputs[index]:
+            self.writer.setdefault(tensor, index)
+
+    def _attention_around(self, softmax: int) -> list[int]:
+        """The nodes from the MatMul of the scores to the MatMul of the values, if both are there."""
+        before = self._path_to_product(softmax, self.producers)
+        after = self._path_to_product(softmax, self.consumers)
+        if not before or not after:
+            return []
+        return before + after
+
+    def _path_to_product(self, start: int, neighbours: list[list[int]]) -> list[int]:
+        """The shortest path through light nodes to a product of two activations, or an empty one."""
+        paths = [[start]]
+        seen = {start}
+        for _ in range(_MAX_ATTENTION_STEPS):
+            longer = []
+            for path in paths:
+                for node in neighbours[path[-1]][:_MAX_ATTENTION_STEPS]:
+                    if self.kinds[node] == operators.MATMUL and len(self.data_inputs[node]) > 1:
+                        return [*path, node]
+                    if self.kinds[node] in _LIGHT_KINDS and node not in seen:
+                        seen.add(node)
+                        longer.append([*path, node])
+            paths = longer
+        return []
+
+    def _normalisation_around(self, root: int) -> list[int]:
+        """The nodes of a layer norm or RMS norm that is spelled out around this Sqrt, if it is one."""
+        found = [root]
+
+        def extend(start: int, neighbours: list[list[int]], is_wanted: Callable[[int], bool]) -> int:
+            """Add the first neighbour that is wanted and return it, or return `start` if there is none."""
+            for node in neighbours[start]:
+                if is_wanted(node):
+                    found.append(node)
+                    return node
+            return start
+
+        def has_op(*ops: str) -> Callable[[int], bool]:
+            return lambda node: self.nodes[node].op in ops
+
+        def applies_weights(node: int) -> bool:
+            return self.nodes[node].op in ("Mul", "Add", "Cast") and len(self.data_inputs[node]) == 1
+
+        epsilon = extend(root, self.producers, has_op("Add"))
+        variance = extend(epsilon, self.producers, has_op("ReduceMean", "GlobalAveragePool"))
+        if variance == epsilon:
+            return []
+        square = extend(variance, self.producers, has_op("Pow", "Mul"))
+        centred = extend(square, self.producers, has_op("Sub"))
+        extend(centred, self.producers, has_op("ReduceMean", "GlobalAveragePool"))
+
+        last = extend(root, self.consumers, has_op("Div", "Reciprocal"))
+        last = extend(last, self.consumers, has_op("Mul"))
+        for _ in ("cast", "scale", "shift"):
+            last = extend(last, self.consumers, applies_weights)
+        return found

@@ -1,0 +1,173 @@
+"""The least memory traffic of each part of a run: the tensors that cross its boundary."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from trtlab.analysis.breakdown.nodes import operators
+from trtlab.analysis.breakdown.nodes.dataflow import Dataflow
+from trtlab.core.dims.shapes import Dims
+from trtlab.core.dtypes import BITS, PRECISIONS, size_bytes, sum_bytes
+from trtlab.core.layers import Layer
+
+#: These read no more of their first input than they write.
+_PICKING_OPERATORS = frozenset({"Gather", "GatherElements", "GatherND", "Slice", "Split"})
+#: These give their first input another shape or type, or repeat it. A kernel can read that input instead.
+_VIEW_OPERATORS = frozenset(
+    {"Reshape", "Transpose", "Flatten", "Squeeze", "Unsqueeze", "Identity", "Dropout", "Expand", "Tile"}
+    | {"Cast", "CastLike", "QuantizeLinear", "DequantizeLinear"}
+)
+#: TensorRT 8 holds indices in 32 bits, whatever the model says.
+_INDEX_BITS = 32
+
+
+class Transfer(NamedTuple):
+    """One tensor that a part must read or write."""
+
+    tensor: int
+    bits: int | None
+    #: If the part only picks from the tensor, the tensors that hold what it picked.
+    picked: tuple[int, ...] = ()
+
+
+def boundaries(
+    flow: Dataflow, owners: Mapping[int, Sequence[int]], precisions: Sequence[str | None]
+) -> list[list[Transfer]]:
+    """What each part reads and writes. Of parts that share a node, the first reads and the last writes."""
+    origins, bits = _origins(flow, owners)
+    # For each part, each tensor that it reads, with what it picks from it. None means all of it.
+    reads: list[dict[int, list[int] | None]] = [{} for _ in precisions]
+    read_bits: list[dict[int, int | None]] = [{} for _ in precisions]
+    written: list[dict[int, None]] = [{} for _ in precisions]
+
+    def writing_part(tensor: int) -> int | None:
+        parts = owners.get(flow.writer.get(tensor, -1))
+        if not parts:
+            return None
+        return parts[-1]
+
+    for node in range(len(flow.nodes)):
+        parts = owners.get(node)
+        if parts is None and _is_seen_through(flow, node):
+            continue
+        for position, tensor in _tensors_read(flow, node):
+            origin = origins[tensor]
+            writer = writing_part(origin)
+            if parts is not None and writer is not None and writer in (parts[0], parts[-1]):
+                continue
+            if writer is not None:
+                written[writer][origin] = None
+            if parts is None or (len(parts) > 1 and flow.is_product[node] and origin in flow.not_data):
+                continue
+            read_bits[parts[0]][origin] = _least_known(bits[tensor], read_bits[parts[0]].get(origin))
+            picked = reads[parts[0]].setdefault(origin, [])
+            if picked is not None and position == 0 and flow.nodes[node].op in _PICKING_OPERATORS:
+                picked += flow.outputs[node]
+            else:
+                reads[parts[0]][origin] = None
+
+    for tensor in _model_outputs(flow):
+        writer = writing_part(origins[tensor])
+        if writer is not None:
+            written[writer][origins[tensor]] = None
+
+    transfers = []
+    for part, precision in enumerate(precisions):
+        crossing = []
+        for tensor, picked in reads[part].items():
+            width = _bits_in(precision, flow.tensors[tensor].dtype, read_bits[part][tensor])
+            crossing.append(Transfer(tensor, width, tuple(picked or ())))
+        for tensor in written[part]:
+            crossing.append(Transfer(tensor, _bits_in(precision, flow.tensors[tensor].dtype, bits[tensor])))
+        transfers.append(crossing)
+    return transfers
+
+
+def _tensors_read(flow: Dataflow, node: int) -> list[tuple[int, int]]:
+    """The inputs whose data a node reads, each with its position. Dims are passed from the host."""
+    if flow.nodes[node].op in ("Shape", "Size"):
+        return []
+    if flow.nodes[node].op in _VIEW_OPERATORS or flow.nodes[node].op in ("Slice", "Split"):
+        return list(enumerate(flow.inputs[node][:1]))
+    return list(enumerate(flow.inputs[node]))
+
+
+def _is_seen_through(flow: Dataflow, node: int) -> bool:
+    """Whether a node that no part owns can be fused into its reader, which then reads the node's input."""
+    if flow.nodes[node].op in _VIEW_OPERATORS:
+        return bool(flow.inputs[node])
+    is_elementwise = operators.operator_kind(flow.nodes[node].op) == operators.ELEMENTWISE
+    return is_elementwise and len(flow.data_inputs[node]) == 1
+
+
+def _origins(flow: Dataflow, owners: Mapping[int, Sequence[int]]) -> tuple[list[int], list[int | None]]:
+    """For each tensor, the one that holds its data in memory, and the narrowest type on the way from it."""
+    origins = list(range(len(flow.tensors)))
+    bits = [BITS.get(tensor.dtype or "") for tensor in flow.tensors]
+    for node in range(len(flow.nodes)):
+        if node in owners or not _is_seen_through(flow, node):
+            continue
+        source = flow.inputs[node][0]
+        if flow.nodes[node].op not in _VIEW_OPERATORS:
+            source = flow.data_inputs[node][0]
+        for tensor in flow.outputs[node][:1]:
+            origins[tensor] = origins[source]
+            bits[tensor] = _least_known(bits[tensor], bits[source])
+    return origins, bits
+
+
+def _model_outputs(flow: Dataflow) -> list[int]:
+    """The first output of each node that feeds no other."""
+    outputs = []
+    for node, consumers in enumerate(flow.consumers):
+        if not consumers and flow.data_inputs[node]:
+            outputs += flow.outputs[node][:1]
+    return outputs
+
+
+def _least_known(first: int | None, second: int | None) -> int | None:
+    if first is None or second is None:
+        return first or second
+    return min(first, second)
+
+
+def _bits_in(precision: str | None, dtype: str | None, model_bits: int | None) -> int | None:
+    """The bits of an element in the engine, which may hold it in a narrower type than the model does."""
+    if dtype is None or dtype in PRECISIONS:
+        return _least_known(model_bits, BITS.get(precision or ""))
+    return _least_known(model_bits, _INDEX_BITS)
+
+
+def traffic_bytes(transfers: Sequence[Transfer], elements: Sequence[int | None]) -> int | None:
+    """The bytes of these transfers at one shape, or None if a size is not known."""
+    total_bits = 0
+    for tensor, bits, picked in transfers:
+        count = elements[tensor]
+        if picked:
+            picked_count = sum_bytes(*[elements[output] for output in picked])
+            if picked_count is None:
+                return None
+            count = _least_known(count, picked_count)
+        if count is None or bits is None:
+            return None
+        total_bits += count * bits
+    return (total_bits + 7) // 8
+
+
+def copied_bytes(layer: Layer, real_dims: Mapping[str, Dims]) -> int | None:
+    """What a layer that only copies must read and write, from the inspector's tensors.
+
+    It may fill a part of a larger tensor or read a part of one, so the smaller side gives the count.
+    """
+    if len(layer.inputs) != 1 or len(layer.outputs) != 1:
+        return None
+    tensors = (layer.inputs[0], layer.outputs[0])
+    totals = []
+    for side in tensors:
+        dims = real_dims.get(side.name, side.dims)
+        total = sum_bytes(*[size_bytes(dims, tensor.dtype) for tensor in tensors])
+        if total is None:
+            return None
+        totals.append(total)
+    return min(totals)

@@ -1,0 +1,113 @@
+"""Dividing a run into parts: its layers, the pieces of each Myelin layer, and the kernels in no layer."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from trtlab.analysis.time.latency import match_layers, typical_ms
+from trtlab.core.kernels import Kernel
+from trtlab.core.layers import Layer
+from trtlab.core.measurements import LayerTime
+
+#: The name of the part that has the kernels which no layer launched.
+NO_LAYER = "(no layer)"
+
+
+class Part(NamedTuple):
+    """What identifies a part. It is the same at every shape at which the engine launches the same way."""
+
+    #: None for the kernels in no layer, and for a timed layer that the inspector does not list.
+    layer_order: int | None
+    name: str
+    #: Only a piece of a Myelin layer has these.
+    kernel_names: tuple[str, ...] = ()
+
+    @property
+    def is_piece(self) -> bool:
+        return bool(self.kernel_names)
+
+
+class TimedPart(NamedTuple):
+    part: Part
+    time_ms: float
+    #: Indices into the trace's kernels.
+    kernels: tuple[int, ...] = ()
+
+
+def is_myelin(layer: Layer) -> bool:
+    """Whether this is TensorRT 8's Myelin layer. Where only names are listed, its name tells."""
+    if layer.type is None:
+        return layer.name.startswith("{ForeignNode[")
+    return layer.is_opaque
+
+
+def layer_parts(layers: Sequence[Layer]) -> tuple[Part, ...]:
+    """A part for each layer."""
+    return tuple(Part(order, layer.name) for order, layer in enumerate(layers))
+
+
+def profiled_parts(layers: Sequence[Layer], times: Sequence[LayerTime]) -> list[TimedPart]:
+    """A part for each layer that the profiler timed."""
+    parts = []
+    for order, time in zip(match_layers(layers, times), times, strict=True):
+        time_ms = typical_ms(time)
+        if time_ms is not None:
+            parts.append(TimedPart(Part(order, time.name), time_ms))
+    return parts
+
+
+def traced_parts(layers: Sequence[Layer], kernels: Sequence[Kernel]) -> list[TimedPart]:
+    """The parts of a traced run. A layer that launched nothing has a time of 0."""
+    launched: dict[int | None, list[int]] = defaultdict(list)
+    for index, order in enumerate(kernel_layers(layers, kernels)):
+        launched[order].append(index)
+
+    def timed(part: Part, indices: Sequence[int]) -> TimedPart:
+        time_ms = sum([kernels[index].duration_ms for index in indices], 0.0)
+        return TimedPart(part, time_ms, tuple(indices))
+
+    parts = []
+    for order, layer in enumerate(layers):
+        indices = launched.get(order, [])
+        if not is_myelin(layer) or not any(kernels[index].inner_range for index in indices):
+            parts.append(timed(Part(order, layer.name), indices))
+            continue
+        for name, piece in _pieces(kernels, indices):
+            kernel_names = tuple(kernels[index].name for index in piece)
+            parts.append(timed(Part(order, name, kernel_names), piece))
+    if None in launched:
+        parts.append(timed(Part(None, NO_LAYER), launched[None]))
+    return parts
+
+
+def kernel_layers(layers: Sequence[Layer], kernels: Sequence[Kernel]) -> list[int | None]:
+    """The order of each kernel's layer. Of the layers that share a name, it is the next one to run."""
+    orders_by_name: dict[str | None, list[int]] = defaultdict(list)
+    for order, layer in enumerate(layers):
+        orders_by_name[layer.name].append(order)
+
+    found: list[int | None] = []
+    current = 0
+    for kernel in kernels:
+        orders = orders_by_name.get(kernel.layer)
+        if orders is None:
+            found.append(None)
+            continue
+        # Past the last of them, a loop has gone back to the first.
+        current = orders[bisect_left(orders, current) % len(orders)]
+        found.append(current)
+    return found
+
+
+def _pieces(kernels: Sequence[Kernel], indices: Sequence[int]) -> list[tuple[str, list[int]]]:
+    """Each stretch of a Myelin layer's kernels that share an inner range, with its name."""
+    pieces: list[tuple[str, list[int]]] = []
+    for index in indices:
+        name = kernels[index].inner_range or kernels[index].name
+        if not pieces or pieces[-1][0] != name:
+            pieces.append((name, []))
+        pieces[-1][1].append(index)
+    return pieces

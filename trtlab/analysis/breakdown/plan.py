@@ -1,0 +1,278 @@
+"""All that is known of a run's parts and does not depend on the shape. It is worked out once a profile."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from trtlab.analysis.breakdown import placing
+from trtlab.analysis.breakdown.floors import narrowest
+from trtlab.analysis.breakdown.folding import fold_paths
+from trtlab.analysis.breakdown.kinds import own_kind, part_kind, with_unfused_attention
+from trtlab.analysis.breakdown.nodes import node_names, operators
+from trtlab.analysis.breakdown.nodes.claims import Claim, node_owners
+from trtlab.analysis.breakdown.nodes.dataflow import Dataflow
+from trtlab.analysis.breakdown.nodes.node_names import NodeFinder
+from trtlab.analysis.breakdown.nodes.traffic import Transfer, boundaries
+from trtlab.analysis.breakdown.parts import NO_LAYER, Part, is_myelin
+from trtlab.analysis.selection import select
+from trtlab.core.layers import Layer
+from trtlab.core.measurements import Measurement
+from trtlab.core.model_graph import ModelGraph, Work
+from trtlab.core.study_data import StudyData
+
+
+class PartPlan(Struct, gc=False):
+    """One part's place in the model, and what to count for it."""
+
+    layer: Layer
+    onnx_nodes: tuple[str, ...]
+    kind: str
+    module: str | None
+    source: str | None
+    precision: str | None
+    is_idle: bool
+    #: The nodes whose work it does, each with how many parts share the node and which of them this is.
+    shares: tuple[tuple[int, int, int], ...] = ()
+    transfers: Sequence[Transfer] = ()
+    #: Its nodes are known to be all of its work. A plugin's or a nameless matmul's are not.
+    is_countable: bool = False
+
+
+class Plan(NamedTuple):
+    parts: list[PartPlan]
+    #: Each module's path with repeated blocks folded.
+    folded: dict[str, str]
+
+
+class _Same:
+    """A cache key for a large value that cannot be hashed. It equals only a key for the very same object."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __hash__(self) -> int:
+        return id(self.value)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and other.value is self.value
+
+
+def valid_work(data: StudyData, measurement: Measurement) -> Work | None:
+    """The measurement's work, if it has any that fits the study's graph."""
+    graph = data.graph
+    work = measurement.work
+    if graph is None or work is None:
+        return None
+    if len(work.flops) != len(graph.nodes) or len(work.elements) != len(graph.tensors):
+        return None
+    return work
+
+
+def typical_measurement(data: StudyData, profile: int) -> Measurement | None:
+    """The profile's opt shape or its middle one, among the traced shapes if there are any.
+
+    It settles what must be the same at all of the profile's shapes.
+    """
+    candidates = [measurement for measurement in data.measurements if measurement.profile == profile]
+    traced = [measurement for measurement in candidates if measurement.trace is not None]
+    candidates = traced or candidates
+    if not candidates:
+        return None
+    return select(replace(data, measurements=tuple(candidates)), profile)
+
+
+def make_plan(data: StudyData, profile: int, parts: tuple[Part, ...]) -> Plan:
+    """The plan for these parts of a profile. The last few plans are kept, so callers must not change it."""
+    work = None
+    typical = typical_measurement(data, profile)
+    if typical is not None:
+        work = valid_work(data, typical)
+    build_precision = None
+    if data.build is not None:
+        build_precision = data.build.settings.precision.upper()
+    is_cpu = data.environment.is_cpu
+    return _cached_plan(
+        _Same(data.layers), _Same(data.graph), _Same(work), profile, parts, build_precision, is_cpu
+    )
+
+
+@lru_cache(maxsize=8)
+def _cached_plan(
+    all_layers: _Same,
+    graph: _Same,
+    work: _Same,
+    profile: int,
+    parts: tuple[Part, ...],
+    build_precision: str | None,
+    is_cpu: bool,
+) -> Plan:
+    listed = [layer for layer in all_layers.value if layer.profile == profile]
+    layers = []
+    for part in parts:
+        if part.layer_order is None:
+            layers.append(Layer(part.name))
+        else:
+            layers.append(listed[part.layer_order])
+    planner = _Planner(parts, layers, graph.value, work.value or Work(), is_cpu)
+    return planner.plan(build_precision)
+
+
+class _Planner:
+    """Joins a run's parts to the model's nodes. With no graph, one is made up from the nodes' names."""
+
+    def __init__(
+        self,
+        parts: Sequence[Part],
+        layers: Sequence[Layer],
+        graph: ModelGraph | None,
+        work: Work,
+        is_cpu: bool,
+    ) -> None:
+        self.parts = parts
+        self.layers = layers
+        self.has_graph = graph is not None
+        if graph is None:
+            names = [name for index in range(len(parts)) for name in self._guessed_names(index)]
+            graph = node_names.graph_of_names(names)
+        self.flow = Dataflow(graph)
+        self.finder = NodeFinder(graph, with_bodies=is_cpu)
+        self.weights = placing.node_weights(self.flow, work.flops)
+        self.claims = []
+        for index, (part, layer) in enumerate(zip(parts, layers, strict=True)):
+            kind = own_kind(part, layer, is_cpu)
+            self.claims.append(Claim(self._named_nodes(index), kind, layer.is_idle))
+        self.owners = node_owners(self.flow, self.claims)
+
+    def plan(self, build_precision: str | None) -> Plan:
+        shares: list[list[tuple[int, int, int]]] = [[] for _ in self.parts]
+        for node, parts in sorted(self.owners.items()):
+            for position, part in enumerate(parts):
+                shares[part].append((node, len(parts), position))
+        plans = [self._part_plan(index, shares[index], build_precision) for index in range(len(shares))]
+
+        if self.has_graph:
+            transfers = boundaries(self.flow, self.owners, [plan.precision for plan in plans])
+            for plan, crossing in zip(plans, transfers, strict=True):
+                plan.transfers = crossing
+        else:
+            for plan, kind in zip(plans, with_unfused_attention([plan.kind for plan in plans]), strict=True):
+                plan.kind = kind
+        self._place_by_neighbours(plans)
+
+        ops = [(node.module, node.op) for node in self.flow.nodes if node.module is not None]
+        with_nodes = {module for module, _ in ops}
+        ops += [(plan.module, plan.kind) for plan in plans if plan.module and plan.module not in with_nodes]
+        return Plan(plans, fold_paths(ops))
+
+    def _guessed_names(self, index: int) -> Sequence[str]:
+        part = self.parts[index]
+        layer = self.layers[index]
+        if layer.onnx_nodes and not part.is_piece:
+            return layer.onnx_nodes
+        return [name for text in _texts_with_nodes(part.name) for name in node_names.guessed_nodes(text)]
+
+    def _named_nodes(self, index: int) -> list[int]:
+        part = self.parts[index]
+        layer = self.layers[index]
+        if not self.has_graph:
+            return self.finder.listed(self._guessed_names(index))
+        if layer.onnx_nodes and not part.is_piece:
+            return self.finder.listed(layer.onnx_nodes)
+        return [node for text in _texts_with_nodes(part.name) for node in self.finder.in_name(text)]
+
+    def _part_plan(
+        self, index: int, shares: list[tuple[int, int, int]], build_precision: str | None
+    ) -> PartPlan:
+        part = self.parts[index]
+        layer = self.layers[index]
+        claim = self.claims[index]
+        owned = [node for node, _, _ in shares]
+        placed_by = owned or claim.nodes
+        if node_names.ADDED_REFORMAT.match(part.name):
+            # It is named after the layer that it serves, and does none of that layer's work.
+            shares, owned = [], []
+        kind = part_kind(self.flow, owned, self.weights, claim.kind)
+
+        module = placing.main_module(self.flow, placed_by, self.weights)
+        source = placing.main_source(self.flow, placed_by, self.weights)
+        if kind == operators.MYELIN:
+            module = self._module_that_holds([*owned, *claim.nodes], part.name)
+            source = None
+        elif module is None and not self.has_graph:
+            module = node_names.module_of_weight(_texts_with_nodes(part.name)[0])
+
+        names = layer.onnx_nodes
+        if part.is_piece or (owned and not names):
+            names = tuple(self.flow.nodes[node].name for node in owned)
+        precision = self._precision(layer, owned, build_precision)
+        is_countable = self.has_graph and self._is_countable(kind, owned)
+        return PartPlan(
+            layer, names, kind, module, source, precision, claim.is_idle, tuple(shares), (), is_countable
+        )
+
+    def _module_that_holds(self, nodes: Sequence[int], name: str) -> str | None:
+        """An unopened Myelin layer belongs to a module only if both of its ends and all else do."""
+        if len(nodes) < len(_texts_with_nodes(name)) or not nodes:
+            return None
+        module = self.flow.nodes[nodes[0]].module or None
+        for node in nodes[1:]:
+            module = placing.common_module(module, self.flow.nodes[node].module)
+        return module
+
+    def _precision(self, layer: Layer, nodes: Sequence[int], build_precision: str | None) -> str | None:
+        """The narrowest type that the part may compute in, which is the fastest."""
+        precision = narrowest(
+            [layer.weights_type, *[tensor.dtype for tensor in layer.inputs + layer.outputs]]
+        )
+        if precision is not None and not is_myelin(layer):
+            return precision
+        in_model = [self.flow.tensors[tensor].dtype for node in nodes for tensor in self.flow.inputs[node]]
+        return narrowest([build_precision, precision, *in_model])
+
+    def _is_countable(self, kind: str, nodes: Sequence[int]) -> bool:
+        if kind in (operators.MOVEMENT, operators.CONTROL):
+            return True
+        if kind in (operators.MATMUL, operators.CONVOLUTION, operators.RECURRENT):
+            return any(self.flow.is_product[node] for node in nodes)
+        return bool(nodes)
+
+    def _place_by_neighbours(self, plans: Sequence[PartPlan]) -> None:
+        """Give a part that names no node the module of the part that it serves, or of those around it."""
+        is_placed = [plan.module is not None for plan in plans]
+        served = placing.served_parts(self.layers, is_placed)
+        before, after = placing.nearest_placed(is_placed)
+        for index, (part, plan) in enumerate(zip(self.parts, plans, strict=True)):
+            if is_placed[index] or part.name == NO_LAYER or plan.kind == operators.MYELIN:
+                continue
+            is_light = plan.kind in (operators.MOVEMENT, operators.ELEMENTWISE, operators.CONTROL)
+            neighbour = None
+            if is_light and part.is_piece:
+                neighbour = after[index] or before[index]
+            elif is_light:
+                neighbour = served.get(index)
+            previous, following = before[index], after[index]
+            if neighbour is not None:
+                plan.module = plans[neighbour].module
+                plan.source = plan.source or plans[neighbour].source
+            elif previous is not None and following is not None:
+                plan.module = placing.common_module(plans[previous].module, plans[following].module)
+
+
+def _texts_with_nodes(name: str) -> list[str]:
+    """The pieces of a layer's name that can name nodes: a Myelin layer's two ends, or else all of it."""
+    reformat = node_names.ADDED_REFORMAT.match(name)
+    if reformat:
+        name = reformat["layer"]
+    foreign = node_names.FOREIGN_NODE.match(name)
+    if not foreign:
+        return [name]
+    if reformat and reformat["side"] == "Out":
+        return [foreign["last"] or foreign["first"]]
+    if reformat or not foreign["last"]:
+        return [foreign["first"]]
+    return [foreign["first"], foreign["last"]]

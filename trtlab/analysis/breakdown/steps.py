@@ -1,0 +1,178 @@
+"""A run as a list of steps, each with its time, its place in the model, its work and its floor."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from trtlab.analysis.breakdown.floors import floor_and_bound, peak_flops_per_s
+from trtlab.analysis.breakdown.nodes import operators
+from trtlab.analysis.breakdown.nodes.traffic import copied_bytes, traffic_bytes
+from trtlab.analysis.breakdown.parts import TimedPart, profiled_parts, traced_parts
+from trtlab.analysis.breakdown.plan import PartPlan, make_plan, valid_work
+from trtlab.core.measurements import Measurement
+from trtlab.core.model_graph import Work
+from trtlab.core.study_data import StudyData
+
+
+class Step(Struct, frozen=True, gc=False):
+    """One layer, one piece of an opened Myelin layer, or the kernels that are in no layer.
+
+    Each microsecond of a run is in exactly one step. What is not known is None.
+    """
+
+    layer_order: int | None
+    #: The layer's name, or for a piece of a Myelin layer its inner range.
+    name: str
+    #: Indices into the measurement's `trace.kernels`.
+    kernels: tuple[int, ...]
+    onnx_nodes: tuple[str, ...]
+    time_ms: float
+    #: "" is the top level of the model.
+    module: str | None
+    kind: str
+    source: str | None
+    #: The narrowest type that it may compute in.
+    precision: str | None
+    flops: int | None
+    traffic_bytes: int | None
+    floor_ms: float | None
+    #: "compute", "memory" or "launches".
+    bound: str | None
+    #: `module` with repeated blocks folded, such as "layer.*/attention".
+    folded_module: str | None = None
+    #: It is a piece of a Myelin layer, and so shares its `layer_order` with others.
+    is_piece: bool = False
+
+    @property
+    def efficiency(self) -> float | None:
+        """The floor as a share of the time. At 1 the step runs at the GPU's measured peak."""
+        if self.floor_ms is None or not self.time_ms > 0:
+            return None
+        return self.floor_ms / self.time_ms
+
+
+class TimeBasis(NamedTuple):
+    """Which time a measurement's steps have."""
+
+    #: "kernels" or "profiler".
+    name: str
+    #: For a caption or an axis, such as "kernel time".
+    words: str
+    #: For a frame's `attrs["origin"]`.
+    origin: str
+
+
+def time_basis(data: StudyData, measurement: Measurement) -> TimeBasis | None:
+    """Which time `time_steps` gives, or None if the measurement has no times of layers or kernels."""
+    if measurement.trace is not None and measurement.trace.kernels:
+        return TimeBasis("kernels", "kernel time", "measured with CUPTI: the sum of the kernels' durations")
+    if not measurement.layer_times:
+        return None
+    if data.environment.is_cpu:
+        return TimeBasis("profiler", "CPU profiler time", "measured on the CPU by ONNX Runtime's profiler")
+    return TimeBasis("profiler", "profiler time", "measured by TensorRT's profiler, which adds to each layer")
+
+
+def timed_parts(data: StudyData, measurement: Measurement) -> list[TimedPart]:
+    """The parts of the measurement's run: by its kernels if it was traced, and else by the profiler."""
+    layers = [layer for layer in data.layers if layer.profile == measurement.profile]
+    if measurement.trace is not None and measurement.trace.kernels:
+        return traced_parts(layers, measurement.trace.kernels)
+    return profiled_parts(layers, measurement.layer_times)
+
+
+def time_steps(data: StudyData, measurement: Measurement) -> list[Step]:
+    """The steps of one run at the measurement's shape, in the order in which they run."""
+    parts = timed_parts(data, measurement)
+    if not parts:
+        return []
+    plan = make_plan(data, measurement.profile, tuple(timed.part for timed in parts))
+    counter = _Counter(data, measurement)
+    steps = []
+    for timed, part_plan in zip(parts, plan.parts, strict=True):
+        flops, traffic = counter.work_of(timed, part_plan)
+        floor_ms, bound = counter.floor_of(timed, part_plan, flops, traffic)
+        folded_module = None
+        if part_plan.module is not None:
+            folded_module = plan.folded.get(part_plan.module, part_plan.module)
+        step = Step(
+            layer_order=timed.part.layer_order,
+            name=timed.part.name,
+            kernels=timed.kernels,
+            onnx_nodes=part_plan.onnx_nodes,
+            time_ms=timed.time_ms,
+            module=part_plan.module,
+            kind=part_plan.kind,
+            source=part_plan.source,
+            precision=part_plan.precision,
+            flops=flops,
+            traffic_bytes=traffic,
+            floor_ms=floor_ms,
+            bound=bound,
+            folded_module=folded_module,
+            is_piece=timed.part.is_piece,
+        )
+        steps.append(step)
+    return steps
+
+
+class _Counter:
+    """Counts the work of parts at one shape."""
+
+    def __init__(self, data: StudyData, measurement: Measurement) -> None:
+        self._work = valid_work(data, measurement)
+        self._real_dims = measurement.tensor_dims
+        self._peaks = data.peaks
+        self._flops_per_s: dict[str | None, float | None] = {}
+        self._is_traced = False
+        self._launch_ms = 0.0
+        if measurement.trace is not None and measurement.trace.kernels:
+            self._is_traced = True
+            self._launch_ms = measurement.trace.empty_launch_ms or 0.0
+
+    def work_of(self, timed: TimedPart, plan: PartPlan) -> tuple[int | None, int | None]:
+        """The part's FLOPs and least traffic."""
+        if self._work is None:
+            return None, None
+        is_idle = plan.is_idle
+        if self._is_traced:
+            is_idle = not timed.kernels
+        if is_idle:
+            return 0, 0
+        if not plan.is_countable:
+            return None, None
+        flops = _shared_flops(plan.shares, self._work)
+        if plan.shares:
+            return flops, traffic_bytes(plan.transfers, self._work.elements)
+        if plan.kind == operators.MOVEMENT and not timed.part.is_piece:
+            return flops, copied_bytes(plan.layer, self._real_dims)
+        return flops, None
+
+    def floor_of(
+        self, timed: TimedPart, plan: PartPlan, flops: int | None, traffic: int | None
+    ) -> tuple[float | None, str | None]:
+        """The part's floor in ms, and what bounds it."""
+        if self._peaks is None or flops is None or traffic is None:
+            return None, None
+        if plan.precision not in self._flops_per_s:
+            self._flops_per_s[plan.precision] = peak_flops_per_s(self._peaks, plan.precision)
+        flops_per_s = self._flops_per_s[plan.precision]
+        launches_ms = len(timed.kernels) * self._launch_ms
+        return floor_and_bound(flops, flops_per_s, traffic, self._peaks.bytes_per_s, launches_ms)
+
+
+def _shared_flops(shares: Sequence[tuple[int, int, int]], work: Work) -> int | None:
+    """The sum of a part's shares of its nodes' FLOPs. The parts that share a node get equal shares."""
+    total = 0
+    for node, part_count, position in shares:
+        flops = work.flops[node]
+        if flops is None:
+            return None
+        share, remainder = divmod(flops, part_count)
+        total += share
+        if position == 0:
+            total += remainder
+    return total
