@@ -31,7 +31,17 @@ DRAW = (
   createGraph(document.body, payload, {}).setTimes(times);"""
     + PAINTED
     + """
-  if (!document.querySelector(".tl-graph-name")) throw new Error("Nothing was drawn.");
+  if (!document.querySelector(".tl-graph-module")) throw new Error("No module was drawn.");
+  return (performance.now() - start) / 1000;
+}"""
+)
+OPEN_ALL = (
+    """async () => {
+  const start = performance.now();
+  document.querySelector("[title='Open all modules']").click();"""
+    + PAINTED
+    + """
+  if (!document.querySelector(".tl-graph-name")) throw new Error("No layer was drawn.");
   return (performance.now() - start) / 1000;
 }"""
 )
@@ -39,9 +49,9 @@ BARE = (
     """async (text) => {
   const start = performance.now(), [{ boxes }] = JSON.parse(text);
   const drawing = document.body.appendChild(svg("svg", { width: 1200, height: 700 }));
-  boxes.x.forEach((x, id) => {
-    drawing.append(svg("rect", { x, y: boxes.y[id], width: 256, height: 42 }));
-    drawing.append(svg("text", { x, y: boxes.y[id] }, boxes.label[id]));
+  boxes.label.forEach((label, id) => {
+    drawing.append(svg("rect", { x: 0, y: id * 80, width: 256, height: 42 }));
+    drawing.append(svg("text", { x: 0, y: id * 80 }, label));
   });"""
     + PAINTED
     + """
@@ -95,10 +105,10 @@ def main() -> int:
     start = perf_counter()
     payload = graph_payload(data, 0)
     text = json.dumps([payload, [time.median_ms for time in data.measurements[0].layer_times]])
-    layout_s = perf_counter() - start
+    payload_s = perf_counter() - start
     print(f"{payload['layers']:,} layers, {len(payload['edges']):,} edges, {len(text) / 1e6:.1f} MB of JSON")
     print(
-        f"layout, labels and JSON: {layout_s:.2f} s; fast-sugiyama's layout alone: {peer(payload['edges'])}"
+        f"modules, labels and JSON: {payload_s:.2f} s; fast-sugiyama's layout alone: {peer(payload['edges'])}"
     )
 
     with sync_playwright() as playwright:
@@ -106,15 +116,17 @@ def main() -> int:
         page = browser.new_page(viewport={"width": 1280, "height": 900})
         add_modules(page)
         draw_s = page.evaluate(DRAW, text)
+        open_s = page.evaluate(OPEN_ALL)
         bare_s = page.evaluate(BARE, text)
-        print(f"drawing: {draw_s:.2f} s; a bare SVG of the boxes: {bare_s:.2f} s")
+        print(f"drawing folded: {draw_s:.2f} s; opening all: {open_s:.2f} s; a bare SVG of the boxes: {bare_s:.2f} s")
         for name, wheels in GESTURES.items():
             frames = page.evaluate(FRAMES, wheels)
             median = statistics.median(frames)
             p95 = statistics.quantiles(frames, n=20)[-1]
             print(f"frames, {name}: median {median:.1f} ms, p95 {p95:.1f} ms")
-    print(f"laid out and drawn: {layout_s + draw_s:.2f} s; target {TARGET_S} s")
-    return int(layout_s + draw_s >= TARGET_S)
+    total_s = payload_s + draw_s + open_s
+    print(f"drawn folded and then with every module open: {total_s:.2f} s; target {TARGET_S} s")
+    return int(total_s >= TARGET_S)
 
 
 if __name__ == "__main__":

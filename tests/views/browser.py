@@ -19,7 +19,7 @@ def find_chromium():
 
 
 def add_modules(page):
-    """Give a bare page the sections' style, and `createViewer` and `createGraph` as globals."""
+    """Give a bare page the sections' style, and what bare_page.js exports as globals."""
     page.add_style_tag(content=viewer_style())
     script = viewer_script(Path(__file__).parent / "bare_page.js", SECTIONS)
     page.add_script_tag(content=script, type="module")

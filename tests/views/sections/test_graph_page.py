@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -10,10 +11,12 @@ import trtlab
 from tests.views.browser import add_modules
 from tests.views.studies import HOSTILE, synthetic
 from trtlab.core.study_data import StudyData
+from trtlab.formats.study_file import read_study
 from trtlab.views.names import printable
 from trtlab.views.sections.graph import graph_payload
 
 pytestmark = pytest.mark.browser
+STUDIES = Path(__file__).parents[2] / "data" / "studies"
 CREATE = """([id, payload]) => {
   window.chosen ??= [];
   const onSelect = (order) => chosen.push(order);
@@ -44,8 +47,10 @@ def page(browser):
     assert [problem for problem in problems if not str(problem).startswith("blob:")] == []
 
 
-def create(page, data=None, where="one"):
+def create(page, data=None, where="one", has_modules=False):
     payload = graph_payload(data or trtlab.sample_study("resnet")._data, 0)
+    if not has_modules:
+        payload["tree"] = None
     page.evaluate(CREATE, [where, json.dumps(payload)])
 
 
@@ -172,3 +177,93 @@ def test_a_study_with_no_layers_says_so(page):
     for key in ("ArrowDown", "End", "0", "+"):
         page.get_by_role("application").press(key)
     expect(page.get_by_text("lists no layers")).to_be_visible()
+
+
+def create_bert(page):
+    """Its 124 layers take 1 ms each. The first block has layers 2 to 12, less the mask's, which is 6."""
+    create(page, read_study(STUDIES / "rtx-bert-fp16.trtlab"), has_modules=True)
+    page.evaluate("graph.setTimes(new Array(124).fill(1), { totalMs: 125, name: 'Kernel time' })")
+
+
+def module(page, name):
+    return page.locator(".tl-graph-module").get_by_text(name, exact=True)
+
+
+def test_it_opens_folded_and_a_module_shows_its_layers_time_and_share(page):
+    create_bert(page)
+    expect(module(page, "layer0").locator("..")).to_contain_text("10.0 ms · 8.0%10 layers")
+    expect(label(page, 2)).to_have_count(0)
+    expect(page.locator(".tl-graph-legend")).to_contain_text("Kernel time")
+    page.evaluate("graph.setTimes(null)")
+    expect(module(page, "layer0").locator("..")).not_to_contain_text(" ms")
+
+
+def test_a_click_opens_a_module_where_it_is_and_a_click_on_its_header_folds_it(page):
+    create_bert(page)
+    _, y = middle(module(page, "layer0"))
+    page.mouse.click(*middle(module(page, "layer0")))
+    expect(module(page, "attention")).to_be_visible()
+    assert middle(module(page, "layer0"))[1] == pytest.approx(y, abs=3)
+    page.mouse.click(*middle(module(page, "layer0")))
+    expect(module(page, "attention")).to_have_count(0)
+    page.mouse.dblclick(*middle(module(page, "layer0")))
+    expect(module(page, "attention")).to_be_visible()
+    assert page.evaluate("chosen") == []
+
+
+def test_keys_open_and_fold_modules(page):
+    create_bert(page)
+    stage = page.get_by_role("application")
+    spoken = page.locator(".tl-graph-spoken")
+    page.evaluate("graph.select(6)")
+    for key in ("ArrowDown", "Enter", "ArrowDown", " ", "ArrowDown"):
+        stage.press(key)
+    assert page.evaluate("chosen") == [None, 2]
+    stage.press("Backspace")
+    expect(spoken).to_contain_text("layer0/attention. Holds 7 layers")
+    expect(label(page, 2)).to_have_count(0)
+    stage.press("Backspace")
+    expect(spoken).to_contain_text("Folded")
+    expect(module(page, "attention")).to_have_count(0)
+
+
+def test_picking_a_layer_opens_what_hides_it_and_folding_all_keeps_the_pick(page):
+    create_bert(page)
+    page.evaluate("graph.select(57)")
+    expect(label(page, 57)).to_be_in_viewport()
+    page.get_by_role("button", name="Fold all").click()
+    expect(label(page, 57)).to_have_count(0)
+    expect(module(page, "layer5")).to_be_in_viewport()
+    page.get_by_role("button", name="Open all").click()
+    expect(label(page, 57)).to_be_in_viewport()
+    assert page.evaluate("chosen") == []
+
+
+def test_a_search_opens_its_first_match_and_leaves_open_only_what_was_stepped_to(page):
+    create_bert(page)
+    search = page.get_by_role("searchbox")
+    search.fill("layer1/mlp")
+    expect(label(page, 20)).to_be_in_viewport()
+    search.fill("")
+    expect(module(page, "layer1")).to_be_in_viewport()
+    expect(module(page, "mlp")).to_have_count(0)
+    search.fill("layer1/mlp")
+    search.press("Enter")
+    search.fill("")
+    settled(page)
+    expect(label(page, 20)).to_be_in_viewport()
+
+
+def test_a_graph_with_no_modules_has_no_controls_for_them(page):
+    create(page, synthetic(names=("a", "b")), has_modules=True)
+    expect(label(page, 1)).to_be_visible()
+    expect(page.get_by_role("button", name="Open all")).to_have_count(0)
+
+
+def test_a_hostile_module_name_stays_text(page):
+    name = "<img src=x onerror=alert(1)>\u202e"
+    layers = [f"/{name}/MatMul", f"/{name}/Add", "/b/Add", "/b/Relu"]
+    create(page, synthetic(names=layers), has_modules=True)
+    page.get_by_role("application").press("ArrowDown")
+    expect(page.locator(".tl-graph-tip-title")).to_have_text(printable(name))
+    expect(page.locator("img")).to_have_count(0)

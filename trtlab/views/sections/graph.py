@@ -1,29 +1,27 @@
-"""One profile's layers as a laid-out graph, in the form that `createGraph` draws in the browser."""
+"""One profile's layers as a graph, in the form that `createGraph` lays out and draws in the browser."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
+from trtlab.analysis.breakdown.modules import layer_modules
 from trtlab.analysis.structure.graph import edges
+from trtlab.analysis.structure.module_tree import ModulePart, module_tree
 from trtlab.core.dims.shapes import TensorSpec
 from trtlab.core.layers import Layer, Tensor
 from trtlab.core.study_data import StudyData
 from trtlab.core.suffixes import without_profile
 from trtlab.views.colours import GREY, PRECISION_COLOURS
 from trtlab.views.names import clip, layer_labels, printable
-from trtlab.views.sections.graph_layout import Layout, Link, in_reading_order, lay_out
 
-# In pixels.
-_CELL_WIDTH = 8
-_ROW_HEIGHT = 80
-_BOX_HEIGHT = 42
-#: The width of each kind of box, in cells.
-_BOX_WIDTHS = {"layer": 32, "constant": 16, "unlinked": 24, "input": 22, "output": 22}
-#: A graph with no edges has this many boxes in a row.
-_READING_COLUMNS = 3
+#: The box that writes a tensor, and one that reads it.
+Link = tuple[int, int]
+
 _NO_TENSORS = "No tensors are listed, so the layers are shown in execution order, left to right."
 _MYELIN = "A Myelin layer is a whole fused subgraph; TensorRT 10 and later show its kernels."
+_TRACED_MYELIN = "A Myelin layer is a whole fused subgraph. The Time section shows the kernels inside it."
 
 
 class _IOTensor(NamedTuple):
@@ -64,36 +62,33 @@ class _Words:
 
 
 def graph_payload(data: StudyData, profile: int) -> dict[str, Any]:
-    """The boxes as columns, and the edges as `[from, to]` or `[from, to, x of its lane]`.
+    """The boxes as columns, the edges as `[from, to]`, and the `tree` of modules, or None with no modules.
 
     A layer's box has its order as its index, and the inputs and outputs follow. `kind`, `type`, `precision`,
-    `reads` and `writes` are indices into `words`. `x` is a box's middle and `y` its top, in pixels.
+    `module`, `reads` and `writes` are indices into `words`.
     """
     layers = [layer for layer in data.layers if layer.profile == profile]
     inputs, outputs = _io_tensors(data, layers)
     links = _links(layers, inputs, outputs)
     kinds = _layer_kinds(layers, links) + ["input"] * len(inputs) + ["output"] * len(outputs)
-    layout = _place_boxes(kinds, links, len(layers), len(inputs))
+    modules = layer_modules(data, profile)
 
     words = _Words()
     boxes = {
-        "x": [centre * _CELL_WIDTH for centre in layout.centres],
-        "y": [row * _ROW_HEIGHT for row in layout.rows],
         "kind": words.indices(kinds),
+        "module": words.indices(modules),
         **_box_texts(layers, inputs + outputs, words),
     }
     precisions = sorted({layer.precision for layer in layers if layer.precision})
     return {
         "origin": printable(data.environment.label),
-        "notes": _notes(layers, links),
+        "notes": _notes(data, layers, links),
         "layers": len(layers),
         "boxes": boxes,
-        "edges": _edge_rows(links, layout),
+        "edges": [list(link) for link in links],
+        "tree": _tree(modules, kinds, links),
         "words": list(words.numbers),
         "colours": {precision: PRECISION_COLOURS.get(precision, GREY) for precision in precisions},
-        "widths": {kind: width * _CELL_WIDTH for kind, width in _BOX_WIDTHS.items()},
-        "box_height": _BOX_HEIGHT,
-        "row_height": _ROW_HEIGHT,
     }
 
 
@@ -152,25 +147,28 @@ def _layer_kinds(layers: Sequence[Layer], links: Sequence[Link]) -> list[str]:
     return kinds
 
 
-def _place_boxes(kinds: Sequence[str], links: Sequence[Link], layer_count: int, input_count: int) -> Layout:
-    """Lay the boxes out. The layout takes them in execution order, so the inputs move first and then back."""
-    first_output = layer_count + input_count
-    box_at = [*range(layer_count, first_output), *range(layer_count), *range(first_output, len(kinds))]
-    position_of = {box: position for position, box in enumerate(box_at)}
-    widths = [_BOX_WIDTHS[kinds[box]] for box in box_at]
-    if links:
-        minor = [position_of[box] for box, kind in enumerate(kinds) if kind in ("constant", "output")]
-        layout = lay_out(widths, [(position_of[start], position_of[end]) for start, end in links], minor)
-    else:
-        group_sizes = (input_count, layer_count, len(kinds) - first_output)
-        layout = in_reading_order(widths, group_sizes, _READING_COLUMNS)
+def _tree(modules: Sequence[str | None], kinds: Sequence[str], links: Sequence[Link]) -> list[Any] | None:
+    """The top level's members. Each is a layer's order, or a module's `path` and `members`."""
+    layer_links = [link for link in links if max(link) < len(modules)]
+    if not links:
+        # With no tensors listed, any layer may depend on the one before it.
+        layer_links = list(pairwise(range(len(modules))))
+    members = module_tree(modules, layer_links)
+    if not any(isinstance(member, ModulePart) for member in members):
+        return None
 
-    positions = [position_of[box] for box in range(len(kinds))]
-    return Layout(
-        rows=[layout.rows[position] for position in positions],
-        centres=[layout.centres[position] for position in positions],
-        lanes={(box_at[start], box_at[end]): lane for (start, end), lane in layout.lanes.items()},
-    )
+    # An engine with several streams has dozens of signals and waits, which would crowd out its modules.
+    strays = {order for order, module in enumerate(modules) if not module and kinds[order] == "unlinked"}
+    if len(strays) < 2:
+        return [_listed(member) for member in members]
+    others = [member for member in members if isinstance(member, ModulePart) or member not in strays]
+    return [{"path": None, "members": sorted(strays)}, *map(_listed, others)]
+
+
+def _listed(member: ModulePart | int) -> dict[str, Any] | int:
+    if isinstance(member, int):
+        return member
+    return {"path": printable(member.path), "members": [_listed(inner) for inner in member.members]}
 
 
 def _box_texts(layers: Sequence[Layer], io: Sequence[_IOTensor], words: _Words) -> dict[str, list[Any]]:
@@ -193,22 +191,14 @@ def _box_texts(layers: Sequence[Layer], io: Sequence[_IOTensor], words: _Words) 
     }
 
 
-def _edge_rows(links: Sequence[Link], layout: Layout) -> list[list[int]]:
-    rows = []
-    for link in links:
-        row = list(link)
-        if link in layout.lanes:
-            row.append(layout.lanes[link] * _CELL_WIDTH)
-        rows.append(row)
-    return rows
-
-
-def _notes(layers: Sequence[Layer], links: Sequence[Link]) -> list[str]:
+def _notes(data: StudyData, layers: Sequence[Layer], links: Sequence[Link]) -> list[str]:
     if layers and not links:
         return [_NO_TENSORS]
-    if any(layer.is_opaque for layer in layers):
-        return [_MYELIN]
-    return []
+    if not any(layer.is_opaque for layer in layers):
+        return []
+    if any(measurement.trace for measurement in data.measurements):
+        return [_TRACED_MYELIN]
+    return [_MYELIN]
 
 
 def _dims_and_type(tensor: Tensor | TensorSpec) -> str:

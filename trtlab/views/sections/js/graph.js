@@ -9,7 +9,7 @@ function tensorTextAtShape(view) {
   const ioByName = new Map(view.shape?.io_dims.map((tensor) => [tensor.name, tensor]));
 
   function boundTensor(graphBox, side, place) {
-    if (!graphBox.isLayer) return ioByName.get(graphBox.name);
+    if (graphBox.isTensor) return ioByName.get(graphBox.name);
     const layer = view.structure.layers[graphBox.id];
     const indices = side === "reads" ? layer.inputs : layer.outputs;
     const tensor = view.tensor(indices[place]);

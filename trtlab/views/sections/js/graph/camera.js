@@ -6,9 +6,10 @@ const MARGIN = 24;
 const LARGEST_SCALE = 2.5;
 
 /** `x` and `y` are the graph's point at the top left corner. `width` and `height` are 0 while hidden. */
-export function createCamera({ bounds, boxes }, onMove) {
+export function createCamera(model, onMove) {
   /** The scale at which the whole graph is in view. */
   function fittingScale() {
+    const { bounds } = model;
     const across = (camera.width - 2 * MARGIN) / (bounds.right - bounds.left || 1);
     const down = (camera.height - 2 * MARGIN) / (bounds.bottom || 1);
     return clamp(Math.min(across, down), 1e-5, 1);
@@ -24,6 +25,7 @@ export function createCamera({ bounds, boxes }, onMove) {
     /** Move, as far as the graph stays in view. Says whether anything moved. */
     moveTo(x, y) {
       if (!camera.width) return false;
+      const { bounds } = model;
       const before = { x: camera.x, y: camera.y };
       const margin = MARGIN / camera.scale;
       const width = camera.width / camera.scale;
@@ -49,6 +51,7 @@ export function createCamera({ bounds, boxes }, onMove) {
     },
 
     fit() {
+      const { bounds } = model;
       camera.scale = fittingScale();
       camera.centre((bounds.left + bounds.right) / 2, bounds.bottom / 2);
     },
@@ -56,7 +59,7 @@ export function createCamera({ bounds, boxes }, onMove) {
     /** Start at the top, at a size that can be read. */
     open() {
       if (fittingScale() >= 0.75) return camera.fit();
-      const topBoxes = boxes.filter((box) => box.y < camera.height && box.kind !== "unlinked");
+      const topBoxes = model.boxes.filter((box) => box.y < camera.height && box.kind !== "unlinked");
       if (topBoxes.length === 0) return camera.centre(0, 0);
       const left = Math.min(...topBoxes.map((box) => box.x - box.width / 2));
       const right = Math.max(...topBoxes.map((box) => box.x + box.width / 2));

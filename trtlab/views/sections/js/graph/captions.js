@@ -1,5 +1,6 @@
 // The text in and under the boxes that are in view.
 
+import { counted } from "../parts/text.js";
 import { timeText } from "./model.js";
 import { addSvg } from "./paths.js";
 
@@ -10,8 +11,8 @@ export function createCaptions(parent, model) {
   let showsTensors = false;
 
   /** Write text in `room` pixels: squeezed a little if need be, and cut in the middle past that. Returns its width. */
-  function write(group, name, text, { x, y, room, fontSize }) {
-    ruler.font = `${fontSize}px system-ui, sans-serif`;
+  function write(group, name, text, { x, y, room, fontSize, weight = 400 }) {
+    ruler.font = `${weight} ${fontSize}px system-ui, sans-serif`;
     const { width } = ruler.measureText(text);
     const node = addSvg(group, "text", name, { x, y });
     const letters = [...text];
@@ -27,7 +28,7 @@ export function createCaptions(parent, model) {
 
   function timeCaption(box) {
     if (box.ms === null) return model.slowest ? "not timed" : "";
-    if (box.kind === "layer") return `${timeText(box.ms)} · ${model.shareText(box)}`;
+    if (box.kind === "layer" || box.isModule) return `${timeText(box.ms)} · ${model.shareText(box.ms)}`;
     return timeText(box.ms);
   }
 
@@ -43,11 +44,34 @@ export function createCaptions(parent, model) {
     write(group, "type", type, { x: left, y: 33, room: room - timeWidth - 6, fontSize: 11 });
   }
 
+  /** A plus in front of a module that can be opened, and a minus in front of one that can be folded. */
+  function addFoldSign(group, module, x, y) {
+    const minus = `M${x} ${y}h10v10h-10zm2.5 5h5`;
+    addSvg(group, "path", "sign", { d: module.isOpen ? minus : `${minus}m-2.5-2.5v5` });
+  }
+
+  function writeFoldedModule(group, module, room) {
+    const left = 13 - module.width / 2;
+    addFoldSign(group, module, left, 8);
+    write(group, "module", module.label, { x: left + 16, y: 17, room: room - 16, fontSize: 12, weight: 600 });
+    const timeWidth = write(group, "time", timeCaption(module), { x: left + room, y: 33, room, fontSize: 11 });
+    const contents = [counted(module.layers.length, "layer"), ...module.precisions].join(" · ");
+    write(group, "type", contents, { x: left, y: 33, room: room - timeWidth - 6, fontSize: 11 });
+  }
+
+  function writeHeader(group, module, room) {
+    const left = 11 - module.width / 2;
+    addFoldSign(group, module, left, 7);
+    const timeWidth = write(group, "time", timeCaption(module), { x: left + room, y: 16, room, fontSize: 11 });
+    write(group, "module", module.label, { x: left + 16, y: 16, room: room - timeWidth - 24, fontSize: 12, weight: 600 });
+  }
+
   function writeOutputTensor(group, box) {
     const [first, ...others] = model.tensors(box, "writes");
     if (!first) return;
     const text = others.length > 0 ? `${first} +${others.length}` : first;
-    write(group, "tensor", text, { x: 7, y: box.height + 12, room: box.width / 2 + 40, fontSize: 10 });
+    const y = box.height + (box.isModule ? 16 : 12);
+    write(group, "tensor", text, { x: 7, y, room: box.width / 2 + 40, fontSize: 10 });
   }
 
   function addCaption(box) {
@@ -55,6 +79,10 @@ export function createCaptions(parent, model) {
     const room = box.width - 22;
     if (box.isLayer) {
       writeLayer(group, box, room);
+    } else if (box.isOpen) {
+      writeHeader(group, box, room);
+    } else if (box.isModule) {
+      writeFoldedModule(group, box, room);
     } else {
       write(group, "end-name", box.label, { x: 0, y: 18, room: room - 10, fontSize: 12 });
       write(group, "end-role", box.type, { x: 0, y: 33, room, fontSize: 11 });

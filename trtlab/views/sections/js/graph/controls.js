@@ -2,11 +2,15 @@
 
 import { html } from "../parts/dom.js";
 import { counted } from "../parts/text.js";
-import { heatPaint, timeText } from "./model.js";
+import { heatPaint, MIXED_PAINT, summedMs, timeText } from "./model.js";
 import { addSvg } from "./paths.js";
 
 const LISTED_LINES = 6;
 const LONGEST_TITLE = 240;
+const KEYS = "Layer graph. Arrow keys select layers, and pan with Shift. Plus and minus zoom, and 0 fits.";
+const MODULE_KEYS = "Enter opens or folds a module, and Backspace folds the one around the selection.";
+const HINT = "Drag, or click and scroll, to pan · Ctrl+scroll zooms · arrow keys select";
+const MODULE_HINT = "click or Enter opens a module · Backspace folds";
 
 /** Add an element to `parent`. graph.css knows it as tl-graph-`name`, if a name is given. */
 function add(parent, tag, name, text, attributes = {}) {
@@ -49,19 +53,43 @@ function boxTitle(box) {
   return box.isLayer ? `#${box.id} ${title}` : title;
 }
 
-/** What is known of a box, as pairs of heading and text. */
-function boxFacts(model, box) {
-  let time = "";
-  if (box.ms !== null) time = `${timeText(box.ms)}, ${model.shareText(box)} of all layers' time`;
+function timeAndShare(model, ms) {
+  if (ms === null) return "";
+  return `${timeText(ms)}, ${model.shareText(ms)} of the total`;
+}
+
+function moduleFacts(model, module) {
   const facts = [
+    ["Holds", counted(module.layers.length, "layer")],
+    [model.timeName, timeAndShare(model, module.ms)],
+    [module.isOpen ? "Open" : "Folded", `Click or press Enter to ${module.isOpen ? "fold" : "open"} it`],
+    ["Precision", module.precisions.join(", ")],
+    ["Writes", firstLines(model.tensors(module, "writes"))],
+  ];
+  if (module.wholeModule) {
+    const time = timeAndShare(model, summedMs(module.wholeModule));
+    facts.push(["A part", "Other layers run between this part and the rest of the module"]);
+    facts.push(["All parts", `${counted(module.wholeModule.length, "layer")}\n${time}`]);
+  }
+  return facts;
+}
+
+function layerOrTensorFacts(model, box) {
+  return [
     [box.isLayer ? "Type" : "Tensor", box.type],
     ["Precision", box.precision],
-    ["Time", time],
+    [model.timeName, timeAndShare(model, box.ms)],
+    ["Module", clipped(box.modulePath)],
     ["Reads", firstLines(model.tensors(box, "reads"))],
     [box.isLayer ? "Writes" : "Holds", firstLines(model.tensors(box, "writes"))],
     ["ONNX", firstLines(box.onnx.split("\n"))],
     ["Name", box.name !== box.fullLabel && clipped(box.name)],
   ];
+}
+
+/** What is known of a box, as pairs of heading and text. */
+function boxFacts(model, box) {
+  const facts = box.isModule ? moduleFacts(model, box) : layerOrTensorFacts(model, box);
   return facts.filter(([, text]) => text);
 }
 
@@ -79,13 +107,16 @@ export function createControls(element, payload, model) {
   const bar = add(root, "div", "toolbar");
   const modes = addGroup(bar, "Colour by");
   const finder = addGroup(bar, "Search");
+  const hasModules = model.modules.length > 0;
+  const folds = addGroup(bar, "Modules");
+  folds.hidden = !hasModules;
   const zooms = addGroup(bar, "Zoom");
   const legend = add(root, "div", "legend");
   const body = add(root, "div", "body");
   const stage = add(body, "div", "stage", "", {
     tabindex: 0,
     role: "application",
-    "aria-label": "Layer graph. Arrow keys select layers, and pan with Shift. Plus and minus zoom, and 0 fits.",
+    "aria-label": hasModules ? `${KEYS} ${MODULE_KEYS}` : KEYS,
   });
   const parts = {
     root,
@@ -102,6 +133,8 @@ export function createControls(element, payload, model) {
     previous: addButton(finder, "↑", "Previous match"),
     next: addButton(finder, "↓", "Next match"),
     count: add(finder, "span", "count", "", { role: "status" }),
+    openAll: addButton(folds, "Open all", "Open all modules"),
+    foldAll: addButton(folds, "Fold all", "Fold all modules"),
     slowest: addButton(zooms, "Slowest", "Go to the slowest layer"),
     zoomOut: addButton(zooms, "−", "Zoom out"),
     zoomIn: addButton(zooms, "+", "Zoom in"),
@@ -115,7 +148,7 @@ export function createControls(element, payload, model) {
   const about = add(footer, "span", "", `${counted(payload.layers, "layer")} · `);
   add(about, "span", "origin", payload.origin);
   const openDims = add(about, "span");
-  add(footer, "span", "hint", "Drag, or click and scroll, to pan · Ctrl+scroll zooms · arrow keys select");
+  add(footer, "span", "hint", hasModules ? `${HINT} · ${MODULE_HINT}` : HINT);
   add(footer, "span", "printed", "The strip on the right is the whole engine; its frame marks the part shown.");
   for (const note of payload.notes) add(footer, "span", "note", note);
 
@@ -123,16 +156,18 @@ export function createControls(element, payload, model) {
     legend.replaceChildren();
     if (model.mode === "time") {
       const scale = Array.from({ length: 24 }, (_, step) => heatPaint(step / 23));
-      add(legend, "span", "", "Layer time");
-      addKey(legend, timeText(model.slowest.ms), scale).prepend("0");
+      add(legend, "span", "", model.timeName);
+      addKey(legend, timeText(model.scaleMs), scale).prepend("0");
     } else {
       add(legend, "span", "", "Precision, from the types of weights and tensors");
       for (const [name, colour] of Object.entries(payload.colours)) addKey(legend, name, [{ colour, tint: 1 }]);
+      const isAnyMixed = model.tinted.some((box) => model.paint(box) === MIXED_PAINT);
+      if (isAnyMixed) addKey(legend, "several", [{ ...MIXED_PAINT, tint: 1 }]);
     }
-    if (model.layers.some((box) => !model.paint(box))) {
+    if (model.tinted.some((box) => !model.paint(box))) {
       addKey(legend, model.mode === "time" ? "not timed" : "not known", []);
     }
-    if (model.layers.some((box) => box.kind === "unlinked")) {
+    if (model.tinted.some((box) => box.kind === "unlinked")) {
       addKey(legend, "shares no tensor", []).classList.add("tl-graph-dashed");
     }
   }
@@ -142,7 +177,7 @@ export function createControls(element, payload, model) {
 
     showOpenDims() {
       const tensorsOf = (box) => [...model.tensors(box, "reads"), ...model.tensors(box, "writes")];
-      const isAny = payload.words.some(hasOpenDim) && model.boxes.some((box) => tensorsOf(box).some(hasOpenDim));
+      const isAny = payload.words.some(hasOpenDim) && model.allBoxes.some((box) => tensorsOf(box).some(hasOpenDim));
       openDims.textContent = isAny ? " · ? is a dim that depends on the shape, and whose size was not recorded" : "";
     },
 

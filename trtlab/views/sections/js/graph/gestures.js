@@ -16,6 +16,8 @@ function listenToPointers(stage, camera, { onTap, onHover }) {
   /** Where each pointer that is down last was, by its id. */
   const pointers = new Map();
   let travelled = 0;
+  /** Whether the last tap opened or folded a module, which puts something else under the pointer. */
+  let hasFolded = false;
 
   function pinch(before, now, other) {
     const factor = (distance(now, other) || 1) / (distance(before, other) || 1);
@@ -41,16 +43,18 @@ function listenToPointers(stage, camera, { onTap, onHover }) {
     const otherId = [...pointers.keys()].find((id) => id !== event.pointerId);
     if (otherId !== undefined) pinch(before, now, pointers.get(otherId));
   });
-  stage.addEventListener("pointerup", (event) => {
-    const wasDown = pointers.delete(event.pointerId);
-    if (wasDown && travelled < TAP_DISTANCE) onTap(stagePoint(stage, event));
+  stage.addEventListener("click", (event) => {
+    // A double click on a module opens it once.
+    if (travelled >= TAP_DISTANCE || (hasFolded && event.detail > 1)) return;
+    hasFolded = onTap(stagePoint(stage, event));
   });
+  stage.addEventListener("pointerup", (event) => pointers.delete(event.pointerId));
   stage.addEventListener("pointercancel", (event) => pointers.delete(event.pointerId));
   stage.addEventListener("pointerleave", (event) => {
     if (event.pointerType !== "touch") onHover(null);
   });
   stage.addEventListener("dblclick", (event) => {
-    camera.zoom(Math.max(1 / camera.scale, 1.5), ...stagePoint(stage, event));
+    if (!hasFolded) camera.zoom(Math.max(1 / camera.scale, 1.5), ...stagePoint(stage, event));
   });
 }
 
@@ -73,11 +77,11 @@ function listenToWheel(stage, camera, onHover) {
   stage.addEventListener("wheel", onWheel, { passive: false });
 }
 
-function listenToOverview(overview, camera, bounds) {
+function listenToOverview(overview, camera, model) {
   function jumpTo(event) {
     const { top, height } = overview.getBoundingClientRect();
     const [middleX] = camera.toGraph(camera.width / 2, 0);
-    camera.centre(middleX, ((event.clientY - top) / height) * bounds.bottom);
+    camera.centre(middleX, ((event.clientY - top) / height) * model.bounds.bottom);
   }
   overview.addEventListener("pointerdown", (event) => {
     if (event.button !== 0) return;
@@ -89,9 +93,12 @@ function listenToOverview(overview, camera, bounds) {
   });
 }
 
-/** `onTap` and `onHover` get a point of the stage. `onHover` gets null when the hovering ends. */
-export function listenToGestures({ stage, overview }, camera, bounds, { onTap, onHover }) {
+/**
+ * `onTap` and `onHover` get a point of the stage. `onTap` says whether it opened or folded a module, and `onHover`
+ * gets null when the hovering ends.
+ */
+export function listenToGestures({ stage, overview }, camera, model, { onTap, onHover }) {
   listenToPointers(stage, camera, { onTap, onHover });
   listenToWheel(stage, camera, onHover);
-  listenToOverview(overview, camera, bounds);
+  listenToOverview(overview, camera, model);
 }

@@ -1,7 +1,9 @@
 // The layer graph. graph.py makes its payload.
 
+import { holdersOf, shownBox } from "./boxes.js";
 import { createCamera } from "./camera.js";
 import { createControls } from "./controls.js";
+import { createFolding } from "./folding.js";
 import { listenToGestures } from "./gestures.js";
 import { createModel } from "./model.js";
 import { createOverview } from "./overview.js";
@@ -12,9 +14,15 @@ const PAN_STEP = 80;
 
 const orderOf = (box) => (box?.isLayer ? box.id : null);
 
-/** The next layer in execution order, or with a `step` of -1 the last. An input or output follows its edge. */
+/** The layers and modules on show, in the order in which the arrow keys visit them. */
+const stopsOf = (model) => model.boxes.filter((box) => !box.isTensor);
+
+/** The next layer or module, or with a `step` of -1 the last. An input or output follows its edge. */
 function boxAlong(model, box, step) {
-  if (box.isLayer) return model.layers[box.id + step];
+  if (!box.isTensor) {
+    const stops = stopsOf(model);
+    return stops[stops.indexOf(box) + step];
+  }
   if (step > 0) return box.outgoing[0]?.to;
   return box.incoming[0]?.from;
 }
@@ -27,8 +35,9 @@ function boxBeside(model, box, side) {
 
 /**
  * Draw a graph in `element`, which may still be hidden. `onSelect` gets the order of the layer that the
- * user selects, or null. `setTimes` takes milliseconds by order, with null for a layer that has none; any
- * after the last layer's count towards the sum. `setTensors` takes a function from a box, "reads" or "writes",
+ * user selects, or null. `setTimes` takes milliseconds by order, with null for a layer that has none, and
+ * optionally the `totalMs` that shares are of and the time's `name`.
+ * `setTensors` takes a function from a box, "reads" or "writes",
  * and a tensor's place there, to its text at the picked shape, or to nothing where that is not known.
  * `layerLabels` are the layers' labels in full, by order, since a box has room only for a shortened one.
  */
@@ -38,6 +47,7 @@ export function createGraph(element, payload, { onSelect, layerLabels = [] } = {
   const scene = createScene(controls.drawing, model);
   const overview = createOverview(controls.overview, model);
   const camera = createCamera(model, redraw);
+  const folding = createFolding(model, camera, showArrangement);
   const state = { selected: null, hovered: null, hits: new Set() };
   let chosenMode = "time";
   /** The animation frame that will draw, or 0. */
@@ -54,7 +64,7 @@ export function createGraph(element, payload, { onSelect, layerLabels = [] } = {
     frame = 0;
     if (!camera.width) return;
     scene.draw(camera, state);
-    overview.draw(camera, state.selected);
+    overview.draw(camera, state.selected && shownBox(state.selected));
   }
 
   function redraw() {
@@ -69,20 +79,57 @@ export function createGraph(element, payload, { onSelect, layerLabels = [] } = {
     redraw();
   }
 
+  /** Mark the boxes that the search found, and the folded modules that hide any. */
+  function markHits() {
+    state.hits = new Set(matches.map(shownBox));
+  }
+
+  function showArrangement() {
+    markHits();
+    scene.clearCaptions();
+    hover(null);
+    recolour();
+  }
+
+  /** Bring a box into view, and open what hides it. */
   function reveal(box) {
+    if (box) folding.uncover(box);
     toReveal = isHidden ? box : null;
     if (box && !isHidden) camera.reveal(box);
     redraw();
   }
 
-  /** A selection by the user. An input or an output is no layer, so it selects none elsewhere. */
+  /** A selection by the user. An input, an output or a module is no layer, so it selects none elsewhere. */
   function choose(box) {
     const before = orderOf(state.selected);
     state.selected = box;
+    folding.keepPreview();
     hover(null);
     controls.announce(box);
     reveal(box);
     if (orderOf(box) !== before) onSelect?.(orderOf(box));
+  }
+
+  /** Open or fold a module, and select it. */
+  function toggle(module) {
+    if (!module?.isModule) return;
+    folding.toggle(module);
+    choose(module);
+  }
+
+  /** Says whether a module was opened or folded. */
+  function tap(point) {
+    const box = boxAt(point);
+    if (box?.isModule) toggle(box);
+    else choose(box);
+    return Boolean(box?.isModule);
+  }
+
+  /** Fold the selected module if it is open, or else the one around the selection. */
+  function foldAround() {
+    if (!state.selected) return;
+    const box = shownBox(state.selected);
+    toggle([box, ...holdersOf(box)].find((other) => other.isOpen));
   }
 
   function boxAt(point) {
@@ -114,7 +161,8 @@ export function createGraph(element, payload, { onSelect, layerLabels = [] } = {
   function find() {
     matches = model.find(controls.search.value);
     match = -1;
-    state.hits = new Set(matches);
+    folding.preview(matches[0]);
+    markHits();
     overview.repaint(state.hits);
     reveal(matches[0]);
     showCount();
@@ -130,8 +178,9 @@ export function createGraph(element, payload, { onSelect, layerLabels = [] } = {
 
   /** Select by keyboard, which also shows the tooltip. With nothing selected, start from what is in view. */
   function walk(neighbourOf, direction) {
-    let box = model.layers.find((layer) => layer.y >= camera.y);
-    if (state.selected) box = neighbourOf(model, state.selected, direction) ?? state.selected;
+    const current = state.selected && shownBox(state.selected);
+    let box = stopsOf(model).find((stop) => stop.y >= camera.y);
+    if (current) box = neighbourOf(model, current, direction) ?? current;
     if (!box) return;
     choose(box);
     controls.showTip(box, ...camera.toStage(box.x + box.width / 2, box.y));
@@ -142,6 +191,7 @@ export function createGraph(element, payload, { onSelect, layerLabels = [] } = {
     else controls.stage.blur();
   }
 
+  const toggleSelected = () => toggle(state.selected && shownBox(state.selected));
   const zoomIn = () => camera.zoom(ZOOM_STEP);
   const zoomOut = () => camera.zoom(1 / ZOOM_STEP);
   const zoomToActualSize = () => camera.zoom(1 / camera.scale);
@@ -158,8 +208,11 @@ export function createGraph(element, payload, { onSelect, layerLabels = [] } = {
     ArrowLeft: () => walk(boxBeside, -1),
     PageDown: () => camera.pan(0, camera.height * 0.8),
     PageUp: () => camera.pan(0, -camera.height * 0.8),
-    Home: () => choose(model.layers[0] ?? null),
-    End: () => choose(model.layers.at(-1) ?? null),
+    Home: () => choose(stopsOf(model)[0] ?? null),
+    End: () => choose(stopsOf(model).at(-1) ?? null),
+    Enter: toggleSelected,
+    " ": toggleSelected,
+    Backspace: foldAround,
     Escape: deselectOrLeave,
     "+": zoomIn,
     "=": zoomIn,
@@ -189,6 +242,8 @@ export function createGraph(element, payload, { onSelect, layerLabels = [] } = {
     precision: () => recolour("precision"),
     previous: () => stepMatch(-1),
     next: () => stepMatch(1),
+    openAll: () => folding.setAll(true, state.selected),
+    foldAll: () => folding.setAll(false, state.selected),
     slowest: () => choose(model.slowest),
     zoomOut,
     zoomIn,
@@ -196,7 +251,7 @@ export function createGraph(element, payload, { onSelect, layerLabels = [] } = {
     actual: zoomToActualSize,
   };
   for (const [name, action] of Object.entries(clicks)) controls[name].addEventListener("click", action);
-  listenToGestures(controls, camera, model.bounds, { onTap: (point) => choose(boxAt(point)), onHover: hover });
+  listenToGestures(controls, camera, model, { onTap: tap, onHover: hover });
 
   function resize(width, height) {
     const isNew = !camera.width;
@@ -227,8 +282,8 @@ export function createGraph(element, payload, { onSelect, layerLabels = [] } = {
   controls.showOpenDims();
 
   return {
-    setTimes(msByOrder) {
-      model.setTimes(msByOrder);
+    setTimes(msByOrder, about) {
+      model.setTimes(msByOrder, about);
       scene.clearCaptions();
       hover(null);
       recolour();
@@ -247,6 +302,7 @@ export function createGraph(element, payload, { onSelect, layerLabels = [] } = {
       if (!box && !state.selected?.isLayer) return;
       if (box !== state.selected) hover(null);
       state.selected = box;
+      folding.keepPreview();
       reveal(box);
     },
 

@@ -1,4 +1,4 @@
-// The strip beside the graph: the whole engine from top to bottom, with a bar for each layer.
+// The strip beside the graph: the whole engine from top to bottom, with a bar for each layer or folded module.
 
 import { clamp } from "../parts/text.js";
 import { addSvg, fillShapes } from "./paths.js";
@@ -18,10 +18,10 @@ export function createOverview(strip, model) {
   const thickness = (box) => clamp(toStrip(box.height), 1, 8);
   const barPath = (box, left, length) => `M${left} ${topOf(box)}h${length}v${thickness(box)}h${-length}z`;
 
-  /** Draw the layers' bars, and a mark for each box that the search found. */
+  /** Draw the bars, and a mark for each box that the search found. */
   function repaint(hits) {
     const shapes = [];
-    for (const box of model.layers) {
+    for (const box of model.tinted) {
       const paint = model.paint(box);
       if (!paint) continue;
       shapes.push({ paint: { ...paint, tint: 0.85 }, path: barPath(box, 3, paint.length * (WIDTH - 12)) });

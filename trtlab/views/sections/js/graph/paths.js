@@ -2,6 +2,7 @@
 
 import { svg } from "../parts/dom.js";
 import { clamp } from "../parts/text.js";
+import { ROW_GAP } from "./layout/layout.js";
 
 /** Add an SVG element to `parent`. graph.css knows it as tl-graph-`name`, if a name is given. */
 export function addSvg(parent, tag, name, attributes = {}) {
@@ -27,17 +28,29 @@ export function fillShapes(group, shapes, mayOverlap) {
   }
 }
 
-/** A layer's rounded rectangle, or an input's or output's pill, `grow` pixels larger all round. */
+/** A layer's or module's rounded rectangle, or an input's or output's pill, `grow` pixels larger all round. */
 export function outlinePath(box, grow) {
   const width = box.width + 2 * grow;
   const height = box.height + 2 * grow;
-  const radius = box.isLayer ? 6 + grow : height / 2;
+  const radius = box.isTensor ? height / 2 : 6 + grow;
   const across = width - 2 * radius;
   const down = height - 2 * radius;
   const corner = (x, y) => `a${radius} ${radius} 0 0 1 ${x * radius} ${y * radius}`;
   const topAndRight = `h${across}${corner(1, 1)}v${down}${corner(-1, 1)}`;
   const bottomAndLeft = `h${-across}${corner(-1, -1)}v${-down}${corner(1, -1)}`;
   return `M${box.x - across / 2} ${box.y - grow}${topAndRight}${bottomAndLeft}z`;
+}
+
+/** The whole frame of an open module, cut off some way outside `top` and `bottom`. */
+export function framePath(module, top, bottom) {
+  const y = Math.max(module.y, top - 20);
+  const height = Math.min(module.frameBottom, bottom + 20) - y;
+  return outlinePath({ x: module.x, y, width: module.width, height }, 0);
+}
+
+/** The edge of a second card, which shows behind a folded module's box. */
+export function stackPath({ x, y, width, height }) {
+  return outlinePath({ x: x + 4, y: y + 4, width, height }, 0);
 }
 
 /** A box from far away: a plain rectangle that is at least `leastPixels` high on screen. */
@@ -61,8 +74,8 @@ function bendPath(x1, y1, x2, y2) {
   return `M${x1} ${y1}C${x1} ${middle} ${x2} ${middle} ${x2} ${y2}`;
 }
 
-/** An edge's line, with its lane cut off outside `top` and `bottom`. `gap` is the room between two rows. */
-export function edgePath({ from, to, lane, entryX, isBack }, gap, top, bottom) {
+/** An edge's line, with its lane cut off outside `top` and `bottom`. */
+export function edgePath({ from, to, lane, entryX, isBack }, top, bottom) {
   const start = from.y + from.height;
   const end = to.y - 5;
   if (lane === undefined) return bendPath(from.x, start, entryX, end);
@@ -75,8 +88,8 @@ export function edgePath({ from, to, lane, entryX, isBack }, gap, top, bottom) {
   const reach = from.width / 2 - 24;
   const exitX = clamp(lane, from.x - reach, from.x + reach);
   let path = "";
-  if (start + gap > top) path += bendPath(exitX, start, lane, start + gap);
-  path += lanePath(start + gap, to.y - gap);
-  if (to.y - gap < bottom) path += bendPath(lane, to.y - gap, entryX, end);
+  if (start + ROW_GAP > top) path += bendPath(exitX, start, lane, start + ROW_GAP);
+  path += lanePath(start + ROW_GAP, to.y - ROW_GAP);
+  if (to.y - ROW_GAP < bottom) path += bendPath(lane, to.y - ROW_GAP, entryX, end);
   return path;
 }

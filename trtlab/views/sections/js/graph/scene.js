@@ -1,8 +1,9 @@
 // Drawing. Only what is in view is drawn, and as a few SVG paths, so that a large graph pans smoothly.
 // The theme's colours come from the style sheet, which also serves a live theme switch and printing.
 
+import { shownBox } from "./boxes.js";
 import { createCaptions } from "./captions.js";
-import { addSvg, arrowPath, blockPath, edgePath, fillShapes, outlinePath, stripePath } from "./paths.js";
+import { addSvg, arrowPath, blockPath, edgePath, fillShapes, framePath, outlinePath, stackPath, stripePath } from "./paths.js";
 
 /** The least scales at which each thing is drawn. */
 const EDGES_SCALE = 0.02;
@@ -27,7 +28,7 @@ function boxPath(box, scale, grow = 0) {
 export function createScene(drawing, model) {
   const world = addSvg(drawing, "g");
   const paths = {};
-  for (const name of ["edges", "loops", "arrows", "traced", "boxes", "ends", "unlinked"]) {
+  for (const name of ["frames", "headers", "edges", "loops", "traced", "stacks", "arrows", "boxes", "ends", "unlinked"]) {
     paths[name] = addSvg(world, "path", name);
   }
   const tints = addSvg(world, "g", "tints");
@@ -39,7 +40,7 @@ export function createScene(drawing, model) {
     if (scale >= EDGES_SCALE) edges = model.edges.filter((edge) => edge.bottom > top && edge.top < bottom);
 
     function setLines(name, isWanted) {
-      const lines = edges.filter(isWanted).map((edge) => edgePath(edge, model.gap, top, bottom));
+      const lines = edges.filter(isWanted).map((edge) => edgePath(edge, top, bottom));
       paths[name].setAttribute("d", lines.join(""));
     }
 
@@ -57,12 +58,21 @@ export function createScene(drawing, model) {
       paths[name].setAttribute("d", outlines.join(""));
     }
 
-    setOutlines("boxes", boxes, (box) => box.isLayer && box.kind !== "unlinked");
+    setOutlines("boxes", boxes, (box) => !box.isTensor && !box.isOpen && box.kind !== "unlinked");
     setOutlines("unlinked", boxes, (box) => box.kind === "unlinked");
-    setOutlines("ends", boxes, (box) => !box.isLayer);
+    setOutlines("ends", boxes, (box) => box.isTensor);
     setOutlines("hits", boxes, (box) => hits.has(box), 5);
     setOutlines("hovered", [hovered], Boolean, 1);
     setOutlines("selected", [selected], Boolean, 2);
+  }
+
+  function drawModules(boxes, { top, bottom, scale }) {
+    const isNear = scale >= OUTLINES_SCALE;
+    const framed = isNear ? model.boxes.filter((box) => box.isOpen && box.y < bottom && box.frameBottom > top) : [];
+    const folded = isNear ? boxes.filter((box) => box.isModule && !box.isOpen) : [];
+    paths.frames.setAttribute("d", framed.map((module) => framePath(module, top, bottom)).join(""));
+    paths.headers.setAttribute("d", framed.map((module) => outlinePath(module, 0)).join(""));
+    paths.stacks.setAttribute("d", folded.map(stackPath).join(""));
   }
 
   function drawTints(boxes, scale) {
@@ -86,8 +96,11 @@ export function createScene(drawing, model) {
     world.setAttribute("transform", `scale(${scale}) translate(${-camera.x} ${-camera.y})`);
     const area = areaInView(camera);
     const boxes = model.boxes.filter((box) => isInView(box, area));
-    drawEdges(area, state);
-    drawBoxes(boxes, scale, state);
+    // A folded module stands for the selected layer that it hides.
+    const marked = { ...state, selected: state.selected && shownBox(state.selected) };
+    drawModules(boxes, area);
+    drawEdges(area, marked);
+    drawBoxes(boxes, scale, marked);
     drawTints(boxes, scale);
     captions.draw(scale >= CAPTIONS_SCALE ? boxes : [], scale >= TENSORS_SCALE);
   }
