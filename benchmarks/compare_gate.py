@@ -122,7 +122,9 @@ def try_gate(tries: list[dict[str, Runner]], shape: str, runs: int, keep: Path, 
         names = list(runners)
         first = number % len(names)
         for name in names[first:] + names[:first]:
-            runners[name].measure(shape, settings=MeasureSettings(iterations=runs, layer_timing=False))
+            runners[name].measure(
+                shape, settings=MeasureSettings(iterations=runs, layer_timing=False, kernel_trace=False)
+            )
         paths = {name: save_study(runners[name], keep / f"gate-{number}-{name}.trtlab") for name in names}
         for name in results:
             results[name].append(gate_one_pair(f"try {number} {name:9}", paths["baseline"], paths[name]))

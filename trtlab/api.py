@@ -55,6 +55,7 @@ def explore(
     cuda_graph: bool = False,
     iterations: int | None = None,
     layer_timing: bool = True,
+    kernel_trace: bool = True,
     concrete_dims: bool = False,
     accuracy: bool | _Path = False,
     progress: bool = True,
@@ -89,6 +90,8 @@ def explore(
         cuda_graph: Time the engine as a CUDA graph.
         iterations: An exact number of timed runs, in place of sampling until the median is stable.
         layer_timing: Whether to make the per-layer pass.
+        kernel_trace: On a GPU, whether to trace the kernels with CUPTI, time each shape as a CUDA graph and
+            in a second block of memory, and measure the GPU's peak rates.
         concrete_dims: Where the inspector leaves tensors' dims at -1, find them with a second build.
             Liveness needs them.
         accuracy: Check each output at each shape against ONNX Runtime in FP32. For an engine, give the

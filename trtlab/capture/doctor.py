@@ -9,6 +9,8 @@ from importlib import metadata
 from msgspec import Struct
 
 from trtlab.capture.client.process import WorkerProcess
+from trtlab.capture.passes import kernels
+from trtlab.capture.passes.check import CheckOptions
 from trtlab.capture.runner import Runner
 from trtlab.capture.shared.backends import (
     BINDINGS,
@@ -25,6 +27,7 @@ from trtlab.core.environment import RUNTIME_NAMES
 from trtlab.core.errors import TrtlabError
 from trtlab.core.monitor import memory_monitor
 from trtlab.core.options.settings import BuildSettings, MeasureSettings
+from trtlab.core.study_data import StudyData
 from trtlab.core.version import __version__
 from trtlab.network import samples
 
@@ -51,12 +54,14 @@ def check_machine() -> Iterator[Finding]:
     has_gpu = driver is not None and bool(driver.gpus)
     runtimes = {}
     for backend in (*MODULES, "cpu"):
+        others: list[Finding] = []
         if backend in installed or backend == "cpu":
-            runtimes[backend] = _try_runtime(backend, has_gpu)
+            runtimes[backend], *others = _try_runtime(backend, has_gpu)
         else:
             advice = f"not installed. To add it, {how_to_install(backend, driver or Driver())}."
             runtimes[backend] = Finding("missing", RUNTIME_NAMES[backend], advice)
         yield runtimes[backend]
+        yield from others
     yield from _check_onnxruntime_packages()
     yield _check_auto_backend(driver, installed, runtimes)
 
@@ -129,8 +134,11 @@ def _with_version(package: str) -> str:
         return package
 
 
-def _try_runtime(backend: str, has_gpu: bool) -> Finding:
-    """Build a small model, and measure it too unless that takes a GPU that is not there."""
+def _try_runtime(backend: str, has_gpu: bool) -> list[Finding]:
+    """Build a small model, and measure it too unless that takes a GPU that is not there.
+
+    The first finding is the runtime's. If it ran on a GPU, CUPTI's follows.
+    """
     name = RUNTIME_NAMES[backend]
     can_run = has_gpu or backend == "cpu"
     model = samples.resnet(blocks=(1,), width=8, side=16)
@@ -147,18 +155,29 @@ def _try_runtime(backend: str, has_gpu: bool) -> Finding:
                 graphs = has_gpu and is_installed(BINDINGS["cuda-bindings"])
                 measuring = MeasureSettings(transfers=has_gpu, cuda_graph=graphs, iterations=3, brief=True)
                 runner.measure({"batch": 1}, settings=measuring)
+                runner.run_check(kernels.PASS, CheckOptions(measuring))
     except TrtlabError as error:
         if can_run:
-            return Finding("broken", name, str(error))
-        return Finding("missing", name, str(error))
+            return [Finding("broken", name, str(error))]
+        return [Finding("missing", name, str(error))]
 
     environment = runner.data.environment
     if not can_run:
-        return Finding("ok", name, f"{environment.version} built an engine. Running one needs a GPU.")
+        return [Finding("ok", name, f"{environment.version} built an engine. Running one needs a GPU.")]
     text = f"{environment.version} ran a model on {environment.device}"
     if environment.unsupported_device:
         text += ", which is outside its support matrix"
-    return Finding("ok", name, text)
+    if environment.is_cpu:
+        return [Finding("ok", name, text)]
+    return [Finding("ok", name, text), _describe_cupti(runner.data, name)]
+
+
+def _describe_cupti(data: StudyData, runtime_name: str) -> Finding:
+    """A study does without CUPTI, so it is never called broken."""
+    for notice in data.notices:
+        if notice.startswith(kernels.NOT_TRACED):
+            return Finding("missing", "CUPTI", notice)
+    return Finding("ok", "CUPTI", f"traced the kernels of {runtime_name}")
 
 
 def _check_auto_backend(driver: Driver | None, installed: list[str], runtimes: dict[str, Finding]) -> Finding:

@@ -256,7 +256,7 @@ class Runner:
         return self._workers.first.load_engine(self._plan, data.profiles, cached_as)
 
     def _check_context(self, options: CheckOptions) -> CheckContext:
-        return CheckContext(self.data, options, self.listener, self._workers, self._builder)
+        return CheckContext(self.data, options, self.listener, self._workers, self._builder, self._plan)
 
     def _tell(self, texts: Iterable[str]) -> None:
         notices.tell(self.listener, texts)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def add_commands(commands: Any) -> None:
-    text = "list or clear the engines and compiled kernels that are cached on disk"
+    text = "list or clear the engines, compiled kernels and peak rates that are cached on disk"
     parser = add_command(commands, "cache", _cache, text)
     parser.add_argument("action", nargs="?", choices=("list", "clear"), default="list")
 
@@ -48,6 +48,8 @@ def _describe(entry: Entry) -> str:
     record = entry.record
     if record is None:
         return "damaged"
+    if record.is_peak:
+        return f"{record.model}  peak rate  {record.source}"
     if record.build is None:
         return f"{record.model}  kernels  {record.source}"
     return f"{record.model}  {record.build.settings.precision}  {record.source}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from msgspec import Struct
@@ -11,6 +12,7 @@ from trtlab.core.dtypes import PRECISIONS
 
 #: The types of the layers that compute nothing.
 _IDLE_TYPES = frozenset({"NoOp", "Constant", "shape_call", "signal", "wait", "TrainStation"})
+_HOST_WAITS = re.compile(r"DeviceToShapeHost|TrainStation|trainStation|^cjmp$|^copy_d2h")
 
 
 class Tensor(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -55,6 +57,11 @@ class Layer(Struct, frozen=True, omit_defaults=True, gc=False):
     def is_jump(self) -> bool:
         """Whether it is a jump of a loop or a conditional."""
         return self.type in ("jmp", "cjmp")
+
+    @property
+    def makes_host_wait(self) -> bool:
+        """Whether the host waits here for a result, as for a data-dependent shape or a branch."""
+        return bool(_HOST_WAITS.search(self.type or "") or _HOST_WAITS.search(self.name))
 
     @property
     def plugin(self) -> str | None:

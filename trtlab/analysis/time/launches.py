@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,8 +19,6 @@ _TRTEXEC_ENQUEUE_SHARE = 0.8
 #: If enqueueing takes longer, it was waiting for the GPU.
 _MAX_LAYER_LAUNCH_MS = 0.05
 _MAX_ENGINE_LAUNCH_MS = 5.0
-#: The layers at which the host waits for a result, as for a data-dependent shape or a branch.
-_HOST_WAITS = re.compile(r"DeviceToShapeHost|TrainStation|trainStation|^cjmp$|^copy_d2h")
 
 
 def figures_with_launches(data: StudyData) -> list[dict[str, Any]]:
@@ -67,7 +64,7 @@ def _profiles_timed_with_profiler(data: StudyData) -> set[int]:
 
 def _max_launch_ms(layers: Sequence[Layer]) -> float:
     """The longest run that launching these layers can explain. It is 0 if the host waits at one of them."""
-    if any(_HOST_WAITS.search(layer.type or "") or _HOST_WAITS.search(layer.name) for layer in layers):
+    if any(layer.makes_host_wait for layer in layers):
         return 0
     if any(layer.is_opaque for layer in layers):
         return _MAX_ENGINE_LAUNCH_MS

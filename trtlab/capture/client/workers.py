@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from msgspec.structs import replace
+
 from trtlab.capture.client.process import WorkerProcess
 from trtlab.capture.shared.backends import Choice, Job
 from trtlab.capture.shared.events import Listener, Progress, report_phase
@@ -62,9 +64,11 @@ class Workers:
         self.wait_for_runtime()
 
     @contextmanager
-    def second(self, phase: str, on_cpu: bool = False) -> Iterator[WorkerCalls]:
+    def second(self, phase: str, on_cpu: bool = False, with_cupti: bool = False) -> Iterator[WorkerCalls]:
         """A started worker beside the first, for one phase of work. `close` ends it too."""
-        job = Job("cpu") if on_cpu else self._job
+        job = replace(self._job, with_cupti=with_cupti)
+        if on_cpu:
+            job = Job("cpu")
         with report_phase(self._listener, phase):
             process, wait_for_runtime = self._launch(job, _ProgressAndLogOnly(self._listener))
             try:

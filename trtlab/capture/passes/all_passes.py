@@ -2,7 +2,18 @@
 
 from __future__ import annotations
 
-from trtlab.capture.passes import accuracy, dims, latency, layers, memory, model_graph
+from trtlab.capture.passes import (
+    accuracy,
+    cuda_graph,
+    dims,
+    kernels,
+    latency,
+    layers,
+    memory,
+    model_graph,
+    peaks,
+    placement,
+)
 from trtlab.capture.passes.check import Check, CheckOptions
 from trtlab.capture.shared.bound_shape import ShapePass
 
@@ -10,11 +21,15 @@ from trtlab.capture.shared.bound_shape import ShapePass
 #: context takes over the buffers. The checks run once all shapes are measured.
 PASSES: list[ShapePass | Check] = [
     latency.PASS,
+    cuda_graph.PASS,
+    placement.PASS,
     layers.PASS,
     memory.PASS,
     model_graph.PASS,
     accuracy.PASS,
     dims.PASS,
+    kernels.PASS,
+    peaks.PASS,
 ]
 
 

@@ -45,6 +45,8 @@ class CheckContext(NamedTuple):
     #: The first holds the measured engine. Heavy work belongs in a second, so that no figure shows it.
     workers: Workers
     builder: EngineBuilder
+    #: The measured engine's file. None on the CPU, and before the build.
+    plan: Path | None = None
 
 
 class Check(NamedTuple):

@@ -28,6 +28,8 @@ class Job(Struct, frozen=True):
     #: For a serialized engine, the backend that built it.
     engine_backend: str | None = None
     plugins: tuple[Path, ...] = ()
+    #: Start CUPTI, to trace kernels. Such a worker launches slowly, and must time nothing.
+    with_cupti: bool = False
 
 
 class Choice(Struct, frozen=True):

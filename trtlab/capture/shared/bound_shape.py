@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 from trtlab.core.dims.shapes import Dims
-from trtlab.core.measurements import DeviceState, LayerTime, Measurement, Method
+from trtlab.core.measurements import DeviceState, LayerTime, Measurement, Method, Placement
 from trtlab.core.memory import DriverMemory
 from trtlab.core.options.settings import MeasureSettings
 
@@ -58,10 +58,16 @@ class BoundShape(Protocol):
     def time_runs(self, settings: MeasureSettings) -> TimedRuns:
         """Warm up, and then take samples and throughput bursts."""
 
+    def time_as_graph(self, settings: MeasureSettings) -> float | None:
+        """The median ms of some runs as a CUDA graph, or None if they cannot be captured."""
+
+    def time_in_two_blocks(self, settings: MeasureSettings) -> Placement | None:
+        """Time runs with the activations in a second block of memory too, if there is room for one."""
+
     def profile_layers(self, settings: MeasureSettings) -> ProfiledLayers:
         """Time each layer, unless the settings say not to, and read the dims of the layers' tensors.
 
-        The profiler's execution context takes over the buffers, so `run` and `time_runs` must come before.
+        The profiler's execution context takes over the buffers, so the calls above must come before.
         """
 
     def memory_use(self) -> MemoryUse:

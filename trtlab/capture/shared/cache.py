@@ -1,4 +1,4 @@
-"""Engines and compiled kernels on disk, each under a key of everything that decides what it is.
+"""Engines, compiled kernels and peak rates on disk, each under a key of everything that decides what it is.
 
 An entry is one file: the content, a JSON record, and the record's length in 8 bytes. It appears by a rename,
 and a reader copies it out, so processes need no lock and a kill at any moment harms nothing. What a power
@@ -46,9 +46,11 @@ class Record(msgspec.Struct, frozen=True):
     model: str
     #: The runtime and the device that made it.
     source: str
-    #: None for kernels.
+    #: None for kernels and for a peak.
     build: Build | None
     digest: str
+    #: The content is one of the GPU's peak rates, and `model` says which.
+    is_peak: bool = False
 
 
 class Entry(msgspec.Struct, frozen=True):
@@ -102,6 +104,7 @@ class EngineCache:
         model: str,
         environment: Environment,
         build: Build | None = None,
+        is_peak: bool = False,
     ) -> bool:
         """Add an entry, and drop the least recently used ones past the limit. False if it cannot be written.
 
@@ -113,7 +116,7 @@ class EngineCache:
         try:
             if size_of(content) >= self.limit_bytes:
                 return True
-            self._write(key, content, Record(model, source, build, digest(content)))
+            self._write(key, content, Record(model, source, build, digest(content), is_peak))
         except (InputError, OSError):
             return False
         self._evict_past_limit()

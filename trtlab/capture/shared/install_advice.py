@@ -12,6 +12,9 @@ from trtlab.capture.shared.driver import Driver
 _PACKAGES = {"tensorrt": "tensorrt", "rtx": "tensorrt-rtx"}
 #: The versions of cuda-bindings for each major version of CUDA that there are builds for.
 _CUDA_BINDINGS = {12: '"cuda-bindings>=12.8,<13"', 13: '"cuda-bindings>=13,<14"'}
+_CUPTI = {12: "nvidia-cuda-cupti-cu12", 13: "nvidia-cuda-cupti"}
+#: It finds CUPTI.
+_PATHFINDER = '"cuda-pathfinder>=1.4.1"'
 _ON_JETSON = (
     "use JetPack's own TensorRT, since pip has none for Jetson: run `sudo apt install nvidia-jetpack`, and "
     "make the environment with `/usr/bin/python3 -m venv --system-site-packages`"
@@ -44,6 +47,13 @@ def how_to_install(backend: str, driver: Driver, version: str | None = None) -> 
     if _driver_major(driver) < major:
         return f"update the driver to one for CUDA {major}, and {advice}"
     return advice
+
+
+def how_to_install_cupti(driver: Driver) -> str:
+    if is_jetson():
+        return f"run `sudo apt install nvidia-jetpack` and `pip install {_PATHFINDER}`"
+    package = _CUPTI[_suitable_cuda(driver) or max(_CUPTI)]
+    return f"run `pip install {package} {_PATHFINDER}`"
 
 
 def how_to_replace(backend: str, driver: Driver) -> str:

@@ -13,6 +13,7 @@ from trtlab.capture.shared.bound_shape import ShapePass
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import Dims, Shape, TensorSpec
 from trtlab.core.environment import Environment
+from trtlab.core.kernels import KernelTrace
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import Measurement
 from trtlab.core.options.settings import BuildSettings, MeasureSettings
@@ -74,8 +75,8 @@ class Measured(Struct, frozen=True):
 class WorkerCalls(Protocol):
     """What a worker process can be asked to do. Arguments and results travel pickled.
 
-    `start` comes first. `measure` and `infer` need `load_engine` or `load_model`, and `trace` needs
-    `load_tracer`.
+    `start` comes first. `measure` and `infer` need `load_engine` or `load_model`, `trace` needs
+    `load_tracer`, and `trace_kernels` needs `load_kernel_tracer`.
     """
 
     def start(self, job: Job) -> tuple[Choice, Environment]:
@@ -115,6 +116,21 @@ class WorkerCalls(Protocol):
 
     def keep_kernels(self) -> None:
         """Write the kernels that TensorRT-RTX has compiled so far to the cache on disk."""
+
+    def compiled_kernels(self) -> bytes | None:
+        """TensorRT-RTX's runtime cache, serialized. Other runtimes have none."""
+
+    def free_buffers(self) -> None:
+        """Free the last shape's inputs, outputs and activations, to make room for a second worker."""
+
+    def load_kernel_tracer(self, path: Path, compiled_kernels: bytes | None) -> None:
+        """Load an engine in a worker that was started with CUPTI."""
+
+    def trace_kernels(self, request: RunRequest, layer_names: set[str]) -> KernelTrace | None:
+        """Trace some runs, and give a typical one. None if the engine launches nothing at this shape."""
+
+    def copy_bytes_per_s(self, size: int) -> float:
+        """The bytes that the GPU reads plus writes in a second, as it copies a block of this size."""
 
     def reference(self, path: Path, request: RunRequest) -> Feeds:
         """The outputs of an untouched ONNX model on ONNX Runtime."""

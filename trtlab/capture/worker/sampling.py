@@ -112,8 +112,13 @@ def layer_runs(iterations: int | None, run_ms: float) -> int:
     """How many runs the per-layer pass takes: about 50 ms' worth, within bounds."""
     if iterations:
         return min(iterations, _MAX_LAYER_RUNS)
-    affordable = int(_LAYER_PASS_MS / max(run_ms, 1e-3))
-    return max(_MIN_LAYER_RUNS, min(_MAX_LAYER_RUNS, affordable))
+    return runs_within(_LAYER_PASS_MS, run_ms, _MIN_LAYER_RUNS, _MAX_LAYER_RUNS)
+
+
+def runs_within(budget_ms: float, run_ms: float, fewest: int, most: int) -> int:
+    """How many runs fit in a budget, within bounds."""
+    affordable = int(budget_ms / max(run_ms, 1e-3))
+    return max(fewest, min(most, affordable))
 
 
 def layer_times(

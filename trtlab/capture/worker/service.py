@@ -29,6 +29,7 @@ from trtlab.capture.shared.driver import Driver, probe
 from trtlab.capture.shared.events import Listener
 from trtlab.capture.shared.protocol import BuildRequest, Loaded, Measured, RunRequest
 from trtlab.capture.worker.cpu.reference import reference_outputs
+from trtlab.capture.worker.cuda.bandwidth import copy_bytes_per_s
 from trtlab.capture.worker.cuda.interface import choose_binding
 from trtlab.capture.worker.cuda.nvml import Nvml
 from trtlab.capture.worker.cuda.opening import open_cuda, try_calls, try_graph
@@ -44,6 +45,7 @@ from trtlab.capture.worker.tensorrt.plugins import load_plugin
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import Dims, Shape
 from trtlab.core.environment import Environment
+from trtlab.core.kernels import KernelTrace
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import Measurement
 from trtlab.core.options.settings import MeasureSettings
@@ -80,6 +82,10 @@ class Service:
             return choice, cpu_environment()
 
         self._is_cpu = False
+        if job.with_cupti:
+            from trtlab.capture.worker.kernels.cupti import Cupti
+
+            self._cupti = Cupti(driver)
         trt = import_runtime(choice.backend, driver)
         self._api = Api(trt)
         self._log = Log(trt)
@@ -132,6 +138,7 @@ class Service:
                 self._api, self._log, self._listener, device, plan, path.name, profiles, self._kernels
             )
             self._session = session
+            self._engine_session = session
             self._bind = partial(BoundEngine, session)
             del plan  # So that the timeline's last sample of the load does not count it.
         self._report_warnings()
@@ -166,6 +173,25 @@ class Service:
         written = self._kernels.save()
         if not written:
             self._listener.notice(UNWRITABLE_CACHE)
+
+    def compiled_kernels(self) -> bytes | None:
+        return self._engine_session.compiled_kernels()
+
+    def free_buffers(self) -> None:
+        self._engine_session.free_buffers()
+
+    def load_kernel_tracer(self, path: Path, compiled_kernels: bytes | None) -> None:
+        from trtlab.capture.worker.kernels.kernel_tracer import KernelTracer
+
+        self._kernel_tracer = KernelTracer(
+            self._api, self._log, self._cuda, self._meter, self._cupti, path, compiled_kernels
+        )
+
+    def trace_kernels(self, request: RunRequest, layer_names: set[str]) -> KernelTrace | None:
+        return self._kernel_tracer.trace(request.profile, request.shape, _feeds_for(request), layer_names)
+
+    def copy_bytes_per_s(self, size: int) -> float:
+        return copy_bytes_per_s(self._cuda, size)
 
     def reference(self, path: Path, request: RunRequest) -> Feeds:
         return reference_outputs(path, _feeds_for(request), self._reference_sessions)

@@ -224,6 +224,16 @@ class MeasureSettings(Struct, frozen=True, omit_defaults=True):
         ),
     ] = True
 
+    kernel_trace: Annotated[
+        bool,
+        Option(
+            Switch(),
+            flags=("--no-kernel-trace",),
+            help="trace the kernels, and time a CUDA graph, a second block of memory and the GPU's peaks",
+            title="Trace kernels",
+        ),
+    ] = True
+
     #: No option. Someone is waiting for this one shape, so sample for a fifth of a second and not a second.
     brief: bool = False
 

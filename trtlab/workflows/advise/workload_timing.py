@@ -89,7 +89,7 @@ def _profile_switches(steps: Sequence[_Step]) -> list[_Step]:
 
 
 def _measure(runner: Runner, step: _Step, iterations: int | None, inputs: Any) -> Measurement:
-    settings = MeasureSettings(iterations=iterations, layer_timing=False)
+    settings = MeasureSettings(iterations=iterations, layer_timing=False, kernel_trace=False)
     data = runner.measure(step.shape, step.profile, settings, inputs)
     in_profile = [measurement for measurement in data.measurements if measurement.profile == step.profile]
     (measured,) = [measurement for measurement in in_profile if measurement.shape == step.shape]

@@ -13,7 +13,7 @@ from trtlab.capture.shared.layer_listing import describe_layers
 from trtlab.capture.worker import sampling
 from trtlab.capture.worker.cpu.session import CpuSession
 from trtlab.core.dims.shapes import Dims, Shape, format_shape
-from trtlab.core.measurements import Method
+from trtlab.core.measurements import Method, Placement
 from trtlab.core.options.settings import MeasureSettings
 from trtlab.network.feeds import Feeds
 
@@ -52,6 +52,12 @@ class BoundModel:
         self._run_ms = statistics.median(samples)
         throughput_qps = round(1000 / statistics.fmean(samples), 3)
         return TimedRuns(Method("wall_clock", warmup_runs=warm.runs), throughput_qps, samples)
+
+    def time_as_graph(self, settings: MeasureSettings) -> float | None:
+        return None
+
+    def time_in_two_blocks(self, settings: MeasureSettings) -> Placement | None:
+        return None
 
     def profile_layers(self, settings: MeasureSettings) -> ProfiledLayers:
         # The profiler's trace is also what gives the tensors' dims, so it runs even if no times are wanted.

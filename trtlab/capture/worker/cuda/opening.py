@@ -35,6 +35,7 @@ def try_calls(cuda: Cuda, driver: Driver) -> None:
         host = cuda.pinned(_TRIAL_BYTES)
         address = cuda.allocate(_TRIAL_BYTES)
         cuda.to_device(address, host)
+        cuda.copy(address + 4, address, 4)
         cuda.to_host(host, address)
         cuda.synchronize()
         cuda.free(address)

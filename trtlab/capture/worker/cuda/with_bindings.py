@@ -93,6 +93,9 @@ class CudaBindings:
     def to_host(self, target: NDArray[np.uint8], address: int) -> None:
         _checked(driver.cuMemcpyDtoHAsync(target.ctypes.data, address, target.size, self._stream))
 
+    def copy(self, target: int, source: int, size: int) -> None:
+        _checked(driver.cuMemcpyDtoDAsync(target, source, size, self._stream))
+
     def synchronize(self) -> None:
         _checked(driver.cuStreamSynchronize(self._stream))
 

@@ -58,6 +58,9 @@ class PyCuda:
     def to_host(self, target: NDArray[np.uint8], address: int) -> None:
         driver.memcpy_dtoh_async(target, address, self._stream)
 
+    def copy(self, target: int, source: int, size: int) -> None:
+        driver.memcpy_dtod_async(target, source, size, self._stream)
+
     def synchronize(self) -> None:
         self._stream.synchronize()
 

@@ -12,10 +12,11 @@ from trtlab.capture.worker import sampling
 from trtlab.capture.worker.cuda.sharing import without_idle_processes
 from trtlab.capture.worker.tensorrt import inspection
 from trtlab.capture.worker.tensorrt.session import TensorRTSession
+from trtlab.capture.worker.tensorrt.short_runs import time_as_graph, time_in_two_blocks
 from trtlab.capture.worker.throughput import Throughput
 from trtlab.core.dims.shapes import Dims, Shape, TensorSpec, format_shape
 from trtlab.core.dtypes import sum_bytes
-from trtlab.core.measurements import LayerTime, Method
+from trtlab.core.measurements import LayerTime, Method, Placement
 from trtlab.core.options.settings import MeasureSettings
 from trtlab.core.suffixes import in_profile
 from trtlab.network.feeds import Feeds
@@ -31,6 +32,8 @@ class BoundEngine:
         self._shape = shape
         #: A graph's memory is freed with the last reference to it, and must still count in `memory_use`.
         self._graph: Callable[[], bool] | None = None
+        #: About how long a run takes, once `time_runs` has found out.
+        self._run_ms = 1.0
         self.first_run = session.bind_and_run(profile, shape, feeds)
         self._bound_layers = session.inspect_bound_layers()
         if session.listener.verbose:
@@ -54,6 +57,7 @@ class BoundEngine:
         started = time.time()
         patience = sampling.stopping_rule_for(settings, sampling.GPU)
         warm = sampling.warm_up(run, patience)
+        self._run_ms = warm.run_ms
         throughput = Throughput(partial(session.timer.burst, execution, enqueue), warm.run_ms)
         requests_before = session.allocator.requests
         columns = sampling.sample(throughput.interleave_with(run), patience, settings.iterations)
@@ -72,6 +76,12 @@ class BoundEngine:
             return TimedRuns(method, throughput_qps, compute_ms, enqueue_ms, h2d_ms, d2h_ms, state)
         compute_ms, enqueue_ms = columns
         return TimedRuns(method, throughput_qps, compute_ms, enqueue_ms, state=state)
+
+    def time_as_graph(self, settings: MeasureSettings) -> float | None:
+        return time_as_graph(self._session, self._run_ms, settings)
+
+    def time_in_two_blocks(self, settings: MeasureSettings) -> Placement | None:
+        return time_in_two_blocks(self._session, self._run_ms, settings)
 
     def profile_layers(self, settings: MeasureSettings) -> ProfiledLayers:
         session = self._session

@@ -56,6 +56,8 @@ class Execution:
         self.dims: dict[str, Dims] = {}
         #: What the bound shape needs, or None if TensorRT does not say.
         self.activation_bytes: int | None = None
+        #: The address and size of the memory that `bind` gave the activations.
+        self.activation_block = (0, 0)
         self.profile = 0
         self._shape: Shape = {}
         self._output_allocator = output_allocator(api.trt, buffers.device, self.dims)
@@ -100,6 +102,11 @@ class Execution:
         if not self.enqueue():
             raise self.failure()
         self._cuda.synchronize()
+
+    def move_activations(self, address: int) -> None:
+        """Put the activations in another block of the same size, until the next `bind`."""
+        _, size = self.activation_block
+        self._api.set_activation_memory(self.context, address, size)
 
     def failure(self) -> TrtlabError:
         """The error for a run that was not queued. Some conditions on shapes are checked only then."""
@@ -219,6 +226,7 @@ class Execution:
     def _bind_activations(self, size: int) -> bool:
         """False if TensorRT refuses. Only its log says so, and the context would keep using its old block."""
         address = self._buffers.device(None, size)
+        self.activation_block = (address, size)
         self._log.clear()
         self._api.set_activation_memory(self.context, address, size)
         return not self._log.messages("E")

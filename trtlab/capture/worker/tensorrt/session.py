@@ -91,6 +91,8 @@ class TensorRTSession:
         self._layer_reports: list[tuple[str, float]] = []
         self._profiler = profiler(api.trt, self._layer_reports)
         self._last_bound: tuple[int, Shape] | None = None
+        #: The profiles whose runs could not be captured in a CUDA graph.
+        self.uncapturable_profiles: set[int] = set()
 
         if not profiles:
             profiles = engine_profiles(api, self._engine, self.execution.inputs)
@@ -116,6 +118,17 @@ class TensorRTSession:
         if changed is None:
             return FirstRun(warm_kernels=self._warm_kernels)
         return FirstRun(round(bind_ms + run_ms, 6), changed, self._warm_kernels)
+
+    def free_buffers(self) -> None:
+        self._buffers.release()
+
+    def compiled_kernels(self) -> bytes | None:
+        if self._options.runtime_cache is None:
+            return None
+        serialized = self._options.runtime_cache.serialize()
+        if serialized is None:
+            return None
+        return bytes(memoryview(serialized))
 
     def inspect_bound_layers(self) -> tuple[Layer, ...]:
         """The inspector's layers with the shape bound, or none if that adds nothing, as on TensorRT-RTX."""

@@ -1,0 +1,57 @@
+"""Each shape's kernels, traced with CUPTI.
+
+Tracing slows a process's launches even after it is switched off, so it has a second worker to itself.
+"""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from trtlab.capture.passes.check import Check, CheckContext, CheckOptions, CheckResults
+from trtlab.capture.planning import run_request
+from trtlab.core.errors import InputError, RunError, SetupError, first_line
+
+NOT_TRACED = "Kernels were not traced, so layers' times are the profiler's, which overstates short layers."
+_PARTLY_TRACED = "Kernels were not traced at every shape, and layers' times at the others are the profiler's."
+
+
+def wants_kernels(options: CheckOptions) -> bool:
+    return options.settings.kernel_trace and options.settings.layer_timing
+
+
+def trace_kernels(context: CheckContext) -> CheckResults:
+    """A trace that fails costs the study nothing else, and gives one notice."""
+    data = context.data
+    has_failed_before = any(notice.startswith((NOT_TRACED, _PARTLY_TRACED)) for notice in data.notices)
+    if context.plan is None or has_failed_before:
+        return
+    has_trace = any(measurement.trace is not None for measurement in data.measurements)
+    try:
+        for measurement in _trace_shapes(context):
+            has_trace = True
+            yield measurement
+    except (SetupError, RunError, InputError) as error:
+        cause = first_line(str(error))
+        if has_trace:
+            context.listener.notice(f"{_PARTLY_TRACED} {cause}")
+        else:
+            context.listener.notice(f"{NOT_TRACED} {cause}")
+
+
+def _trace_shapes(context: CheckContext) -> CheckResults:
+    data = context.data
+    untraced = [measurement for measurement in data.measurements if measurement.trace is None]
+    if not untraced:
+        return
+    assert context.plan is not None
+    context.workers.first.free_buffers()
+    compiled_kernels = context.workers.first.compiled_kernels()
+    with context.workers.second("Tracing kernels", with_cupti=True) as worker:
+        worker.load_kernel_tracer(context.plan, compiled_kernels)
+        for measurement in untraced:
+            request = run_request(data, measurement.shape, measurement.profile, context.options.inputs)
+            layer_names = {layer.name for layer in data.layers if layer.profile == measurement.profile}
+            yield replace(measurement, trace=worker.trace_kernels(request, layer_names))
+
+
+PASS = Check(is_wanted=wants_kernels, run=trace_kernels)

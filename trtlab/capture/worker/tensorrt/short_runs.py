@@ -1,0 +1,96 @@
+"""Short timings that follow a shape's samples, on the same context: as a CUDA graph, and in other memory.
+
+What they add to the driver's figure counts as the profiler's, since a deployment does not have it.
+"""
+
+from __future__ import annotations
+
+import statistics
+
+from trtlab.capture.shared.backends import BINDINGS, is_installed
+from trtlab.capture.worker import sampling
+from trtlab.capture.worker.sampling import Run
+from trtlab.capture.worker.tensorrt.session import TensorRTSession
+from trtlab.core.collector import gc_paused
+from trtlab.core.errors import RunError
+from trtlab.core.measurements import Placement
+from trtlab.core.options.settings import MeasureSettings
+
+_GRAPH_MS = 30
+_ROUND_MS = 7
+_ROUNDS = 3
+#: Runs that are longer than this are not timed in a second block, which would take a dozen of them.
+_LONGEST_RUN_MS = 250
+
+
+def time_as_graph(session: TensorRTSession, run_ms: float, settings: MeasureSettings) -> float | None:
+    """The median ms of the bound shape as a CUDA graph, or None if it cannot be captured."""
+    execution = session.execution
+    if not _may_capture(session):
+        return None
+    from trtlab.capture.worker.cuda.with_bindings import capture_graph
+
+    with session.device.meter.step("profiler"):
+        graph = capture_graph(session.device.cuda.stream, execution.enqueue)
+        if graph is None:
+            session.uncapturable_profiles.add(execution.profile)
+            session.log.clear()
+            return None
+        run_count = sampling.runs_within(_budget_ms(_GRAPH_MS, settings), run_ms, fewest=3, most=100)
+        median_ms = _median_ms(session.timer.plain(execution, graph), run_count)
+        del graph  # Which frees its memory within this step.
+    return median_ms
+
+
+def time_in_two_blocks(
+    session: TensorRTSession, run_ms: float, settings: MeasureSettings
+) -> Placement | None:
+    """Time rounds of runs with the activations in their own block and in a second, by turns.
+
+    None if the shape has no activations, or the GPU no room for them twice.
+    """
+    execution = session.execution
+    meter = session.device.meter
+    first_address, size = execution.activation_block
+    if size == 0 or run_ms > _LONGEST_RUN_MS:
+        return None
+    run = session.timer.plain(execution, execution.enqueue)
+    run_count = sampling.runs_within(_budget_ms(_ROUND_MS, settings), run_ms, fewest=1, most=25)
+    first_block_ms = []
+    second_block_ms = []
+    with meter.step("profiler"):
+        try:
+            second_address = meter.allocate(size)
+        except RunError:
+            return None
+        try:
+            for _ in range(_ROUNDS):
+                execution.move_activations(second_address)
+                second_block_ms.append(_median_ms(run, run_count))
+                execution.move_activations(first_address)
+                first_block_ms.append(_median_ms(run, run_count))
+        finally:
+            meter.free(second_address)
+    return Placement(tuple(first_block_ms), tuple(second_block_ms))
+
+
+def _may_capture(session: TensorRTSession) -> bool:
+    """A capture that fails fills the log with errors, so none is tried that is sure to."""
+    profile = session.execution.profile
+    if profile in session.uncapturable_profiles or not is_installed(BINDINGS["cuda-bindings"]):
+        return False
+    return not any(layer.makes_host_wait for layer in session.layers if layer.profile == profile)
+
+
+def _budget_ms(usual_ms: float, settings: MeasureSettings) -> float:
+    if settings.brief:
+        return usual_ms / 2
+    return usual_ms
+
+
+def _median_ms(run: Run, run_count: int) -> float:
+    """The median of some runs. One more comes first, which uploads a graph or fills the caches."""
+    run()
+    with gc_paused():
+        times_ms = [run()[0] for _ in range(run_count)]
+    return round(statistics.median(times_ms), 6)
