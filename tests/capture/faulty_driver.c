@@ -42,6 +42,7 @@ int cuMemHostAlloc(void **address, size_t size) { *address = malloc(size); retur
 int cuMemFree(void *address) { free(address); return 0; }
 int cuMemFreeHost(void *address) { free(address); return 0; }
 int cuMemcpyHtoDAsync(void *target, void *source, size_t size) { memcpy(target, source, size); return 0; }
+int cuMemcpyDtoDAsync(void *target, void *source, size_t size) { memcpy(target, source, size); return 0; }
 int cuMemcpyDtoHAsync(void *target, void *source, size_t size) { memcpy(target, source, size); return 0; }
 int cuStreamEndCapture(void *stream, void **graph) { *graph = malloc(1); return 0; }
 int cuEventElapsedTime(float *ms) { *ms = 0.25f; return 0; }

@@ -14,6 +14,7 @@ from trtlab.capture.passes.kernels import wants_kernels
 from trtlab.capture.shared.cache import EngineCache, cache_key
 from trtlab.capture.shared.protocol import BuildRequest, RunRequest, WorkerCalls
 from trtlab.core.dims.profiles import Profile
+from trtlab.core.dims.shapes import Shape
 from trtlab.core.environment import Environment
 from trtlab.core.errors import InputError, RunError, SetupError, first_line
 from trtlab.core.layers import Layer
@@ -29,7 +30,7 @@ _SHARED_GPU = "Another process was using the GPU."
 #: A GPU with less memory than this gets smaller tests.
 _LARGE_GPU_BYTES = 12 << 30
 
-#: The rates that this process has measured, by their key. It serves where the cache on disk is turned off.
+#: The rates that this process has measured, by their key. They serve even with the cache on disk turned off.
 _measured: dict[str, float] = {}
 
 
@@ -121,7 +122,7 @@ def _matmul_flops_per_s(context: CheckContext, worker: WorkerCalls, precision: s
     path = context.builder.scratch / "peak.onnx"
     write_model(model, path)
     inputs = model_inputs(model)
-    shape = {"x": (rows, WIDTH)}
+    shape: Shape = {"x": (rows, WIDTH)}
     types = model_types(model)
     request = BuildRequest(
         name=f"the {precision} MatMul",
@@ -163,7 +164,7 @@ def _key(environment: Environment, name: str) -> str:
 
 def _known_rate(context: CheckContext, name: str) -> float | None:
     key = _key(context.data.environment, name)
-    if not context.builder.cache.enabled:
+    if key in _measured or not context.builder.cache.enabled:
         return _measured.get(key)
     content = EngineCache().read(key)
     if content is None:

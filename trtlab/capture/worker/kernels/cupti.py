@@ -104,10 +104,9 @@ class Cupti:
             raise SetupError(f"{_KNOWN_FAILURES[status]}.")
         name = ctypes.c_char_p()
         self._library.cuptiGetResultString(status, ctypes.byref(name))
-        reason = (name.value or b"an unknown error").decode()
-        raise SetupError(
-            f"CUPTI failed with {reason}. It may not suit the driver: {how_to_install_cupti(self._driver)}."
-        )
+        reason = (name.value or b"an error").decode()
+        advice = how_to_install_cupti(self._driver)
+        raise SetupError(f"CUPTI failed with {reason} ({status}). It may not suit the driver: {advice}.")
 
 
 def _find_library(driver: Driver) -> str:
