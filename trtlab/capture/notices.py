@@ -14,7 +14,7 @@ from trtlab.core.environment import Environment
 from trtlab.core.errors import quoted
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import Measurement
-from trtlab.core.noise import is_noisy
+from trtlab.core.noise import is_noisy, is_placement_sensitive
 from trtlab.core.options.settings import BuildSettings, MeasureSettings
 from trtlab.core.study_data import StudyData
 from trtlab.formats.inspector import layer_notices
@@ -120,6 +120,13 @@ def about_measurements(measurements: Sequence[Measurement]) -> list[str]:
             f"The timings are noisy at {_some_shapes(noisy, measurements)}; see `latency.noisy`. "
             "Measure again on an idle machine, or with more iterations."
         )
+    sensitive = [measurement for measurement in measurements if _depends_on_placement(measurement)]
+    if sensitive:
+        texts.append(
+            f"The time depends on which block of GPU memory holds the activations at "
+            f"{_some_shapes(sensitive, measurements)}, so a deployment may get either time; see "
+            "`latency.second_block_ms`."
+        )
     if any(measurement.warm_kernels for measurement in measurements):
         texts.append(
             "Compiled kernels came from the cache, so `latency.first_run_ms` leaves out what an earlier run "
@@ -141,6 +148,13 @@ def about_measurements(measurements: Sequence[Measurement]) -> list[str]:
             f"{_some_shapes(throttled, measurements)}; see `latency.throttled`."
         )
     return texts
+
+
+def _depends_on_placement(measurement: Measurement) -> bool:
+    placement = measurement.placement
+    return placement is not None and is_placement_sensitive(
+        placement.first_block_ms, placement.second_block_ms
+    )
 
 
 def _ignored(names: Sequence[str], why: str) -> list[str]:

@@ -14,6 +14,7 @@ from trtlab.capture.worker.tensorrt.session import TensorRTSession
 from trtlab.core.collector import gc_paused
 from trtlab.core.errors import RunError
 from trtlab.core.measurements import Placement
+from trtlab.core.noise import is_placement_sensitive
 from trtlab.core.options.settings import MeasureSettings
 
 _GRAPH_MS = 30
@@ -56,15 +57,15 @@ def time_in_two_blocks(
         return None
     run = session.timer.plain(execution, execution.enqueue)
     run_count = sampling.runs_within(_budget_ms(_ROUND_MS, settings), run_ms, fewest=1, most=25)
-    first_block_ms = []
-    second_block_ms = []
+    first_block_ms: list[float] = []
+    second_block_ms: list[float] = []
     with meter.step("profiler"):
         try:
             second_address = meter.allocate(size)
         except RunError:
             return None
         try:
-            for _ in range(_ROUNDS):
+            while _needs_another_round(first_block_ms, second_block_ms):
                 execution.move_activations(second_address)
                 second_block_ms.append(_median_ms(run, run_count))
                 execution.move_activations(first_address)
@@ -72,6 +73,13 @@ def time_in_two_blocks(
         finally:
             meter.free(second_address)
     return Placement(tuple(first_block_ms), tuple(second_block_ms))
+
+
+def _needs_another_round(first_block_ms: list[float], second_block_ms: list[float]) -> bool:
+    """Blocks that seem to differ get twice the rounds, so that chance seldom flags a shape."""
+    if len(first_block_ms) < _ROUNDS:
+        return True
+    return len(first_block_ms) < 2 * _ROUNDS and is_placement_sensitive(first_block_ms, second_block_ms)
 
 
 def _may_capture(session: TensorRTSession) -> bool:
