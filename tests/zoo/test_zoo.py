@@ -1,8 +1,11 @@
 """The zoo on the CPU, and through TensorRT-RTX's builder, which needs no GPU."""
 
+import math
 import os
+import re
 import subprocess
 import sys
+from collections import Counter
 from functools import partial
 from importlib.util import find_spec
 
@@ -12,6 +15,7 @@ import onnxruntime
 import pytest
 
 import trtlab
+from tests.work import counted, real_dims
 from tests.zoo import CASES, EXPORTERS, PROFILES, path_of
 from tests.zoo.checks import check_study, ends
 from trtlab.capture.shared.output_error import output_error
@@ -19,9 +23,10 @@ from trtlab.cli import main
 from trtlab.core.dims.default_profile import default_profile
 from trtlab.core.dims.profiles import resolve_profile, resolve_shape
 from trtlab.network.feeds import make_feeds
-from trtlab.network.model_file import read_model
+from trtlab.network.model_file import read_model, read_whole_model
 from trtlab.network.precision import convert_to_half
 from trtlab.network.signature import model_inputs
+from trtlab.network.work.counter import WorkCounter
 
 QUICK = {"backend": "cpu", "iterations": 1, "progress": False}
 
@@ -119,3 +124,35 @@ def test_a_decoder_by_trtexecs_flags(zoo, tmp_path):
 def test_a_size_that_the_unet_cannot_halve_is_named(zoo):
     with pytest.raises(trtlab.InputError, match=r"cannot run at image:1x3x40x32: .*Concat"):
         trtlab.explore(zoo("unet", "dynamo"), shapes="image:1x3x40x32", **QUICK)
+
+
+@pytest.mark.parametrize(("name", "exporter"), CASES)
+def test_counted_elements_are_those_of_a_real_run(zoo, name, exporter):
+    model = read_whole_model(zoo(name, exporter))
+    profile = resolve_profile(model_inputs(model), PROFILES[name])
+    for shape in (profile.min, profile.opt):
+        real = real_dims(model, shape)
+        observed = None
+        if name == "vits":  # Data decides the length of its sound.
+            observed = {
+                node.output[0]: real[node.output[0]] for node in model.graph.node if node.op_type == "Range"
+            }
+        flops, elements = counted(model, shape, observed)
+        assert {key: elements[key] for key in real} == {key: math.prod(dims) for key, dims in real.items()}
+        assert None not in flops.values()
+
+
+@pytest.mark.parametrize("name", ["resnet", "vit", "minilm", "gpt2", "whisper", "detr", "unet"])
+def test_both_exporters_give_the_same_modules(zoo, name):
+    modules = []
+    for exporter in EXPORTERS:
+        graph = WorkCounter(read_model(zoo(name, exporter), weights=False)).graph
+        products = [node for node in graph.nodes if node.op in ("Conv", "ConvTranspose", "Gemm", "MatMul")]
+        modules.append(Counter(node.module for node in products))
+        if exporter == "dynamo":
+            assert all(
+                re.fullmatch(r"(modeling_\w+|pytorch_utils|architectures)\.py:\d+", node.source)
+                for node in products
+            )
+    assert modules[0] == modules[1]
+    assert None not in modules[0]

@@ -25,7 +25,8 @@ def module_of_name(name: str) -> str | None:
         return None
     attributes: list[str] = []
     parent = ""
-    for scope in name.split("/")[1:-1]:
+    own_name = name.partition(" | ")[0]  # TensorRT adds the branches and calls that a node is in.
+    for scope in own_name.split("/")[1:-1]:
         # The child of a Sequential repeats its parent's name.
         own_part = scope
         if parent and scope.startswith(f"{parent}.") and scope[len(parent) + 1 :][:1].isdigit():

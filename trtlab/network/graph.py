@@ -184,6 +184,17 @@ def name_nodes(graph: Scope) -> None:
         seen.add(node.name)
 
 
+def parser_name(node: onnx.NodeProto) -> str:
+    """What TensorRT's parser calls a node."""
+    return node.name or f"node_of_{first_output(node)}"
+
+
+def name_nodes_as_parsed(graph: onnx.GraphProto) -> None:
+    """Give each unnamed node the name that TensorRT's parser gives it."""
+    for node in graph.node:
+        node.name = parser_name(node)
+
+
 def describe_node(node: onnx.NodeProto) -> str:
     """How a message points at a node, which need not have a name."""
     operator = node.op_type

@@ -10,6 +10,8 @@ from msgspec.structs import replace
 
 from trtlab.capture.building.engine_builder import EngineBuilder
 from trtlab.capture.passes.check import Check, CheckContext, CheckResults
+from trtlab.core.model_graph import ModelGraph, Work
+from trtlab.core.study_data import StudyData
 
 if TYPE_CHECKING:
     from trtlab.network.work.counter import WorkCounter
@@ -49,7 +51,25 @@ def _graph_and_work(context: CheckContext) -> CheckResults:
         yield counter.graph
     for measurement in lacking:
         work = counter.work_at(measurement.shape or {}, measurement.tensor_dims)
+        if not _runs_with_unique_names(data):
+            work = _without_namesakes(counter.graph, work)
         yield replace(measurement, work=work)
+
+
+def _runs_with_unique_names(data: StudyData) -> bool:
+    """Whether the layers name the nodes of trtlab's copy of the model, where no two have the same name."""
+    return data.build is not None and data.build.route in ("converted", "quantized")
+
+
+def _without_namesakes(graph: ModelGraph, work: Work) -> Work:
+    """No FLOPs for nodes that share a name, since a layer's metadata does not tell which of them it holds."""
+    aliases = {alias for node in graph.nodes for alias in node.aliases}
+    shared = aliases.intersection(node.name for node in graph.nodes)
+    flops = list(work.flops)
+    for index, node in enumerate(graph.nodes):
+        if flops[index] and not shared.isdisjoint((node.name, *node.aliases)):
+            flops[index] = None
+    return replace(work, flops=tuple(flops))
 
 
 def _counter(context: CheckContext) -> WorkCounter | None:

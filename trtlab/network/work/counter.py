@@ -10,7 +10,7 @@ from trtlab.core.dims.shapes import Dims
 from trtlab.core.model_graph import GraphTensor, ModelGraph, Node, Work
 from trtlab.network.signature import element_type, model_inputs
 from trtlab.network.work.listing import Listing
-from trtlab.network.work.origins import node_modules, node_source
+from trtlab.network.work.origins import node_modules, node_source, scoped_node
 from trtlab.network.work.tensors import Known, from_type
 from trtlab.network.work.walk import Walk
 
@@ -26,7 +26,9 @@ class WorkCounter:
     def work_at(self, shape: Mapping[str, Dims], observed: Mapping[str, Dims] | None = None) -> Work:
         """`observed` has the dims that a run gave some tensors, for use where data decides a size."""
         walk = self._walk(shape, observed or {})
-        return Work(tuple(walk.flops), tuple(known.elements for known in walk.known))
+        flops = tuple(_storable(count) for count in walk.flops)
+        elements = tuple(_storable(known.elements) for known in walk.known)
+        return Work(flops, elements)
 
     def _walk(self, shape: Mapping[str, Dims], observed: Mapping[str, Dims]) -> Walk:
         inputs = []
@@ -43,19 +45,27 @@ class WorkCounter:
         return Walk(self._listing, inputs, observed)
 
 
+def _storable(count: int | None) -> int | None:
+    """A count beyond 64 bits is of nothing that runs, such as a loop whose limit means "no limit"."""
+    if count is None or not 0 <= count < 2**63:
+        return None
+    return count
+
+
 def _stored_graph(listing: Listing, walk: Walk) -> ModelGraph:
     """`walk` is at no particular shape, and gives the tensors' types."""
-    modules, classes = node_modules([node.proto for node in listing.nodes])
+    scoped = [scoped_node(listed.place) for listed in listing.nodes]
+    modules, classes = node_modules(scoped)
     nodes = []
-    for listed, module in zip(listing.nodes, modules, strict=True):
+    for listed, origin, module in zip(listing.nodes, scoped, modules, strict=True):
         node = Node(
             name=listed.proto.name,
             op=listed.proto.op_type,
             inputs=tuple(index for index in listed.inputs if index is not None),
             outputs=tuple(index for index in listed.outputs if index is not None),
             module=module,
-            source=node_source(listed.proto),
-            aliases=listed.aliases,
+            source=node_source(origin),
+            aliases=tuple(name for name in listed.place.names() if name != listed.proto.name),
             inside=listed.inside,
         )
         nodes.append(node)

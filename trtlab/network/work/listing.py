@@ -3,21 +3,14 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import onnx
 
-from trtlab.network.graph import (
-    all_nodes,
-    first_output,
-    name_nodes,
-    producer_indices,
-    subgraphs,
-    tensors_read_by,
-    with_functions_inlined,
-)
+from trtlab.network.graph import producer_indices, tensors_read_by
+from trtlab.network.work.naming import Place, with_unique_names
 from trtlab.network.work.tensors import Known, from_constant_node, from_stored, operator_name
 
 #: Their results differ from run to run, so they are not folded even if their inputs are constant.
@@ -49,7 +42,7 @@ class ListedNode(NamedTuple):
     #: None stands for an optional tensor that is left out.
     inputs: tuple[int | None, ...]
     outputs: tuple[int | None, ...]
-    aliases: tuple[str, ...]
+    place: Place
     inside: str | None
     #: By the name of the attribute, such as "then_branch".
     bodies: dict[str, Body]
@@ -62,7 +55,7 @@ class Listing:
     def __init__(self, model: onnx.ModelProto) -> None:
         self.nodes: list[ListedNode] = []
         self.tensors: list[ListedTensor] = []
-        inlined, self._aliases = _with_unique_names(model)
+        inlined, self._places = with_unique_names(model)
         self.opsets = {opset.domain: opset.version for opset in inlined.opset_import}
         if "ai.onnx" in self.opsets:
             self.opsets[""] = self.opsets.pop("ai.onnx")
@@ -118,9 +111,9 @@ class Listing:
                 outputs.append(scope[name])
             else:
                 outputs.append(None)
-        aliases = self._aliases.get(node.name, ())
+        place = self._places[node.name]
         self.nodes.append(
-            ListedNode(node, operator, tuple(inputs), tuple(outputs), aliases, inside, bodies, is_constant)
+            ListedNode(node, operator, tuple(inputs), tuple(outputs), place, inside, bodies, is_constant)
         )
         return len(self.nodes) - 1
 
@@ -135,49 +128,6 @@ class Listing:
     def _add_tensor(self, tensor: ListedTensor) -> int:
         self.tensors.append(tensor)
         return len(self.tensors) - 1
-
-
-def _with_unique_names(model: onnx.ModelProto) -> tuple[onnx.ModelProto, dict[str, tuple[str, ...]]]:
-    """The model inlined and named as precision conversion leaves it, and each node's other names."""
-    inlined = with_functions_inlined(model)
-    functions = {}
-    if inlined is not model:
-        kept = {(function.domain, function.name) for function in inlined.functions}
-        functions = {(function.domain, function.name): function for function in model.functions}
-        functions = {key: function for key, function in functions.items() if key not in kept}
-    given_names = list(_parser_names(model.graph.node, functions, ()))
-
-    names = [node.name for node in all_nodes(inlined.graph)]
-    if not all(names) or len(set(names)) < len(names):
-        if inlined is model:  # The caller's model stays as it is.
-            inlined = onnx.ModelProto()
-            inlined.CopyFrom(model)
-        name_nodes(inlined.graph)
-
-    unique_names = [node_names[-1] for node_names in _parser_names(inlined.graph.node, {}, ())]
-    if len(unique_names) != len(given_names):
-        return inlined, {}
-    aliases = {}
-    for name, others in zip(unique_names, given_names, strict=True):
-        aliases[name] = tuple(other for other in dict.fromkeys(others) if other != name)
-    return inlined, aliases
-
-
-def _parser_names(
-    nodes: Iterable[onnx.NodeProto],
-    functions: Mapping[tuple[str, str], onnx.FunctionProto],
-    callers: tuple[str, ...],
-) -> Iterator[tuple[str, ...]]:
-    """For each node once `functions` are inlined: what TensorRT's parser calls its callers, and then it."""
-    for node in nodes:
-        names = (*callers, node.name or f"node_of_{first_output(node)}")
-        function = functions.get((node.domain, node.op_type))
-        if function is not None:
-            yield from _parser_names(function.node, functions, names)
-            continue
-        yield names
-        for body in subgraphs(node):
-            yield from _parser_names(body.node, functions, callers)
 
 
 def _in_run_order(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:

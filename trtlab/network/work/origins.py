@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import onnx
 
 from trtlab.core.module_paths import module_of_name, module_path, modules_of_names
+from trtlab.network.work.naming import Place
 
 _NAME_SCOPES = "pkg.torch.onnx.name_scopes"
 _CLASS_HIERARCHY = "pkg.torch.onnx.class_hierarchy"
@@ -26,6 +27,14 @@ _IN_PYTORCH = re.compile(
     r"(^|/)(site-packages/torch|dist-packages/torch|torch/(nn|fx|ao|jit|onnx|export|autograd|amp|_\w+))/"
     r"|(^|/)torch/(functional|overrides|_\w+|utils/(_\w+|checkpoint))\.py$"
 )
+
+
+def scoped_node(place: Place) -> onnx.NodeProto:
+    """The node that tells the module. A function's nodes serve all of its calls, so a call tells more."""
+    for call in place.calls:
+        if module_of_name(call.name) is not None or _NAME_SCOPES in _metadata(call):
+            return call
+    return place.node
 
 
 def node_modules(nodes: Sequence[onnx.NodeProto]) -> tuple[list[str | None], dict[str, str]]:
@@ -50,7 +59,7 @@ def node_modules(nodes: Sequence[onnx.NodeProto]) -> tuple[list[str | None], dic
 
 def node_source(node: onnx.NodeProto) -> str | None:
     """The innermost line of the model's own code that made the node, such as "model.py:212"."""
-    trace = _metadata(node).get(_STACK_TRACE) or node.doc_string
+    trace = _metadata(node).get(_STACK_TRACE) or _text(node.doc_string)
     frames = _PYTHON_FRAME.findall(trace)
     frames.reverse()
     if not frames:
@@ -64,7 +73,14 @@ def node_source(node: onnx.NodeProto) -> str | None:
 
 
 def _metadata(node: onnx.NodeProto) -> dict[str, str]:
-    return {entry.key: entry.value for entry in node.metadata_props}
+    return {entry.key: _text(entry.value) for entry in node.metadata_props}
+
+
+def _text(value: str | bytes) -> str:
+    """Protobuf gives bytes for a string that is not UTF-8, as a path from Windows may be."""
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return value
 
 
 def _module_stack(name_scopes: str, class_hierarchy: str) -> dict[str, str]:

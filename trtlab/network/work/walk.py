@@ -98,13 +98,20 @@ class Walk:
         if tensor.declared is None:
             return known
         declared = from_type(tensor.declared, self._named_dims)
-        if known.dims is None and self._declarations_hold:
+        # Fixed dims in a dynamic model may be those of the export, from before its inputs were made dynamic.
+        may_be_stale = self._is_dynamic and from_type(tensor.declared).elements is not None
+        if known.dims is None and not may_be_stale and self._declarations_hold:
             return completed(known, declared)
         return completed(known, Known(declared.element_type))
 
     @cached_property
+    def _is_dynamic(self) -> bool:
+        inputs = [self._listing.tensors[index].declared for index in self._listing.main.inputs]
+        return any(declared is None or from_type(declared).elements is None for declared in inputs)
+
+    @cached_property
     def _declarations_hold(self) -> bool:
-        """Whether the declared dims fit those found so far. They are stale if inputs were made dynamic."""
+        """Whether the declared dims fit those found so far."""
         for tensor, known in zip(self._listing.tensors, self.known, strict=True):
             if tensor.declared is not None and not agree(known, from_type(tensor.declared, self._named_dims)):
                 return False

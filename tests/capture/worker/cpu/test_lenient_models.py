@@ -38,7 +38,8 @@ def saved(tmp_path):
 def test_repeated_names_are_explored_and_layers_keep_the_models_names():
     study = trtlab.explore(typed_models.repeated_names(), backend="cpu", iterations=3)
     assert list(study.layers.name[:2]) == ["twin", "twin_1"]
-    assert [list(nodes) for nodes in study.layers.onnx_nodes] == [["twin"], ["twin"], [], []]
+    nodes = [list(nodes) for nodes in study.layers.onnx_nodes]
+    assert nodes == [["twin"], ["twin"], ["node_of_c"], ["node_of_y"]]
     assert study.timings.name.nunique() == 4
     assert any('share a name ("twin")' in notice for notice in study.notices)
 

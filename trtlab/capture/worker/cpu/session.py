@@ -29,7 +29,13 @@ from trtlab.core.errors import InputError, ShapeRefusedError, quoted
 from trtlab.core.layers import Layer
 from trtlab.core.study_data import EngineMemory
 from trtlab.network.feeds import Feeds
-from trtlab.network.graph import all_tensors, name_nodes, repeated_node_names, with_inferred_types
+from trtlab.network.graph import (
+    all_tensors,
+    name_nodes,
+    name_nodes_as_parsed,
+    repeated_node_names,
+    with_inferred_types,
+)
 from trtlab.network.model_file import read_model
 from trtlab.network.ort_inputs import with_unique_node_names
 from trtlab.network.signature import model_inputs, model_outputs
@@ -64,6 +70,7 @@ class CpuSession:
                 "ones' layers have a number added to it."
             )
         original = with_inferred_types(original)
+        name_nodes_as_parsed(original.graph)
         optimised = read_model(self._optimised_path)
         name_nodes(optimised.graph)
         self._optimised_path.write_bytes(optimised.SerializeToString())
