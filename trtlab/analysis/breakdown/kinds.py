@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
 from trtlab.analysis.breakdown.nodes import operators
 from trtlab.analysis.breakdown.nodes.dataflow import Dataflow
-from trtlab.analysis.breakdown.nodes.node_names import ADDED_REFORMAT
+from trtlab.analysis.breakdown.nodes.node_names import guessed_nodes
 from trtlab.analysis.breakdown.nodes.operators import described_kind, operator_kind
 from trtlab.analysis.breakdown.parts import Part, is_myelin
 from trtlab.core.layers import Layer
@@ -15,6 +16,14 @@ from trtlab.core.suffixes import without_suffixes
 
 #: The starts of the names that TensorRT makes up. Any other name is a node's, and could hold any word.
 _GENERATED_NAMES = ("__myl_", "_gemm_", "_mha")
+#: The names of the copies that the builder adds, and of a Q or DQ node that runs alone.
+_COPY_NAME = re.compile(
+    r"_copy_(?:in|out)put$|quantize_scale_node|(?:Q|Deq)uantizeLinear[_\d]*(?:_clone_\d+)*$"
+)
+#: The ONNX parser's name for a layer that it adds, with the layer's type.
+_UNNAMED_LAYER = re.compile(r"\(Unnamed Layer\* \d+\) \[([\w ]+)\]")
+#: The steps into which Myelin divides a Softmax, whose name it drops.
+_MYELIN_SOFTMAX = "maxred+sub+exp"
 #: These say less about a kernel than anything else that it does.
 _VAGUE_KINDS = (operators.MOVEMENT, operators.CONTROL, operators.ELEMENTWISE, operators.OTHER)
 
@@ -27,27 +36,41 @@ def own_kind(part: Part, layer: Layer, is_cpu: bool) -> str | None:
         return operators.MYELIN
     if "plugin" in (layer.type or "").lower():
         return operators.PLUGIN
-    if ADDED_REFORMAT.match(layer.name):
-        return operators.MOVEMENT
     if is_cpu:
         return operator_kind(layer.type or "")
+    if layer.name.startswith("Reformatting CopyNode"):
+        return operators.MOVEMENT
+    if layer.type in (None, "Scale") and "+" not in layer.name and _COPY_NAME.search(layer.name):
+        return operators.MOVEMENT
     if layer.name.startswith(_GENERATED_NAMES):
         by_name = described_kind(without_suffixes(layer.name))
         by_type = described_kind(layer.type or "")
         if by_name == operators.ATTENTION or by_type is None:
             return by_name
         return by_type
+    unnamed_types = _UNNAMED_LAYER.findall(layer.name)
+    if layer.type is None and unnamed_types and not guessed_nodes(layer.name):
+        return _most_telling([described_kind(text) for text in unnamed_types])
     return described_kind(layer.type or "")
 
 
 def _kind_of_kernels(part: Part) -> str | None:
-    """A product's kernel often comes with a memset, so the most telling kernel counts."""
-    kinds = [described_kind(name) for name in part.kernel_names]
+    """The kind of a piece of a Myelin layer."""
+    kind = _most_telling([described_kind(name) for name in part.kernel_names])
+    if kind in operators.PRODUCT_KINDS:
+        return kind
+    if part.name.startswith("fc_") or part.name.endswith("_matrix_multiply"):
+        return operators.MATMUL
+    if _MYELIN_SOFTMAX in part.name:
+        return operators.SOFTMAX
+    return kind
+
+
+def _most_telling(kinds: Sequence[str | None]) -> str | None:
+    """A product often comes with a memset or a copy, which say less about the whole."""
     for kind in kinds:
         if kind in operators.PRODUCT_KINDS:
             return kind
-    if part.name.startswith("fc_") or part.name.endswith("_matrix_multiply"):
-        return operators.MATMUL
     for kind in kinds:
         if kind != operators.MOVEMENT:
             return kind

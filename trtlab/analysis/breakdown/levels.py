@@ -21,13 +21,13 @@ class _Branch:
     """A folded module."""
 
     path: str
-    parent: _Branch | None = None
     children: dict[str, _Branch] = field(default_factory=dict)
     #: These three include its children's.
     time_ms: float = 0.0
     has_attention: bool = False
     has_blocks: bool = False
     has_own_steps: bool = False
+    has_own_attention: bool = False
     #: It stands for several repeated modules.
     is_folded: bool = False
     is_in_block: bool = False
@@ -70,6 +70,7 @@ def _tree(steps: Sequence[Step]) -> _Branch:
         for branch in chains[step.module]:
             branch.time_ms += step.time_ms
             branch.has_attention |= step.kind == operators.ATTENTION
+        chains[step.module][-1].has_own_attention |= step.kind == operators.ATTENTION
     return root
 
 
@@ -84,7 +85,7 @@ def _add_module(root: _Branch, module: str, folded_module: str) -> list[_Branch]
         if folded_name not in parent.children:
             path = f"{parent.path}/{folded_name}".removeprefix("/")
             is_in_block = parent.is_folded or parent.is_in_block
-            child = _Branch(path, parent, is_folded=name != folded_name, is_in_block=is_in_block)
+            child = _Branch(path, is_folded=name != folded_name, is_in_block=is_in_block)
             parent.children[folded_name] = child
         chain.append(parent.children[folded_name])
     chain[-1].has_own_steps = True
@@ -122,8 +123,9 @@ def _default_opening(root: _Branch) -> set[str]:
 
 
 def _is_worth_opening(branch: _Branch, total_ms: float) -> bool:
-    """The parts of a repeated block, such as its attention, stay whole, unless they have only a number."""
+    """An attention and the parts of a repeated block stay whole, unless they have only a number."""
     is_large = branch.time_ms > _LARGE_SHARE * total_ms
-    if branch.is_in_block and not branch.has_blocks:
+    is_attention = branch.has_own_attention and not branch.is_folded
+    if (branch.is_in_block or is_attention) and not branch.has_blocks:
         return is_large and is_list_entry(branch.path.rpartition("/")[2])
     return branch.time_ms > _DOMINANT_SHARE * total_ms or (is_large and branch.has_attention)

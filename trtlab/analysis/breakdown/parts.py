@@ -7,6 +7,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec import Struct
+
+from trtlab.analysis.breakdown.nodes.traffic import Transfer
 from trtlab.analysis.time.latency import match_layers, typical_ms
 from trtlab.core.kernels import Kernel
 from trtlab.core.layers import Layer
@@ -35,6 +38,23 @@ class TimedPart(NamedTuple):
     time_ms: float
     #: Indices into the trace's kernels.
     kernels: tuple[int, ...] = ()
+
+
+class PartPlan(Struct, gc=False):
+    """One part's place in the model, and what to count for it."""
+
+    layer: Layer
+    onnx_nodes: tuple[str, ...]
+    kind: str
+    module: str | None
+    source: str | None
+    precision: str | None
+    is_idle: bool
+    #: The nodes whose work it does, each with how many parts share the node and which of them this is.
+    shares: tuple[tuple[int, int, int], ...] = ()
+    transfers: Sequence[Transfer] = ()
+    #: Its nodes are known to be all of its work. A plugin's or a nameless matmul's are not.
+    is_countable: bool = False
 
 
 def is_myelin(layer: Layer) -> bool:

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from trtlab.analysis.breakdown.folding import levels
 from trtlab.analysis.breakdown.nodes import operators
 from trtlab.analysis.breakdown.nodes.dataflow import Dataflow
-from trtlab.core.layers import Layer
 
 #: How much work a node does beside an elementwise one. A product weighs its FLOPs more than this.
 _PRODUCT_WEIGHT = 1000.0
 _SEVERAL_PASSES_WEIGHT = 4.0
 _VIEW_WEIGHT = 0.01
 _SEVERAL_PASSES_KINDS = frozenset({operators.NORMALISATION, operators.SOFTMAX, operators.POOLING})
+#: It is over a half, so that a bias or a reshape does not break a tie between two equal products.
+_MAJORITY = 0.51
 
 
 def node_weights(flow: Dataflow, flops: Sequence[int | None]) -> list[float]:
@@ -45,25 +46,22 @@ def main_module(flow: Dataflow, nodes: Sequence[int], weights: Sequence[float]) 
     if len(weight_by_module) <= 1:
         return next(iter(weight_by_module), None)
 
+    has_products = any(flow.is_product[node] for node in nodes)
     inside = [(levels(module), weight) for module, weight in weight_by_module.items()]
     path: list[str] = []
     while True:
         depth = len(path)
-        by_child: dict[str, float] = defaultdict(float)
+        # The module's own nodes have no name at this depth.
+        weight_by_child: dict[str | None, float] = defaultdict(float)
         for names, weight in inside:
-            if len(names) > depth:
-                by_child[names[depth]] += weight
-        if not by_child:
-            break
-        child = max(by_child, key=by_child.__getitem__)
-        # The margin keeps a bias or a reshape from breaking a tie between two equal products.
-        if by_child[child] <= 0.51 * sum(weight for _, weight in inside):
-            break
+            weight_by_child[next(iter(names[depth:]), None)] += weight
+        # Of equals the last wins, since a fusion ends with what it is for.
+        child = max(reversed(weight_by_child), key=weight_by_child.__getitem__)
+        has_majority = weight_by_child[child] > _MAJORITY * sum(weight_by_child.values())
+        if child is None or (has_products and not has_majority):
+            return "/".join(path)
         path.append(child)
         inside = [(names, weight) for names, weight in inside if names[depth : depth + 1] == [child]]
-    if not path and by_child and "" not in weight_by_module:
-        return max(weight_by_module, key=weight_by_module.__getitem__)
-    return "/".join(path)
 
 
 def main_source(flow: Dataflow, nodes: Sequence[int], weights: Sequence[float]) -> str | None:
@@ -86,49 +84,3 @@ def common_module(first: str | None, second: str | None) -> str | None:
             break
         shared.append(first_name)
     return "/".join(shared) or None
-
-
-def served_parts(layers: Sequence[Layer], is_placed: Sequence[bool]) -> dict[int, int]:
-    """For each part with no module, the placed part that reads its output, or else that writes its input.
-
-    `layers` has each part's layer. An opened Myelin layer reads in its first piece and writes in its last.
-    """
-    reader: dict[str, int] = {}
-    served: dict[int, int] = {}
-    for part in reversed(range(len(layers))):
-        if not is_placed[part]:
-            _follow(part, [tensor.name for tensor in layers[part].outputs], reader, served)
-        if is_placed[part] or part in served:
-            for tensor in layers[part].inputs:
-                reader[tensor.name] = served.get(part, part)
-
-    writer: dict[str, int] = {}
-    for part in range(len(layers)):
-        if not is_placed[part] and part not in served:
-            _follow(part, [tensor.name for tensor in layers[part].inputs], writer, served)
-        if is_placed[part] or part in served:
-            for tensor in layers[part].outputs:
-                writer[tensor.name] = served.get(part, part)
-    return served
-
-
-def _follow(part: int, tensors: Sequence[str], parts: Mapping[str, int], served: dict[int, int]) -> None:
-    for tensor in tensors:
-        if tensor in parts:
-            served[part] = parts[tensor]
-            return
-
-
-def nearest_placed(is_placed: Sequence[bool]) -> tuple[list[int | None], list[int | None]]:
-    """For each part, the nearest placed part before it, and the nearest after it."""
-    before: list[int | None] = [None] * len(is_placed)
-    after: list[int | None] = [None] * len(is_placed)
-    for part in range(1, len(is_placed)):
-        before[part] = before[part - 1]
-        if is_placed[part - 1]:
-            before[part] = part - 1
-    for part in reversed(range(len(is_placed) - 1)):
-        after[part] = after[part + 1]
-        if is_placed[part + 1]:
-            after[part] = part + 1
-    return before, after

@@ -6,41 +6,24 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from trtlab.analysis.breakdown import placing
 from trtlab.analysis.breakdown.floors import narrowest
 from trtlab.analysis.breakdown.folding import fold_paths
 from trtlab.analysis.breakdown.kinds import own_kind, part_kind, with_unfused_attention
+from trtlab.analysis.breakdown.neighbours import place_by_neighbours
 from trtlab.analysis.breakdown.nodes import node_names, operators
 from trtlab.analysis.breakdown.nodes.claims import Claim, node_owners
 from trtlab.analysis.breakdown.nodes.dataflow import Dataflow
 from trtlab.analysis.breakdown.nodes.node_names import NodeFinder
-from trtlab.analysis.breakdown.nodes.traffic import Transfer, boundaries
-from trtlab.analysis.breakdown.parts import NO_LAYER, Part, is_myelin
+from trtlab.analysis.breakdown.nodes.traffic import boundaries
+from trtlab.analysis.breakdown.parts import Part, PartPlan, is_myelin
 from trtlab.analysis.selection import select
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import Measurement
 from trtlab.core.model_graph import ModelGraph, Work
 from trtlab.core.study_data import StudyData
-
-
-class PartPlan(Struct, gc=False):
-    """One part's place in the model, and what to count for it."""
-
-    layer: Layer
-    onnx_nodes: tuple[str, ...]
-    kind: str
-    module: str | None
-    source: str | None
-    precision: str | None
-    is_idle: bool
-    #: The nodes whose work it does, each with how many parts share the node and which of them this is.
-    shares: tuple[tuple[int, int, int], ...] = ()
-    transfers: Sequence[Transfer] = ()
-    #: Its nodes are known to be all of its work. A plugin's or a nameless matmul's are not.
-    is_countable: bool = False
 
 
 class Plan(NamedTuple):
@@ -162,7 +145,7 @@ class _Planner:
         else:
             for plan, kind in zip(plans, with_unfused_attention([plan.kind for plan in plans]), strict=True):
                 plan.kind = kind
-        self._place_by_neighbours(plans)
+        place_by_neighbours(self.parts, plans)
 
         ops = [(node.module, node.op) for node in self.flow.nodes if node.module is not None]
         with_nodes = {module for module, _ in ops}
@@ -240,27 +223,6 @@ class _Planner:
         if kind in (operators.MATMUL, operators.CONVOLUTION, operators.RECURRENT):
             return any(self.flow.is_product[node] for node in nodes)
         return bool(nodes)
-
-    def _place_by_neighbours(self, plans: Sequence[PartPlan]) -> None:
-        """Give a part that names no node the module of the part that it serves, or of those around it."""
-        is_placed = [plan.module is not None for plan in plans]
-        served = placing.served_parts(self.layers, is_placed)
-        before, after = placing.nearest_placed(is_placed)
-        for index, (part, plan) in enumerate(zip(self.parts, plans, strict=True)):
-            if is_placed[index] or part.name == NO_LAYER or plan.kind == operators.MYELIN:
-                continue
-            is_light = plan.kind in (operators.MOVEMENT, operators.ELEMENTWISE, operators.CONTROL)
-            neighbour = None
-            if is_light and part.is_piece:
-                neighbour = after[index] or before[index]
-            elif is_light:
-                neighbour = served.get(index)
-            previous, following = before[index], after[index]
-            if neighbour is not None:
-                plan.module = plans[neighbour].module
-                plan.source = plan.source or plans[neighbour].source
-            elif previous is not None and following is not None:
-                plan.module = placing.common_module(plans[previous].module, plans[following].module)
 
 
 def _texts_with_nodes(name: str) -> list[str]:

@@ -10,8 +10,8 @@ from msgspec import Struct
 from trtlab.analysis.breakdown.floors import floor_and_bound, peak_flops_per_s
 from trtlab.analysis.breakdown.nodes import operators
 from trtlab.analysis.breakdown.nodes.traffic import copied_bytes, traffic_bytes
-from trtlab.analysis.breakdown.parts import TimedPart, profiled_parts, traced_parts
-from trtlab.analysis.breakdown.plan import PartPlan, make_plan, valid_work
+from trtlab.analysis.breakdown.parts import PartPlan, TimedPart, profiled_parts, traced_parts
+from trtlab.analysis.breakdown.plan import make_plan, valid_work
 from trtlab.core.measurements import Measurement
 from trtlab.core.model_graph import Work
 from trtlab.core.study_data import StudyData

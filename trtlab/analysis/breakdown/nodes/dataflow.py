@@ -71,17 +71,19 @@ class Dataflow:
         after = self._path_to_product(softmax, self.consumers)
         if not before or not after:
             return []
+        if len(self.data_inputs[before[-1]]) < 2 and len(self.data_inputs[after[-1]]) < 2:
+            return []  # Both multiply by weights.
         return before + after
 
     def _path_to_product(self, start: int, neighbours: list[list[int]]) -> list[int]:
-        """The shortest path through light nodes to a product of two activations, or an empty one."""
+        """The shortest path through light nodes to a MatMul, or an empty one."""
         paths = [[start]]
         seen = {start}
         for _ in range(_MAX_ATTENTION_STEPS):
             longer = []
             for path in paths:
                 for node in neighbours[path[-1]][:_MAX_ATTENTION_STEPS]:
-                    if self.kinds[node] == operators.MATMUL and len(self.data_inputs[node]) > 1:
+                    if self.kinds[node] == operators.MATMUL:
                         return [*path, node]
                     if self.kinds[node] in _LIGHT_KINDS and node not in seen:
                         seen.add(node)

@@ -58,8 +58,10 @@ def boundaries(
                 continue
             if writer is not None:
                 written[writer][origin] = None
-            if parts is None or (len(parts) > 1 and flow.is_product[node] and origin in flow.not_data):
+            if parts is None or not _must_be_read(flow, origin, writer):
                 continue
+            if len(parts) > 1 and flow.is_product[node] and origin in flow.not_data:
+                continue  # It is not known which of the parts reads which of the weights.
             read_bits[parts[0]][origin] = _least_known(bits[tensor], read_bits[parts[0]].get(origin))
             picked = reads[parts[0]].setdefault(origin, [])
             if picked is not None and position == 0 and flow.nodes[node].op in _PICKING_OPERATORS:
@@ -93,6 +95,11 @@ def _tensors_read(flow: Dataflow, node: int) -> list[tuple[int, int]]:
     return list(enumerate(flow.inputs[node]))
 
 
+def _must_be_read(flow: Dataflow, tensor: int, writer: int | None) -> bool:
+    """A mask that follows from dims alone, and that no part writes, may be computed where it is needed."""
+    return writer is not None or tensor not in flow.not_data or flow.tensors[tensor].is_constant
+
+
 def _is_seen_through(flow: Dataflow, node: int) -> bool:
     """Whether a node that no part owns can be fused into its reader, which then reads the node's input."""
     if flow.nodes[node].op in _VIEW_OPERATORS:
@@ -119,11 +126,8 @@ def _origins(flow: Dataflow, owners: Mapping[int, Sequence[int]]) -> tuple[list[
 
 def _model_outputs(flow: Dataflow) -> list[int]:
     """The first output of each node that feeds no other."""
-    outputs = []
-    for node, consumers in enumerate(flow.consumers):
-        if not consumers and flow.data_inputs[node]:
-            outputs += flow.outputs[node][:1]
-    return outputs
+    read = {tensor for inputs in flow.inputs for tensor in inputs}
+    return [outputs[0] for outputs in flow.outputs if outputs and read.isdisjoint(outputs)]
 
 
 def _least_known(first: int | None, second: int | None) -> int | None:
