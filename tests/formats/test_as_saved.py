@@ -6,6 +6,7 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 import trtlab
 from tests.formats import written
@@ -16,6 +17,7 @@ FILES = written.EVERY_KIND | {
     "paddle": (DATA / "cases" / "paddle-engine-info" / "run.log").read_text("utf-8")
 }
 NOISE = "[03/04/2025-09:00:00] [W] [TRT] A warning {with braces}\n"
+CHATTER = "[03/04/2025-09:00:00] [I] [TRT] A remark {with braces}\n"
 
 
 def each_line(form):
@@ -42,7 +44,7 @@ WAYS = {
     "logging": each_line("2025-03-04 09:00:{1:02},123 - bench - INFO - {0}"),
     "docker build": each_line("#12 {1}.345 {0}"),
     "docker json": lambda text: "".join(json.dumps({"log": f"{line}\n"}) + "\n" for line in text.split("\n")),
-    "pasted": lambda text: f"$ cat file\n{NOISE}```\n{text}\n```\n{NOISE}$ ",
+    "pasted": lambda text: f"$ cat file\n{CHATTER}```\n{text}\n```\n{CHATTER}$ ",
 }
 
 
@@ -61,6 +63,17 @@ def test_every_kind_reads_as_the_clean_file_does(tmp_path, way):
 def test_a_prefix_of_an_unknown_form_is_learnt(tmp_path, kind):
     changed = each_line("<job 7 @ {1}s> :: {0}")(FILES[kind])
     assert load(tmp_path / "file", changed)._data == load(tmp_path / "file", FILES[kind])._data
+
+
+def test_warnings_pasted_around_a_file_are_all_that_they_add(tmp_path):
+    for kind, text in FILES.items():
+        pasted = load(tmp_path / kind, WAYS["pasted"](text).replace(CHATTER, NOISE))._data
+        clean = load(tmp_path / kind, text)._data
+        added = [
+            (message.text, message.count) for message in pasted.messages if message not in clean.messages
+        ]
+        assert added == [("A warning {with braces}", 2)]
+        assert replace(pasted, messages=clean.messages) == clean
 
 
 def test_a_name_in_a_windows_encoding(tmp_path):

@@ -75,7 +75,7 @@ def test_each_spelling_of_its_flag_reaches_the_function(argument):
 
 @each_builder_option
 def test_it_goes_through_the_labs_form(argument):
-    form = SettingsForm(lambda: None)
+    form = SettingsForm(on_edit=lambda: None, on_submit=lambda: None)
     assert form.options() == {}
     form.fill({argument.name: other_value(argument)})
     assert form.options() == {argument.name: other_value(argument)}
