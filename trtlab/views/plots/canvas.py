@@ -19,7 +19,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodF
 from trtlab.core.study_data import StudyData
 from trtlab.views.colours import GREY, ORANGE
 from trtlab.views.names import clip
-from trtlab.views.plots.fonts import drawable, text_style, use_own_fonts
+from trtlab.views.plots.fonts import drawable, own_default_font, text_style, use_own_fonts
 
 #: A legend's entries: each an artist and its label.
 Legend = list[tuple[Artist, str]]
@@ -257,7 +257,8 @@ class Canvas:
 def _new_axes() -> Axes:
     figure = NotebookFigure(figsize=(_FIGURE_WIDTH, 5), facecolor="white", layout="constrained")
     FigureCanvasAgg(figure)  # This attaches itself to the figure.
-    return figure.add_subplot(facecolor="white")
+    with own_default_font():
+        return figure.add_subplot(facecolor="white")
 
 
 def set_log_ticks(axis: Axis, span: float) -> None:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
+from contextlib import AbstractContextManager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from matplotlib import font_manager
+from matplotlib import font_manager, rc_context
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
@@ -31,6 +32,11 @@ def text_style(size: float, **more: Any) -> dict[str, Any]:
     """The properties of every text in a figure."""
     font = {"fontsize": size, "fontfamily": list(_families()), "fontweight": "normal", "fontstyle": "normal"}
     return {**font, "parse_math": False, "usetex": False, **more}
+
+
+def own_default_font() -> AbstractContextManager[None]:
+    """While it lasts, our font is the default. Each new axis looks that up, and warns if it is missing."""
+    return rc_context({"font.family": _MAIN_FONT, "font.weight": "normal"})
 
 
 def use_own_fonts(figure: Figure) -> None:

@@ -23,7 +23,7 @@ from trtlab.views.colours import GREY
 from trtlab.views.names import clip, clip_apart
 from trtlab.views.numbers import counted, number
 from trtlab.views.plots.canvas import DARK_INK, MOST_ROWS, Canvas, set_log_ticks
-from trtlab.views.plots.fonts import drawable
+from trtlab.views.plots.fonts import drawable, own_default_font
 from trtlab.views.plots.layer_rows import (
     NO_TIMES,
     checked_top,
@@ -147,7 +147,8 @@ def _positive_range(values: _Cells) -> tuple[float, float]:
 
 def _add_colour_bar(canvas: Canvas, image: AxesImage, row_count: int, label: str) -> Colorbar:
     aspect = min(max(row_count, 8), 36)
-    bar = canvas.figure.colorbar(image, ax=canvas.ax, fraction=0.04, pad=0.015, aspect=aspect)
+    with own_default_font():
+        bar = canvas.figure.colorbar(image, ax=canvas.ax, fraction=0.04, pad=0.015, aspect=aspect)
     bar.ax.spines[:].set_visible(False)
     bar.ax.tick_params(which="both", color=GREY, labelcolor=canvas.ink, labelsize=8)
     bar.set_label(label, **canvas.text_style())

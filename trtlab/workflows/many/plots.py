@@ -22,7 +22,7 @@ from trtlab.views.findings import error_text
 from trtlab.views.names import clip, clip_apart
 from trtlab.views.numbers import counted, number, size
 from trtlab.views.plots.canvas import Canvas
-from trtlab.views.plots.fonts import drawable
+from trtlab.views.plots.fonts import drawable, own_default_font
 from trtlab.workflows.many.tables import BROKEN_OUTPUTS, source_marks
 from trtlab.workflows.many.tradeoff import BuildPoint, Tradeoff
 
@@ -192,9 +192,10 @@ def _draw_axes(canvas: Canvas, points: Sequence[BuildPoint]) -> None:
 
 
 def _draw_colour_bar(canvas: Canvas, error_colours: ScalarMappable) -> None:
-    bar = canvas.figure.colorbar(
-        error_colours, ax=canvas.ax, location="top", shrink=0.6, aspect=35, pad=0.02, anchor=(0, 0)
-    )
+    with own_default_font():
+        bar = canvas.figure.colorbar(
+            error_colours, ax=canvas.ax, location="top", shrink=0.6, aspect=35, pad=0.02, anchor=(0, 0)
+        )
     bar.set_ticks([1e-6, 1e-4, 1e-2, 1], labels=["1e-6", "1e-4", "1e-2", "1"], **canvas.text_style(8))
     bar.ax.xaxis.set_minor_formatter(NullFormatter())
     bar.set_label("Relative error against ONNX Runtime in FP32", **canvas.text_style(8.5))
