@@ -49,8 +49,7 @@ def _layer_links(row: Row, most_layers: int) -> list[dict[str, Any]]:
     """The order and label of the first layers that a finding names."""
     orders = row["orders"]
     names = row["layers"][:most_layers]
-    nodes = row.get("onnx_nodes") or [()] * len(names)
-    labels = layer_labels(list(zip(orders, names, nodes, strict=False)))
+    labels = layer_labels(list(zip(orders, names, row["onnx_nodes"], strict=False)))
     return [{"order": order, "label": label} for order, label in zip(orders, labels, strict=False)]
 
 

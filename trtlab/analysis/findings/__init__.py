@@ -19,6 +19,7 @@ from trtlab.analysis.selection import profile_indices, profile_points
 from trtlab.analysis.structure.frames import layers_by_profile
 from trtlab.analysis.time.launches import figures_with_launches
 from trtlab.analysis.time.scaling import shape_labels
+from trtlab.core.layers import Layer
 from trtlab.core.study_data import StudyData
 
 if TYPE_CHECKING:
@@ -106,10 +107,12 @@ def _rank(data: StudyData, finding: Finding) -> tuple[int, float]:
 def _finding_records(data: StudyData, shapes: Sequence[MeasuredShape]) -> list[dict[str, Any]]:
     """A dict for each finding, the most important first.
 
-    Besides `COLUMNS` it has the shape's `label`, the index of its `measurement`, and its layers' `orders`.
+    Besides `COLUMNS` it has the shape's `label`, the index of its `measurement`, and its layers' `orders`
+    and `onnx_nodes`.
     """
     findings = sorted(_run_rules(data, shapes), key=lambda finding: _rank(data, finding))
     indices = {id(measurement): index for index, measurement in enumerate(data.measurements)}
+    layers = layers_by_profile(data)
     records = []
     for finding in findings:
         measurement = finding.measurement
@@ -133,9 +136,21 @@ def _finding_records(data: StudyData, shapes: Sequence[MeasuredShape]) -> list[d
             "label": label,
             "measurement": indices.get(id(measurement)),
             "orders": [layer.order for layer in finding.layers],
+            "onnx_nodes": _onnx_nodes(finding, layers.get(finding.profile, [])),
         }
         records.append(record)
     return records
+
+
+def _onnx_nodes(finding: Finding, layers: Sequence[Layer]) -> list[tuple[str, ...]]:
+    """Those of each layer that a finding names. A Myelin kernel's label is made of them."""
+    nodes: list[tuple[str, ...]] = []
+    for blamed in finding.layers:
+        if blamed.order is None:
+            nodes.append(())
+        else:
+            nodes.append(layers[blamed.order].onnx_nodes)
+    return nodes
 
 
 def _accuracy_records(shapes: Sequence[MeasuredShape]) -> list[dict[str, Any]]:
