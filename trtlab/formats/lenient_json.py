@@ -15,7 +15,7 @@ MAX_DEPTH = 64
 
 _ALL_BUT_BRACKETS_AND_QUOTES = bytes(set(range(256)) - set(b'[]{}"'))
 _BARE_NAN_OR_INF = re.compile(
-    r"([:\[,]\s{0,99})[-+]?(?:nan(?:\(\w{1,20}\))?|inf(?:inity)?|1\.#(?:inf|ind|qnan))(?=\s{0,99}[,}\]])",
+    r"([:\[,]\s{0,99})[-+]?(?:nan(?:\(\w{1,20}\))?|inf(?:inity)?|1\.#(?:inf|ind|qnan))(?=\s{0,99}(?:[,}\]]|$))",
     re.I,
 )
 #: Torch-TensorRT's row has a line for each key, and some releases put a comma after the last.

@@ -22,6 +22,8 @@ NO_TACTIC = (
         (f"{AT} [W]", "warning", "trtexec"),
         ("[TensorRT] WARNING:", "warning", "TensorRT"),
         ("ERROR: [TRT]:", "error", "TensorRT"),
+        ("2025-03-04 09:00:00,123 - builder - ERROR - [TRT]", "error", "TensorRT"),
+        ("2025-03-04 09:00:00,123 - runner - INFO - [TRT] [W]", "warning", "TensorRT"),
         ("W0304 09:00:00.000000 1 logging.cc:46]", "warning", "TensorRT"),
         ("WARNING:torch_tensorrt [TensorRT Conversion Context]:", "warning", "TensorRT"),
         ("WARNING: [Torch-TensorRT TorchScript Conversion Context] -", "warning", "TensorRT"),
@@ -98,8 +100,50 @@ def test_only_a_very_unstable_time_gets_a_notice(percent, notice_count):
         ),
         ([f"{AT} [V] [TRT] Timing Runner: /a/Conv", "Segmentation fault"], ["Segmentation", "/a/Conv"]),
         (["Traceback (most recent call last):", "  raise KeyError", "KeyError: 'x'"], ["KeyError: 'x'"]),
+        (
+            ["[TRT] [V] Tactic: 57 skipped. Scratch requested: 402653184, available: 16777216", NO_TACTIC],
+            ["384 MiB"],
+        ),
+        (
+            [
+                "[TRT] [W] Skipping tactic 0 due to exception Exceeded mem budget of 9. Need 402653184",
+                NO_TACTIC,
+            ],
+            ["384 MiB"],
+        ),
+        (["[TRT] [I] Some tactics do not have sufficient workspace memory", NO_TACTIC], ["lack of memory"]),
+        (
+            [
+                "In node 12 (importRange): UNSUPPORTED_NODE: Only INT32",
+                "[TRT] [E] 4: Error Code 4: Internal Error (Network must have at least one output)",
+            ],
+            ["cause: In node 12 (importRange): UNSUPPORTED_NODE: Only INT32"],
+        ),
+        (
+            [
+                "[TRT] [I] Engine generation completed in 3 seconds.",
+                "[TRT] [E] 4: [network.cpp::validate::3047] Error Code 4: Internal Error (No profile)",
+            ],
+            ["No profile"],
+        ),
+        ([f"{AT} [I] Parsing", "Killed", "(venv) ada@box:~/work$ "], ["last message is: Parsing"]),
+        ([f"{AT} [I] Parsing", "Killed", "```", "Thanks!"], ["last message is: Parsing"]),
     ],
-    ids=["workspace", "device memory", "tactic's exception", "parser", "crash", "Python"],
+    ids=[
+        "workspace",
+        "device memory",
+        "tactic's exception",
+        "parser",
+        "crash",
+        "Python",
+        "verbose tactic",
+        "Myelin's budget",
+        "information",
+        "printed parser error",
+        "second build",
+        "prompt",
+        "fence",
+    ],
 )
 def test_a_failure_gives_its_cause(lines, words):
     log = "\n".join(lines)

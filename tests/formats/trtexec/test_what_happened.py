@@ -28,12 +28,16 @@ def at_column_stripped(line, width):
     return [part.rstrip() for part in at_column(line, width)]
 
 
+def wrapped(text, wrap, width):
+    return "\n".join("\n".join(wrap(line, width)) for line in text.split("\n"))
+
+
 @pytest.mark.parametrize("wrap", [at_column, at_column_stripped, textwrap.wrap])
 @pytest.mark.parametrize("width", [30, 41, 57, 72, 80, 100, 120, 132, 150])
 def test_a_wrapped_log_gives_the_whole_logs_figures(tmp_path, wrap, width):
     text = written.run_log(more=written.TABLE)
     whole = load(tmp_path, text)
-    study = load(tmp_path, "\n".join("\n".join(wrap(line, width)) for line in text.split("\n")))
+    study = load(tmp_path, wrapped(text, wrap, width))
     assert study._data.measurements == whole._data.measurements
     assert "is wrapped at" in study.notices[0]
 
@@ -125,3 +129,81 @@ def test_a_zip_with_another_manifest(tmp_path):
     for path in (tmp_path / "files.zip", tmp_path):
         with pytest.raises(trtlab.InputError, match="Unzip it first"):
             trtlab.load(path)
+
+
+@pytest.mark.parametrize("margin", ["> ", "    ", "2025-03-04T09:00:00.1234567Z ", "trt-1  | "])
+def test_a_log_that_was_wrapped_and_then_quoted(tmp_path, margin):
+    text = (CASES / "wrapped-log" / "run.log").read_text("utf-8")
+    assert load(tmp_path, textwrap.indent(text, margin)) == load(tmp_path, text)
+
+
+def test_a_blank_line_after_each_line(tmp_path):
+    text = (CASES / "shape-overridden-to-1" / "run.log").read_text("utf-8")
+    assert load(tmp_path, text.replace("\n", "\n\n")) == load(tmp_path, text)
+
+
+@pytest.mark.parametrize("width", [80, 120, 160])
+@pytest.mark.parametrize("wrap", [at_column, textwrap.wrap])
+def test_a_wrapped_failure_keeps_its_cause(tmp_path, wrap, width):
+    text = (CASES / "workspace-too-small" / "build.log").read_text("utf-8")
+    assert (
+        "384 MiB, and the workspace limit is 16 MiB" in load(tmp_path, wrapped(text, wrap, width)).notices[0]
+    )
+
+
+def layer_list(names):
+    tensor = "[ { Name: t, Location: Device, Dimensions: [1,8], Format/Datatype: Half }]"
+    rest = f'Inputs: {tensor}, Outputs: {tensor}, Weights: {{"Type": "Half", "Count": 64}}, StreamId: 0'
+    return ["[I] Layers:", *(f"Name: {name}, LayerType: gemm, {rest}" for name in names)]
+
+
+@pytest.mark.parametrize("width", range(60, 230, 7))
+def test_a_wrapped_list_of_layers_loses_none(tmp_path, width):
+    names = ["first", "second layer", "third"]
+    study = load(tmp_path, wrapped("\n".join(layer_list(names)) + "\n", at_column, width))
+    assert study.layers.name.tolist() == names
+
+
+def test_a_message_within_a_list_of_layers(tmp_path):
+    lines = layer_list("abc")
+    lines.insert(2, "[I] [TRT] Loaded engine size: 1 MiB")
+    assert load(tmp_path, "\n".join(lines) + "\n").layers.name.tolist() == ["a", "b", "c"]
+    lines[3] = lines[3].replace(", LayerType", ",\nLayerType")
+    assert "Only 2 of the 3 layers" in load(tmp_path, "\n".join(lines) + "\n").notices[0]
+
+
+def test_tensorrt_7_lists_each_devices_layers_on_one_line(tmp_path):
+    lines = [
+        "--------------- Layers running on DLA: ",
+        "{conv1,relu1}, {fc}, ",
+        "--------------- Layers running on GPU: ",
+        "prob, a + b, ",
+    ]
+    layers = load(tmp_path, written.logged(lines, "--useDLACore=0")).layers
+    assert layers.name.tolist() == ["{conv1,relu1}", "{fc}", "prob", "a + b"]
+    assert layers.device.tolist() == ["DLA", "DLA", "GPU", "GPU"]
+
+
+@pytest.mark.parametrize(("flags", "is_told"), [("--useDLACore=0", True), ("--fp16", False)])
+def test_a_warning_alone_shows_that_the_dla_ran_nothing(tmp_path, flags, is_told):
+    line = "[W] [TRT] DLA requests all profiles have same min. All dla layers are falling back to GPU"
+    assert ("ran nothing" in "".join(load(tmp_path, written.logged([line], flags)).notices)) == is_told
+
+
+def test_polygraphys_log(tmp_path):
+    study = load(
+        tmp_path, "[I] Building\n[E] 4: Error Code 4: Internal Error (No profile)\n[!] Invalid Engine.\n"
+    )
+    assert "FAILED. The cause: Error Code 4: Internal Error (No profile)" in study.notices[0]
+    assert "trtexec" not in repr(study)
+    study = load(tmp_path, "[W] Detected layernorm nodes in FP16.\n")
+    assert study.findings.kind.tolist() == ["precision_warning"]
+
+
+def test_torch_tensorrts_files_of_two_engines_and_a_total_of_zero(tmp_path):
+    files = {path.name: path.read_text("utf-8") for path in (CASES / "torchtrt-trex-trace").glob("_*")}
+    files = {name: text.replace(": 75,", ": -nan,") for name, text in files.items()}
+    assert trtlab.load(folder(tmp_path, files)).timings.average_ms.tolist() == [0.3, 0.1]
+    others = {name.replace("acc_0", "acc_2"): text.replace("stem", "neck") for name, text in files.items()}
+    with pytest.raises(trtlab.InputError, match=r'2\. "_run_on_acc_2\w+.trace", "_run_on_acc_2.*\n.*compare'):
+        trtlab.load(folder(tmp_path, others))

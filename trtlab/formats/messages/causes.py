@@ -28,9 +28,14 @@ _SURVIVABLE = re.compile(
     r"|driver shutting down|::~\w"
 )
 _OUT_OF_MEMORY = re.compile(r"out[ _]?of[ _]?memory|could not be allocated", re.I)
-_ABOUT_TACTICS = re.compile(r"Skipping tactic|Tactic Device request|do not have sufficient workspace")
+ABOUT_TACTICS = re.compile(
+    r"Skipping tactic|Tactic Device request|do not have sufficient workspace|skipped\. Scratch requested"
+)
 _TACTIC_EXCEPTION = re.compile(r"Skipping tactic.{0,40}? due to (?:exception|Myelin error):? (.+)", re.S)
-_TACTIC_SIZE = re.compile(r"(?:insuff?icient memory|oom error) on requested size of (\d{1,20})")
+_TACTIC_SIZE = re.compile(
+    r"(?:(?:insuff?icient memory|oom error) on requested size of|Scratch requested:"
+    r"|Exceeded mem budget of \d{1,20}\. Need) (\d{1,20})"
+)
 _DEVICE_REQUEST = re.compile(r"Tactic Device request: (\d{1,12})MB Available: (\d{1,12})MB")
 _PARSED_NODE = re.compile(r'While parsing node number \d+ \[(?P<op>[\w.:-]+)(?: -> "(?P<output>[^"]*)")?')
 _NODE_NAME = re.compile(r'^name: "([^"\n]+)"', re.M)
@@ -48,7 +53,7 @@ def fatal_errors(messages: Sequence[Message]) -> list[Message]:
         if message.severity != "error" or _SURVIVABLE.search(message.text):
             continue
         # An allocation that fails while a tactic is tried only has that tactic skipped.
-        is_for_tactic = any(_ABOUT_TACTICS.search(later.text) for later in messages[index + 1 : index + 6])
+        is_for_tactic = any(ABOUT_TACTICS.search(later.text) for later in messages[index + 1 : index + 6])
         if not (is_for_tactic and _OUT_OF_MEMORY.search(message.text)):
             fatal.append(message)
     return fatal
@@ -85,6 +90,8 @@ def memory_shortage(messages: Sequence[Message], workspace_bytes: int | None) ->
     if not sizes:
         if _TACTIC_SIZE.search(skipped) or "sufficient workspace" in skipped:
             return f"TensorRT had skipped tactics for lack of memory{_limit_and_remedy(workspace_bytes)}"
+        if any("due to insufficient workspace" in message.text for message in messages):
+            return f"Every tactic needed more workspace{_limit_and_remedy(workspace_bytes)}"
         return ""
 
     needed = f"TensorRT had skipped a tactic that needed {_size(sizes[0])}"
@@ -113,7 +120,7 @@ def _last_tactic_texts(messages: Sequence[Message]) -> list[str]:
     for message in messages:
         if message.severity == "error" and NO_TACTIC.search(message.text):
             return texts
-        if _ABOUT_TACTICS.search(message.text):
+        if ABOUT_TACTICS.search(message.text):
             if is_broken:
                 texts = []
             texts.append(message.text)

@@ -6,6 +6,7 @@ import re
 
 from trtlab.core.messages import Message
 from trtlab.formats.messages.causes import (
+    ABOUT_TACTICS,
     MAX_QUOTE_LENGTH,
     NO_TACTIC,
     fatal_errors,
@@ -34,7 +35,16 @@ _BUILT = re.compile(
     r"Engine generation completed|Engine built in|Finished engine building|Total Weights Memory"
     r"|Total Host Persistent Memory|=== Performance summary|Build TRT engine elapsed time"
 )
-_BUILD_STARTS = re.compile(r"Graph optimization time|timing cache in use|ONNX IR version|While parsing node")
+_BUILD_STARTS = re.compile(
+    r"Graph optimization time|timing cache in use|ONNX IR version|While parsing node|In node -?\d"
+    r"|buildSerializedNetwork|\[(?:network|builder|optimizer)\.cpp::"
+)
+#: A verbose log names a layer's skipped tactics within this many lines before the error that none is left.
+_TACTIC_REACH = 30
+#: What is copied along with a log: a shell's prompt, and the fence that ends a block in Markdown.
+_AFTER_LOG = re.compile(
+    r"\s*```|(?:\(\S{1,40}\) )?\[?[\w.-]{1,40}@[\w.-]{1,64}[: ].{0,200}?[$#](?: |$)|PS \w:\\"
+)
 
 
 def has_failed(log: str) -> bool:
@@ -65,7 +75,7 @@ def failure_cause(log: str, stripped: str | None = None) -> str:
     sentences = []
     if has_error:
         sentences.append(f"The cause: {root_error(messages)}.")
-        sentences.append(memory_shortage(messages, _workspace_bytes(log)))
+        sentences.append(_memory_shortage(log, messages, lines[start:]))
     if crash:
         sentences.append(f"It ended with: {quote(' '.join(crash))}.")
     elif exception and not has_error:
@@ -75,6 +85,20 @@ def failure_cause(log: str, stripped: str | None = None) -> str:
     if any("Killed" in line for line in crash):
         sentences.append("A process is most often killed because the machine ran out of memory.")
     return " ".join(sentence for sentence in sentences if sentence)
+
+
+def _memory_shortage(log: str, messages: list[Message], lines: list[str]) -> str:
+    """From the warnings about skipped tactics, or else from the verbose lines just before the error."""
+    workspace_bytes = _workspace_bytes(log)
+    if any(ABOUT_TACTICS.search(message.text) for message in messages):
+        return memory_shortage(messages, workspace_bytes)
+    end = next((index for index, line in enumerate(lines) if NO_TACTIC.search(line)), 0)
+    notes = []
+    for line in lines[max(end - _TACTIC_REACH, 0) : end]:
+        if ABOUT_TACTICS.search(line):
+            notes.append(Message("warning", without_tag(line)))
+    errors = [message for message in messages if NO_TACTIC.search(message.text)]
+    return memory_shortage([*notes, *errors], workspace_bytes)
 
 
 def _after_last_build(lines: list[str]) -> int:
@@ -119,8 +143,20 @@ def _python_exception(lines: list[str]) -> str | None:
 
 def _last_words(lines: list[str], crash: list[str]) -> str:
     """With no error to quote, the last line shows what was under way."""
-    for line in reversed(lines):
+    for line in reversed(_without_what_follows(lines)):
         words = without_tag(line)
         if words and "&&&& " not in line and words[-MAX_QUOTE_LENGTH:] not in crash:
             return f"The log has no error line that explains it, and its last message is: {quote(words)}."
     return "The log has no error line."
+
+
+def _without_what_follows(lines: list[str]) -> list[str]:
+    """The lines up to trtexec's verdict, or up to whatever was copied after the log's last message."""
+    end = len(lines)
+    for index in reversed(range(len(lines))):
+        line = lines[index]
+        if "&&&& FAILED" in line or _AFTER_LOG.match(line):
+            end = index
+        elif "&&&& " in line or without_tag(line) != line.strip():
+            break
+    return lines[:end]

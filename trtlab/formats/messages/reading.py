@@ -15,12 +15,14 @@ _TAG_REACH = 400
 _MAX_LINES = 12
 _LEVEL = r"(VERBOSE|DEBUG|INFO|WARNING|WARN|ERROR|INTERNAL[ _]ERROR|CRITICAL|FATAL|BUG|UNKNOWN)"
 _LETTER = r"([VIWEF])"
+_ERROR_CODE = re.compile(r"Error Code \d{1,2}: [A-Z]")
 #: Whose message it is, and how each program marks one. Each pattern has one group, which is the level.
 _TAGS = (
     ("TensorRT", rf"\[{_LETTER}\] \[TRT\]"),  # trtexec
     ("TensorRT", rf"\[TRT\] \[{_LETTER}\]"),  # trt.Logger from 8.2
     ("TensorRT", rf"\[TensorRT\] {_LEVEL}:"),  # trt.Logger before it
-    ("TensorRT", rf"{_LEVEL}: \[TRT\]:"),  # DeepStream
+    # DeepStream, and a logger that hands on to Python's logging
+    ("TensorRT", rf"{_LEVEL}\]?(?::\w{{1,40}}:|: | - | )\[TRT\](?! \[[VIWEF]\]):?"),
     ("TensorRT", rf"{_LETTER}\d{{4}} [\d:.]{{8,16}} +\d+ (?:logging\.cc|helper\.h):\d+\]"),  # Triton, Paddle
     ("TensorRT", rf"{_LEVEL}: ?\[?(?i:torch.tensorrt) [\w \[]{{0,30}}Conversion Context\](?::| -)"),
     ("Torch-TensorRT", rf"{_LEVEL}: \[(?:Torch-TensorRT|TRTorch)[\w -]{{0,40}}\] -"),
@@ -32,10 +34,15 @@ _TAGS = (
     ("trtexec", rf"\[\d\d/\d\d/\d{{4}}-[\d:]{{8}}\] \[{_LETTER}\](?! \[TRT\])"),
     (None, r"(?<!\S)\[([VIWEF!X])\](?= |$)"),  # Polygraphy, or trtexec with no timestamps
     (None, r"(?<!\S)\[(ERROR)\]:?"),
+    # Errors that a program prints as they are, with no level: `parser.get_error`'s, and TensorRT's.
+    ("TensorRT", r"()(?=In node -?\d{1,9} (?:\(\w|with name: ))"),
+    ("TensorRT", rf"()(?={_ERROR_CODE.pattern})"),
 )
 _ANY_TAG = re.compile("|".join(pattern for _, pattern in _TAGS))
 #: Every tag of a warning or an error holds one of these, so most lines need no closer look.
-_MAY_BE_TAGGED = re.compile(r"\[[WEF!][\]:]|WARN|ERROR|CRITICAL|FATAL|BUG\]|[WEF]\d{4} \d")
+_MAY_BE_TAGGED = re.compile(
+    r"\[[WEF!][\]:]|WARN|ERROR|CRITICAL|FATAL|BUG\]|[WEF]\d{4} \d|In node |Error Code"
+)
 _COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
 #: Where in TensorRT's own source a message was logged, which is of no use to a user.
 _SOURCE_LOCATION = re.compile(r" In \S{1,200} at (?:/|[A-Z]:)\S{1,300}:\d+")
@@ -106,6 +113,8 @@ def logged_message(severity: str, text: str, source: str | None = "TensorRT") ->
     """A message of this text, less what is of no use in it."""
     text = _SOURCE_LOCATION.sub("", text).strip().removeprefix("* ")
     if source == "trtexec" and text.startswith("Error["):  # Its error recorder prints TensorRT's errors so.
+        source = "TensorRT"
+    if source is None and _ERROR_CODE.search(text):
         source = "TensorRT"
     return Message(severity, text, source)
 

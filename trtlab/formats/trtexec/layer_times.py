@@ -110,9 +110,9 @@ def read_profile_table(record: Record, messages: str) -> None:
 def _layer_times(record: Record, rows: list[_Row], total: _Row, runs: int | None) -> tuple[LayerTime, ...]:
     """The rows' times. Averages of two decimals are mostly rounding, so they come from the totals."""
     rows_ms = sum(row.total_ms or 0 for row in rows)
-    if total.total_ms and rows_ms < 0.99 * total.total_ms - 0.005 * (len(rows) + 1):
+    if total.total_ms and rows_ms < 0.999 * total.total_ms - 0.005 * (len(rows) + 1):
         record.notices.append(
-            f"The rows of the profile table in {record.label} make up only {rows_ms / total.total_ms:.0%} of "
+            f"The rows of the profile table in {record.label} make up only {rows_ms / total.total_ms:.1%} of "
             "its Total, so some are missing or wrapped, and the shares are too high. Copy the whole log."
         )
     divisor: float | None = runs

@@ -13,23 +13,53 @@ from trtlab.formats.trtexec.record import Listing, Record, first_stated
 _HEADING = "Layers Running on DLA"
 #: Early versions of TensorRT 8 print no type.
 _PLACED_LAYER = re.compile(r"^\[(Dla|Gpu)Layer\] (?:([A-Z][A-Z\d_]{1,40}): )?(.+)", re.M)
+#: TensorRT 7 lists each device's layers on one line.
+_TRT7_LISTS = re.compile(r"Layers running on DLA: *\n(?:(.*)\n)?-+ Layers running on GPU: *\n(.*)")
+#: A subgraph for the DLA is in braces there, with commas between its layers.
+_TRT7_NAME = re.compile(r"(\{[^{}]*\}|\S.*?),(?: |$)")
+_NOTHING_ON_DLA = re.compile(r"All dla layers are falling back to GPU|no layer in the network can run on DLA")
+_RAN_NOTHING_NOTICE = "The DLA was asked for but ran nothing: all layers, and so all times, are the GPU's."
 _FALLBACK_WARNINGS = ("Switching this layer's device type to GPU", "DLA, falling back to GPU")
 
 
 def read_placement(record: Record, messages: str) -> None:
     """Read the builder's last lists of layers by device. Jetsons print them for GPU builds too: not those."""
+    layers = _listed_layers(messages) or _trt7_listed_layers(messages)
+    if not layers and _asks_for_dla(record) and _NOTHING_ON_DLA.search(messages):
+        record.notices.append(_RAN_NOTHING_NOTICE)
+    uses_dla = any(layer.device == "DLA" for layer in layers)
+    if uses_dla or _asks_for_dla(record) or any(warning in messages for warning in _FALLBACK_WARNINGS):
+        record.placement = tuple(layers)
+
+
+def _listed_layers(messages: str) -> list[Layer]:
     start = messages.rfind(_HEADING)
     if start < 0:
-        return
+        return []
     layers = []
     for device, layer_type, name in _PLACED_LAYER.findall(messages, start):
         if device == "Dla":
             layers.append(Layer(name, type="DLA", device="DLA"))
         else:
             layers.append(Layer(name, type=layer_type or None, device="GPU"))
-    uses_dla = any(layer.device == "DLA" for layer in layers)
-    if uses_dla or _asks_for_dla(record) or any(warning in messages for warning in _FALLBACK_WARNINGS):
-        record.placement = tuple(layers)
+    return layers
+
+
+def _trt7_listed_layers(messages: str) -> list[Layer]:
+    lists = _TRT7_LISTS.findall(messages)
+    if not lists:
+        return []
+    on_dla, on_gpu = lists[-1]
+    layers = [Layer(name, type="DLA", device="DLA") for name in _trt7_names(on_dla)]
+    layers += [Layer(name, device="GPU") for name in _trt7_names(on_gpu)]
+    return layers
+
+
+def _trt7_names(line: str) -> list[str]:
+    """A comma follows each name. With no names, the line can be the log's next message."""
+    if not line.endswith(","):
+        return []
+    return _TRT7_NAME.findall(line)
 
 
 def _asks_for_dla(record: Record) -> bool:
@@ -55,7 +85,7 @@ def place_layers(listing: Listing | None, records: Sequence[Record]) -> tuple[tu
         if placement or (has_types and is_for_dla):
             layers = _with_devices(layers, placement)
     if layers and all(layer.device == "GPU" for layer in layers):
-        notices.append("The DLA was asked for but ran nothing: all layers, and so all times, are the GPU's.")
+        notices.append(_RAN_NOTHING_NOTICE)
     return layers, notices
 
 

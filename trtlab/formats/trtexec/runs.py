@@ -25,10 +25,10 @@ _EXPORT_OPTIONS = {
     "profile": ("Export profile to JSON file", "exportProfile"),
     "layers": ("", "exportLayerInfo"),
 }
-#: Punctuation, and the words in a file's name that tell only its kind.
+#: Punctuation, and the words in a file's name that tell only its kind. Torch-TensorRT misspells one.
 _KIND_WORDS = re.compile(
     r"(?<![a-z])(?:export|trtexec|profil(?:e|ing)|prof|tim(?:es?|ings?)|trace|graph|layers?|info|inspector"
-    r"|metadata|build|run|logs?|out|json|txt|gz)+(?![a-z])|[\W_]"
+    r"|information|engine|execution|exectuion|metadata|build|run|logs?|out|json|txt|gz)+(?![a-z])|[\W_]"
 )
 _WARMUP_OPTION = re.compile(r"\+ (\d{1,12}(?:\.\d{1,9})?)ms warm up")
 _WARMUP_FLAG = re.compile(r"(\d{1,12}(?:\.\d{1,9})?)")
@@ -266,7 +266,7 @@ def select_engine(runs: Sequence[Run]) -> tuple[list[Run], list[str]]:
         message += f"\n  {number}. {_describe_engine(engine)}"
     if len(engines) > _MAX_ENGINES_LISTED:
         message += f"\n  and {len(engines) - _MAX_ENGINES_LISTED} more"
-    raise InputError(message)
+    raise InputError(f"{message}\nTo see them side by side, give each to `trtlab compare`.")
 
 
 def _group_by_engine(runs: Sequence[Run]) -> tuple[list[list[Run]], str | None]:

@@ -49,15 +49,16 @@ def read_printed_layers(record: Record, messages: str, is_cut: bool) -> None:
         return  # The log stops inside the list, so layers may be missing.
 
     if detailed_list:
-        entries = [_parse_one_line(line.lstrip()) for line in _lines_of(detailed_list)]
+        lines = _whole_list(record, detailed_list, "Layers:\n", "LayerType:")
+        entries = [_parse_one_line(line.lstrip()) for line in lines]
         read_inspector(record, _inspector_document(entries, messages, end))
     elif names_list:
         names = _lines_of(names_list)[1:]
         read_inspector(record, _inspector_document(names, messages, end))
         if builder_list and record.listing:
-            record.listing = add_builder_details(record.listing, _builder_listing(builder_list))
+            record.listing = add_builder_details(record.listing, _builder_listing(record, builder_list))
     else:
-        record.listing = _builder_listing(best_list)
+        record.listing = _builder_listing(record, best_list)
 
 
 def _last_match(pattern: re.Pattern[str], text: str) -> re.Match[str] | None:
@@ -66,6 +67,27 @@ def _last_match(pattern: re.Pattern[str], text: str) -> re.Match[str] | None:
 
 def _lines_of(match: re.Match[str]) -> list[str]:
     return [line.rstrip(" \t") for line in match[0].split("\n") if line.strip()]
+
+
+def _whole_list(record: Record, last_part: re.Match[str], heading: str, layer_key: str) -> list[str]:
+    """A list's lines from its heading on. Another thread's message, or a wrapped line, can part them.
+
+    Each layer has `layer_key` once, which shows whether any was lost.
+    """
+    messages = last_part.string
+    start = messages.rfind(heading, 0, last_part.start())
+    if start < 0:
+        return _lines_of(last_part)
+    lines = []
+    for part in last_part.re.finditer(messages, start, last_part.end()):
+        lines += _lines_of(part)
+    layer_count = messages.count(layer_key, start, last_part.end())
+    if len(lines) < layer_count:
+        record.notices.append(
+            f"Only {len(lines):,} of the {layer_count:,} layers that {record.label} lists could be read: "
+            "its lines are broken. Redirect the output to a file, or use --exportLayerInfo."
+        )
+    return lines
 
 
 def _inspector_document(layers: list[Any], messages: str, list_end: int) -> dict[str, Any]:
@@ -122,8 +144,9 @@ def _parse_value(key: str, text: str) -> Any:
     return value
 
 
-def _builder_listing(builder_list: re.Match[str]) -> Listing:
-    entries = [_parse_builder_line(line) for line in _lines_of(builder_list)[:MAX_LAYERS]]
+def _builder_listing(record: Record, builder_list: re.Match[str]) -> Listing:
+    lines = _whole_list(record, builder_list, "Engine Layer Information:\n", ", Tactic:")
+    entries = [_parse_builder_line(line) for line in lines[:MAX_LAYERS]]
     # The builder does not list weights, so their size is unknown rather than 0.
     layers = tuple(replace(layer, weights_bytes=None) for layer in layers_from_entries(entries))
     return Listing(layers, from_builder=True)

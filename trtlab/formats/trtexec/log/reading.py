@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from trtlab.core.messages import Message
 from trtlab.formats.messages.failure import failure_cause, has_failed
 from trtlab.formats.messages.reading import read_messages
+from trtlab.formats.messages.topics import topic_of
 from trtlab.formats.trtexec.latency import read_summary
 from trtlab.formats.trtexec.layer_times import read_profile_table
 from trtlab.formats.trtexec.log.build import read_last_build
@@ -70,7 +72,7 @@ def read_log(path: PurePath, line: int | None, messages: str, tagged: str) -> Re
             f"{record.label} has no latency, since the profiler was on. Add --separateProfileRun to get both."
         )
     logged = read_messages(tagged, stripped)
-    if _is_from_tensorrt(record, tagged) or any(message.source for message in logged):
+    if _is_from_tensorrt(record, tagged) or any(map(_is_about_tensorrt, logged)):
         record.messages = logged
     _note_ending(record, tagged, stripped, is_cut)
     return record
@@ -138,3 +140,9 @@ def _note_ending(record: Record, tagged: str, stripped: str, is_cut: bool) -> No
 def _is_from_tensorrt(record: Record, tagged: str) -> bool:
     """Any program can print a traceback or "[ERROR]", which alone makes no build log."""
     return not record.is_empty or "[TRT]" in tagged or "[TensorRT]" in tagged
+
+
+def _is_about_tensorrt(message: Message) -> bool:
+    """Polygraphy's tags do not name TensorRT, but the words may be known."""
+    topic = topic_of(message)
+    return bool(message.source) or (topic is not None and not topic.routine)

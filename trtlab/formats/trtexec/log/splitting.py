@@ -10,6 +10,9 @@ from trtlab.formats.trtexec.log.wrapping import unwrap
 
 _RUN_START = re.compile(r"&&&& RUNNING ")
 _RUN_END = re.compile(r"&&&& (?:PASSED|FAILED) .*\n?")
+_MARGIN = re.compile(
+    r"^(?:(?:> ?)+| {4}|\d{4}-\d\d-\d\dT[\d:.]{8,18}Z |#\d+ \d+\.\d+ |[\w.-]{1,80} {1,40}\| )"
+)
 #: A run prints these before its results.
 _SETUP = (
     re.compile(r"=== (?:Model|Inference) Options ==="),
@@ -39,13 +42,31 @@ class RunText(NamedTuple):
 
 def split_runs(text: str) -> list[RunText]:
     """Cut a log before each run but the first, and join any wrapped lines."""
+    text = _single_spaced(text)
     banners = [banner.start() for banner in _RUN_START.finditer(text)]
     runs = []
     for line, part in _cut_before_lines(text, banners[1:], 1):
-        whole, width = unwrap(part)
+        whole, width = unwrap(_without_margin(part))
         for first_line, run in _cut_before_lines(whole, _starts_without_banner(whole), line):
             runs.append(RunText(first_line, run, width))
     return runs
+
+
+def _single_spaced(text: str) -> str:
+    """A copy from a web page, or between Windows and Unix, can have a blank line after each line."""
+    lines = text.strip("\n").split("\n")
+    if len(lines) > 2 and not any(lines[1::2]):
+        return text.replace("\n\n", "\n")
+    return text
+
+
+def _without_margin(text: str) -> str:
+    """Remove what was put before every line after they were wrapped, as by quoting them or by a CI job."""
+    lines = text.split("\n")
+    margins = [_MARGIN.match(line) for line in lines if line.strip(" >")]
+    if not margins or not all(margins):
+        return text
+    return "\n".join([_MARGIN.sub("", line, count=1) for line in lines])
 
 
 def _cut_before_lines(text: str, positions: list[int], line: int) -> list[tuple[int, str]]:

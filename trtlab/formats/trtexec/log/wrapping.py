@@ -30,7 +30,8 @@ _FIGURE = re.compile(r"[ ,] ?(?:min|max|mean|median|percentile\([\d.]{1,9}%\)) =
 _TABLE_ROW = re.compile(r"(?<!\S)\d{1,15}\.\d\d +\d{1,15}\.\d{2,4} +\d{1,15}\.\d")
 _KNOWN_LINE = re.compile(
     r"Time ?\(ms\) +Avg\..{1,60}Time ?\(?%| binding for .{1,300} with dimensions [\dx]+(?: is created\.|$)"
-    r'|^, \{ "name" : .*\}$',
+    r'|^, \{ "name" : .*\}$|Could not find any implementation for node(?= .{1,2000}\)$)'
+    r"|^Name: (?=.{1,2000}, LayerType: .*, Outputs: \[.*\], [A-Z])|\{ForeignNode\[.{1,2000}?\]\}",
     re.M,
 )
 
@@ -113,7 +114,7 @@ def _count_messages(lines: list[str], breaks: list[int]) -> int:
     is_message = False
     for index in breaks:
         if index - 1 not in broken:
-            is_message = bool(_MESSAGE_START.match(lines[index]))
+            is_message = bool(_MESSAGE_START.match(lines[index]) or _BARE_START.match(lines[index]))
         if is_message:
             texts.add(re.sub(r"\d", "", lines[index]))
     return len(texts)
