@@ -194,7 +194,7 @@ def _range_text(dim: Row) -> str:
 def fact_lines(summary: Summary) -> list[tuple[str, str]]:
     """The labelled lines at the top of a summary: the build, the profiles and the memory, where known."""
     lines = [
-        ("trtexec", summary["status"]),
+        ("Status", summary["status"]),
         ("Build", ", ".join(summary["build"])),
         *profile_lines(summary),
         ("Memory", _engine_memory_text(summary)),

@@ -47,6 +47,7 @@ _LAYER_TYPES = {
     "onnx_nodes": "object",
     "stream": "Int64",
     "plugin": "string",
+    "device": "string",
 }
 _TENSOR_TYPES = {
     "profile": "Int64",
@@ -134,6 +135,7 @@ def layers_frame(data: StudyData) -> pd.DataFrame:
         "onnx_nodes": [layer.onnx_nodes for layer in layers],
         "stream": [layer.stream for layer in layers],
         "plugin": [layer.plugin for layer in layers],
+        "device": [layer.device for layer in layers],
     }
     in_order = [columns[name] for name in _LAYER_TYPES]
     return frame_of_columns(data, _LAYER_TYPES, in_order, _layer_origins(data))

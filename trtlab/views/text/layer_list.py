@@ -34,6 +34,7 @@ def _layer_lines(rows: Sequence[Row]) -> list[str]:
         *figures(rows, percent, {"share": "share"}),
         Column("type", [row["type"] or MISSING for row in rows]),
         Column("precision", [row["precision"] or MISSING for row in rows]),
+        Column("device", [printable(row["device"] or MISSING) for row in rows]),
         *figures(rows, size, {"weights_bytes": "weights"}),
     ]
     lines = table_lines(table(columns))
