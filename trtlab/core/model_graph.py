@@ -31,6 +31,9 @@ class Node(Struct, frozen=True, omit_defaults=True, gc=False):
     aliases: tuple[str, ...] = ()
     #: The name of the If, Loop or Scan whose body it is in.
     inside: str | None = None
+    #: The share of its first input that it reads. A convolution or pool whose stride exceeds its kernel
+    #: skips the rest.
+    input_share: float = 1.0
 
 
 class ModelGraph(Struct, frozen=True, omit_defaults=True):

@@ -88,6 +88,8 @@ def one_node(inputs, call, opsets=OPSETS, constants=""):
     ],
 )
 def test_one_node(inputs, call, expected):
+    if call.startswith("Einsum"):
+        pytest.importorskip("onnx", "1.17", reason="before 1.17, onnx infers only the rank of an Einsum")
     model = one_node(inputs, call)
     flops, elements = counted(model)
     assert flops["y"] == expected

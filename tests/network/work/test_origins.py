@@ -128,6 +128,12 @@ def test_a_functions_nodes_are_in_the_module_of_each_call(nameless):
     assert nameless.SerializeToString() == before
 
 
+def test_a_call_that_is_named_after_its_last_child_is_in_the_module_of_its_weights(nameless):
+    nameless.graph.node[1].name = "/blocks.0/act/Block"
+    nameless.graph.node[1].input[1] = "blocks.0.fc.weight"
+    assert WorkCounter(nameless).graph.nodes[1].module == "blocks.0"
+
+
 def test_each_name_from_tensorrts_parser_finds_one_node(nameless):
     trt = pytest.importorskip("tensorrt_rtx")
     logger = trt.Logger(trt.Logger.ERROR)
@@ -149,3 +155,9 @@ def test_a_converted_model_has_the_graphs_names(nameless, tmp_path):
     assert {
         node.name for node in read_model(tmp_path / "half.onnx").graph.node if node.op_type != "Cast"
     } == names
+
+
+def test_a_strided_shortcut_reads_a_quarter_of_its_input():
+    nodes = WorkCounter(samples.resnet()).graph.nodes
+    partial = {node.name: node.input_share for node in nodes if node.input_share != 1}
+    assert partial == {"/stage2.0/shortcut/Conv": 0.25, "/stage3.0/shortcut/Conv": 0.25}

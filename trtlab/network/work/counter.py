@@ -9,10 +9,21 @@ import onnx
 from trtlab.core.dims.shapes import Dims
 from trtlab.core.model_graph import GraphTensor, ModelGraph, Node, Work
 from trtlab.network.signature import element_type, model_inputs
-from trtlab.network.work.listing import Listing
+from trtlab.network.work.listing import ListedNode, Listing
 from trtlab.network.work.origins import node_modules, node_source, scoped_node
-from trtlab.network.work.tensors import Known, from_type
+from trtlab.network.work.tensors import Call, Known, from_type
 from trtlab.network.work.walk import Walk
+
+#: The operators that slide a window over their first input, with the input that holds a kernel, if any.
+_WINDOWED = {
+    "AveragePool": None,
+    "Conv": 1,
+    "ConvInteger": 1,
+    "LpPool": None,
+    "MaxPool": None,
+    "QLinearConv": 3,
+    "com.microsoft::FusedConv": 1,
+}
 
 
 class WorkCounter:
@@ -67,6 +78,7 @@ def _stored_graph(listing: Listing, walk: Walk) -> ModelGraph:
             source=node_source(origin),
             aliases=tuple(name for name in listed.place.names() if name != listed.proto.name),
             inside=listed.inside,
+            input_share=_input_share(listed, walk),
         )
         nodes.append(node)
     codes = {known.element_type for known in walk.known}
@@ -75,3 +87,21 @@ def _stored_graph(listing: Listing, walk: Walk) -> ModelGraph:
     for tensor, known in zip(listing.tensors, walk.known, strict=True):
         tensors.append(GraphTensor(tensor.name, dtypes[known.element_type], tensor.is_constant))
     return ModelGraph(tuple(nodes), tuple(tensors), classes)
+
+
+def _input_share(node: ListedNode, walk: Walk) -> float:
+    """The share of its first input that a node's windows cover."""
+    if node.operator not in _WINDOWED:
+        return 1.0
+    call = Call(node.proto, ())
+    kernel = call.attribute("kernel_shape", ())
+    position = _WINDOWED[node.operator]
+    if not kernel and position is not None and position < len(node.inputs):
+        weights = node.inputs[position]
+        if weights is not None:
+            kernel = (walk.known[weights].dims or ())[2:]
+    share = 1.0
+    for size, stride in zip(kernel, call.attribute("strides", ()), strict=False):
+        if size is not None and 0 < size < stride:
+            share *= size / stride
+    return share

@@ -47,7 +47,10 @@ def node_modules(nodes: Sequence[onnx.NodeProto]) -> tuple[list[str | None], dic
     for node in nodes:
         metadata = _metadata(node)
         if _NAME_SCOPES not in metadata or _NO_MODULE in metadata[_NAME_SCOPES]:
-            modules.append(by_name[node.name])
+            module = by_name[node.name]
+            if module and node.domain:
+                module = _module_of_call(node, module)
+            modules.append(module)
             continue
         texts = (metadata[_NAME_SCOPES], metadata.get(_CLASS_HIERARCHY, ""))
         if texts not in stacks:
@@ -81,6 +84,23 @@ def _text(value: str | bytes) -> str:
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     return value
+
+
+def _module_of_call(call: onnx.NodeProto, module: str) -> str:
+    """The TorchScript exporter names a function's call after the last module inside it.
+
+    The called module is the one that also holds all the weights that the call is given.
+    """
+    levels = module.split("/")
+    for name in call.input:
+        if not name.endswith((".weight", ".bias")):
+            continue
+        weight_levels = module_path(name.split(".")[:-1]).split("/")
+        if weight_levels[0] != levels[0]:
+            continue
+        while levels != weight_levels[: len(levels)]:
+            levels.pop()
+    return "/".join(levels)
 
 
 def _module_stack(name_scopes: str, class_hierarchy: str) -> dict[str, str]:

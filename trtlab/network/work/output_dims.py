@@ -60,6 +60,8 @@ def infer_outputs(call: Call, opsets: dict[str, int]) -> tuple[Known, ...]:
             outputs = _like_standard(call)
         elif operator in _RULES:
             outputs = _RULES[operator](call)
+        elif operator == "Resize":
+            outputs = _by_onnx(_with_empty_scales(call), opsets)
         else:
             outputs = _by_onnx(call, opsets)
     except _INFERENCE_ERRORS:
@@ -87,6 +89,23 @@ def _by_onnx(call: Call, opsets: dict[str, int]) -> list[Known]:
     imports = [onnx.helper.make_opsetid(name, version) for name, version in opsets.items()]
     inferred = onnx.shape_inference.infer_node_outputs(schema, node, types, data, opset_imports=imports)
     return [from_type(inferred.get(name, onnx.TypeProto())) for name in node.output]
+
+
+def _with_empty_scales(call: Call) -> Call:
+    """A Resize whose scales are empty where they were left out, which onnx 1.16 takes for given."""
+    if call.has_input(2) or not call.has_input(3):
+        return call
+    node = onnx.NodeProto()
+    node.CopyFrom(call.node)
+    node.input[:] = ["data", "", "scales", "sizes"]
+    return Call(node, (call.input(0), None, Known(TensorProto.FLOAT, (0,), ()), call.input(3)))
+
+
+def _compare(call: Call) -> list[Known]:
+    """onnx 1.16 infers nothing for GreaterOrEqual and LessOrEqual, so they go as a Greater."""
+    node = onnx.helper.make_node("Greater", ["first", "second"], ["result"])
+    floats = tuple(Known(TensorProto.FLOAT, call.input(index).dims) for index in (0, 1))
+    return _by_onnx(Call(node, floats), {"": 13})
 
 
 def _like_input(call: Call, opsets: dict[str, int]) -> list[Known]:
@@ -180,6 +199,8 @@ def _dequantize(call: Call) -> list[Known]:
 
 
 _RULES: dict[str, Callable[[Call], list[Known]]] = {
+    "GreaterOrEqual": _compare,
+    "LessOrEqual": _compare,
     "com.microsoft::Attention": _packed_attention,
     "com.microsoft::BiasSplitGelu": lambda call: [
         _with_dims(call, *call.dims(0)[:-1], call.dims(0)[-1] // 2)
