@@ -54,6 +54,8 @@ def _layer_links(row: Row, most_layers: int) -> list[dict[str, Any]]:
 
 
 def _cost_text(row: Row) -> str:
+    if row["kernel_cost_ms"] is not None:
+        return f"up to {number(row['kernel_cost_ms'])} ms ({percent(row['kernel_share'])} of kernel time)"
     if row["cost_ms"] is not None:
         return f"up to {number(row['cost_ms'])} ms ({percent(row['share'])})"
     if row["cost_bytes"] is not None:
@@ -65,7 +67,7 @@ def _findings_note(summary: Summary) -> str:
     sentences = []
     if not summary["findings"]:
         sentences.append("No findings.")
-    elif any(row["share"] is not None for row in summary["findings"]):
+    elif any(_cost_text(row) for row in summary["findings"]):
         sentences.append(_COST_NOTE)
     if summary["unchecked"]:
         sentences.append(f"Not checked: {'; '.join(summary['unchecked'])}.")

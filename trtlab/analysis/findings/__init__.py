@@ -36,11 +36,15 @@ COLUMNS = {
     "share": "Float64",
     "evidence": "string",
     "advice": "string",
+    "kernel_cost_ms": "Float64",
+    "kernel_share": "Float64",
 }
 _ORIGINS = {
     "cost_ms": "computed from measured times: the most that a change could save, not a predicted gain",
     "cost_bytes": "computed from what TensorRT reports",
     "share": "computed: the cost's part of all layers' time, of the latency, or of the profile's activations",
+    "kernel_cost_ms": "computed from the kernels' durations, which were measured with CUPTI",
+    "kernel_share": "computed: the kernel cost's part of all kernels' time",
 }
 
 
@@ -97,8 +101,8 @@ def _rank(data: StudyData, finding: Finding) -> tuple[int, float]:
         if "opt" in profile_points(data, finding.measurement) or len(data.measurements) == 1:
             return 1, 0
         return 4, 0
-    if finding.cost_ms is not None:
-        return 2, -(finding.share or 0)
+    if finding.ranked_ms is not None:
+        return 2, -(finding.ranked_share or 0)
     if finding.cost_bytes is not None:
         return 3, -finding.cost_bytes
     return 5, -len(finding.layers)
@@ -133,6 +137,8 @@ def _finding_records(data: StudyData, shapes: Sequence[MeasuredShape]) -> list[d
             "share": finding.share,
             "evidence": finding.evidence,
             "advice": finding.advice,
+            "kernel_cost_ms": finding.kernel_cost_ms,
+            "kernel_share": finding.kernel_share,
             "label": label,
             "measurement": indices.get(id(measurement)),
             "orders": [layer.order for layer in finding.layers],
@@ -189,7 +195,10 @@ def _list_unchecked_in_engine(data: StudyData, shapes: Sequence[MeasuredShape]) 
     if not any(layer.type for layer in data.layers):
         unchecked.append("precisions and kernels, since the layers' details are missing")
     if any(layer.is_opaque for layer in data.layers):
-        unchecked.append("the inside of Myelin layers")
+        if any(measurement.trace for measurement in data.measurements):
+            unchecked.append("precisions inside Myelin layers, whose time study.breakdown() divides")
+        else:
+            unchecked.append("the inside of Myelin layers")
     if not any(measurement.layer_times for measurement in data.measurements):
         unchecked.append("layers' costs, since none were timed")
     if len(shapes) < 2:

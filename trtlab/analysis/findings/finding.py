@@ -36,6 +36,22 @@ class Finding(NamedTuple):
     share: float | None = None
     #: It warns that the outputs may be wrong, which no measurement has shown.
     is_risk: bool = False
+    #: The same layers' cost in kernel time, and its share of all kernels' time, where the shape was traced.
+    kernel_cost_ms: float | None = None
+    kernel_share: float | None = None
+
+    @property
+    def ranked_ms(self) -> float | None:
+        """The cost that counts: that in kernel time if there is one."""
+        if self.kernel_cost_ms is None:
+            return self.cost_ms
+        return self.kernel_cost_ms
+
+    @property
+    def ranked_share(self) -> float | None:
+        if self.kernel_cost_ms is None:
+            return self.share
+        return self.kernel_share
 
 
 def major_version(data: StudyData) -> int | None:

@@ -182,7 +182,7 @@ def _find_float_outputs(profile: ProfileLayers) -> Finding | None:
     if finding is None:
         return None
     # The convolutions have to run anyway, so their time is not what the floats cost.
-    return finding._replace(cost_ms=None, share=None)
+    return finding._replace(cost_ms=None, share=None, kernel_cost_ms=None, kernel_share=None)
 
 
 def _is_quantized_convolution(layer: Layer) -> bool:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from trtlab.analysis.breakdown.layer_kernels import layer_kernel_times
 from trtlab.analysis.findings import roles
 from trtlab.analysis.findings.finding import MIN_TIME_SHARE, BlamedLayer, Finding, format_ms
 from trtlab.analysis.selection import select
@@ -21,11 +23,25 @@ from trtlab.core.study_data import StudyData
 CHANNEL_MULTIPLES = {"FP32": 4, "FP16": 8, "BF16": 8, "INT8": 16, "FP8": 16}
 
 
+class _Times(NamedTuple):
+    """The layers' times of one kind: the profiler's, or their kernels'."""
+
+    ms_by_order: Mapping[int, float]
+    total_ms: float
+
+    def cost_of(self, orders: Sequence[int]) -> tuple[float | None, float | None]:
+        """The layers' summed time, and its share of the total. Both are None if none of them was timed."""
+        times_ms = [self.ms_by_order[order] for order in orders if order in self.ms_by_order]
+        if not times_ms or not self.total_ms > 0:
+            return None, None
+        return sum(times_ms), sum(times_ms) / self.total_ms
+
+
 class ProfileLayers:
     """A profile's layers, with their times at opt, or at the middle shape if opt was not timed.
 
     A layer is referred to by its order, which is its index in `layers`. If the inspector listed no layers,
-    `layers` holds those that the profiler named.
+    `layers` holds those that the profiler named. Layers are judged by kernel time if the shape was traced.
     """
 
     def __init__(self, data: StudyData, profile: int, inspected_layers: Sequence[Layer]) -> None:
@@ -35,15 +51,19 @@ class ProfileLayers:
         times = []
         if self.measurement is not None:
             times = list(timed_layers(data, self.measurement).values())
-        self.total_ms = sum(timed.ms for timed in times)
 
         self._is_inspected = bool(inspected_layers)
         if self._is_inspected:
             self.layers = inspected_layers
-            self._ms_by_order = {timed.order: timed.ms for timed in times}
+            ms_by_order = {timed.order: timed.ms for timed in times if timed.order is not None}
         else:
             self.layers = [timed.layer for timed in times]
-            self._ms_by_order = {order: timed.ms for order, timed in enumerate(times)}
+            ms_by_order = {order: timed.ms for order, timed in enumerate(times)}
+        self._profiler_times = _Times(ms_by_order, sum(timed.ms for timed in times))
+        self._kernel_times = _kernel_times(data, self.measurement)
+        self._ranked_times = self._profiler_times
+        if self._kernel_times.ms_by_order:
+            self._ranked_times = self._kernel_times
 
         self.convs_and_gemms = [
             order for order, layer in enumerate(self.layers) if roles.is_conv_or_gemm(layer)
@@ -52,11 +72,11 @@ class ProfileLayers:
 
     @property
     def is_timed(self) -> bool:
-        return self.total_ms > 0
+        return self._ranked_times.total_ms > 0
 
     def is_optimised_away(self, order: int) -> bool:
-        """Whether the profiler timed the layer at 0."""
-        return self._ms_by_order.get(order) == 0
+        """Whether the layer launched no kernel, or with no trace, whether the profiler timed it at 0."""
+        return self._ranked_times.ms_by_order.get(order) == 0
 
     @cached_property
     def inner_layers(self) -> set[int]:
@@ -162,17 +182,14 @@ class ProfileLayers:
         """A finding about these layers, with their time as its cost. None if they are too fast to matter."""
         if not orders:
             return None
-        cost_ms = None
-        share = None
+        cost_ms, share = self._profiler_times.cost_of(orders)
+        kernel_cost_ms, kernel_share = self._kernel_times.cost_of(orders)
+        ranked_ms, ranked_share = self._ranked_times.cost_of(orders)
         timing = "No time was measured for this."
-        times_ms = [self._ms_by_order[order] for order in orders if order in self._ms_by_order]
-        if times_ms and self.is_timed:
-            cost_ms = sum(times_ms)
-            share = cost_ms / self.total_ms
-            if share < MIN_TIME_SHARE:
+        if ranked_ms is not None and ranked_share is not None:
+            if ranked_share < MIN_TIME_SHARE:
                 return None
-            subject = "It takes" if len(orders) == 1 else "They take"
-            timing = f"{subject} {format_ms(cost_ms)} of all layers' {format_ms(self.total_ms)}."
+            timing = self._describe_cost(len(orders), ranked_ms)
 
         return Finding(
             kind=kind,
@@ -184,11 +201,22 @@ class ProfileLayers:
             layers=self.blame(orders),
             cost_ms=cost_ms,
             share=share,
+            kernel_cost_ms=kernel_cost_ms,
+            kernel_share=kernel_share,
         )
+
+    def _describe_cost(self, layer_count: int, cost_ms: float) -> str:
+        subject = "They take"
+        if layer_count == 1:
+            subject = "It takes"
+        total = format_ms(self._ranked_times.total_ms)
+        if self._ranked_times is self._kernel_times:
+            return f"{subject} {format_ms(cost_ms)} of all kernels' {total}."
+        return f"{subject} {format_ms(cost_ms)} of all layers' {total}, by the profiler."
 
     def blame(self, orders: Sequence[int]) -> tuple[BlamedLayer, ...]:
         """These layers as a finding lists them, the slowest first."""
-        slowest_first = sorted(orders, key=lambda order: -self._ms_by_order.get(order, 0))
+        slowest_first = sorted(orders, key=lambda order: -self._ranked_times.ms_by_order.get(order, 0))
         return tuple(self._blame(order) for order in slowest_first)
 
     def _blame(self, order: int) -> BlamedLayer:
@@ -208,6 +236,15 @@ def _timed_measurement(data: StudyData, profile: int) -> Measurement | None:
     if not timed:
         return None
     return select(replace(data, measurements=timed), profile)
+
+
+def _kernel_times(data: StudyData, measurement: Measurement | None) -> _Times:
+    """The times are empty if the shape was not traced."""
+    if measurement is not None:
+        times = layer_kernel_times(data, measurement)
+        if times is not None:
+            return _Times(times.ms_by_order, times.total_ms)
+    return _Times({}, 0.0)
 
 
 def _does_work(layer: Layer) -> bool:

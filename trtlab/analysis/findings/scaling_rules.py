@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from trtlab.analysis.findings.finding import MIN_TIME_SHARE, BlamedLayer, Finding, count_with_verb, format_ms
+from trtlab.analysis.findings.finding import MIN_TIME_SHARE, Finding, count_with_verb, format_ms
+from trtlab.analysis.findings.layer_pairs import kernel_pairs, profiler_pairs, worst_first
 from trtlab.analysis.findings.measured_shape import MIN_SAMPLES, MeasuredShape
-from trtlab.analysis.time.scaling import Dim, TimedLayer, dims_of, lines_along, timed_layers
+from trtlab.analysis.time.scaling import Dim, dims_of, lines_along
 from trtlab.core.measurements import Measurement
 from trtlab.core.noise import is_noisy
 from trtlab.core.study_data import StudyData
@@ -36,17 +37,6 @@ class _Step(NamedTuple):
         return all(index == 0 for _, index in self.dim.axis.places)
 
 
-class _LayerPair(NamedTuple):
-    """One layer, timed at a baseline shape and at the shape that is judged against it."""
-
-    baseline: TimedLayer
-    judged: TimedLayer
-
-    def excess_ms(self, explained_ratio: float) -> float:
-        """The judged time, less what the baseline's would be if it grew by this ratio."""
-        return self.judged.ms - self.baseline.ms * explained_ratio
-
-
 def scaling_findings(data: StudyData, shapes: Sequence[MeasuredShape]) -> list[Finding]:
     """The worst cliff and the worst superlinear growth among one profile's measured shapes."""
     steps = _find_steps(data, shapes)
@@ -67,7 +57,7 @@ def scaling_findings(data: StudyData, shapes: Sequence[MeasuredShape]) -> list[F
 
 
 def _costliest(findings: Sequence[Finding]) -> Finding:
-    worst = max(findings, key=lambda finding: finding.cost_ms or 0)
+    worst = max(findings, key=lambda finding: finding.ranked_ms or 0)
     if len(findings) == 1:
         return worst
     return worst._replace(
@@ -124,14 +114,13 @@ def _find_cliff(data: StudyData, step: _Step) -> Finding | None:
         return None
     if slow.is_launch_bound:
         return None
-    # The per-layer pass is a second measurement, and a real cliff shows in it too.
-    slow_sum_ms = slow.figures["layer_sum_ms"]
-    fast_sum_ms = fast.figures["layer_sum_ms"]
-    if slow_sum_ms and fast_sum_ms and slow_sum_ms - fast_sum_ms * explained_ratio < cost_ms / 2:
+    # The kernel trace or the per-layer pass is a second measurement, and a real cliff shows in it too.
+    times = kernel_pairs(data, fast, slow) or profiler_pairs(data, fast, slow)
+    excess_ms = times.judged_ms - times.baseline_ms * explained_ratio
+    if times.baseline_ms and times.judged_ms and excess_ms < cost_ms / 2:
         return None
 
-    pairs = _pair_layers(data, baseline=fast, judged=slow)
-    blamed = [pair for pair in pairs if pair.excess_ms(explained_ratio) >= cost_ms / 20]
+    blamed = [pair for pair in times.pairs if pair.excess_ms(explained_ratio) >= cost_ms / 20]
     fast_size = f"{step.dim.label}={step.dim.size(fast.measurement)}"
     if is_rise:
         title = f"Latency jumps between neighbouring sizes of {step.dim.label}"
@@ -143,15 +132,15 @@ def _find_cliff(data: StudyData, step: _Step) -> Finding | None:
         title = f"Latency drops between neighbouring sizes of {step.dim.label}"
         why = "The smaller shape is the slower."
         advice = f"Pad such requests to {fast_size}, or give the slow shape a profile with its opt there."
-    times = f"{format_ms(slow.median_ms)} here, against {format_ms(fast.median_ms)} at {fast.label}."
+    latencies = f"{format_ms(slow.median_ms)} here, against {format_ms(fast.median_ms)} at {fast.label}."
     return Finding(
         kind="latency_cliff",
         title=title,
-        evidence=f"{times} {why}",
+        evidence=f"{latencies} {why}",
         advice=advice,
         profile=slow.measurement.profile,
         measurement=slow.measurement,
-        layers=_worst_first(blamed, explained_ratio),
+        layers=worst_first(blamed, explained_ratio),
         cost_ms=cost_ms,
         share=cost_ms / slow.median_ms,
     )
@@ -162,35 +151,43 @@ def _find_superlinear_growth(data: StudyData, step: _Step) -> Finding | None:
     if step.size_ratio < _MIN_STEP_RATIO or step.large.is_launch_bound:
         return None
     min_time_ratio = step.size_ratio**_MIN_GROWTH_EXPONENT
+    by_profiler = profiler_pairs(data, step.small, step.large)
+    by_kernels = kernel_pairs(data, step.small, step.large)
+    times = by_kernels or by_profiler
     growing = []
-    for pair in _pair_layers(data, baseline=step.small, judged=step.large):
-        if pair.baseline.ms > 0 and pair.judged.ms >= pair.baseline.ms * min_time_ratio:
+    for pair in times.pairs:
+        if pair.baseline_ms > 0 and pair.judged_ms >= pair.baseline_ms * min_time_ratio:
             growing.append(pair)
-    growing_names = {pair.judged.layer.name for pair in growing}
+    growing_names = {pair.layer.name for pair in growing}
     noisy_names = _noisy_layer_names(step, among=growing_names)
-    blamed = [pair for pair in growing if pair.judged.layer.name not in noisy_names]
-
-    small_ms = sum(pair.baseline.ms for pair in blamed)
-    large_ms = sum(pair.judged.ms for pair in blamed)
-    cost_ms = large_ms - small_ms * step.size_ratio
-    total_ms = step.large.figures["layer_sum_ms"]
-    if not blamed or not total_ms or cost_ms < MIN_TIME_SHARE * total_ms:
+    blamed = [pair for pair in growing if pair.layer.name not in noisy_names]
+    layers = worst_first(blamed, step.size_ratio)
+    _, ranked_share = times.excess_of(layers, step.size_ratio)
+    if ranked_share is None or ranked_share < MIN_TIME_SHARE:
         return None
-    return Finding(
+
+    small_ms = sum(pair.baseline_ms for pair in blamed)
+    large_ms = sum(pair.judged_ms for pair in blamed)
+    cost_ms, share = by_profiler.excess_of(layers, step.size_ratio)
+    finding = Finding(
         kind="superlinear",
         title=f"{count_with_verb(len(blamed), 'layer', 'grow')} faster than the input along {step.dim.label}",
         evidence=(
-            f"From {step.small.label} the input grows {step.size_ratio:.3g} times and their time "
+            f"From {step.small.label} the input grows {step.size_ratio:.3g} times and their {times.name} "
             f"{large_ms / small_ms:.3g} times, from {format_ms(small_ms)} to {format_ms(large_ms)}. "
             "The cost is the part beyond linear growth."
         ),
         advice=_growth_advice(step, growing_names),
         profile=step.large.measurement.profile,
         measurement=step.large.measurement,
-        layers=_worst_first(blamed, step.size_ratio),
+        layers=layers,
         cost_ms=cost_ms,
-        share=cost_ms / total_ms,
+        share=share,
     )
+    if by_kernels is None:
+        return finding
+    kernel_cost_ms, kernel_share = by_kernels.excess_of(layers, step.size_ratio)
+    return finding._replace(kernel_cost_ms=kernel_cost_ms, kernel_share=kernel_share)
 
 
 def _growth_advice(step: _Step, layer_names: set[str]) -> str:
@@ -220,15 +217,3 @@ def _could_fake_growth(samples: Sequence[float]) -> bool:
     lower_quartile = ordered[len(ordered) // 4]
     upper_quartile = ordered[len(ordered) * 3 // 4]
     return upper_quartile > 1.2 * lower_quartile and is_noisy(samples)
-
-
-def _pair_layers(data: StudyData, *, baseline: MeasuredShape, judged: MeasuredShape) -> list[_LayerPair]:
-    """The layers that were timed at both shapes."""
-    at_baseline = timed_layers(data, baseline.measurement)
-    at_judged = timed_layers(data, judged.measurement)
-    return [_LayerPair(at_baseline[key], timed) for key, timed in at_judged.items() if key in at_baseline]
-
-
-def _worst_first(pairs: Sequence[_LayerPair], explained_ratio: float) -> tuple[BlamedLayer, ...]:
-    ranked = sorted(pairs, key=lambda pair: -pair.excess_ms(explained_ratio))
-    return tuple(BlamedLayer(pair.judged.order, pair.judged.layer.name) for pair in ranked)

@@ -44,10 +44,11 @@ def _find_launch_overhead(data: StudyData, shapes: Sequence[MeasuredShape]) -> F
     evidence = f"Enqueueing takes {format_ms(enqueue_ms)} and the run {format_ms(example.median_ms)}."
     if len(shapes) > 1:
         evidence += f" That holds at {len(launch_bound)} of {len(shapes)} shapes."
-    evidence += " How long the GPU idles was not measured."
+    idle_ms = _idle_ms(example)
+    evidence += f" {_describe_idling(example, idle_ms)}"
     if example.figures["may_wait"]:
         evidence += " Enqueueing also takes long if it waits for the GPU, as with data-dependent shapes."
-    return Finding(
+    finding = Finding(
         kind="launch_bound",
         title=_LAUNCH_TITLE,
         evidence=evidence,
@@ -55,6 +56,27 @@ def _find_launch_overhead(data: StudyData, shapes: Sequence[MeasuredShape]) -> F
         profile=example.measurement.profile,
         measurement=example.measurement,
     )
+    if not idle_ms:
+        return finding
+    return finding._replace(cost_ms=idle_ms, share=idle_ms / example.median_ms)
+
+
+def _idle_ms(shape: MeasuredShape) -> float | None:
+    """The part of the latency in which no kernel runs, or None if the shape was not traced."""
+    trace = shape.measurement.trace
+    if trace is None or not trace.busy_ms > 0:
+        return None
+    return max(shape.median_ms - trace.busy_ms, 0.0)
+
+
+def _describe_idling(shape: MeasuredShape, idle_ms: float | None) -> str:
+    text = "How long the GPU idles was not measured."
+    if idle_ms is not None:
+        text = f"By its kernels' times, the GPU idles for {format_ms(idle_ms)} of each run."
+    graph_ms = shape.measurement.graph_ms
+    if graph_ms:
+        text += f" As a CUDA graph it took {format_ms(graph_ms)}."
+    return text
 
 
 def _launch_advice(data: StudyData) -> str:
