@@ -107,9 +107,7 @@ def main() -> int:
     text = json.dumps([payload, [time.median_ms for time in data.measurements[0].layer_times]])
     payload_s = perf_counter() - start
     print(f"{payload['layers']:,} layers, {len(payload['edges']):,} edges, {len(text) / 1e6:.1f} MB of JSON")
-    print(
-        f"modules, labels and JSON: {payload_s:.2f} s; fast-sugiyama's layout alone: {peer(payload['edges'])}"
-    )
+    print(f"payload: {payload_s:.2f} s; fast-sugiyama's layout: {peer(payload['edges'])}")
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))

@@ -55,7 +55,9 @@ def test_json_and_a_report_come_from_a_failed_gate_too(capsys, tmp_path):
         "accuracy",
         "throughput",
         "models",
+        "modules",
     ]
+    assert {row["change"] > 0 for row in result["modules"] if row["verdict"]} == {True}
     assert (result["gate"]["passed"], result["gate"]["threshold"]) == (False, 0.05)
     assert {round(row["change"], 9) for row in result["latency"]} == {1}
     assert "FAILED: over 5% slower" in (tmp_path / "out.html").read_text()

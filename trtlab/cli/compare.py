@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def add_commands(commands: Any) -> None:
-    description = "compare builds: latency, layers, memory and accuracy at each shape"
+    description = "compare builds: latency, modules, layers, memory and accuracy at each shape"
     exit_codes = (
         "Exits with 1 if the gate fails, and with 2 if nothing of a candidate can be compared. Builds that "
         "share no shape are listed with their items a second, which is a success unless a gate was asked for."
@@ -41,13 +41,13 @@ def add_commands(commands: Any) -> None:
         help="how far an unchanged engine moves between runs; default: by kind of shape",
     )
     parser.add_argument(
-        "--profile", type=int, metavar="N", help="the baseline's profile for the layers that are listed"
+        "--profile", type=int, metavar="N", help="the baseline's profile for the modules and layers"
     )
     parser.add_argument(
         "--shape",
         type=shape_argument,
         metavar="SPEC",
-        help="the shape for the layers that are listed; the gate checks every shape",
+        help="the shape for the modules and layers; the gate checks every shape",
     )
     parser.add_argument(
         "--report", metavar="X.html", help="also write the report, one file that opens offline"
@@ -121,11 +121,14 @@ def _as_json(
     from dataclasses import asdict
 
     from trtlab.workflows.compare import frames
+    from trtlab.workflows.compare.modules.module_diff import module_diff
 
     diffs = comparison._diffs
     layer_rows = []
+    module_rows = []
     for diff, pair_index in shown_pairs.items():
         layer_rows += frames.layer_rows(diff, pair_index)
+        module_rows += frames.module_rows(diff, pair_index, module_diff(diff, pair_index))
     return {
         "baseline": diffs[0].baseline.name,
         "sources": frames.sources(diffs),
@@ -137,4 +140,5 @@ def _as_json(
         "accuracy": frames.public_rows("accuracy", frames.rows_of_all(diffs, frames.accuracy_rows)),
         "throughput": frames.public_rows("throughput", frames.throughput_rows(diffs)),
         "models": frames.models(diffs),
+        "modules": frames.public_rows("modules", module_rows),
     }

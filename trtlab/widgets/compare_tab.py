@@ -49,7 +49,7 @@ class CompareTab:
         fields = [
             styled(field("Baseline", self._baseline), "grow"),
             styled(field("Candidate", self._candidate), "grow"),
-            styled(field("Layers and memory at", self._shape), "grow"),
+            styled(field("Modules, layers and memory at", self._shape), "grow"),
         ]
         saving = [row(self._save.controls), self._save.note]
         self._body = column([row(fields, "fields"), self._page, self._python, *saving])

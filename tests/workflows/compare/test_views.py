@@ -47,7 +47,7 @@ def test_the_report_opens_offline_and_names_stay_text(tmp_path):
         assert name in page.locator("h1").text_content()
         assert page.locator(".gate").text_content().startswith("FAILED")
         assert set(column(page, "latency", "change")) == {"+100.0%"}
-        assert page.locator("img").count() == 3
+        assert page.locator("img").count() == 4
 
 
 @pytest.mark.browser

@@ -58,7 +58,7 @@ def breakdown_rows(
     The default depth is settled at the profile's typical shape, so all of its shapes have the same rows.
     """
     by = one_of("by", by, GROUPINGS)
-    _check_depth(by, depth)
+    check_depth(by, depth)
     if steps is None:
         steps = time_steps(data, measurement)
     typical_steps = steps
@@ -91,7 +91,7 @@ def group_steps(
     return rows
 
 
-def _check_depth(by: str, depth: object) -> None:
+def check_depth(by: str, depth: object) -> None:
     if depth is None:
         return
     if by != "module":

@@ -66,6 +66,22 @@ class Comparison:
         rows = frames.layer_rows(diff, diff.pair_index(profile, shape))
         return frames.to_frame([diff], "layers", rows)
 
+    def modules(
+        self,
+        profile: int | None = None,
+        shape: Any = None,
+        *,
+        candidate: str | None = None,
+        depth: int | None = None,
+    ) -> pd.DataFrame:
+        """A row per module at one shape, the largest change first, or per kind of work with no modules.
+
+        The times are the kernels' if both sides were traced, and else the profiler's on both. `depth` counts
+        levels of modules, as in `Study.breakdown`. The other arguments are those of `layers`.
+        """
+        diff = find_candidate(self._diffs, candidate)
+        return frames.modules_frame(diff, diff.pair_index(profile, shape), depth)
+
     def gate(self, threshold: str | float) -> Gate:
         """Pass unless a shape is slower by more than both `threshold`, like "5%", and its noise.
 
@@ -75,7 +91,7 @@ class Comparison:
 
     @property
     def plot(self) -> ComparisonPlots:
-        """Matplotlib figures: `latency`, `throughput`, `layers` and `memory`."""
+        """Matplotlib figures: `latency`, `throughput`, `modules`, `layers` and `memory`."""
         from trtlab.workflows.compare.plots import ComparisonPlots
 
         return ComparisonPlots(self._diffs)

@@ -11,6 +11,7 @@ from trtlab.core.accuracy import OutputError
 from trtlab.core.dtypes import sum_bytes
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
+from trtlab.workflows.compare.modules.module_diff import ModuleDiff, module_diff
 from trtlab.workflows.compare.study_diff import StudyDiff, studies_of
 from trtlab.workflows.compare.throughput import item_sizes, rates_of
 
@@ -42,6 +43,7 @@ _COLUMNS = {
         "noise_cause": "string",
         "verdict": "string",
         **_on_both_sides("matched_share", "Float64"),
+        **_on_both_sides("placement_sensitive", "boolean"),
     },
     "throughput": {
         "study": "string",
@@ -76,6 +78,19 @@ _COLUMNS = {
         **_on_both_sides("precision", "string"),
         "onnx_nodes": "object",
         **_on_both_sides("layers", "object"),
+        **_on_both_sides("kernel_ms", "Float64"),
+        "kernel_change_ms": "Float64",
+        "kernel_change": "Float64",
+        "kernel_verdict": "string",
+    },
+    "modules": {
+        **_KEY_COLUMNS,
+        "name": "string",
+        "by": "string",
+        "basis": "string",
+        **_TIME_COLUMNS,
+        "verdict": "string",
+        **_on_both_sides("count", "Int64"),
     },
 }
 _THROUGHPUT_ORIGINS = {
@@ -83,6 +98,10 @@ _THROUGHPUT_ORIGINS = {
     "median_ms": "measured",
     "throughput_qps": "measured, or else computed as 1000 / median_ms",
     "items_per_s": "computed: batch × throughput_qps",
+}
+_OTHER_ORIGINS = {
+    **_on_both_sides("kernel_ms", "measured with CUPTI: the sum of the durations of the layers' kernels"),
+    **_on_both_sides("placement_sensitive", "computed from rounds of runs in two blocks of memory"),
 }
 
 
@@ -154,6 +173,23 @@ def layer_rows(diff: StudyDiff, pair_index: int) -> list[Row]:
     return [key | row for row in diff.layer_rows(pair_index)]
 
 
+def module_rows(diff: StudyDiff, pair_index: int, modules: ModuleDiff | None) -> list[Row]:
+    """A row per module or kind of work, at the shape that `modules` is of."""
+    if modules is None:
+        return []
+    key = _key_columns(diff, pair_index)
+    return [key | row for row in modules.rows]
+
+
+def modules_frame(diff: StudyDiff, pair_index: int, depth: int | None) -> pd.DataFrame:
+    modules = module_diff(diff, pair_index, depth)
+    frame = to_frame([diff], "modules", module_rows(diff, pair_index, modules))
+    if modules is not None:
+        frame.attrs["origin"]["baseline_ms"] = modules.steps.baseline_basis.origin
+        frame.attrs["origin"]["candidate_ms"] = modules.steps.candidate_basis.origin
+    return frame
+
+
 def rows_of_all(diffs: Sequence[StudyDiff], rows_of: Callable[[StudyDiff], list[Row]]) -> list[Row]:
     """Every candidate's rows, one candidate after another."""
     return [row for diff in diffs for row in rows_of(diff)]
@@ -173,6 +209,7 @@ def to_frame(diffs: Sequence[StudyDiff], frame_name: str, rows: Sequence[Row]) -
     origin = {column: "computed from the two studies' figures" for column in columns if _is_computed(column)}
     if frame_name == "throughput":
         origin = dict(_THROUGHPUT_ORIGINS)
+    origin |= {column: text for column, text in _OTHER_ORIGINS.items() if column in columns}
     frame.attrs = {"baseline": baseline.name, "sources": sources(diffs), "origin": origin}
     return frame
 
@@ -188,7 +225,7 @@ def models(diffs: Sequence[StudyDiff]) -> dict[str, str]:
 
 
 def _is_computed(column: str) -> bool:
-    return column.startswith("change") or column.endswith(("noise", "verdict", "share"))
+    return column.startswith(("change", "kernel_change")) or column.endswith(("noise", "verdict", "share"))
 
 
 def _key_columns(diff: StudyDiff, pair_index: int) -> Row:

@@ -34,6 +34,7 @@ class _CheckedShape(NamedTuple):
     noise: float
     where: str
     noise_cause: str | None
+    placement_sensitive_sides: str
 
 
 def parse_percentage(option: str, value: Any) -> float:
@@ -81,6 +82,11 @@ def run_gate(diffs: Sequence[StudyDiff], threshold: float) -> Gate:
             f"FAILED: over {limit} slower at {len(failed)} of {scope}. The worst is {worst.where}: "
             f"{worst.change:+.1%}, with noise of {worst.noise:.1%} ({worst.noise_cause})."
         )
+        if worst.placement_sensitive_sides:
+            message += (
+                " There the time depends on where the activations lie in memory "
+                f"({worst.placement_sensitive_sides})."
+            )
         return Gate(False, threshold, message)
 
     check_comparable(diffs)
@@ -106,7 +112,10 @@ def _checked_shapes(diffs: Sequence[StudyDiff]) -> list[_CheckedShape]:
         for latency, label in zip(diff.changes, diff.labels, strict=True):
             if latency.change is not None and latency.noise is not None:
                 where = f'"{diff.candidate.name}" at {label}'
-                checked.append(_CheckedShape(latency.change, latency.noise, where, latency.noise_cause))
+                sides = latency.placement_sensitive_sides
+                checked.append(
+                    _CheckedShape(latency.change, latency.noise, where, latency.noise_cause, sides)
+                )
     return checked
 
 

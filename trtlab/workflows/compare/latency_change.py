@@ -42,6 +42,20 @@ class LatencyChange(NamedTuple):
     noise: float | None = None
     noise_cause: str | None = None
     verdict: str | None = None
+    #: Whether that side's time moved with the block of memory that held its activations. None if not tried.
+    baseline_placement_sensitive: bool | None = None
+    candidate_placement_sensitive: bool | None = None
+
+    @property
+    def placement_sensitive_sides(self) -> str:
+        """Which side that is true of, in words, or nothing."""
+        if self.baseline_placement_sensitive and self.candidate_placement_sensitive:
+            return "both sides"
+        if self.baseline_placement_sensitive:
+            return "baseline"
+        if self.candidate_placement_sensitive:
+            return "candidate"
+        return ""
 
 
 def latency_change(
@@ -86,7 +100,17 @@ def latency_change(
     noise, cause = _noise_and_cause(samples, causes, allowance)
     change = float(candidate_ms / baseline_ms - 1)
     verdict = verdict_of(change, noise)
-    return LatencyChange(basis, float(baseline_ms), float(candidate_ms), change, noise, cause, verdict)
+    return LatencyChange(
+        basis=basis,
+        baseline_ms=float(baseline_ms),
+        candidate_ms=float(candidate_ms),
+        change=change,
+        noise=noise,
+        noise_cause=cause,
+        verdict=verdict,
+        baseline_placement_sensitive=baseline_figures.get("placement_sensitive"),
+        candidate_placement_sensitive=candidate_figures.get("placement_sensitive"),
+    )
 
 
 def verdict_of(change: float, noise: float) -> str:

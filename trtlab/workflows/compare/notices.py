@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from trtlab.core.measurements import Measurement
-from trtlab.core.noise import is_noisy
+from trtlab.core.noise import is_noisy, is_placement_sensitive
 from trtlab.views.numbers import counted
 from trtlab.workflows.compare.setup_warnings import study_warnings
 from trtlab.workflows.compare.study_diff import NamedStudy, StudyDiff, studies_of
@@ -49,7 +49,7 @@ def notes_of(diffs: Sequence[StudyDiff]) -> list[str]:
 
 
 def caveats_of(diff: StudyDiff) -> list[str]:
-    """What to know before believing a candidate's verdict: settings with no effect, and noisy timings."""
+    """What to know before believing a candidate's verdict: ignored settings, noise and placement."""
     caveats = []
     for study in (diff.baseline, diff.candidate):
         caveats += [text for text in own_notices(study) if _IGNORED_SETTINGS in text]
@@ -58,6 +58,8 @@ def caveats_of(diff: StudyDiff) -> list[str]:
         caveats += _led_by(diff.candidate, [text])
     caveats += _noisy_timings(diff.baseline, [pair.baseline for pair in diff.pairs])
     caveats += _noisy_timings(diff.candidate, [pair.candidate for pair in diff.pairs])
+    caveats += _placement_effect(diff.baseline, diff, [pair.baseline for pair in diff.pairs])
+    caveats += _placement_effect(diff.candidate, diff, [pair.candidate for pair in diff.pairs])
     return caveats
 
 
@@ -72,6 +74,24 @@ def _noisy_timings(study: NamedStudy, compared_runs: Sequence[Measurement]) -> l
     if not noisy:
         return []
     return _led_by(study, [f"Its timings are noisy at {len(noisy)} of {counted(len(runs), 'shape')}."])
+
+
+def _placement_effect(study: NamedStudy, diff: StudyDiff, compared_runs: Sequence[Measurement]) -> list[str]:
+    """Name the shapes at which a study's time moved with the block of memory that held its activations."""
+    labels = []
+    for label, run in zip(diff.labels, compared_runs, strict=True):
+        placement = run.placement
+        if placement is not None and is_placement_sensitive(
+            placement.first_block_ms, placement.second_block_ms
+        ):
+            labels.append(label)
+    if not labels:
+        return []
+    where = labels[0]
+    if len(labels) > 1:
+        where += f" and {counted(len(labels) - 1, 'other shape')}"
+    text = f"At {where} its time depends on where its activations lie, which can decide the verdict."
+    return _led_by(study, [text])
 
 
 def _led_by(study: NamedStudy, texts: Sequence[str]) -> list[str]:

@@ -18,6 +18,9 @@ from trtlab.views.plots.canvas import Canvas, Caption
 from trtlab.views.plots.layer_rows import checked_top
 from trtlab.workflows.compare import frames, tables
 from trtlab.workflows.compare.frames import Row
+from trtlab.workflows.compare.layers import layer_table
+from trtlab.workflows.compare.modules import module_table
+from trtlab.workflows.compare.modules.module_diff import module_diff
 from trtlab.workflows.compare.notices import caveats_of
 from trtlab.workflows.compare.study_diff import StudyDiff, find_candidate, studies_of
 
@@ -61,6 +64,15 @@ class _ComparisonCanvas(Canvas):
         self._bars(candidate, _PAIRED_BAR_HEIGHT / 2, BLUE)
         self.rows(labels)
         self.legend([(Patch(color=GREY), "baseline"), (Patch(color=BLUE), "candidate")])
+
+    def changed_times(self, rows: Sequence[Row], labels: Sequence[str], time_name: str) -> None:
+        """Draw both sides' times in each row, on an axis that says which time they are."""
+        self.paired_bars(labels, [row["baseline_ms"] for row in rows], [row["candidate_ms"] for row in rows])
+        self.scale(self.ax.xaxis, f"{time_name[0].upper()}{time_name[1:]} (ms)")
+
+    def change_columns(self, rows: Sequence[Row]) -> None:
+        self.column("change\nms", [tables.signed_ms(row["change_ms"]) for row in rows])
+        self.column("change", [tables.signed_percent(row["change"]) for row in rows])
 
     def _bars(self, values: Sequence[float | None], offset: float, colour: str) -> None:
         places = [row + offset for row, value in enumerate(values) if value is not None]
@@ -120,6 +132,39 @@ class ComparisonPlots:
         canvas.legend([(Patch(color=GREY), "baseline"), (Patch(color=BLUE), "candidate")])
         return canvas.finish(title, "", tables.throughput_note(all_rows))
 
+    def modules(
+        self,
+        profile: int | None = None,
+        shape: Any = None,
+        *,
+        candidate: str | None = None,
+        depth: int | None = None,
+        top: int | None = 15,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """The modules, or else the kinds of work, that changed most at one of the baseline's shapes."""
+        diff = find_candidate(self._diffs, candidate)
+        top = checked_top(top)
+        canvas = _ComparisonCanvas([diff], ax)
+        if not diff.pairs:
+            return canvas.finish_empty("Modules", tables.headline(diff))
+        pair_index = diff.pair_index(profile, shape)
+        modules = module_diff(diff, pair_index, depth)
+        if modules is None:
+            return canvas.finish_empty("Modules", "Both studies need per-layer times at this shape.")
+
+        rows = module_table.largest_module_changes(modules, top, canvas.label_width)
+        canvas.changed_times(rows, [row["label"] for row in rows], module_table.time_name(modules))
+        canvas.column("count", [module_table.module_counts(row) for row in rows])
+        canvas.change_columns(rows)
+        total = module_table.total_row(modules)
+        detail = (
+            f"At {diff.labels[pair_index]} the sum goes from {number(total['baseline_ms'])} to "
+            f"{number(total['candidate_ms'])} ms."
+        )
+        origin = f"Times are measured. {module_table.modules_note(modules)}"
+        return canvas.finish(module_table.modules_title(modules), detail, origin)
+
     def layers(
         self,
         profile: int | None = None,
@@ -137,23 +182,21 @@ class ComparisonPlots:
             return canvas.finish_empty("Layers", tables.headline(diff))
         pair_index = diff.pair_index(profile, shape)
         label_width = canvas.label_width - len(" (unmatched)")
-        rows, sums_of_the_rest = tables.largest_layer_changes(diff, pair_index, top, label_width)
+        rows, sums_of_the_rest = layer_table.largest_layer_changes(diff, pair_index, top, label_width)
         if not rows:
             return canvas.finish_empty("Layers", "Both studies need per-layer times at this shape.")
 
-        canvas.paired_bars(
-            [_layer_label(row) for row in rows],
-            [row["baseline_ms"] for row in rows],
-            [row["candidate_ms"] for row in rows],
-        )
-        canvas.scale(canvas.ax.xaxis, "Time (ms)")
-        canvas.column("layers", [tables.layer_counts(row) for row in rows])
-        canvas.column("change\nms", [tables.signed_ms(row["change_ms"]) for row in rows])
-        canvas.column("change", [tables.signed_percent(row["change"]) for row in rows])
-
-        matched = tables.matched_sentence(diff, pair_index)
-        detail = f"The largest changes at {diff.labels[pair_index]}. {matched}"
+        time_name = "profiler time"
         origin = "Measured by the profiler, in a pass of its own."
+        if diff.has_kernel_times(pair_index):
+            time_name = "kernel time"
+            origin = "Measured with CUPTI: the sum of the durations of the layers' kernels."
+        canvas.changed_times(rows, [_layer_label(row) for row in rows], time_name)
+        canvas.column("layers", [layer_table.layer_counts(row) for row in rows])
+        canvas.change_columns(rows)
+
+        matched = layer_table.matched_sentence(diff, pair_index)
+        detail = f"The largest changes at {diff.labels[pair_index]}. {matched}"
         for row in sums_of_the_rest:
             origin += f" Not drawn: {row['label']} ({tables.signed_ms(row['change_ms'])} ms)."
         return canvas.finish("Layers", detail, origin)
@@ -191,7 +234,7 @@ class ComparisonPlots:
         return clip_apart([row["label"] for row in rows], width)
 
     def __repr__(self) -> str:
-        return "Call one of .latency(), .throughput(), .layers() and .memory()"
+        return "Call one of .latency(), .throughput(), .modules(), .layers() and .memory()"
 
 
 def _draw_changes_over_noise(canvas: Canvas, rows: Sequence[Row]) -> None:

@@ -18,6 +18,9 @@ from trtlab.views.tables import Table
 from trtlab.workflows.compare import tables
 from trtlab.workflows.compare.frames import memory_rows, throughput_rows
 from trtlab.workflows.compare.gate import run_gate
+from trtlab.workflows.compare.layers import layer_table
+from trtlab.workflows.compare.modules.module_diff import module_diff
+from trtlab.workflows.compare.modules.module_table import modules_heading, modules_table
 from trtlab.workflows.compare.notices import all_notices, notes_of, own_notices, warnings_of
 from trtlab.workflows.compare.plots import ComparisonPlots
 from trtlab.workflows.compare.study_diff import NamedStudy, StudyDiff, studies_of
@@ -96,6 +99,7 @@ def _listing_section(diffs: Sequence[StudyDiff]) -> dict[str, Any] | None:
 
 def _candidate_section(diff: StudyDiff) -> dict[str, Any]:
     """What the template shows of one candidate. An image is None if there is nothing to draw."""
+    module_tables = _module_tables(diff)
     layer_tables = _layer_tables(diff)
     section: dict[str, Any] = {
         "name": diff.candidate.name,
@@ -104,21 +108,39 @@ def _candidate_section(diff: StudyDiff) -> dict[str, Any]:
         "is_listed": diff.is_listed,
         "kind": tables.time_kind([diff]),
         "latency": tables.latency_table(diff),
-        "layers": [(diff.labels[index], table) for index, table in layer_tables.items()],
+        "modules": list(module_tables.values()),
+        "layers": [
+            (layer_table.layers_heading(diff, index, diff.labels[index]), table)
+            for index, table in layer_tables.items()
+        ],
         "memory": tables.memory_table(diff),
         "accuracy": tables.accuracy_table(diff),
         "latency_image": None,
+        "modules_image": None,
         "layers_image": None,
         "memory_image": None,
     }
     plots = ComparisonPlots([diff])
     if not diff.why_not_comparable:
         section["latency_image"] = image_of(plots.latency())
+    if diff.pairs and diff.pair_index() in module_tables:
+        section["modules_image"] = image_of(plots.modules())
     if diff.pairs and diff.pair_index() in layer_tables:
         section["layers_image"] = image_of(plots.layers())
     if any(row["change"] is not None and row["part"] != "io" for row in memory_rows(diff)):
         section["memory_image"] = image_of(plots.memory())
     return section
+
+
+def _module_tables(diff: StudyDiff) -> dict[int, tuple[str, Table]]:
+    """A heading and a table for each shape at which the modules can be compared, by the index of its pair."""
+    module_tables = {}
+    for index, label in enumerate(diff.labels):
+        modules = module_diff(diff, index)
+        if modules is not None:
+            table = modules_table(modules, _GROUPS_AT_OTHER_SHAPES, width=None)
+            module_tables[index] = (modules_heading(modules, label), table)
+    return module_tables
 
 
 def _layer_tables(diff: StudyDiff) -> dict[int, Table]:
@@ -129,7 +151,7 @@ def _layer_tables(diff: StudyDiff) -> dict[int, Table]:
     layer_tables = {}
     for index in range(len(diff.pairs)):
         top = _GROUPS_AT_DEFAULT_SHAPE if index == default_index else _GROUPS_AT_OTHER_SHAPES
-        table = tables.layers_table(diff, index, top, width=None)
+        table = layer_table.layers_table(diff, index, top, width=None)
         if table.columns:
             layer_tables[index] = table
     return layer_tables

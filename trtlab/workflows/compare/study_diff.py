@@ -6,6 +6,7 @@ from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from trtlab.analysis.breakdown.layer_kernels import layer_kernel_times
 from trtlab.analysis.columns import shape_text
 from trtlab.analysis.selection import select
 from trtlab.analysis.time.launches import figures_with_launches
@@ -15,8 +16,8 @@ from trtlab.core.measurements import Measurement
 from trtlab.core.noise import is_noisy, median_error
 from trtlab.core.study_data import StudyData
 from trtlab.workflows.compare.latency_change import LatencyChange, comparable_layer_ms, latency_change
-from trtlab.workflows.compare.layer_diff import EngineLayers, LayerDiff, MatchedShares
-from trtlab.workflows.compare.layer_matching import LayerGroup, group_layers
+from trtlab.workflows.compare.layers.layer_diff import EngineLayers, LayerDiff, MatchedShares
+from trtlab.workflows.compare.layers.layer_matching import LayerGroup, group_layers
 from trtlab.workflows.compare.setup_warnings import setup_warnings
 from trtlab.workflows.compare.shape_pairs import MeasurementPair, pair_by_shape
 from trtlab.workflows.compare.throughput import implicit_batch, rates_of
@@ -56,7 +57,7 @@ class StudyDiff:
         """Why no shape has a verdict, and what to do about it. None if any shape has one."""
         if any(change.verdict for change in self.changes):
             return None
-        if not self._same_kind_of_device:
+        if not self.is_same_kind_of_device:
             return "one ran on the CPU and the other on a GPU. Measure both with the same backend."
         for study in (self.baseline, self.candidate):
             if not study.data.measurements:
@@ -73,7 +74,7 @@ class StudyDiff:
     @cached_property
     def is_listed(self) -> bool:
         """Whether the two share no shape, and are listed with their items a second in place of a verdict."""
-        if self.pairs or not self._same_kind_of_device:
+        if self.pairs or not self.is_same_kind_of_device:
             return False
         return bool(rates_of(self.baseline.data) and rates_of(self.candidate.data))
 
@@ -138,6 +139,8 @@ class StudyDiff:
             layers = (*self.baseline.data.layers, *self.candidate.data.layers)
             if any(layer.is_opaque for layer in layers):
                 reason = "TensorRT 8 hides a fused subgraph's nodes in one Myelin layer."
+                if any(map(self.has_kernel_times, range(len(self.pairs)))):
+                    reason = "A Myelin layer is matched whole, but the modules include the kernels inside it."
             else:
                 reason = "The models differ, or their kernels name no ONNX node."
             notes.append(f"As little as {min(shares):.0%} of the layers' time is matched. {reason}")
@@ -186,10 +189,17 @@ class StudyDiff:
     def layer_rows(self, pair_index: int) -> list[dict[str, Any]]:
         """A row per group of layers or unmatched layer at one shape, with the largest change first."""
         layers = self._layer_diff(self.pairs[pair_index])
-        return layers.rows(self.changes[pair_index].noise, self._same_kind_of_device)
+        return layers.rows(self.changes[pair_index].noise, self.is_same_kind_of_device)
+
+    def has_kernel_times(self, pair_index: int) -> bool:
+        """Whether both sides' layers have kernel times at one shape."""
+        pair = self.pairs[pair_index]
+        baseline = layer_kernel_times(self.baseline.data, pair.baseline)
+        return baseline is not None and layer_kernel_times(self.candidate.data, pair.candidate) is not None
 
     @property
-    def _same_kind_of_device(self) -> bool:
+    def is_same_kind_of_device(self) -> bool:
+        """Whether both ran on a GPU, or both on the CPU."""
         return self.baseline.data.environment.is_cpu == self.candidate.data.environment.is_cpu
 
     def _change_at(self, pair: MeasurementPair) -> LatencyChange:

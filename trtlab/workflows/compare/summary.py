@@ -10,11 +10,14 @@ from trtlab.views.pages import render
 from trtlab.views.tables import Table
 from trtlab.views.text.summary import wrap_paragraph
 from trtlab.workflows.compare import tables
+from trtlab.workflows.compare.layers import layer_table
+from trtlab.workflows.compare.modules.module_diff import module_diff
+from trtlab.workflows.compare.modules.module_table import modules_heading, modules_table
 from trtlab.workflows.compare.notices import caveats_of, notes_of, warnings_of
 from trtlab.workflows.compare.study_diff import NamedStudy, StudyDiff
 from trtlab.workflows.text_blocks import join_blocks, labelled_line, notices_block, table_block
 
-#: For a candidate, the index of the pair whose layers and memory are shown. Others show their default.
+#: For a candidate, the index of the pair whose modules, layers and memory are shown. Others show their own.
 ShownPairs = Mapping[StudyDiff, int]
 _TOP_LAYER_GROUPS = 8
 
@@ -54,14 +57,20 @@ def comparison_text(
         headline = wrap_paragraph(f"{diff.candidate.name}: {tables.headline(diff)}", "")
         blocks.append([headline, *(wrap_paragraph(line, "  ") for line in beside_verdict(diff))])
         for heading, table in _titled_tables(diff, shown_pairs, _TOP_LAYER_GROUPS, label_width=44):
-            blocks.append(table_block(heading, table))
+            blocks.append(_block_with_wrapped_note(heading, table))
     listing = tables.throughput_table(diffs)
     if listing.columns:
-        block = table_block(listing_heading(diffs), Table(listing.columns))
-        blocks.append([*block, wrap_paragraph(listing.note, "  ")])
+        blocks.append(_block_with_wrapped_note(listing_heading(diffs), listing))
     if with_notices:
         blocks.append(notices_block([*warnings_of(diffs), *notes_of(diffs)]))
     return join_blocks(blocks)
+
+
+def _block_with_wrapped_note(heading: str, table: Table) -> list[str]:
+    block = table_block(heading, Table(table.columns))
+    if table.note:
+        block.append(wrap_paragraph(table.note, "  "))
+    return block
 
 
 def listing_heading(diffs: Sequence[StudyDiff]) -> str:
@@ -71,7 +80,7 @@ def listing_heading(diffs: Sequence[StudyDiff]) -> str:
 def comparison_html(
     diffs: Sequence[StudyDiff], shown_pairs: ShownPairs | None = None, top: int = _TOP_LAYER_GROUPS
 ) -> str:
-    """`top` is how many groups of layers to list."""
+    """`top` is how many modules, and how many groups of layers, to list."""
     candidates = [
         {
             "name": diff.candidate.name,
@@ -102,10 +111,13 @@ def _titled_tables(
     if pair_index is None:
         pair_index = diff.pair_index()
     shape = clip(diff.labels[pair_index], 60)
-    layers = tables.layers_table(diff, pair_index, top, label_width)
-    titled = [
-        (f"{tables.time_kind([diff])} by shape", tables.latency_table(diff)),
-        (f"Layers at {shape} (timed in a separate pass)", layers),
+    layers = layer_table.layers_table(diff, pair_index, top, label_width)
+    titled = [(f"{tables.time_kind([diff])} by shape", tables.latency_table(diff))]
+    modules = module_diff(diff, pair_index)
+    if modules is not None:
+        titled.append((modules_heading(modules, shape), modules_table(modules, top, label_width)))
+    titled += [
+        (layer_table.layers_heading(diff, pair_index, shape), layers),
         ("Memory", tables.memory_table(diff, pair_index)),
         ("Accuracy", tables.accuracy_table(diff)),
     ]

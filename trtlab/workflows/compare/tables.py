@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from trtlab.core.study_data import StudyData
-from trtlab.views.names import clip_apart, layer_labels, printable
-from trtlab.views.numbers import MISSING, counted, number, percent, size
+from trtlab.views.names import clip_apart, printable
+from trtlab.views.numbers import MISSING, counted, number, size
 from trtlab.views.tables import Column, Table, figures, table
 from trtlab.workflows.compare import frames
 from trtlab.workflows.compare.frames import SIDES, Row
@@ -22,7 +21,7 @@ FIXED_MEMORY_PARTS = {
     "context_activation": "activations reserved by a context",
 }
 _MEMORY_PARTS = FIXED_MEMORY_PARTS | {"activation": "activations", "io": "I/O", "total": "total"}
-_TIME_HEADINGS = {"baseline_ms": "baseline ms", "candidate_ms": "candidate ms"}
+TIME_HEADINGS = {"baseline_ms": "baseline ms", "candidate_ms": "candidate ms"}
 
 
 def signed_percent(share: float | None) -> str:
@@ -132,14 +131,15 @@ def latency_table(diff: StudyDiff) -> Table:
     noise_causes = [(row["noise_cause"] or "").removeprefix("steady") for row in rows]
     columns = [
         _shape_column(rows),
-        *figures(rows, number, _TIME_HEADINGS),
+        *figures(rows, number, TIME_HEADINGS),
         *figures(rows, signed_percent, {"change": "change"}),
         *figures(rows, _noise_text, {"noise": "noise"}),
         Column("verdict", [row["verdict"] or MISSING for row in rows]),
         Column("noise from", noise_causes),
+        Column("placement effect", [latency.placement_sensitive_sides for latency in diff.changes]),
     ]
     if len({row["basis"] for row in rows}) > 1:
-        columns.append(_remark_column(rows, "basis", {"layer_sum": "summed layers"}))
+        columns.append(remark_column(rows, "basis", {"layer_sum": "summed layers"}))
     return table(columns)
 
 
@@ -205,7 +205,7 @@ def accuracy_table(diff: StudyDiff) -> Table:
     rows = frames.accuracy_rows(diff)
 
     def column(key: str, heading: str, write: Callable[[Any], str]) -> Column:
-        return Column(heading, [_both_sides(row, key, write) for row in rows], numeric=True)
+        return Column(heading, [both_sides(row, key, write) for row in rows], numeric=True)
 
     columns = [
         _shape_column(rows),
@@ -218,84 +218,7 @@ def accuracy_table(diff: StudyDiff) -> Table:
     return table(columns, "Baseline → candidate, each against ONNX Runtime in FP32.")
 
 
-def largest_layer_changes(
-    diff: StudyDiff, pair_index: int, top: int | None, width: int | None
-) -> tuple[list[Row], list[Row]]:
-    """The rows of the `top` largest changes, and rows that sum the rest, so that each side still adds up.
-
-    Every row has a `label`. Those of the largest changes are at most `width` characters long, if given.
-    """
-    rows = diff.layer_rows(pair_index)
-    largest = rows[:top]
-    labels = layer_labels([(None, row["name"], row["own_nodes"]) for row in largest], width)
-    labelled = [row | {"label": label} for row, label in zip(largest, labels, strict=True)]
-
-    rest = rows[len(largest) :]
-    matched = [row for row in rest if row["matched_by"]]
-    unmatched = [row for row in rest if not row["matched_by"]]
-    sums = []
-    if matched:
-        sums.append(_sum_row(matched, counted(len(matched), "other matched group")))
-    if unmatched:
-        sums.append(_sum_row(unmatched, counted(len(unmatched), "other unmatched layer")))
-    return labelled, sums
-
-
-def layers_table(diff: StudyDiff, pair_index: int, top: int | None, width: int | None) -> Table:
-    largest, sums = largest_layer_changes(diff, pair_index, top, width)
-    rows = [*largest, *sums]
-    if not rows:
-        return Table([])
-    rows.append(_sum_row(rows, "Sum of all layers"))
-    columns = [
-        Column("layers", [row["label"] for row in rows]),
-        Column("count", [layer_counts(row) for row in rows], numeric=True),
-        *figures(rows, number, _TIME_HEADINGS),
-        *figures(rows, signed_ms, {"change_ms": "change ms"}),
-        *figures(rows, signed_percent, {"change": "change"}),
-        Column("verdict", [_layer_verdict(row) for row in rows]),
-        _remark_column(rows, "matched_by", {"neighbours": "by neighbours"}),
-    ]
-    return table(columns, matched_sentence(diff, pair_index))
-
-
-def layer_counts(row: Row) -> str:
-    """How many layers the row has on each side, such as `3 → 1`."""
-    return _both_sides(row, "layers", lambda names: str(len(names)))
-
-
-def matched_sentence(diff: StudyDiff, pair_index: int) -> str:
-    shares = diff.matched_shares[pair_index]
-    return (
-        f"Matched: {percent(shares.baseline)} of the baseline's layer time, "
-        f"and {percent(shares.candidate)} of the candidate's."
-    )
-
-
-def _layer_verdict(row: Row) -> str:
-    is_sum_row = "matched_by" not in row
-    if is_sum_row:
-        return ""
-    if row["matched_by"]:
-        return row["verdict"] or ""
-    if row["candidate_ms"] is None:
-        return "only in baseline"
-    return "only in candidate"
-
-
-def _sum_row(rows: Sequence[Row], label: str) -> Row:
-    total: Row = {"label": label, "change": None}
-    for key in ("baseline_ms", "candidate_ms", "change_ms"):
-        known = [row[key] for row in rows if row[key] is not None]
-        total[key] = math.fsum(known) if known else None
-    for key in ("baseline_layers", "candidate_layers"):
-        total[key] = [name for row in rows for name in row[key]]
-    if total["baseline_ms"] and total["candidate_ms"] and total["change_ms"] is not None:
-        total["change"] = total["change_ms"] / total["baseline_ms"]
-    return total
-
-
-def _both_sides(row: Row, key: str, write: Callable[[Any], str]) -> str:
+def both_sides(row: Row, key: str, write: Callable[[Any], str]) -> str:
     """The baseline's value, an arrow, and the candidate's."""
     texts = []
     for side in SIDES:
@@ -308,6 +231,6 @@ def _shape_column(rows: Sequence[Row]) -> Column:
     return Column("shape", clip_apart([printable(row["label"]) for row in rows], 48))
 
 
-def _remark_column(rows: Sequence[Row], key: str, remarks: dict[Any, str]) -> Column:
+def remark_column(rows: Sequence[Row], key: str, remarks: dict[Any, str]) -> Column:
     """A column with no heading, which is blank unless a row's value under `key` has a remark."""
     return Column("", [remarks.get(row.get(key), "") for row in rows])

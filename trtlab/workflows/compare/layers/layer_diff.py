@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
+from trtlab.analysis.breakdown.layer_kernels import LayerKernelTimes, layer_kernel_times
 from trtlab.analysis.time.latency import match_layers
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import LayerTime, Measurement
 from trtlab.core.noise import median_error
 from trtlab.core.study_data import StudyData
 from trtlab.workflows.compare.latency_change import summed_samples, verdict_of
-from trtlab.workflows.compare.layer_matching import LayerGroup, nodes_of
+from trtlab.workflows.compare.layers.layer_matching import LayerGroup, nodes_of
 
 #: The least noise allowed for a group. A few layers' times move more than the sum of all.
-_LEAST_LAYER_NOISE = 0.10
+LEAST_LAYER_NOISE = 0.10
 
 
 class TimedLayer(NamedTuple):
@@ -29,6 +31,8 @@ class EngineLayers:
     """One engine's layers in one profile, with their times at one shape."""
 
     def __init__(self, data: StudyData, measurement: Measurement, layer_ms: Sequence[float | None]) -> None:
+        self._data = data
+        self._measurement = measurement
         #: The profile's layers, and after them any timed names that the inspector does not list.
         self.layers = [layer for layer in data.layers if layer.profile == measurement.profile]
         #: The layers that have a time, by their index in `layers`.
@@ -40,6 +44,20 @@ class EngineLayers:
                 self.layers.append(Layer(time.name))
             if ms is not None:
                 self.timed[index] = TimedLayer(self.layers[index], ms, time)
+
+    @cached_property
+    def kernel_times(self) -> LayerKernelTimes | None:
+        return layer_kernel_times(self._data, self._measurement)
+
+    def kernel_ms_of(self, indices: Iterable[int]) -> float | None:
+        """The summed kernel time of these layers, or None if none of them has one."""
+        if self.kernel_times is None:
+            return None
+        by_order = self.kernel_times.ms_by_order
+        known = [by_order[index] for index in indices if index in by_order]
+        if not known:
+            return None
+        return math.fsum(known)
 
     def timed_among(self, indices: Iterable[int]) -> list[TimedLayer]:
         return [self.timed[index] for index in indices if index in self.timed]
@@ -57,6 +75,10 @@ class LayerDiff(NamedTuple):
     candidate: EngineLayers
     #: Empty unless both sides have layer times.
     groups: list[LayerGroup]
+
+    @property
+    def has_kernel_times(self) -> bool:
+        return self.baseline.kernel_times is not None and self.candidate.kernel_times is not None
 
     def matched_shares(self) -> MatchedShares:
         baseline_total = _total_ms(self.baseline.timed.values())
@@ -106,9 +128,22 @@ class LayerDiff(NamedTuple):
         if row["matched_by"] and row["baseline_ms"] and engine_noise is not None:
             sample_noise = math.hypot(_median_error(baseline), _median_error(candidate))
             row["change"] = row["candidate_ms"] / row["baseline_ms"] - 1
-            row["noise"] = max(engine_noise, _LEAST_LAYER_NOISE) + sample_noise
+            row["noise"] = max(engine_noise, LEAST_LAYER_NOISE) + sample_noise
             row["verdict"] = verdict_of(row["change"], row["noise"])
-        return row
+        return row | self._kernel_change(row)
+
+    def _kernel_change(self, row: dict[str, Any]) -> dict[str, Any]:
+        """The change in a row's kernel time. It is judged against the same noise as the profiler's."""
+        columns: dict[str, Any] = dict.fromkeys(["kernel_change_ms", "kernel_change", "kernel_verdict"])
+        baseline_ms = row["baseline_kernel_ms"]
+        candidate_ms = row["candidate_kernel_ms"]
+        if not self.has_kernel_times or (baseline_ms is None and candidate_ms is None):
+            return columns
+        columns["kernel_change_ms"] = (candidate_ms or 0) - (baseline_ms or 0)
+        if baseline_ms and candidate_ms is not None and row["noise"] is not None:
+            columns["kernel_change"] = candidate_ms / baseline_ms - 1
+            columns["kernel_verdict"] = verdict_of(columns["kernel_change"], row["noise"])
+        return columns
 
 
 def _name_columns(members: Sequence[TimedLayer]) -> dict[str, Any]:
@@ -130,6 +165,7 @@ def _side_columns(side: str, engine: EngineLayers, indices: Sequence[int]) -> di
     timed = engine.timed_among(indices)
     return {
         f"{side}_ms": _total_ms(timed) if timed else None,
+        f"{side}_kernel_ms": engine.kernel_ms_of(indices),
         f"{side}_layers": tuple(layer.name for layer in layers),
         f"{side}_precision": ",".join(precisions) or None,
     }

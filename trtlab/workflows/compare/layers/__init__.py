@@ -1,0 +1,1 @@
+"""Which layers made the difference between two engines."""

@@ -1,0 +1,1 @@
+"""Which modules made the difference between two engines."""
