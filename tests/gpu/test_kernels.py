@@ -121,4 +121,6 @@ def test_narrower_precisions_have_higher_peaks(backend, monkeypatch):
     rates = study._data.peaks.flops_per_s
     print(study._data.peaks)
     assert list(rates.keys() ^ precisions) == [], study.notices
-    assert rates["FP32"] < rates["TF32"] < rates["FP16"] < rates["INT8"]
+    assert rates["TF32"] < rates["FP16"] <= rates["INT8"]
+    if backend != "rtx":  # Its MatMul runs at the rate of TF32 even with that turned off.
+        assert rates["FP32"] < rates["TF32"]

@@ -25,6 +25,7 @@ from trtlab.core.study_data import StudyData
 #: The name of the memory's rate, among those of the precisions.
 _COPY = "copy"
 _FASTEST_FIRST = ("FP8", "INT8", "FP16", "BF16", "FP32")
+_EIGHT_BIT = ("FP8", "INT8")
 _NO_PEAK = "Some floors are missing, since the GPU's peak rate could not be measured"
 _SHARED_GPU = "Another process was using the GPU."
 #: A GPU with less memory than this gets smaller tests.
@@ -57,7 +58,16 @@ def find_peaks(context: CheckContext) -> CheckResults:
 
     if rates:
         bytes_per_s = rates.pop(_COPY, None)
-        yield Peaks(rates, bytes_per_s)
+        yield Peaks(_at_least_fp16(rates), bytes_per_s)
+
+
+def _at_least_fp16(rates: dict[str, float]) -> dict[str, float]:
+    """A runtime's 8-bit MatMul can be slower than its FP16 one, and is then no measure of the GPU."""
+    raised = dict(rates)
+    for precision in _EIGHT_BIT:
+        if precision in rates:
+            raised[precision] = max(rates[precision], rates.get("FP16", 0))
+    return raised
 
 
 def precisions_in(data: StudyData) -> list[str]:
@@ -65,6 +75,8 @@ def precisions_in(data: StudyData) -> list[str]:
     used = {_fastest_type(layer) for layer in data.layers}
     if data.build is not None:
         used.add(data.build.settings.precision.upper())
+    if used.intersection(_EIGHT_BIT):
+        used.add("FP16")
     precisions = [precision for precision in _FASTEST_FIRST if precision in used]
     if "FP32" in precisions and _may_use_tf32(data):
         precisions[-1] = "TF32"

@@ -123,6 +123,9 @@ class WorkerCalls(Protocol):
     def free_buffers(self) -> None:
         """Free the last shape's inputs, outputs and activations, to make room for a second worker."""
 
+    def exit_after(self, seconds: float) -> None:
+        """End the worker at that time from now, even in a deadlock. Each call replaces the one before."""
+
     def load_kernel_tracer(self, path: Path, compiled_kernels: bytes | None) -> None:
         """Load an engine in a worker that was started with CUPTI."""
 

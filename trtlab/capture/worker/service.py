@@ -6,6 +6,7 @@ GPU worker's memory.
 
 from __future__ import annotations
 
+import faulthandler
 import platform
 import time
 from collections.abc import Callable, Sequence
@@ -179,6 +180,9 @@ class Service:
 
     def free_buffers(self) -> None:
         self._engine_session.free_buffers()
+
+    def exit_after(self, seconds: float) -> None:
+        faulthandler.dump_traceback_later(seconds, exit=True)
 
     def load_kernel_tracer(self, path: Path, compiled_kernels: bytes | None) -> None:
         from trtlab.capture.worker.kernels.kernel_tracer import KernelTracer

@@ -1,9 +1,16 @@
-"""CUPTI's activity API, through ctypes."""
+"""CUPTI's activity API, through ctypes.
+
+CUPTI asks Python for a buffer on whichever thread has a record, and so needs the GIL there. Several of
+TensorRT's calls hold the GIL while they wait for threads of their own, which would deadlock. So all threads
+share one buffer, CUPTI always has one in hand, and CUDA's calls are recorded only while the engine runs.
+"""
 
 from __future__ import annotations
 
 import ctypes
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -12,10 +19,12 @@ from numpy.typing import NDArray
 from trtlab.capture.shared.backends import is_installed
 from trtlab.capture.shared.driver import Driver
 from trtlab.capture.shared.install_advice import how_to_install_cupti
-from trtlab.capture.worker.kernels.records import KINDS, Records
+from trtlab.capture.worker.cuda.interface import Cuda
+from trtlab.capture.worker.kernels.records import LAUNCH_KINDS, MARKER, Records
 from trtlab.core.errors import SetupError
 
-_BUFFER_BYTES = 4 << 20
+_BUFFER_BYTES = 16 << 20
+_PER_THREAD_BUFFERS = 9  # A value of CUpti_ActivityAttribute.
 _FLUSH_FORCED = 1
 #: What to do about the values of CUptiResult that users meet.
 _KNOWN_FAILURES = {
@@ -31,9 +40,10 @@ _BufferCompleted = ctypes.CFUNCTYPE(
 
 
 class Cupti:
-    """Records all launches, CUDA calls and NVTX ranges of this process, from now until it ends.
+    """Records this process's NVTX ranges from now on, and its launches and CUDA calls when asked to.
 
-    Make it before TensorRT is imported, which is when NVTX looks for a tool, and keep it for good.
+    Make it before TensorRT is imported, and keep it for good: NVTX looks for a tool only once, and TensorRT
+    registers its ranges' names as it loads an engine.
     """
 
     def __init__(self, driver: Driver) -> None:
@@ -50,9 +60,18 @@ class Cupti:
         subscriber = ctypes.c_void_p()
         self._call("cuptiSubscribe", ctypes.byref(subscriber), None, None)
         os.environ["NVTX_INJECTION64_PATH"] = path
+        self._share_one_buffer()
         self._call("cuptiActivityRegisterCallbacks", *self._callbacks)
-        for kind in KINDS:
+        self._call("cuptiActivityEnable", MARKER)
+
+    @contextmanager
+    def recording_launches(self, cuda: Cuda) -> Iterator[None]:
+        for kind in LAUNCH_KINDS:
             self._call("cuptiActivityEnable", kind)
+        yield
+        cuda.synchronize()  # This call's record makes CUPTI take its next buffer now, on this thread.
+        for kind in LAUNCH_KINDS:
+            self._call("cuptiActivityDisable", kind)
 
     def now_ns(self) -> int:
         """The time on the records' clock."""
@@ -78,6 +97,14 @@ class Cupti:
             while next_record(*arguments) == 0 and record.value:
                 records.add(record.value)
         return records
+
+    def _share_one_buffer(self) -> None:
+        """An early CUPTI refuses the attribute, and has one buffer anyway."""
+        per_thread = ctypes.c_uint8(0)
+        size = ctypes.c_size_t(ctypes.sizeof(per_thread))
+        self._library.cuptiActivitySetAttribute(
+            _PER_THREAD_BUFFERS, ctypes.byref(size), ctypes.byref(per_thread)
+        )
 
     def _flush(self) -> list[NDArray[np.uint8]]:
         self._call("cuptiActivityFlushAll", _FLUSH_FORCED)

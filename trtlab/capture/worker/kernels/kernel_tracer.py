@@ -47,6 +47,7 @@ class KernelTracer:
         """`compiled_kernels` is the timed process's runtime cache, so that the very same kernels run."""
         self._cuda = cuda
         self._cupti = cupti
+        self._empty_launch_ms = self._time_empty_launch(meter)
         self._runtime = api.trt.Runtime(log.logger)
         engine = deserialize(api, log, self._runtime, read_plan(path), path.name)
         options = api.context_options(engine)
@@ -54,7 +55,6 @@ class KernelTracer:
             options.runtime_cache.deserialize(compiled_kernels)
         self._buffers = Buffers(cuda, meter)
         self._execution = Execution(api, log, cuda, self._buffers, engine, options)
-        self._scratch_address = meter.allocate(8)
 
     def trace(
         self, profile: int, shape: Shape, feeds: Feeds, layer_names: Collection[str]
@@ -65,13 +65,14 @@ class KernelTracer:
         self._execution.run()
         run_ms = self._warm_up()
 
-        self._cupti.discard()
         run_starts_ns = []
-        for _ in range(sampling.runs_within(_TRACED_MS, run_ms, _MIN_RUNS, _MAX_RUNS)):
-            run_starts_ns.append(self._cupti.now_ns())
-            self._execution.run()
-        records = self._cupti.read()
-        empty_launch_ms = self._time_empty_launch()
+        with self._cupti.recording_launches(self._cuda):
+            self._execution.run()  # CUPTI prepares each kernel at its first launch.
+            self._cupti.discard()
+            for _ in range(sampling.runs_within(_TRACED_MS, run_ms, _MIN_RUNS, _MAX_RUNS)):
+                run_starts_ns.append(self._cupti.now_ns())
+                self._execution.run()
+            records = self._cupti.read()
 
         if not records.launches:
             return None
@@ -80,7 +81,7 @@ class KernelTracer:
             raise RunError("CUPTI could not time the kernels, as happens when the GPU's memory is full.")
         if len(trace.kernels) > MAX_LAUNCHES:
             raise RunError(f"A run launches more than {MAX_LAUNCHES:,} kernels, which is the limit.")
-        return replace(trace, empty_launch_ms=empty_launch_ms)
+        return replace(trace, empty_launch_ms=self._empty_launch_ms)
 
     def _warm_up(self) -> float:
         """Run until the GPU's clocks are up. Returns the last run's ms."""
@@ -92,12 +93,16 @@ class KernelTracer:
             if end - began >= _WARM_UP_SECONDS:
                 return (end - start) * 1000
 
-    def _time_empty_launch(self) -> float:
+    def _time_empty_launch(self, meter: GpuMeter) -> float:
         """The GPU's time for a copy of four bytes. It also shows that CUPTI records anything at all."""
-        for _ in range(_EMPTY_LAUNCHES):
-            self._cuda.copy(self._scratch_address + 4, self._scratch_address, 4)
-        self._cuda.synchronize()
-        durations_ns = [launch.end_ns - launch.start_ns for launch in self._cupti.read().launches]
+        address = meter.allocate(8)
+        with self._cupti.recording_launches(self._cuda):
+            for _ in range(_EMPTY_LAUNCHES):
+                self._cuda.copy(address + 4, address, 4)
+            self._cuda.synchronize()
+            launches = self._cupti.read().launches
+        meter.free(address)
+        durations_ns = [launch.end_ns - launch.start_ns for launch in launches]
         if not any(durations_ns):
             raise RunError("CUPTI recorded nothing. It may be too old for this GPU.")
         return round(statistics.median(durations_ns) / 1e6, 6)
