@@ -116,9 +116,7 @@ def main() -> int:
         draw_s = page.evaluate(DRAW, text)
         open_s = page.evaluate(OPEN_ALL)
         bare_s = page.evaluate(BARE, text)
-        print(
-            f"drawing folded: {draw_s:.2f} s; opening all: {open_s:.2f} s; a bare SVG of the boxes: {bare_s:.2f} s"
-        )
+        print(f"drawing folded: {draw_s:.2f} s; opening all: {open_s:.2f} s; a bare SVG: {bare_s:.2f} s")
         for name, wheels in GESTURES.items():
             frames = page.evaluate(FRAMES, wheels)
             median = statistics.median(frames)

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
     from trtlab.workflows.compare.comparison import Comparison
+    from trtlab.workflows.compare.diffs.study_diff import StudyDiff
     from trtlab.workflows.compare.gate import Gate
-    from trtlab.workflows.compare.study_diff import StudyDiff
 
 
 def add_commands(commands: Any) -> None:
@@ -96,7 +96,7 @@ def _run_compare(arguments: argparse.Namespace) -> int:
 def _load_comparison(arguments: argparse.Namespace) -> Comparison:
     """Compare the studies, and refuse a report that would overwrite any file that they were read from."""
     from trtlab.formats.files_read import files_read
-    from trtlab.workflows.compare.study_diff import studies_of
+    from trtlab.workflows.compare.diffs.study_diff import studies_of
 
     paths = [arguments.baseline, *arguments.candidates]
     check_outputs([arguments.report], paths)
@@ -121,7 +121,7 @@ def _as_json(
     from dataclasses import asdict
 
     from trtlab.workflows.compare import frames
-    from trtlab.workflows.compare.modules.module_diff import module_diff
+    from trtlab.workflows.compare.diffs.module_diff import module_diff
 
     diffs = comparison._diffs
     layer_rows = []

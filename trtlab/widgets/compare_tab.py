@@ -14,7 +14,7 @@ from trtlab.widgets.save_row import SaveRow
 from trtlab.widgets.state.history import Entry
 from trtlab.widgets.state.workbench import Workbench
 from trtlab.workflows.compare.comparison import Comparison
-from trtlab.workflows.compare.study_diff import NamedStudy, StudyDiff
+from trtlab.workflows.compare.diffs.study_diff import NamedStudy, StudyDiff
 from trtlab.workflows.compare.summary import comparison_html
 
 #: In the list of candidates, in place of an entry's number: every entry but the baseline.

@@ -15,8 +15,8 @@ from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
 from trtlab.core.workload import Floats, Integers, Workload
 from trtlab.workflows.advise.timed_workload import SampledShape, TimedWorkload
-from trtlab.workflows.compare.latency_change import NOISE_BETWEEN_PROCESSES, latency_change, verdict_of
-from trtlab.workflows.compare.shape_pairs import MeasurementPair
+from trtlab.workflows.compare.diffs.latency_change import NOISE_BETWEEN_PROCESSES, latency_change, verdict_of
+from trtlab.workflows.compare.diffs.shape_pairs import MeasurementPair
 
 #: A switch of profile is the host's work, so its time moves between processes as enqueueing does.
 _SWITCH_NOISE = NOISE_BETWEEN_PROCESSES["long enqueue"]

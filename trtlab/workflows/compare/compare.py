@@ -13,9 +13,9 @@ from trtlab.core.errors import InputError, TrtlabWarning
 from trtlab.core.study_data import StudyData
 from trtlab.study import Study
 from trtlab.workflows.compare.comparison import Comparison
+from trtlab.workflows.compare.diffs.study_diff import NamedStudy, StudyDiff
 from trtlab.workflows.compare.gate import parse_percentage
 from trtlab.workflows.compare.notices import warnings_of
-from trtlab.workflows.compare.study_diff import NamedStudy, StudyDiff
 from trtlab.workflows.compare.study_names import distinct_names
 
 

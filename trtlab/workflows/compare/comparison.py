@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from trtlab.workflows.compare import frames
+from trtlab.workflows.compare.diffs.study_diff import StudyDiff, find_candidate
 from trtlab.workflows.compare.gate import Gate, parse_percentage, run_gate
 from trtlab.workflows.compare.notices import all_notices
-from trtlab.workflows.compare.study_diff import StudyDiff, find_candidate
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -11,9 +11,9 @@ from trtlab.core.accuracy import OutputError
 from trtlab.core.dtypes import sum_bytes
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
-from trtlab.workflows.compare.modules.module_diff import ModuleDiff, module_diff
-from trtlab.workflows.compare.study_diff import StudyDiff, studies_of
-from trtlab.workflows.compare.throughput import item_sizes, rates_of
+from trtlab.workflows.compare.diffs.module_diff import ModuleDiff, module_diff
+from trtlab.workflows.compare.diffs.study_diff import StudyDiff, studies_of
+from trtlab.workflows.compare.diffs.throughput import item_sizes, rates_of
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from trtlab.core.errors import InputError
-from trtlab.workflows.compare.study_diff import StudyDiff
+from trtlab.workflows.compare.diffs.study_diff import StudyDiff
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from trtlab.core.measurements import Measurement
 from trtlab.core.noise import is_noisy, is_placement_sensitive
 from trtlab.views.numbers import counted
-from trtlab.workflows.compare.setup_warnings import study_warnings
-from trtlab.workflows.compare.study_diff import NamedStudy, StudyDiff, studies_of
+from trtlab.workflows.compare.diffs.setup_warnings import study_warnings
+from trtlab.workflows.compare.diffs.study_diff import NamedStudy, StudyDiff, studies_of
 
 #: What `capture.notices` writes of the settings that had no effect.
 _IGNORED_SETTINGS = "these settings were ignored"

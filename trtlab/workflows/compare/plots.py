@@ -16,13 +16,11 @@ from trtlab.views.names import clip, clip_apart
 from trtlab.views.numbers import number, size
 from trtlab.views.plots.canvas import Canvas, Caption
 from trtlab.views.plots.layer_rows import checked_top
-from trtlab.workflows.compare import frames, tables
+from trtlab.workflows.compare import frames, layer_table, module_table, tables
+from trtlab.workflows.compare.diffs.module_diff import module_diff
+from trtlab.workflows.compare.diffs.study_diff import StudyDiff, find_candidate, studies_of
 from trtlab.workflows.compare.frames import Row
-from trtlab.workflows.compare.layers import layer_table
-from trtlab.workflows.compare.modules import module_table
-from trtlab.workflows.compare.modules.module_diff import module_diff
 from trtlab.workflows.compare.notices import caveats_of
-from trtlab.workflows.compare.study_diff import StudyDiff, find_candidate, studies_of
 
 _VERDICT_COLOURS = {"faster": GREEN, "slower": RED, "within noise": "#566170"}
 _NOISE_BAND: dict[str, Any] = {"color": GREY, "alpha": 0.25, "linewidth": 0}

@@ -15,15 +15,14 @@ from trtlab.views.pages import render
 from trtlab.views.report.embedding import image_of, inlined
 from trtlab.views.report.privacy import anonymised
 from trtlab.views.tables import Table
-from trtlab.workflows.compare import tables
+from trtlab.workflows.compare import layer_table, tables
+from trtlab.workflows.compare.diffs.module_diff import module_diff
+from trtlab.workflows.compare.diffs.study_diff import NamedStudy, StudyDiff, studies_of
 from trtlab.workflows.compare.frames import memory_rows, throughput_rows
 from trtlab.workflows.compare.gate import run_gate
-from trtlab.workflows.compare.layers import layer_table
-from trtlab.workflows.compare.modules.module_diff import module_diff
-from trtlab.workflows.compare.modules.module_table import modules_heading, modules_table
+from trtlab.workflows.compare.module_table import modules_heading, modules_table
 from trtlab.workflows.compare.notices import all_notices, notes_of, own_notices, warnings_of
 from trtlab.workflows.compare.plots import ComparisonPlots
-from trtlab.workflows.compare.study_diff import NamedStudy, StudyDiff, studies_of
 from trtlab.workflows.compare.summary import beside_verdict, study_headings
 
 #: How many groups of layers a table lists.

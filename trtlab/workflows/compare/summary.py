@@ -9,12 +9,11 @@ from trtlab.views.names import clip, printable
 from trtlab.views.pages import render
 from trtlab.views.tables import Table
 from trtlab.views.text.summary import wrap_paragraph
-from trtlab.workflows.compare import tables
-from trtlab.workflows.compare.layers import layer_table
-from trtlab.workflows.compare.modules.module_diff import module_diff
-from trtlab.workflows.compare.modules.module_table import modules_heading, modules_table
+from trtlab.workflows.compare import layer_table, tables
+from trtlab.workflows.compare.diffs.module_diff import module_diff
+from trtlab.workflows.compare.diffs.study_diff import NamedStudy, StudyDiff
+from trtlab.workflows.compare.module_table import modules_heading, modules_table
 from trtlab.workflows.compare.notices import caveats_of, notes_of, warnings_of
-from trtlab.workflows.compare.study_diff import NamedStudy, StudyDiff
 from trtlab.workflows.text_blocks import join_blocks, labelled_line, notices_block, table_block
 
 #: For a candidate, the index of the pair whose modules, layers and memory are shown. Others show their own.

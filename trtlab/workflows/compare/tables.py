@@ -10,9 +10,9 @@ from trtlab.views.names import clip_apart, printable
 from trtlab.views.numbers import MISSING, counted, number, size
 from trtlab.views.tables import Column, Table, figures, table
 from trtlab.workflows.compare import frames
+from trtlab.workflows.compare.diffs.study_diff import StudyDiff, studies_of
+from trtlab.workflows.compare.diffs.throughput import rates_of
 from trtlab.workflows.compare.frames import SIDES, Row
-from trtlab.workflows.compare.study_diff import StudyDiff, studies_of
-from trtlab.workflows.compare.throughput import rates_of
 
 #: The parts of the memory that do not depend on the shape, and their labels.
 FIXED_MEMORY_PARTS = {

@@ -65,5 +65,7 @@ export function mount(view, root) {
     redraw(notes, note(`The layers of ${view.where}.`, timesNote(view)));
   }
 
-  return { draw, destroy: () => graph?.destroy() };
+  // The picked layer may have been folded away since it was picked.
+  const reveal = () => graph?.select(drawn.layer);
+  return { draw, reveal, destroy: () => graph?.destroy() };
 }

@@ -63,7 +63,8 @@ export function createCaptions(parent, model) {
     const left = 11 - module.width / 2;
     addFoldSign(group, module, left, 7);
     const timeWidth = write(group, "time", timeCaption(module), { x: left + room, y: 16, room, fontSize: 11 });
-    write(group, "module", module.label, { x: left + 16, y: 16, room: room - timeWidth - 24, fontSize: 12, weight: 600 });
+    const nameRoom = room - timeWidth - 24;
+    write(group, "module", module.label, { x: left + 16, y: 16, room: nameRoom, fontSize: 12, weight: 600 });
   }
 
   function writeOutputTensor(group, box) {

@@ -3,6 +3,7 @@
 import { holdersOf, shownBox } from "./boxes.js";
 import { createCamera } from "./camera.js";
 import { createControls } from "./controls.js";
+import { createFinder } from "./finder.js";
 import { createFolding } from "./folding.js";
 import { listenToGestures } from "./gestures.js";
 import { createModel } from "./model.js";
@@ -48,13 +49,11 @@ export function createGraph(element, payload, { onSelect, layerLabels = [] } = {
   const overview = createOverview(controls.overview, model);
   const camera = createCamera(model, redraw);
   const folding = createFolding(model, camera, showArrangement);
+  const finder = createFinder(controls, model, { onFind: showMatches, onStep: choose });
   const state = { selected: null, hovered: null, hits: new Set() };
   let chosenMode = "time";
   /** The animation frame that will draw, or 0. */
   let frame = 0;
-  /** The boxes that the search found, and the index of the one that was last stepped to, or -1. */
-  let matches = [];
-  let match = -1;
   let isHidden = true;
   /** A box to bring into view once the graph is no longer hidden. */
   let toReveal = null;
@@ -81,7 +80,7 @@ export function createGraph(element, payload, { onSelect, layerLabels = [] } = {
 
   /** Mark the boxes that the search found, and the folded modules that hide any. */
   function markHits() {
-    state.hits = new Set(matches.map(shownBox));
+    state.hits = new Set(finder.matches.map(shownBox));
   }
 
   function showArrangement() {
@@ -144,36 +143,11 @@ export function createGraph(element, payload, { onSelect, layerLabels = [] } = {
     redraw();
   }
 
-  function countText() {
-    if (!controls.search.value.trim()) return "";
-    if (matches.length === 0) return "No match";
-    const total = matches.length.toLocaleString("en-US");
-    if (match < 0) return `${total} found`;
-    return `${match + 1} of ${total}`;
-  }
-
-  function showCount() {
-    controls.count.textContent = countText();
-    controls.next.disabled = matches.length === 0;
-    controls.previous.disabled = matches.length === 0;
-  }
-
-  function find() {
-    matches = model.find(controls.search.value);
-    match = -1;
-    folding.preview(matches[0]);
+  function showMatches() {
+    folding.preview(finder.matches[0]);
     markHits();
     overview.repaint(state.hits);
-    reveal(matches[0]);
-    showCount();
-  }
-
-  function stepMatch(step) {
-    if (!matches.length) return;
-    if (match < 0 && step < 0) match = matches.length - 1;
-    else match = (match + step + matches.length) % matches.length;
-    choose(matches[match]);
-    showCount();
+    reveal(finder.matches[0]);
   }
 
   /** Select by keyboard, which also shows the tooltip. With nothing selected, start from what is in view. */
@@ -230,18 +204,9 @@ export function createGraph(element, payload, { onSelect, layerLabels = [] } = {
     else keys[event.key]();
   });
   controls.stage.addEventListener("blur", () => hover(null));
-  controls.search.addEventListener("input", find);
-  controls.search.addEventListener("keydown", (event) => {
-    if (event.key !== "Enter" || event.isComposing) return;
-    event.preventDefault();
-    event.stopPropagation();
-    stepMatch(event.shiftKey ? -1 : 1);
-  });
   const clicks = {
     time: () => recolour("time"),
     precision: () => recolour("precision"),
-    previous: () => stepMatch(-1),
-    next: () => stepMatch(1),
     openAll: () => folding.setAll(true, state.selected),
     foldAll: () => folding.setAll(false, state.selected),
     slowest: () => choose(model.slowest),
@@ -278,7 +243,6 @@ export function createGraph(element, payload, { onSelect, layerLabels = [] } = {
   }
   window.addEventListener("beforeprint", beforePrint);
   recolour();
-  showCount();
   controls.showOpenDims();
 
   return {

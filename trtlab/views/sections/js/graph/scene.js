@@ -3,7 +3,17 @@
 
 import { shownBox } from "./boxes.js";
 import { createCaptions } from "./captions.js";
-import { addSvg, arrowPath, blockPath, edgePath, fillShapes, framePath, outlinePath, stackPath, stripePath } from "./paths.js";
+import {
+  addSvg,
+  arrowPath,
+  blockPath,
+  edgePath,
+  fillShapes,
+  framePath,
+  outlinePath,
+  stackPath,
+  stripePath,
+} from "./paths.js";
 
 /** The least scales at which each thing is drawn. */
 const EDGES_SCALE = 0.02;
@@ -28,9 +38,9 @@ function boxPath(box, scale, grow = 0) {
 export function createScene(drawing, model) {
   const world = addSvg(drawing, "g");
   const paths = {};
-  for (const name of ["frames", "headers", "edges", "loops", "traced", "stacks", "arrows", "boxes", "ends", "unlinked"]) {
-    paths[name] = addSvg(world, "path", name);
-  }
+  const behind = ["frames", "headers", "edges", "loops", "traced"];
+  const inFront = ["stacks", "arrows", "boxes", "ends", "unlinked"];
+  for (const name of [...behind, ...inFront]) paths[name] = addSvg(world, "path", name);
   const tints = addSvg(world, "g", "tints");
   for (const name of ["hits", "hovered", "selected"]) paths[name] = addSvg(world, "path", name);
   const captions = createCaptions(addSvg(world, "g"), model);

@@ -10,7 +10,7 @@ from trtlab.analysis.breakdown.rows import UNPLACED
 from trtlab.views.names import clip_apart, printable
 from trtlab.views.numbers import counted, number
 from trtlab.views.tables import Column, Table, figures, table
-from trtlab.workflows.compare.modules.module_diff import UNOPENED, ModuleDiff
+from trtlab.workflows.compare.diffs.module_diff import UNOPENED, ModuleDiff
 from trtlab.workflows.compare.tables import TIME_HEADINGS, both_sides, signed_ms, signed_percent
 
 Row = dict[str, Any]

@@ -11,10 +11,10 @@ from trtlab.analysis.breakdown.nodes import operators
 from trtlab.analysis.breakdown.rows import TOP_LEVEL, UNPLACED, check_depth, group_steps
 from trtlab.analysis.breakdown.steps import Step
 from trtlab.core.suffixes import without_suffixes
-from trtlab.workflows.compare.latency_change import verdict_of
-from trtlab.workflows.compare.layers.layer_diff import LEAST_LAYER_NOISE
-from trtlab.workflows.compare.modules.like_steps import LikeSteps, like_steps
-from trtlab.workflows.compare.study_diff import StudyDiff
+from trtlab.workflows.compare.diffs.latency_change import verdict_of
+from trtlab.workflows.compare.diffs.layer_diff import LEAST_LAYER_NOISE
+from trtlab.workflows.compare.diffs.like_steps import LikeSteps, like_steps
+from trtlab.workflows.compare.diffs.study_diff import StudyDiff
 
 #: The row of the Myelin layers that no trace opened. Their time is in no module's row.
 UNOPENED = "(unopened Myelin)"

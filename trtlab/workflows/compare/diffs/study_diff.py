@@ -15,12 +15,12 @@ from trtlab.core.errors import InputError, did_you_mean, quoted
 from trtlab.core.measurements import Measurement
 from trtlab.core.noise import is_noisy, median_error
 from trtlab.core.study_data import StudyData
-from trtlab.workflows.compare.latency_change import LatencyChange, comparable_layer_ms, latency_change
-from trtlab.workflows.compare.layers.layer_diff import EngineLayers, LayerDiff, MatchedShares
-from trtlab.workflows.compare.layers.layer_matching import LayerGroup, group_layers
-from trtlab.workflows.compare.setup_warnings import setup_warnings
-from trtlab.workflows.compare.shape_pairs import MeasurementPair, pair_by_shape
-from trtlab.workflows.compare.throughput import implicit_batch, rates_of
+from trtlab.workflows.compare.diffs.latency_change import LatencyChange, comparable_layer_ms, latency_change
+from trtlab.workflows.compare.diffs.layer_diff import EngineLayers, LayerDiff, MatchedShares
+from trtlab.workflows.compare.diffs.layer_matching import LayerGroup, group_layers
+from trtlab.workflows.compare.diffs.setup_warnings import setup_warnings
+from trtlab.workflows.compare.diffs.shape_pairs import MeasurementPair, pair_by_shape
+from trtlab.workflows.compare.diffs.throughput import implicit_batch, rates_of
 
 #: A note says so where less than this share of the layers' time is matched.
 _WELL_MATCHED_SHARE = 0.9

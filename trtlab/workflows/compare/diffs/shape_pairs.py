@@ -9,7 +9,7 @@ from typing import NamedTuple
 from trtlab.analysis.time.latency import latency_figures
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
-from trtlab.workflows.compare.throughput import implicit_batch
+from trtlab.workflows.compare.diffs.throughput import implicit_batch
 
 
 class MeasurementPair(NamedTuple):

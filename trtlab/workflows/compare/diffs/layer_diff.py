@@ -13,8 +13,8 @@ from trtlab.core.layers import Layer
 from trtlab.core.measurements import LayerTime, Measurement
 from trtlab.core.noise import median_error
 from trtlab.core.study_data import StudyData
-from trtlab.workflows.compare.latency_change import summed_samples, verdict_of
-from trtlab.workflows.compare.layers.layer_matching import LayerGroup, nodes_of
+from trtlab.workflows.compare.diffs.latency_change import summed_samples, verdict_of
+from trtlab.workflows.compare.diffs.layer_matching import LayerGroup, nodes_of
 
 #: The least noise allowed for a group. A few layers' times move more than the sum of all.
 LEAST_LAYER_NOISE = 0.10

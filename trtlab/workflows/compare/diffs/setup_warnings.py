@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
-from trtlab.workflows.compare.shape_pairs import MeasurementPair
+from trtlab.workflows.compare.diffs.shape_pairs import MeasurementPair
 
 
 def setup_warnings(baseline: StudyData, candidate: StudyData, pairs: Sequence[MeasurementPair]) -> list[str]:

@@ -12,8 +12,8 @@ from trtlab.analysis.breakdown.modules import folded_paths
 from trtlab.analysis.breakdown.steps import Step, TimeBasis, time_basis, time_steps
 from trtlab.core.measurements import LayerTime, Measurement
 from trtlab.core.study_data import StudyData
-from trtlab.workflows.compare.latency_change import comparable_layer_ms
-from trtlab.workflows.compare.shape_pairs import MeasurementPair
+from trtlab.workflows.compare.diffs.latency_change import comparable_layer_ms
+from trtlab.workflows.compare.diffs.shape_pairs import MeasurementPair
 
 
 class LikeSteps(NamedTuple):

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from trtlab.views.names import layer_labels
 from trtlab.views.numbers import counted, number, percent
 from trtlab.views.tables import Column, Table, figures, table
+from trtlab.workflows.compare.diffs.study_diff import StudyDiff
 from trtlab.workflows.compare.frames import SIDES, Row
-from trtlab.workflows.compare.study_diff import StudyDiff
 from trtlab.workflows.compare.tables import (
     TIME_HEADINGS,
     both_sides,

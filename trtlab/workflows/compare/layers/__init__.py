@@ -1,1 +1,0 @@
-"""Which layers made the difference between two engines."""

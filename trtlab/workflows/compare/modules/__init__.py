@@ -1,1 +1,0 @@
-"""Which modules made the difference between two engines."""
