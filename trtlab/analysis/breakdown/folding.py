@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 _NUMBERED = re.compile(r"(?P<stem>.*?)(?P<number>\d{1,9})")
 #: A block is compared with this many unlike siblings at most, which keeps the time linear.
 _MAX_GROUPS = 16
-#: No real model nests deeper. Whatever does is counted as its ancestor at this depth.
-MAX_DEPTH = 32
+#: No real model nests deeper. The rest of a longer path counts as one name.
+_MAX_DEPTH = 32
 
 
 @dataclass
@@ -24,9 +24,7 @@ class _Module:
 
 def levels(path: str) -> list[str]:
     """The names in a module's path, outermost first. The model itself has none."""
-    if not path:
-        return []
-    return path.split("/", MAX_DEPTH - 1)
+    return [name for name in path.split("/", _MAX_DEPTH - 1) if name]
 
 
 def is_list_entry(name: str) -> bool:

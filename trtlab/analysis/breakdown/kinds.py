@@ -22,6 +22,8 @@ _COPY_NAME = re.compile(
 )
 #: The ONNX parser's name for a layer that it adds, with the layer's type.
 _UNNAMED_LAYER = re.compile(r"\(Unnamed Layer\* \d+\) \[([\w ]+)\]")
+#: The name of a layer of the type shape_call.
+_SHAPE_CALL = re.compile(r"__mye\d+_\d+_myl")
 #: The steps into which Myelin divides a Softmax, whose name it drops.
 _MYELIN_SOFTMAX = "maxred+sub+exp"
 #: These say less about a kernel than anything else that it does.
@@ -42,6 +44,8 @@ def own_kind(part: Part, layer: Layer, is_cpu: bool) -> str | None:
         return operators.MOVEMENT
     if layer.type in (None, "Scale") and "+" not in layer.name and _COPY_NAME.search(layer.name):
         return operators.MOVEMENT
+    if layer.type is None and _SHAPE_CALL.match(layer.name):
+        return operators.CONTROL
     if layer.name.startswith(_GENERATED_NAMES):
         by_name = described_kind(without_suffixes(layer.name))
         by_type = described_kind(layer.type or "")

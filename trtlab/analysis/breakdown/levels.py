@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -83,7 +84,7 @@ def _add_module(root: _Branch, module: str, folded_module: str) -> list[_Branch]
             for branch in chain:
                 branch.has_blocks = True
         if folded_name not in parent.children:
-            path = f"{parent.path}/{folded_name}".removeprefix("/")
+            path = "/".join(levels(folded_module)[: len(chain)])
             is_in_block = parent.is_folded or parent.is_in_block
             child = _Branch(path, is_folded=name != folded_name, is_in_block=is_in_block)
             parent.children[folded_name] = child
@@ -106,18 +107,18 @@ def _through_wrappers(branch: _Branch) -> list[_Branch]:
 def _default_opening(root: _Branch) -> set[str]:
     """Open the largest module that is worth it, again and again, while the rows are few enough."""
     opened: set[str] = set()
-    closed = [root]
+    closed = [(-root.time_ms, root.path, root)]
     row_count = 1
     while closed:
-        branch = max(closed, key=lambda branch: branch.time_ms)
-        closed.remove(branch)
+        _, _, branch = heapq.heappop(closed)
         chain = _through_wrappers(branch)
         children = list(chain[-1].children.values())
         new_count = row_count - 1 + len(children) + sum(link.has_own_steps for link in chain)
         is_wanted = row_count < MIN_ROWS or _is_worth_opening(branch, root.time_ms)
         if branch is root or (children and is_wanted and new_count <= MAX_ROWS):
             opened.update(link.path for link in chain)
-            closed += [child for child in children if child.children]
+            for child in children:
+                heapq.heappush(closed, (-child.time_ms, child.path, child))
             row_count = new_count
     return opened
 

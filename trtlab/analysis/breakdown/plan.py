@@ -14,7 +14,7 @@ from trtlab.analysis.breakdown.folding import fold_paths
 from trtlab.analysis.breakdown.kinds import own_kind, part_kind, with_unfused_attention
 from trtlab.analysis.breakdown.neighbours import place_by_neighbours
 from trtlab.analysis.breakdown.nodes import node_names, operators
-from trtlab.analysis.breakdown.nodes.claims import Claim, node_owners
+from trtlab.analysis.breakdown.nodes.claims import Claim, node_owners, parts_with_unplaced_work
 from trtlab.analysis.breakdown.nodes.dataflow import Dataflow
 from trtlab.analysis.breakdown.nodes.node_names import NodeFinder
 from trtlab.analysis.breakdown.nodes.traffic import boundaries
@@ -24,6 +24,9 @@ from trtlab.core.layers import Layer
 from trtlab.core.measurements import Measurement
 from trtlab.core.model_graph import ModelGraph, Work
 from trtlab.core.study_data import StudyData
+
+#: Only a damaged file has so many FLOPs or elements.
+_IMPOSSIBLE_COUNT = 2**63
 
 
 class Plan(NamedTuple):
@@ -46,12 +49,15 @@ class _Same:
 
 
 def valid_work(data: StudyData, measurement: Measurement) -> Work | None:
-    """The measurement's work, if it has any that fits the study's graph."""
+    """The measurement's work, if it has any that is possible and fits the study's graph."""
     graph = data.graph
     work = measurement.work
     if graph is None or work is None:
         return None
     if len(work.flops) != len(graph.nodes) or len(work.elements) != len(graph.tensors):
+        return None
+    counts = list(filter(None, work.flops + work.elements))
+    if counts and not 0 < min(counts) <= max(counts) < _IMPOSSIBLE_COUNT:
         return None
     return work
 
@@ -130,6 +136,7 @@ class _Planner:
             kind = own_kind(part, layer, is_cpu)
             self.claims.append(Claim(self._named_nodes(index), kind, layer.is_idle))
         self.owners = node_owners(self.flow, self.claims)
+        self.may_have_more = parts_with_unplaced_work(self.flow, self.owners, len(parts))
 
     def plan(self, build_precision: str | None) -> Plan:
         shares: list[list[tuple[int, int, int]]] = [[] for _ in self.parts]
@@ -193,7 +200,7 @@ class _Planner:
         if part.is_piece or (owned and not names):
             names = tuple(self.flow.nodes[node].name for node in owned)
         precision = self._precision(layer, owned, build_precision)
-        is_countable = self.has_graph and self._is_countable(kind, owned)
+        is_countable = self.has_graph and self._is_countable(index, kind, owned)
         return PartPlan(
             layer, names, kind, module, source, precision, claim.is_idle, tuple(shares), (), is_countable
         )
@@ -217,11 +224,14 @@ class _Planner:
         in_model = [self.flow.tensors[tensor].dtype for node in nodes for tensor in self.flow.inputs[node]]
         return narrowest([build_precision, precision, *in_model])
 
-    def _is_countable(self, kind: str, nodes: Sequence[int]) -> bool:
+    def _is_countable(self, index: int, kind: str, nodes: Sequence[int]) -> bool:
         if kind in (operators.MOVEMENT, operators.CONTROL):
             return True
         if kind in (operators.MATMUL, operators.CONVOLUTION, operators.RECURRENT):
             return any(self.flow.is_product[node] for node in nodes)
+        if not nodes and kind in (operators.ELEMENTWISE, operators.REDUCTION, operators.NORMALISATION):
+            # It finishes the work of nodes that are counted in another part, as by adding a Conv's bias.
+            return not self.may_have_more[index]
         return bool(nodes)
 
 

@@ -147,7 +147,7 @@ class _Counter:
         flops = _shared_flops(plan.shares, self._work)
         if plan.shares:
             return flops, traffic_bytes(plan.transfers, self._work.elements)
-        if plan.kind == operators.MOVEMENT and not timed.part.is_piece:
+        if plan.kind in (operators.MOVEMENT, operators.ELEMENTWISE) and not timed.part.is_piece:
             return flops, copied_bytes(plan.layer, self._real_dims)
         return flops, None
 

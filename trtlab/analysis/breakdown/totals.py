@@ -25,8 +25,8 @@ class Totals(NamedTuple):
 def totals_of(steps: Sequence[Step]) -> Totals:
     """Add steps up. If the FLOPs of one are not known, nor are the FLOPs, the traffic or the floor of all.
 
-    A copy of unknown size, which TensorRT added and the model does not call for, is only left out of the
-    traffic and the floor. `bound` is what bounds the largest part of the floor.
+    A step of unknown size that TensorRT added, such as a copy, has no FLOPs of its own. It is only left out
+    of the traffic and the floor. `bound` is what bounds the largest part of the floor.
     """
     time_ms = sum([step.time_ms for step in steps], 0.0)
     if any(step.flops is None for step in steps):

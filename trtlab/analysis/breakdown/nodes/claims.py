@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from trtlab.analysis.breakdown.nodes import operators
@@ -49,6 +50,16 @@ def node_owners(flow: Dataflow, claims: Sequence[Claim]) -> dict[int, list[int]]
         _place_products(flow, claims, owners, doubtful)
         _place_light_nodes(flow, claims, owners)
     return owners
+
+
+def parts_with_unplaced_work(flow: Dataflow, owners: dict[int, list[int]], part_count: int) -> list[bool]:
+    """For each part, whether it may be computing a node that no part owns."""
+    changes = [0] * (part_count + 1)
+    for node, window in _windows(flow, owners, part_count).items():
+        if flow.data_inputs[node] and not flow.is_movement[node] and window.first <= window.last:
+            changes[window.first] += 1
+            changes[window.last + 1] -= 1
+    return [open_windows > 0 for open_windows in accumulate(changes[:part_count])]
 
 
 def _can_run(flow: Dataflow, node: int, claim: Claim) -> bool:

@@ -160,7 +160,7 @@ def traffic_bytes(transfers: Sequence[Transfer], elements: Sequence[int | None])
 
 
 def copied_bytes(layer: Layer, real_dims: Mapping[str, Dims]) -> int | None:
-    """What a layer that only copies must read and write, from the inspector's tensors.
+    """What a layer that turns one tensor into another must read and write, by the inspector's dims.
 
     It may fill a part of a larger tensor or read a part of one, so the smaller side gives the count.
     """
