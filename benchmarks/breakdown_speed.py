@@ -1,28 +1,40 @@
-"""How long the analysis of time takes for a large study: the traced T5, stacked as often as it takes."""
+"""How long the analysis of time takes for a large study: the traced T5, stacked as often as it takes.
+
+    python benchmarks/breakdown_speed.py
+
+Times are CPU time. A step is a layer, or on TensorRT 8 a piece of a Myelin layer.
+"""
+
+from __future__ import annotations
 
 import argparse
+import sys
 import time
+from collections.abc import Callable
+from pathlib import Path
 
 from msgspec.structs import replace
 
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
 from tests.traced import RUNTIMES, traced_t5
 from trtlab.analysis.breakdown.steps import time_steps
-from trtlab.core.model_graph import ModelGraph, Work
+from trtlab.core.model_graph import ModelGraph, Node, Work
 from trtlab.study import Study
 
 
-def renamed(name, copy):
+def renamed(name: str | None, copy: int) -> str | None:
     """A name of the model or of the engine as it is in one copy, which is a module of its own."""
     if name is None:
         return None
     return name.replace("/model/", f"/model/stack{copy}/").replace("_myl0_", f"_myl{copy}_")
 
 
-def stacked_graph(graph, copies):
+def stacked_graph(graph: ModelGraph, copies: int) -> ModelGraph:
     """Each copy reads the output of the one before, in place of the model's input."""
     size = len(graph.tensors)
     model_input = [tensor.name for tensor in graph.tensors].index("x")
-    nodes = []
+    nodes: list[Node] = []
     for copy in range(copies):
         moved = {index: copy * size + index for index in range(size)}
         if copy:
@@ -37,7 +49,7 @@ def stacked_graph(graph, copies):
     return ModelGraph(tuple(nodes), graph.tensors * copies)
 
 
-def stacked_study(runtime, steps, shapes):
+def stacked_study(runtime: str, steps: int, shapes: int) -> Study:
     data = traced_t5(runtime)
     recorded = data.measurements[-1]
     copies = range(max(steps // len(time_steps(data, recorded)), 1))
@@ -64,13 +76,13 @@ def stacked_study(runtime, steps, shapes):
     return Study(replace(data, layers=tuple(layers), graph=graph, measurements=measurements))
 
 
-def seconds(action):
+def seconds(action: Callable[[], object]) -> float:
     start = time.process_time()
     action()
     return time.process_time() - start
 
 
-def print_row(runtime, steps, shapes):
+def print_row(runtime: str, steps: int, shapes: int) -> None:
     study = stacked_study(runtime, steps, shapes)
     times = [
         seconds(study.breakdown),
@@ -81,7 +93,7 @@ def print_row(runtime, steps, shapes):
     print(f"| {runtime} | {steps:,} | " + " | ".join(f"{value:.2f}" for value in times) + " |", flush=True)
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, nargs="+", default=[5000, 50000])
     parser.add_argument("--shapes", type=int, default=16)

@@ -58,12 +58,12 @@ def why_unplaced(data: StudyData, steps: Sequence[Step], by: str) -> str | None:
     if by == "module" and data.graph is None:
         return (
             "The layers' names tell no modules, and this study does not hold the model's graph. "
-            'Use by="kind", or give the ONNX model to trtlab.explore.'
+            "Give the ONNX model to trtlab.explore."
         )
     if by == "module":
         return (
             "This model does not say which modules its nodes are in, as those from Paddle and many from "
-            'TensorFlow do not. Use by="kind".'
+            "TensorFlow do not."
         )
     if data.graph is None:
         return (

@@ -2,19 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
-from trtlab.core.dtypes import BITS, PRECISIONS
+from trtlab.core.dtypes import BITS
 from trtlab.core.peaks import Peaks
 
 #: Only weights are held in these, and a product with them is computed in a wider type.
 _WEIGHT_ONLY = frozenset({"INT4"})
-
-
-def narrowest(dtypes: Iterable[str | None]) -> str | None:
-    """The first of the types with the fewest bits. Those of indices and masks do not count."""
-    numeric = [dtype for dtype in dtypes if dtype is not None and dtype in PRECISIONS]
-    return min(numeric, key=BITS.__getitem__, default=None)
 
 
 def peak_flops_per_s(peaks: Peaks, precision: str | None) -> float | None:

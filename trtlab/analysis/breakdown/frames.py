@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from trtlab.analysis.breakdown.coverage import coverage, why_unplaced
 from trtlab.analysis.breakdown.modules import layer_modules
+from trtlab.analysis.breakdown.nodes.operators import MOVEMENT, MYELIN
 from trtlab.analysis.breakdown.rows import breakdown_rows
 from trtlab.analysis.breakdown.steps import Step, time_basis, time_steps
 from trtlab.analysis.breakdown.totals import Totals, totals_of
@@ -16,7 +17,7 @@ from trtlab.analysis.columns import dim_columns, key_types, key_values, make_fra
 from trtlab.analysis.selection import select
 from trtlab.analysis.structure.frames import layers_by_profile
 from trtlab.analysis.time.latency import FLOPS_ORIGIN, match_layers, timing_origins, timing_shares
-from trtlab.core.errors import InputError
+from trtlab.core.errors import InputError, TrtlabWarning
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
@@ -193,7 +194,9 @@ def breakdown_frame(
         raise InputError(no_times_message(data))
     note = why_unplaced(data, steps, by.lower())
     if note is not None:
-        warnings.warn(note, stacklevel=3)
+        if by.lower() == "module" and any(step.kind not in (MYELIN, MOVEMENT) for step in steps):
+            note += ' To divide the time by kind of work, use by="kind".'
+        warnings.warn(note, TrtlabWarning, stacklevel=3)
 
     origin = {
         "time_ms": basis.origin,

@@ -39,7 +39,7 @@ def opened_modules(steps: Sequence[Step], depth: int | None) -> set[str]:
     root = _tree(steps)
     if depth is None:
         return _default_opening(root)
-    opened = set()
+    opened: set[str] = set()
     branches = [root]
     for _ in range(depth):
         chains = [_through_wrappers(branch) for branch in branches if branch.children]

@@ -49,9 +49,8 @@ class PartPlan(Struct, gc=False):
     module: str | None
     source: str | None
     precision: str | None
-    is_idle: bool
     #: The nodes whose work it does, each with how many parts share the node and which of them this is.
-    shares: tuple[tuple[int, int, int], ...] = ()
+    shares: Sequence[tuple[int, int, int]] = ()
     transfers: Sequence[Transfer] = ()
     #: Its nodes are known to be all of its work. A plugin's or a nameless matmul's are not.
     is_countable: bool = False

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from trtlab.analysis.breakdown import placing
-from trtlab.analysis.breakdown.floors import narrowest
 from trtlab.analysis.breakdown.folding import fold_paths
 from trtlab.analysis.breakdown.kinds import own_kind, part_kind, with_unfused_attention
 from trtlab.analysis.breakdown.neighbours import place_by_neighbours
@@ -18,7 +17,8 @@ from trtlab.analysis.breakdown.nodes.claims import Claim, node_owners, parts_wit
 from trtlab.analysis.breakdown.nodes.dataflow import Dataflow
 from trtlab.analysis.breakdown.nodes.node_names import NodeFinder
 from trtlab.analysis.breakdown.nodes.traffic import boundaries
-from trtlab.analysis.breakdown.parts import Part, PartPlan, is_myelin
+from trtlab.analysis.breakdown.parts import Part, PartPlan
+from trtlab.analysis.breakdown.precision import part_precision
 from trtlab.analysis.selection import select
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import Measurement
@@ -131,10 +131,12 @@ class _Planner:
         self.flow = Dataflow(graph)
         self.finder = NodeFinder(graph, with_bodies=is_cpu)
         self.weights = placing.node_weights(self.flow, work.flops)
+        self.named = [self._named_nodes(index) for index in range(len(parts))]
         self.claims = []
-        for index, (part, layer) in enumerate(zip(parts, layers, strict=True)):
-            kind = own_kind(part, layer, is_cpu)
-            self.claims.append(Claim(self._named_nodes(index), kind, layer.is_idle))
+        for part, layer, nodes in zip(parts, layers, self.named, strict=True):
+            if node_names.ADDED_REFORMAT.match(part.name):
+                nodes = []  # It is named after the layer that it serves, and does none of that layer's work.
+            self.claims.append(Claim(nodes, own_kind(part, layer, is_cpu), layer.is_idle))
         self.owners = node_owners(self.flow, self.claims)
         self.may_have_more = parts_with_unplaced_work(self.flow, self.owners, len(parts))
 
@@ -182,10 +184,7 @@ class _Planner:
         layer = self.layers[index]
         claim = self.claims[index]
         owned = [node for node, _, _ in shares]
-        placed_by = owned or claim.nodes
-        if node_names.ADDED_REFORMAT.match(part.name):
-            # It is named after the layer that it serves, and does none of that layer's work.
-            shares, owned = [], []
+        placed_by = owned or self.named[index]
         kind = part_kind(self.flow, owned, self.weights, claim.kind)
 
         module = placing.main_module(self.flow, placed_by, self.weights)
@@ -199,10 +198,15 @@ class _Planner:
         names = layer.onnx_nodes
         if part.is_piece or (owned and not names):
             names = tuple(self.flow.nodes[node].name for node in owned)
-        precision = self._precision(layer, owned, build_precision)
-        is_countable = self.has_graph and self._is_countable(index, kind, owned)
         return PartPlan(
-            layer, names, kind, module, source, precision, claim.is_idle, tuple(shares), (), is_countable
+            layer=layer,
+            onnx_nodes=names,
+            kind=kind,
+            module=module,
+            source=source,
+            precision=part_precision(layer, self.flow, owned, build_precision),
+            shares=shares,
+            is_countable=self.has_graph and self._is_countable(index, kind, owned),
         )
 
     def _module_that_holds(self, nodes: Sequence[int], name: str) -> str | None:
@@ -213,16 +217,6 @@ class _Planner:
         for node in nodes[1:]:
             module = placing.common_module(module, self.flow.nodes[node].module)
         return module
-
-    def _precision(self, layer: Layer, nodes: Sequence[int], build_precision: str | None) -> str | None:
-        """The narrowest type that the part may compute in, which is the fastest."""
-        precision = narrowest(
-            [layer.weights_type, *[tensor.dtype for tensor in layer.inputs + layer.outputs]]
-        )
-        if precision is not None and not is_myelin(layer):
-            return precision
-        in_model = [self.flow.tensors[tensor].dtype for node in nodes for tensor in self.flow.inputs[node]]
-        return narrowest([build_precision, precision, *in_model])
 
     def _is_countable(self, index: int, kind: str, nodes: Sequence[int]) -> bool:
         if kind in (operators.MOVEMENT, operators.CONTROL):

@@ -127,6 +127,7 @@ class _Counter:
         self._real_dims = measurement.tensor_dims
         self._peaks = data.peaks
         self._flops_per_s: dict[str | None, float | None] = {}
+        self._allows_sparsity = data.build is not None and data.build.settings.sparsity is not None
         self._is_traced = False
         self._launch_ms = 0.0
         if measurement.trace is not None and measurement.trace.kernels:
@@ -137,7 +138,7 @@ class _Counter:
         """The part's FLOPs and least traffic."""
         if self._work is None:
             return None, None
-        is_idle = plan.is_idle
+        is_idle = plan.layer.is_idle
         if self._is_traced:
             is_idle = not timed.kernels
         if is_idle:
@@ -146,7 +147,7 @@ class _Counter:
             return None, None
         flops = _shared_flops(plan.shares, self._work)
         if plan.shares:
-            return flops, traffic_bytes(plan.transfers, self._work.elements)
+            return flops, traffic_bytes(plan.transfers, self._work.elements, self._may_be_sparse(plan))
         if plan.kind in (operators.MOVEMENT, operators.ELEMENTWISE) and not timed.part.is_piece:
             return flops, copied_bytes(plan.layer, self._real_dims)
         return flops, None
@@ -160,8 +161,17 @@ class _Counter:
         if plan.precision not in self._flops_per_s:
             self._flops_per_s[plan.precision] = peak_flops_per_s(self._peaks, plan.precision)
         flops_per_s = self._flops_per_s[plan.precision]
+        if flops_per_s is None and plan.kind not in operators.PRODUCT_KINDS:
+            # Work that is no product cannot be faster than the fastest product.
+            flops_per_s = peak_flops_per_s(self._peaks, None)
+        if flops_per_s is not None and self._may_be_sparse(plan):
+            flops_per_s *= 2
         launches_ms = len(timed.kernels) * self._launch_ms
         return floor_and_bound(flops, flops_per_s, traffic, self._peaks.bytes_per_s, launches_ms)
+
+    def _may_be_sparse(self, plan: PartPlan) -> bool:
+        """A product with 2:4 sparse weights runs at twice the peak, and reads half of the weights."""
+        return self._allows_sparsity and plan.kind in (operators.MATMUL, operators.CONVOLUTION)
 
 
 def _shared_flops(shares: Sequence[tuple[int, int, int]], work: Work) -> int | None:

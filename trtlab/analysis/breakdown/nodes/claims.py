@@ -67,7 +67,7 @@ def _can_run(flow: Dataflow, node: int, claim: Claim) -> bool:
     if flow.is_constant(node):
         return False
     if claim.is_idle or claim.kind == operators.MOVEMENT:
-        return flow.is_movement[node] or flow.kinds[node] == operators.OTHER
+        return flow.is_movement[node]
     return True
 
 

@@ -58,7 +58,7 @@ class NodeFinder:
 
     def listed(self, names: Iterable[str]) -> list[int]:
         """The nodes that the inspector lists for a layer. Those that the graph lacks are left out."""
-        found = []
+        found: list[int] = []
         for name in names:
             found += self._by_name.get(name, ())
         return list(dict.fromkeys(found))

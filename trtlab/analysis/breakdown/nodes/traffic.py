@@ -29,6 +29,9 @@ class Transfer(NamedTuple):
     bits: int | None
     #: If the part only picks from the tensor, the tensors that hold what it picked.
     picked: tuple[int, ...] = ()
+    #: The share of it that is read, which is under 1 where a stride is larger than the kernel.
+    share: float = 1.0
+    is_constant: bool = False
 
 
 def boundaries(
@@ -36,54 +39,54 @@ def boundaries(
 ) -> list[list[Transfer]]:
     """What each part reads and writes. Of parts that share a node, the first reads and the last writes."""
     origins, bits = _origins(flow, owners)
-    # For each part, each tensor that it reads, with what it picks from it. None means all of it.
-    reads: list[dict[int, list[int] | None]] = [{} for _ in precisions]
-    read_bits: list[dict[int, int | None]] = [{} for _ in precisions]
-    written: list[dict[int, None]] = [{} for _ in precisions]
-
-    def writing_part(tensor: int) -> int | None:
-        parts = owners.get(flow.writer.get(tensor, -1))
-        if not parts:
-            return None
-        return parts[-1]
-
+    writers = {tensor: owners[node][-1] for tensor, node in flow.writer.items() if node in owners}
+    reads: list[dict[int, Transfer]] = [{} for _ in precisions]
+    written = {origins[tensor] for tensor in _model_outputs(flow)}
     for node in range(len(flow.nodes)):
-        parts = owners.get(node)
-        if parts is None and _is_seen_through(flow, node):
+        parts = owners.get(node, ())
+        if not parts and _is_seen_through(flow, node):
             continue
         for position, tensor in _tensors_read(flow, node):
             origin = origins[tensor]
-            writer = writing_part(origin)
-            if parts is not None and writer is not None and writer in (parts[0], parts[-1]):
-                continue
-            if writer is not None:
-                written[writer][origin] = None
-            if parts is None or not _must_be_read(flow, origin, writer):
+            writer = writers.get(origin)
+            if writer is not None and writer in parts:
+                continue  # It stays inside a fusion.
+            written.add(origin)
+            if not parts or not _must_be_read(flow, origin, writer):
                 continue
             if len(parts) > 1 and flow.is_product[node] and origin in flow.not_data:
                 continue  # It is not known which of the parts reads which of the weights.
-            read_bits[parts[0]][origin] = _least_known(bits[tensor], read_bits[parts[0]].get(origin))
-            picked = reads[parts[0]].setdefault(origin, [])
-            if picked is not None and position == 0 and flow.nodes[node].op in _PICKING_OPERATORS:
-                picked += flow.outputs[node]
-            else:
-                reads[parts[0]][origin] = None
+            width = _bits_in(precisions[parts[0]], flow.tensors[origin].dtype, bits[tensor])
+            read = _read_by(flow, node, position, origin, width)
+            reads[parts[0]][origin] = _merged(read, reads[parts[0]].get(origin))
 
-    for tensor in _model_outputs(flow):
-        writer = writing_part(origins[tensor])
-        if writer is not None:
-            written[writer][origins[tensor]] = None
-
-    transfers = []
-    for part, precision in enumerate(precisions):
-        crossing = []
-        for tensor, picked in reads[part].items():
-            width = _bits_in(precision, flow.tensors[tensor].dtype, read_bits[part][tensor])
-            crossing.append(Transfer(tensor, width, tuple(picked or ())))
-        for tensor in written[part]:
-            crossing.append(Transfer(tensor, _bits_in(precision, flow.tensors[tensor].dtype, bits[tensor])))
-        transfers.append(crossing)
+    transfers = [list(part_reads.values()) for part_reads in reads]
+    for tensor in sorted(written & writers.keys()):
+        part = writers[tensor]
+        width = _bits_in(precisions[part], flow.tensors[tensor].dtype, bits[tensor])
+        transfers[part].append(Transfer(tensor, width))
     return transfers
+
+
+def _read_by(flow: Dataflow, node: int, position: int, tensor: int, bits: int | None) -> Transfer:
+    """What a node reads of one of its inputs."""
+    whole = Transfer(tensor, bits, is_constant=flow.tensors[tensor].is_constant)
+    if position > 0:
+        return whole
+    if flow.nodes[node].op in _PICKING_OPERATORS:
+        return whole._replace(picked=tuple(flow.outputs[node]))
+    return whole._replace(share=flow.nodes[node].input_share)
+
+
+def _merged(read: Transfer, earlier: Transfer | None) -> Transfer:
+    """Two nodes of one part read the tensor, which need only be fetched once."""
+    if earlier is None:
+        return read
+    picked: tuple[int, ...] = ()
+    if read.picked and earlier.picked:
+        picked = earlier.picked + read.picked
+    bits = _least_known(read.bits, earlier.bits)
+    return read._replace(bits=bits, picked=picked, share=max(read.share, earlier.share))
 
 
 def _tensors_read(flow: Dataflow, node: int) -> list[tuple[int, int]]:
@@ -143,10 +146,12 @@ def _bits_in(precision: str | None, dtype: str | None, model_bits: int | None) -
     return _least_known(model_bits, _INDEX_BITS)
 
 
-def traffic_bytes(transfers: Sequence[Transfer], elements: Sequence[int | None]) -> int | None:
+def traffic_bytes(
+    transfers: Sequence[Transfer], elements: Sequence[int | None], is_sparse: bool
+) -> int | None:
     """The bytes of these transfers at one shape, or None if a size is not known."""
     total_bits = 0
-    for tensor, bits, picked in transfers:
+    for tensor, bits, picked, share, is_constant in transfers:
         count = elements[tensor]
         if picked:
             picked_count = sum_bytes(*[elements[output] for output in picked])
@@ -155,6 +160,10 @@ def traffic_bytes(transfers: Sequence[Transfer], elements: Sequence[int | None])
             count = _least_known(count, picked_count)
         if count is None or bits is None:
             return None
+        if is_sparse and is_constant:
+            share /= 2
+        if 0 < share < 1:
+            count = int(count * share)
         total_bits += count * bits
     return (total_bits + 7) // 8
 
