@@ -20,7 +20,17 @@ if TYPE_CHECKING:
     from trtlab.views.plots.study_plots import Plots
 
 #: The frames that `to_excel` and `to_csv` can write.
-_TABLES = ("layers", "latency", "timings", "memory", "tensors", "profiles", "messages", "kernels")
+_TABLES = (
+    "layers",
+    "latency",
+    "timings",
+    "memory",
+    "tensors",
+    "profiles",
+    "messages",
+    "kernels",
+    "breakdown",
+)
 
 
 class Study:
@@ -192,11 +202,10 @@ class Study:
         from trtlab.analysis.exports import workbook_sheets
         from trtlab.formats.spreadsheets import write_workbook
 
-        frames = {name: getattr(self, name) for name in _TABLES}
-        if not self._data.messages:
-            del frames["messages"]
-        if frames["kernels"].empty:
-            del frames["kernels"]
+        frames = {name: self._table(name) for name in _TABLES}
+        for name in ("messages", "kernels", "breakdown"):
+            if frames[name].empty:
+                del frames[name]
         write_workbook(workbook_sheets(self._data, frames), path)
         return user_path(path)
 
@@ -205,8 +214,18 @@ class Study:
         from trtlab.analysis.exports import with_source
         from trtlab.formats.spreadsheets import write_csv
 
-        frame = getattr(self, one_of("table", table, _TABLES))
+        frame = self._table(one_of("table", table, _TABLES))
         write_csv(with_source(frame), path)
+        return user_path(path)
+
+    def to_trace(
+        self, path: str | os.PathLike[str], *, shape: Any = None, profile: int | None = None
+    ) -> Path:
+        """Write one run as JSON for Perfetto: a track for each stream, with modules, layers and kernels."""
+        from trtlab.analysis.selection import select
+        from trtlab.views.perfetto.trace_file import write_trace
+
+        write_trace(self._data, select(self._data, profile, shape), path)
         return user_path(path)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
@@ -215,6 +234,15 @@ class Study:
 
         write_study(self._data, path)
         return user_path(path)
+
+    def _table(self, name: str) -> pd.DataFrame:
+        """One of `_TABLES`."""
+        from trtlab.analysis.export_frames import all_breakdowns_frame
+
+        if name == "breakdown":
+            return all_breakdowns_frame(self._data)
+        frame: pd.DataFrame = getattr(self, name)
+        return frame
 
     @cached_property
     def _layers(self) -> pd.DataFrame:

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 import trtlab
 from tests.formats import written
 from tests.recorded import DATA
-from trtlab.analysis.exports import key_figures, timed_layers_frame
+from trtlab.analysis.export_frames import timed_layers_frame
+from trtlab.analysis.exports import key_figures
 
 FILES = written.EVERY_KIND | {
     "paddle": (DATA / "cases" / "paddle-engine-info" / "run.log").read_text("utf-8")

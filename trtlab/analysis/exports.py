@@ -1,4 +1,4 @@
-"""A study's figures for other tools: the keys of `summary --json`, and tables for CSV and Excel."""
+"""A study's figures for other tools: the keys of `summary --json`, and what CSV and Excel add to a frame."""
 
 from __future__ import annotations
 
@@ -7,21 +7,19 @@ from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
-from msgspec.structs import replace
 
-from trtlab.analysis.columns import make_frame, shape_text
+from trtlab.analysis.columns import shape_text
 from trtlab.analysis.memory.frames import scratch_by_profile
 from trtlab.analysis.messages import message_records
-from trtlab.analysis.selection import measurements_of, profile_figure, profile_indices, select
-from trtlab.analysis.structure.frames import layers_by_profile, layers_frame
-from trtlab.analysis.time.latency import latency_figures, match_layers, timing_origins, timing_shares
+from trtlab.analysis.selection import measurements_of, profile_figure, select
+from trtlab.analysis.structure.frames import layers_by_profile
+from trtlab.analysis.time.latency import latency_figures, match_layers
+from trtlab.analysis.time_summary import time_summary
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import Imported, StudyData
 
-_TIME_TYPES = {"shape": "string", "average_ms": "Float64", "median_ms": "Float64", "share": "Float64"}
-#: In `timed_layers_frame` the times follow profile, order, name, type and precision.
-_FIRST_TIME_COLUMN = 5
+_HOT_SPOT_KEYS = ("name", "module", "kind", "count", "share", "bound", "efficiency", "source_line")
 
 
 def key_figures(data: StudyData, profile: int | None = None, shape: Any = None) -> dict[str, Any]:
@@ -55,12 +53,16 @@ def key_figures(data: StudyData, profile: int | None = None, shape: Any = None) 
     figures["files"] = list(imported.files) or None
     figures["notices"] = list(data.notices)
     figures["messages"] = message_records(data) or None
-    return {key: _round_float(value) for key, value in figures.items() if value is not None}
+    return {key: _round_floats(value) for key, value in figures.items() if value is not None}
 
 
-def _round_float(value: Any) -> Any:
+def _round_floats(value: Any) -> Any:
     if isinstance(value, float):
         return round(value, 6)
+    if isinstance(value, dict):
+        return {key: _round_floats(entry) for key, entry in value.items()}
+    if isinstance(value, list):
+        return [_round_floats(entry) for entry in value]
     return value
 
 
@@ -122,7 +124,29 @@ def _timing_figures(data: StudyData, measurement: Measurement) -> dict[str, Any]
         "times_count": run_count or None,
         "warmup_rows": measurement.warmup_rows,
     }
-    return figures | _layer_time_figures(data, measurement)
+    return figures | _layer_time_figures(data, measurement) | _explaining_figures(data, measurement)
+
+
+def _explaining_figures(data: StudyData, measurement: Measurement) -> dict[str, Any]:
+    """Why the shape takes its time: the figures behind the summary's sentences."""
+    latency = latency_figures(measurement)
+    time = time_summary(data, measurement)
+    floor = time["floor"] or {}
+    hot_spot = None
+    if time["hot_spot"] is not None:
+        hot_spot = {key: time["hot_spot"][key] for key in _HOT_SPOT_KEYS if time["hot_spot"][key] is not None}
+    return {
+        "busy_ms": time["busy_ms"],
+        "idle_share": time["idle_share"],
+        "graph_ms": time["graph_ms"],
+        "placement_sensitive": latency.get("placement_sensitive"),
+        "time_basis": time["basis"],
+        "modules": time["modules"] or None,
+        "kinds": time["kinds"] or None,
+        "hot_spot": hot_spot,
+        "floor_ms": floor.get("floor_ms"),
+        "counted_share": floor.get("share"),
+    }
 
 
 def _layer_time_figures(data: StudyData, measurement: Measurement) -> dict[str, Any]:
@@ -140,55 +164,6 @@ def _layer_time_figures(data: StudyData, measurement: Measurement) -> dict[str, 
         orders = match_layers(layers, times)
         figures["matched_by_name"] = len(orders) - orders.count(None)
     return figures
-
-
-def timed_layers_frame(data: StudyData, profile: int | None = None, shape: Any = None) -> pd.DataFrame:
-    """`study.layers` with each profile's times at one shape, and the inspector's whole entry in `raw`.
-
-    Naming a shape keeps only the profile that has it. If the inspector listed no layers, the profiler's
-    names are the layers.
-    """
-    measured_profiles = {measurement.profile for measurement in measurements_of(data, profile)}
-    if shape is not None:
-        profiles = [select(data, profile, shape).profile]
-    elif profile is not None:
-        profiles = [profile]
-    else:
-        profiles = profile_indices(data)
-
-    by_profile = layers_by_profile(data)
-    all_layers: list[Layer] = []
-    time_rows: list[tuple[Any, ...]] = []
-    for index in profiles:
-        measurement = Measurement()
-        if index in measured_profiles:
-            measurement = select(data, index, shape)
-        layers = by_profile.get(index)
-        if not layers:
-            layers = [Layer(time.name, index) for time in measurement.layer_times]
-        all_layers += layers
-        time_rows += _time_rows(layers, measurement)
-
-    times = make_frame(data, _TIME_TYPES, time_rows, timing_origins(data))
-    frame = layers_frame(replace(data, layers=tuple(all_layers)))
-    for position, column in enumerate(_TIME_TYPES, _FIRST_TIME_COLUMN):
-        frame.insert(position, column, times[column])
-    frame["raw"] = pd.Series([layer.raw for layer in all_layers], dtype=object)
-    frame.attrs["origin"] |= times.attrs["origin"]
-    return frame
-
-
-def _time_rows(layers: Sequence[Layer], measurement: Measurement) -> list[tuple[Any, ...]]:
-    """Each layer's cells for `_TIME_TYPES`. A layer that was not timed has only the shape."""
-    shape = shape_text(measurement)
-    times = measurement.layer_times
-    rows: list[tuple[Any, ...]] = [(shape, None, None, None)] * len(layers)
-    for order, time, share in zip(
-        match_layers(layers, times), times, timing_shares(measurement), strict=True
-    ):
-        if order is not None:
-            rows[order] = (shape, time.average_ms, time.median_ms, share)
-    return rows
 
 
 def with_source(frame: pd.DataFrame) -> pd.DataFrame:

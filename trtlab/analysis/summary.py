@@ -11,10 +11,12 @@ from trtlab.analysis.findings import findings_summary
 from trtlab.analysis.memory.frames import memory_figures, memory_origins
 from trtlab.analysis.memory.ledger import ledger_record
 from trtlab.analysis.messages import message_records
+from trtlab.analysis.ranking import layers_to_rank
 from trtlab.analysis.selection import point_text, profile_indices, select
 from trtlab.analysis.time.latency import LATENCY_TYPES, latency_origins
 from trtlab.analysis.time.launches import figures_with_launches
-from trtlab.analysis.time.scaling import shape_labels, timed_layers
+from trtlab.analysis.time.scaling import shape_labels
+from trtlab.analysis.time_summary import idle_share, time_summary
 from trtlab.core.dims.shapes import format_dims
 from trtlab.core.measurements import Measurement
 from trtlab.core.options.declaration import arguments_of
@@ -43,6 +45,7 @@ def summarize(data: StudyData) -> dict[str, Any]:
 
     `shapes` has an entry for each measurement, with the columns of `latency` and `memory` but for the dims.
     `headline` is the entry that `select` picks, and `slowest` holds the slowest few layers at that shape.
+    `time` is that shape's `time_summary`, which also says which time those layers have.
     `ledger` is that shape's `ledger_record`, if the driver's figure was recorded.
     """
     latencies = figures_with_launches(data)
@@ -130,6 +133,7 @@ def _shape_entry(
 ) -> dict[str, Any]:
     figures = dict.fromkeys(LATENCY_TYPES) | latency | memory_figures(data, measurement)
     entry = {column: plain_cell(value) for column, value in figures.items()}
+    entry["idle_share"] = idle_share(latency)
     entry["profile"] = measurement.profile
     entry["shape"] = shape_text(measurement)
     entry["label"] = label
@@ -138,8 +142,8 @@ def _shape_entry(
 
 
 def _headline_facts(data: StudyData, shapes: list[dict[str, Any]]) -> dict[str, Any]:
-    """The entries `headline`, `slowest` and `ledger`, which are all of one shape."""
-    facts: dict[str, Any] = {"headline": None, "slowest": [], "ledger": None}
+    """The entries `headline`, `slowest`, `time` and `ledger`, which are all of one shape."""
+    facts: dict[str, Any] = {"headline": None, "slowest": [], "time": None, "ledger": None}
     if not data.measurements:
         return facts
     headline = select(data)
@@ -147,6 +151,7 @@ def _headline_facts(data: StudyData, shapes: list[dict[str, Any]]) -> dict[str, 
         if measurement is headline:
             facts["headline"] = entry
     facts["slowest"] = _slowest_layers(data, headline)
+    facts["time"] = time_summary(data, headline)
     if headline.driver:
         facts["ledger"] = ledger_record(data, headline)
     return facts
@@ -177,7 +182,7 @@ def _profile_ranges(data: StudyData, index: int) -> list[dict[str, Any]]:
 
 
 def _slowest_layers(data: StudyData, measurement: Measurement) -> list[dict[str, Any]]:
-    slowest_first = sorted(timed_layers(data, measurement).values(), key=lambda timed: -timed.ms)
+    slowest_first = sorted(layers_to_rank(data, measurement).values(), key=lambda timed: -timed.ms)
     total_ms = sum(timed.ms for timed in slowest_first)
     return [
         {

@@ -11,6 +11,7 @@ from typing import Any
 from trtlab.capture.client.termination import stop_signals_as_interrupt
 from trtlab.cli import (
     advise,
+    breakdown,
     build,
     cache,
     compare,
@@ -30,7 +31,21 @@ from trtlab.core.errors import RunError, Terminated, TrtlabError
 from trtlab.core.version import __version__
 
 #: In the order of `trtlab --help`.
-_COMMANDS = (demo, explore, build, summary, layers, findings, report, compare, advise, many, cache, doctor)
+_COMMANDS = (
+    demo,
+    explore,
+    build,
+    summary,
+    breakdown,
+    layers,
+    findings,
+    report,
+    compare,
+    advise,
+    many,
+    cache,
+    doctor,
+)
 
 _EXIT_MISTAKE = 2
 _EXIT_RUN_FAILED = 3

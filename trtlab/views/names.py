@@ -50,6 +50,16 @@ def clip(text: str, width: int) -> str:
     return text[:head] + "…" + text[len(text) - tail :]
 
 
+def clip_start(path: str, width: int) -> str:
+    """Drop the outer modules of a long path."""
+    if len(path) <= width:
+        return path
+    tail = path[len(path) - width + 1 :]
+    if "/" in tail:
+        tail = tail[tail.index("/") :]
+    return "…" + tail
+
+
 def clip_apart(texts: Sequence[str], width: int) -> list[str]:
     """Clip texts so that those that differ still do, where the width allows."""
     labels = [clip(text, width) for text in texts]

@@ -44,3 +44,26 @@ def counted(count: int, noun: str) -> str:
     if count == 1:
         return f"{count:,} {noun}"
     return f"{count:,} {noun}s"
+
+
+def whole_percent(share: float | None) -> str:
+    """A share of 1 as a percentage with no decimals. It is rounded to neither 0% nor 100%."""
+    if share is None:
+        return MISSING
+    if 0 < share <= 0.005:
+        return "<1%"
+    if 0.995 <= share < 1 - 1e-9:
+        return ">99%"
+    return f"{share:.0%}"
+
+
+def flop_rate(flops_per_s: float) -> str:
+    """Such as `612 TFLOP/s`."""
+    if flops_per_s < 1e12:
+        return f"{number(flops_per_s / 1e9)} GFLOP/s"
+    return f"{number(flops_per_s / 1e12)} TFLOP/s"
+
+
+def byte_rate(bytes_per_s: float) -> str:
+    """Such as `3,006 GB/s`."""
+    return f"{number(bytes_per_s / 1e9)} GB/s"

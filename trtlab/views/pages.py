@@ -21,6 +21,7 @@ from trtlab.views.tables import (
     overview_table,
     slowest_table,
 )
+from trtlab.views.time_lines import time_heading, time_lines
 
 
 def render(package: str, template: str, **values: Any) -> str:
@@ -39,6 +40,8 @@ def summary_html(summary: Summary) -> str:
         summary=summary,
         facts=fact_lines(summary),
         overview=overview_table(summary),
+        time_heading=time_heading,
+        time_lines=time_lines(summary["time"]),
         slowest=slowest_table(summary, 80),
         accuracy=accuracy_table(summary),
         findings=findings_table(summary),

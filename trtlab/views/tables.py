@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from trtlab.views.names import clip, clip_apart, layer_labels, printable
-from trtlab.views.numbers import MISSING, counted, number, percent, size
+from trtlab.views.numbers import MISSING, counted, number, percent, size, whole_percent
 
 #: A study's main figures as plain data, from which every kind of summary is laid out.
 Summary = Mapping[str, Any]
@@ -92,6 +92,8 @@ def measurement_warnings(row: Row) -> str:
         warnings.append("GPU shared")
     if row["throttled"]:
         warnings.append(f"throttled ({row['throttled']})")
+    if row["placement_sensitive"]:
+        warnings.append("placement-sensitive")
     return ", ".join(warnings)
 
 
@@ -117,6 +119,7 @@ def overview_table(summary: Summary, most: int = 16) -> Table:
     columns = [
         *shape_columns(rows, 40),
         *figures(rows, number, {"median_ms": "median ms", "p99_ms": "p99 ms", "throughput_qps": "runs/s"}),
+        *figures(rows, whole_percent, {"idle_share": "idle"}),
         Column("with transfers ms", [_host_latency_text(row) for row in rows], numeric=True),
         *figures(rows, size, {"activation_bytes": "activations", "io_bytes": "I/O"}),
         Column("", [measurement_warnings(row) for row in rows]),
@@ -127,6 +130,9 @@ def overview_table(summary: Summary, most: int = 16) -> Table:
     noisy = [row for row in shapes if row["noisy"]]
     if noisy:
         shown += f" ({len(noisy)} of all are noisy)"
+    sensitive = [row for row in shapes if row["placement_sensitive"]]
+    if sensitive:
+        shown += f" ({len(sensitive)} of all are placement-sensitive)"
     return table(columns, f"{shown}. study.latency and study.memory have all.")
 
 
@@ -148,9 +154,13 @@ def _host_latency_text(row: Row) -> str:
 
 def layer_timing_note(summary: Summary) -> str:
     """How the layers of `slowest_table` were timed."""
+    if summary["time"] and summary["time"]["is_opened"]:
+        return "kernel time, with Myelin layers in their pieces"
+    if summary["time"] and summary["time"]["basis"] == "kernels":
+        return "kernel time"
     if summary["is_imported"]:
         return "timed by trtexec's profiler"
-    return "timed in a separate pass"
+    return "timed by the profiler, in a separate pass"
 
 
 def slowest_table(summary: Summary, width: int) -> Table:

@@ -15,6 +15,7 @@ from trtlab.core.layers import Layer
 from trtlab.study import Study
 
 PLOTS = ("latency", "layer_latency", "heatmap", "growth", "memory")
+TIME_PLOTS = ("breakdown", "roofline")
 MEMORY_PLOTS = ("ledger", "liveness", "memory_timeline")
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
@@ -41,7 +42,7 @@ def row_labels(figure):
 @pytest.mark.parametrize("kind", awkward())
 def test_every_plot_draws_inside_its_figure_and_names_its_source(kind):
     study = Study(awkward()[kind]())
-    for plot in PLOTS + MEMORY_PLOTS:
+    for plot in PLOTS + TIME_PLOTS + MEMORY_PLOTS:
         figure = getattr(study.plot, plot)()
         figure.canvas.draw()
         assert study.source[:27] in words(figure)
@@ -141,7 +142,7 @@ def test_memory_stacks_what_is_known_and_no_more():
     assert "Activations: not known" in words(cpu)
 
 
-@pytest.mark.parametrize("plot", [*PLOTS, "ledger", "memory_timeline"])
+@pytest.mark.parametrize("plot", [*PLOTS, *TIME_PLOTS, "ledger", "memory_timeline"])
 def test_with_nothing_to_draw_a_figure_says_what_to_capture(plot):
     assert "trtlab.explore" in words(getattr(Study(replace(synthetic(), measurements=())).plot, plot)())
 

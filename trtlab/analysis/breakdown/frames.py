@@ -58,7 +58,7 @@ _KERNEL_TYPES = {
     "block": "object",
     "registers": "Int64",
 }
-_BREAKDOWN_TYPES = {
+BREAKDOWN_TYPES = {
     "name": "string",
     "count": "Int64",
     "time_ms": "Float64",
@@ -96,7 +96,7 @@ def timings_frame(data: StudyData) -> pd.DataFrame:
             times = (time.median_ms, time.average_ms, share)
             rows.append((*key, order, time.name, layer.type, layer.precision, *times, *cells))
 
-    origin = timing_origins(data) | {"module": _MODULE_ORIGIN} | _floor_origins(data)
+    origin = timing_origins(data) | {"module": _MODULE_ORIGIN} | floor_origins(data)
     if not data.environment.is_cpu and data.imported is None:
         origin["kernel_ms"] = "measured with CUPTI: the sum of the durations of the layer's kernels"
     return make_frame(data, key_types(dims) | _TIMING_TYPES, rows, origin)
@@ -139,7 +139,7 @@ def _explaining_cells(
     return cells
 
 
-def _floor_origins(data: StudyData) -> dict[str, str]:
+def floor_origins(data: StudyData) -> dict[str, str]:
     if data.peaks is None:
         return {column: _FLOOR_ORIGINS[column] for column in ("flops", "traffic_bytes")}
     return _FLOOR_ORIGINS
@@ -203,8 +203,8 @@ def breakdown_frame(
         "share": "computed: the row's part of the sum of all rows",
         "counted_share": "computed: the part of the row's time that its floor covers",
     }
-    cells = [row[: len(_BREAKDOWN_TYPES)] for row in rows]
-    frame = make_frame(data, _BREAKDOWN_TYPES, cells, origin | _floor_origins(data))
+    cells = [row[: len(BREAKDOWN_TYPES)] for row in rows]
+    frame = make_frame(data, BREAKDOWN_TYPES, cells, origin | floor_origins(data))
     frame.attrs |= {
         "profile": measurement.profile,
         "shape": shape_text(measurement),

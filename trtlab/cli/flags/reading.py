@@ -31,12 +31,12 @@ def add_selection_flags(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def load_paths(paths: Sequence[str], output: str | None = None) -> StudyData:
+def load_paths(paths: Sequence[str], *outputs: str | None) -> StudyData:
     """Load the study, and refuse an output that would replace a file that it is read from."""
     from trtlab.formats.files_read import files_read
     from trtlab.formats.loading import load_study
 
-    check_outputs([output], paths)
+    check_outputs(outputs, paths)
     data = load_study([user_path(path) for path in paths])
-    check_outputs([output], files_read(map(user_path, paths), data))
+    check_outputs(outputs, files_read(map(user_path, paths), data))
     return data

@@ -63,7 +63,7 @@ def png(figure: Figure, dpi: int) -> bytes:
 class Canvas:
     """One plot, on the user's axes or on a new figure. Draw on `ax`, and end with `finish` or `nothing`."""
 
-    def __init__(self, data: StudyData, ax: Axes | None) -> None:
+    def __init__(self, data: StudyData, ax: Axes | None, ink: str | None = None) -> None:
         self._data = data
         self._is_own = ax is None
         if ax is None:
@@ -74,7 +74,7 @@ class Canvas:
         else:
             self.ax = ax
             self.figure = ax.figure.figure
-            self.ink = rcParams["text.color"]
+            self.ink = ink or rcParams["text.color"]
             self._width_inches = ax.bbox.width / self.figure.dpi
         #: The inches that a new figure gives the plot, labels included.
         self.height = 4.3
@@ -89,6 +89,23 @@ class Canvas:
         self.ax.tick_params(which="both", color=GREY, labelcolor=self.ink, labelsize=8.5)
         self.ax.set_axisbelow(True)
         self.ax.grid(False)
+
+    @property
+    def is_own(self) -> bool:
+        """Whether the figure is ours to lay out, and not the user's."""
+        return self._is_own
+
+    def add_panel(self, height: float) -> Canvas:
+        """A second plot under this one on our own figure, `height` inches tall. Finish this one, not it."""
+        axis_height = 0.6  # An x axis and its label, which the ratios do not count.
+        ratios = [self.height - axis_height, height - axis_height]
+        grid = self.figure.add_gridspec(2, 1, height_ratios=ratios)
+        self.ax.set_subplotspec(grid[0])
+        self.height += height
+        panel = Canvas(self._data, self.figure.add_subplot(grid[1], facecolor="white"), self.ink)
+        panel._width_inches = self._width_inches
+        panel.label_width = self.label_width
+        return panel
 
     def text_style(self, size: float = 8.5, **more: Any) -> dict[str, Any]:
         """The keyword arguments for a text on this plot."""
@@ -123,7 +140,7 @@ class Canvas:
         """Name the rows at y = 0, 1, 2 and so on, from the top down."""
         step = math.ceil(len(labels) / MOST_ROWS)
         labelled = range(0, len(labels), step)
-        self.height = 1.0 + _ROW_HEIGHT * min(max(len(labels), 3), MOST_ROWS)
+        self.height = rows_height(len(labels))
         self.ax.set_yticks(labelled, [drawable(labels[row]) for row in labelled], **self.text_style(8))
         # Ticks are needed only to show which rows the labels belong to.
         self.ax.tick_params(axis="y", length=3 if step > 1 else 0)
@@ -252,6 +269,11 @@ class Canvas:
     def _wrap(self, text: str, font_size: float) -> str:
         characters = max(int(self._width_inches * 124 / font_size), 24)
         return textwrap.fill(drawable(text), characters, break_on_hyphens=False)
+
+
+def rows_height(count: int) -> float:
+    """The inches that a plot of so many rows takes."""
+    return 1.0 + _ROW_HEIGHT * min(max(count, 3), MOST_ROWS)
 
 
 def _new_axes() -> Axes:

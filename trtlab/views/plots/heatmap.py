@@ -15,8 +15,9 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from numpy.typing import NDArray
 
+from trtlab.analysis.ranking import is_traced, layers_to_rank
 from trtlab.analysis.selection import measurements_of, profile_points, select
-from trtlab.analysis.time.scaling import Dim, TimedLayer, dims_of, grid_labels, sizes_label, timed_layers
+from trtlab.analysis.time.scaling import Dim, TimedLayer, dims_of, grid_labels, sizes_label
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
 from trtlab.views.colours import GREY
@@ -29,7 +30,8 @@ from trtlab.views.plots.layer_rows import (
     checked_top,
     foreign_node_notes,
     label_layer_rows,
-    origin_note,
+    ranked_noun,
+    ranked_origin_note,
 )
 
 _TITLE = "Layer time by shape"
@@ -48,7 +50,8 @@ def plot_heatmap(
     if measurements_of(data, profile):
         profile = select(data, profile).profile
     measurements = measurements_of(data, profile)
-    layers, times = _layer_times(data, measurements)
+    traced = [measurement for measurement in measurements if is_traced(data, measurement)]
+    layers, times = _layer_times(data, measurements, bool(traced))
     canvas = Canvas(data, ax)
     if not layers:
         return canvas.finish_empty(_TITLE, NO_TIMES)
@@ -68,19 +71,32 @@ def plot_heatmap(
     where = f"Profile {profile}"
     if fixed_sizes:
         where += f", {clip(fixed_sizes, 60)}"
-    which = counted(len(layers), "layer")
+    example = (traced or measurements)[0]
+    which = counted(len(layers), ranked_noun(data, example))
     if len(shown) < len(layers):
         which = f"the {len(shown)} of {which} with the largest share at any shape"
-    notes = [origin_note(data)]
-    if np.isnan(times[rows]).any():
+    notes = [ranked_origin_note(data, example)]
+    if 0 < len(traced) < len(measurements):
+        notes.append("A hatched cell was not traced.")
+    elif np.isnan(times[rows]).any():
         notes.append("A hatched cell was not measured.")
     notes += foreign_node_notes(shown)
     return canvas.finish(_TITLE, f"{where}: {which}, in layer order", " ".join(notes))
 
 
-def _layer_times(data: StudyData, measurements: Sequence[Measurement]) -> tuple[list[TimedLayer], _Cells]:
-    """The layers that were timed at any of these shapes, and their times in ms."""
-    timed_by_shape = [timed_layers(data, measurement) for measurement in measurements]
+def _layer_times(
+    data: StudyData, measurements: Sequence[Measurement], by_kernels: bool
+) -> tuple[list[TimedLayer], _Cells]:
+    """The layers that were timed at any of these shapes, and their times in ms.
+
+    The profiler's times are longer than the kernels', so one map never has both.
+    """
+    timed_by_shape = []
+    for measurement in measurements:
+        if is_traced(data, measurement) == by_kernels:
+            timed_by_shape.append(layers_to_rank(data, measurement))
+        else:
+            timed_by_shape.append({})
     layers = {}
     for timed in timed_by_shape:
         layers.update(timed)

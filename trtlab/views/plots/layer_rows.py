@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from trtlab.analysis.ranking import is_traced
 from trtlab.analysis.time.scaling import TimedLayer, timing_origin
+from trtlab.core.measurements import Measurement
 from trtlab.core.options.checks import whole_number
 from trtlab.core.study_data import StudyData
 from trtlab.views.names import layer_labels
@@ -27,6 +29,27 @@ def checked_top(top: int | None) -> int | None:
     return whole_number("top", top, 1, 10**9)
 
 
+def ranked_origin_note(data: StudyData, measurement: Measurement) -> str:
+    """A sentence on which time `layers_to_rank` gives at this shape."""
+    if not is_traced(data, measurement):
+        return origin_note(data)
+    note = "Kernel times measured with CUPTI: for each layer, the sum of its kernels' durations."
+    if has_myelin_layer(data, measurement):
+        note += " A Myelin layer is shown in its pieces, which share its number."
+    return note
+
+
+def ranked_noun(data: StudyData, measurement: Measurement) -> str:
+    """What `layers_to_rank` gives at this shape, in the singular."""
+    if is_traced(data, measurement) and has_myelin_layer(data, measurement):
+        return "piece"
+    return "layer"
+
+
+def has_myelin_layer(data: StudyData, measurement: Measurement) -> bool:
+    return any(layer.is_opaque for layer in data.layers if layer.profile == measurement.profile)
+
+
 def origin_note(data: StudyData) -> str:
     """A sentence on how the layers' times are known."""
     return f"Layer times {timing_origin(data)}."
@@ -35,5 +58,5 @@ def origin_note(data: StudyData) -> str:
 def foreign_node_notes(layers: Iterable[TimedLayer]) -> list[str]:
     """A sentence on Myelin's ForeignNode layers, if there is one among these."""
     if any(timed.layer.is_opaque for timed in layers):
-        return ["A ForeignNode is a whole fused subgraph; TensorRT 10 and later show its kernels."]
+        return ["A ForeignNode is a whole fused subgraph; a kernel trace, or TensorRT 10, shows its kernels."]
     return []

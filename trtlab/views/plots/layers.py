@@ -11,10 +11,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from trtlab.analysis.ranking import is_traced, layers_to_rank
 from trtlab.analysis.selection import measurements_of, select
 from trtlab.analysis.structure.frames import layers_by_profile
 from trtlab.analysis.time.growth import FLAT_RATIO, growth_frame
-from trtlab.analysis.time.scaling import TimedLayer, shape_labels, timed_layers
+from trtlab.analysis.time.scaling import TimedLayer, shape_labels
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
 from trtlab.views.colours import BLUE, GREY, PRECISION_COLOURS, RED
@@ -28,6 +29,8 @@ from trtlab.views.plots.layer_rows import (
     foreign_node_notes,
     label_layer_rows,
     origin_note,
+    ranked_noun,
+    ranked_origin_note,
 )
 
 _LATENCY_TITLE = "Slowest layers"
@@ -44,7 +47,7 @@ def plot_layer_latency(
     measurement = Measurement()
     if measurements_of(data, profile):
         measurement = select(data, profile, shape)
-    layers = sorted(timed_layers(data, measurement).values(), key=lambda layer: -layer.ms)
+    layers = sorted(layers_to_rank(data, measurement).values(), key=lambda layer: -layer.ms)
     canvas = Canvas(data, ax)
     if not layers:
         return canvas.finish_empty(_LATENCY_TITLE, NO_TIMES)
@@ -52,12 +55,19 @@ def plot_layer_latency(
     shown = layers[:top]
     total_ms = sum(layer.ms for layer in layers)
     _draw_time_bars(canvas, shown, total_ms)
+    if is_traced(data, measurement):
+        canvas.scale(canvas.ax.xaxis, "Kernel time in the layer (ms)")
+    else:
+        canvas.scale(canvas.ax.xaxis, "Profiler time in the layer (ms)")
 
     shape_label = clip(shape_labels(data, [measurement])[0], 90)
-    detail = (
-        f"Profile {measurement.profile}, {shape_label}: {_shown_layers_text(shown, len(layers), total_ms)}"
-    )
-    origin = [origin_note(data), _total_note(data, measurement, total_ms), *foreign_node_notes(shown)]
+    which = _shown_layers_text(shown, len(layers), ranked_noun(data, measurement), total_ms)
+    detail = f"Profile {measurement.profile}, {shape_label}: {which}"
+    origin = [
+        ranked_origin_note(data, measurement),
+        _total_note(data, measurement, total_ms),
+        *foreign_node_notes(shown),
+    ]
     return canvas.finish(_LATENCY_TITLE, detail, " ".join(origin))
 
 
@@ -68,7 +78,6 @@ def _draw_time_bars(canvas: Canvas, layers: Sequence[TimedLayer], total_ms: floa
     colours = {precision: PRECISION_COLOURS.get(precision, GREY) for precision in precisions}
     canvas.ax.barh(range(len(layers)), times, 0.72, color=[colours[precision] for precision in precisions])
     label_layer_rows(canvas, layers)
-    canvas.scale(canvas.ax.xaxis, "Time in the layer (ms)")
     canvas.ax.set_xlim(left=0)
     canvas.column("ms", [number(ms) for ms in times])
     canvas.column("share", [_share_text(ms, total_ms) for ms in times])
@@ -89,9 +98,9 @@ def _share_text(ms: float, total_ms: float) -> str:
     return percent(ms / total_ms)
 
 
-def _shown_layers_text(shown: Sequence[TimedLayer], layer_count: int, total_ms: float) -> str:
+def _shown_layers_text(shown: Sequence[TimedLayer], layer_count: int, noun: str, total_ms: float) -> str:
     """Such as `20 of 105 layers, with 61.0% of the time`."""
-    all_layers = counted(layer_count, "layer")
+    all_layers = counted(layer_count, noun)
     if len(shown) == layer_count:
         return all_layers
     text = f"{len(shown)} of {all_layers}"
@@ -102,11 +111,12 @@ def _shown_layers_text(shown: Sequence[TimedLayer], layer_count: int, total_ms: 
 
 
 def _total_note(data: StudyData, measurement: Measurement, total_ms: float) -> str:
-    """The layers' sum beside the engine's latency. They differ, since the profiler adds overhead."""
+    """The layers' sum beside the engine's latency. The profiler adds time, and kernels leave gaps."""
     note = f"All layers sum to {number(total_ms)} ms there"
     if measurement.compute_ms and data.imported is None:
         median_ms = statistics.median(measurement.compute_ms)
-        note += f"; a whole run without the profiler takes {number(median_ms)} ms"
+        tool = "tracing" if is_traced(data, measurement) else "the profiler"
+        note += f"; a whole run without {tool} takes {number(median_ms)} ms"
     return f"{note}."
 
 

@@ -8,6 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from trtlab.core.study_data import StudyData
+from trtlab.views.plots.breakdown.roofline import plot_roofline
+from trtlab.views.plots.breakdown.shares import plot_breakdown
 from trtlab.views.plots.heatmap import plot_heatmap
 from trtlab.views.plots.latency import plot_latency
 from trtlab.views.plots.layers import plot_growth, plot_layer_latency
@@ -39,6 +41,27 @@ class Plots:
         `throughput=True` shows runs per second. A dim's name, such as "batch", multiplies them by its size.
         """
         return plot_latency(self._data, profile, dim, throughput, ax)
+
+    def breakdown(
+        self,
+        by: str | None = None,
+        shape: Any = None,
+        profile: int | None = None,
+        depth: int | None = None,
+        *,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """The rows of `study.breakdown()` with their floors, and below them their shares at every shape.
+
+        `by` is "module" where the study tells any, and else "kind". On `ax`, only the rows are drawn.
+        """
+        return plot_breakdown(self._data, by, shape, profile, depth, ax)
+
+    def roofline(
+        self, profile: int | None = None, shape: Any = None, *, top: int | None = 8, ax: Axes | None = None
+    ) -> Figure:
+        """Each layer's rate against its FLOPs per byte, under the measured peaks. The `top` are named."""
+        return plot_roofline(self._data, profile, shape, top, ax)
 
     def layer_latency(
         self, profile: int | None = None, shape: Any = None, *, top: int | None = 20, ax: Axes | None = None
@@ -82,6 +105,6 @@ class Plots:
 
     def __repr__(self) -> str:
         return (
-            "Call one of .latency(), .layer_latency(), .heatmap(), .growth(), .memory(), .ledger(), "
-            ".liveness() and .memory_timeline()"
+            "Call one of .latency(), .breakdown(), .roofline(), .layer_latency(), .heatmap(), .growth(), "
+            ".memory(), .ledger(), .liveness() and .memory_timeline()"
         )

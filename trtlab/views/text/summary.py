@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import textwrap
+from collections.abc import Sequence
 
 from trtlab.views.findings import accuracy_table, findings_table
 from trtlab.views.names import clip, printable
@@ -19,6 +20,7 @@ from trtlab.views.tables import (
     overview_table,
     slowest_table,
 )
+from trtlab.views.time_lines import time_heading, time_lines
 
 _WIDTH = 100
 
@@ -33,6 +35,9 @@ def summary_text(summary: Summary) -> str:
         blocks.append([latency_heading(summary), *table_lines(overview_table(summary))])
     else:
         blocks.append([no_latency_note(summary)])
+    explanation = time_lines(summary["time"])
+    if explanation:
+        blocks.append([printable(time_heading(summary)), *labelled_lines(explanation)])
     if summary["slowest"]:
         blocks.append([_slowest_heading(summary), *table_lines(slowest_table(summary, 80))])
     if summary["accuracy"]:
@@ -52,6 +57,11 @@ def _slowest_heading(summary: Summary) -> str:
     headline = summary["headline"]
     shape = clip(printable(headline["label"]), 60)
     return f"Slowest layers in profile {headline['profile']} at {shape} ({layer_timing_note(summary)})"
+
+
+def labelled_lines(lines: Sequence[tuple[str, str]]) -> list[str]:
+    """Pairs of a label and a text as indented paragraphs."""
+    return [wrap_paragraph(text, f"  {label:<10} ") for label, text in lines]
 
 
 def wrap_paragraph(text: str, lead: str) -> str:

@@ -1,0 +1,83 @@
+"""What views rank by time: layers, and the kernels that repeated blocks have in common."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from trtlab.analysis.breakdown.levels import wrapper_path
+from trtlab.analysis.breakdown.steps import Step, time_basis, time_steps
+from trtlab.analysis.breakdown.totals import Totals, totals_of
+from trtlab.analysis.time.scaling import LayerKey, TimedLayer, timed_layers
+from trtlab.core.layers import Layer
+from trtlab.core.measurements import Measurement
+from trtlab.core.study_data import StudyData
+
+
+class RepeatedStep(NamedTuple):
+    """Steps that do the same work at the same place in repeated blocks."""
+
+    first: Step
+    repeats: int
+    #: The folded module without the wrappers of the whole model. It is empty if there is none.
+    place: str
+    totals: Totals
+
+
+def is_traced(data: StudyData, measurement: Measurement) -> bool:
+    """Whether the shape's layers have kernel times."""
+    basis = time_basis(data, measurement)
+    return basis is not None and basis.name == "kernels"
+
+
+def layers_to_rank(data: StudyData, measurement: Measurement) -> dict[LayerKey, TimedLayer]:
+    """As `timed_layers`, but with kernel times where there are any, and each Myelin layer in its pieces."""
+    if not is_traced(data, measurement):
+        return timed_layers(data, measurement)
+    layers = [layer for layer in data.layers if layer.profile == measurement.profile]
+    name_counts: Counter[str] = Counter()
+    timed = {}
+    for step in time_steps(data, measurement):
+        if step.is_piece or step.layer_order is None:
+            layer = Layer(step_name(step), onnx_nodes=step.onnx_nodes, weights_type=step.precision)
+        else:
+            layer = layers[step.layer_order]
+        timed[layer.name, name_counts[layer.name]] = TimedLayer(step.layer_order, layer, step.time_ms)
+        name_counts[layer.name] += 1
+    return timed
+
+
+def step_name(step: Step) -> str:
+    """A layer's name. A piece of a Myelin layer is called after its ONNX nodes, as a fused layer is."""
+    if step.is_piece and step.onnx_nodes:
+        return " + ".join(step.onnx_nodes)
+    return step.name
+
+
+def repeated_steps(steps: Sequence[Step]) -> list[RepeatedStep]:
+    """The steps that take any time, with repeats folded into one. The slowest in total comes first."""
+    groups: dict[tuple[object, ...], list[Step]] = defaultdict(list)
+    for step in steps:
+        if not step.time_ms > 0:
+            continue
+        work: tuple[object, ...] = (step.precision, step.flops, step.traffic_bytes)
+        if step.flops is None:
+            work = (step.name,)  # Nothing else tells that two steps do the same.
+        groups[step.folded_module, step.kind, step.source, work].append(step)
+
+    wrapper = wrapper_path(steps)
+    repeated = []
+    for members in groups.values():
+        first = members[0]
+        module = first.folded_module
+        if len(members) == 1:
+            module = first.module
+        repeated.append(RepeatedStep(first, len(members), _inside(wrapper, module), totals_of(members)))
+    return sorted(repeated, key=lambda group: -group.totals.time_ms)
+
+
+def _inside(wrapper: str, module: str | None) -> str:
+    if module is None or module == wrapper:
+        return ""
+    return module.removeprefix(f"{wrapper}/")

@@ -1,0 +1,145 @@
+"""Why one shape takes the time that it does, as plain facts for a summary."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from statistics import median
+from typing import Any
+
+from trtlab.analysis.breakdown.coverage import coverage, why_unplaced
+from trtlab.analysis.breakdown.floors import peak_flops_per_s
+from trtlab.analysis.breakdown.nodes.operators import MYELIN
+from trtlab.analysis.breakdown.rows import breakdown_rows
+from trtlab.analysis.breakdown.steps import Step, time_basis, time_steps
+from trtlab.analysis.breakdown.totals import share_of
+from trtlab.analysis.columns import plain_cell
+from trtlab.analysis.ranking import repeated_steps, step_name
+from trtlab.analysis.time.latency import latency_figures
+from trtlab.core.measurements import Measurement
+from trtlab.core.study_data import StudyData
+
+
+def time_summary(
+    data: StudyData, measurement: Measurement, steps: Sequence[Step] | None = None
+) -> dict[str, Any]:
+    """The facts as dicts, lists, strings and numbers, with None for whatever is not known.
+
+    `basis`, `words` and `origin` say which time the shares are of. `modules` and `kinds` are the rows of
+    the breakdown, or empty if it would say nothing. `hot_spot` is the step that takes most, with its repeats.
+    Give `steps` if you have the measurement's already.
+    """
+    if steps is None:
+        steps = time_steps(data, measurement)
+    basis = time_basis(data, measurement)
+    latency = latency_figures(measurement)
+    facts: dict[str, Any] = {"basis": None, "words": None, "origin": None}
+    if basis is not None:
+        facts = {"basis": basis.name, "words": basis.words, "origin": basis.origin}
+    return facts | {
+        "is_opened": any(step.is_piece for step in steps),
+        "modules": _shares(data, measurement, steps, "module"),
+        "kinds": _shares(data, measurement, steps, "kind"),
+        "median_ms": plain_cell(latency.get("median_ms")),
+        "busy_ms": latency.get("busy_ms"),
+        "idle_share": idle_share(latency),
+        "graph_ms": latency.get("graph_ms"),
+        "cuda_graph": bool(latency.get("cuda_graph")),
+        "floor": _floor(steps),
+        "counted_share": _counted_share(data, measurement, steps),
+        "hot_spot": _hot_spot(data, steps),
+        "placement": _placement(measurement, latency),
+    }
+
+
+def idle_share(latency: Mapping[str, Any]) -> float | None:
+    """The share of an untraced run in which no kernel runs, from one shape's `latency_figures`.
+
+    The gaps in a trace would overstate it, since tracing slows the host.
+    """
+    median_ms = latency.get("median_ms")
+    busy_ms = latency.get("busy_ms")
+    if median_ms is None or busy_ms is None or not median_ms > 0 or busy_ms < 0:
+        return None
+    return max(float(1 - busy_ms / median_ms), 0.0)
+
+
+def default_grouping(data: StudyData, steps: Sequence[Step], depth: int | None = None) -> str:
+    """Time is divided by "module" where the study tells any or a depth is given, and else by "kind"."""
+    if depth is not None:
+        return "module"
+    if why_unplaced(data, steps, "module") is not None:
+        return "kind"
+    unopened_ms = sum(step.time_ms for step in steps if step.kind == MYELIN)
+    if 2 * unopened_ms > sum(step.time_ms for step in steps):
+        return "kind"
+    return "module"
+
+
+def _shares(
+    data: StudyData, measurement: Measurement, steps: Sequence[Step], by: str
+) -> list[dict[str, Any]]:
+    if by == "module" and default_grouping(data, steps) != "module":
+        return []
+    shares = []
+    for row in breakdown_rows(data, measurement, by, None, steps):
+        if row.share is not None:
+            shares.append({"name": row.name, "count": row.count, "time_ms": row.time_ms, "share": row.share})
+    return shares
+
+
+def _floor(steps: Sequence[Step]) -> dict[str, Any] | None:
+    """The sum of the floors that are known, and the time of the steps that have them."""
+    with_floor = [step for step in steps if step.floor_ms is not None]
+    covered_ms = sum(step.time_ms for step in with_floor)
+    if not covered_ms > 0:
+        return None
+    floor_ms = sum(step.floor_ms or 0.0 for step in with_floor)
+    return {
+        "floor_ms": floor_ms,
+        "time_ms": covered_ms,
+        "efficiency": floor_ms / covered_ms,
+        "share": share_of(covered_ms, sum(step.time_ms for step in steps)),
+    }
+
+
+def _counted_share(data: StudyData, measurement: Measurement, steps: Sequence[Step]) -> float | None:
+    """The share of the time whose FLOPs were counted, or None if the study has no graph to count them in."""
+    if data.graph is None or measurement.work is None:
+        return None
+    return coverage(data, measurement, steps).time_counted
+
+
+def _hot_spot(data: StudyData, steps: Sequence[Step]) -> dict[str, Any] | None:
+    groups = repeated_steps(steps)
+    if not groups:
+        return None
+    group = groups[0]
+    step = group.first
+    peak_per_s = None
+    if data.peaks is not None and group.totals.bound == "compute":
+        peak_per_s = peak_flops_per_s(data.peaks, step.precision)
+    if data.peaks is not None and group.totals.bound == "memory":
+        peak_per_s = data.peaks.bytes_per_s
+    return {
+        "order": step.layer_order,
+        "name": step_name(step),
+        "onnx_nodes": list(step.onnx_nodes),
+        "module": group.place or None,
+        "kind": step.kind,
+        "count": group.repeats,
+        "share": share_of(group.totals.time_ms, sum(step.time_ms for step in steps)),
+        "bound": group.totals.bound,
+        "efficiency": group.totals.efficiency,
+        "peak_per_s": peak_per_s,
+        "source_line": step.source,
+    }
+
+
+def _placement(measurement: Measurement, latency: Mapping[str, Any]) -> dict[str, float] | None:
+    """The times in two blocks of activation memory, if they disagree."""
+    if measurement.placement is None or not latency.get("placement_sensitive"):
+        return None
+    return {
+        "first_block_ms": median(measurement.placement.first_block_ms),
+        "second_block_ms": median(measurement.placement.second_block_ms),
+    }
