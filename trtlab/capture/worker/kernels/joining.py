@@ -12,6 +12,7 @@ from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from trtlab.capture.worker.kernels.demangling import demangled
 from trtlab.capture.worker.kernels.records import Launch, Records
 from trtlab.core.kernels import Kernel, KernelTrace
 
@@ -122,7 +123,7 @@ def _kernels(shown_run: _Run, alike: Sequence[_Run]) -> tuple[Kernel, ...]:
         stream = stream_numbers.setdefault(launch.stream, len(stream_numbers))
         kernels.append(
             Kernel(
-                name=launch.name,
+                name=demangled(launch.name),
                 start_ms=_to_ms(launch.start_ns - first_start_ns),
                 duration_ms=_to_ms(duration_ns),
                 stream=stream,
