@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from trtlab.analysis.breakdown import placing
+from trtlab.analysis.breakdown.floors import part_precision
 from trtlab.analysis.breakdown.folding import fold_paths
 from trtlab.analysis.breakdown.kinds import own_kind, part_kind, with_unfused_attention
 from trtlab.analysis.breakdown.neighbours import place_by_neighbours
@@ -18,7 +19,6 @@ from trtlab.analysis.breakdown.nodes.dataflow import Dataflow
 from trtlab.analysis.breakdown.nodes.node_names import NodeFinder
 from trtlab.analysis.breakdown.nodes.traffic import boundaries
 from trtlab.analysis.breakdown.parts import Part, PartPlan
-from trtlab.analysis.breakdown.precision import part_precision
 from trtlab.analysis.selection import select
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import Measurement
@@ -219,9 +219,10 @@ class _Planner:
         return module
 
     def _is_countable(self, index: int, kind: str, nodes: Sequence[int]) -> bool:
+        """Whether the nodes that a part owns are all of its work."""
         if kind in (operators.MOVEMENT, operators.CONTROL):
             return True
-        if kind in (operators.MATMUL, operators.CONVOLUTION, operators.RECURRENT):
+        if self.claims[index].kind in operators.PRODUCT_KINDS:
             return any(self.flow.is_product[node] for node in nodes)
         if not nodes and kind in (operators.ELEMENTWISE, operators.REDUCTION, operators.NORMALISATION):
             # It finishes the work of nodes that are counted in another part, as by adding a Conv's bias.
