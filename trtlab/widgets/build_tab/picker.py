@@ -69,7 +69,7 @@ class Picker:
     @property
     def unopened_path(self) -> str:
         """The path that the user has typed and not opened, or an empty text."""
-        typed = self.path.value.strip()
+        typed: str = self.path.value.strip()
         if typed == self._shown_path.strip():
             return ""
         return typed

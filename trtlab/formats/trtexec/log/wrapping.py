@@ -31,7 +31,7 @@ _TABLE_ROW = re.compile(r"(?<!\S)\d{1,15}\.\d\d +\d{1,15}\.\d{2,4} +\d{1,15}\.\d
 _KNOWN_LINE = re.compile(
     r"Time ?\(ms\) +Avg\..{1,60}Time ?\(?%| binding for .{1,300} with dimensions [\dx]+(?: is created\.|$)"
     r'|^, \{ "name" : .*\}$|Could not find any implementation for node(?= .{1,2000}\)$)'
-    r"|^Name: (?=.{1,2000}, LayerType: .*, Outputs: \[.*\], [A-Z])|\{ForeignNode\[.{1,2000}?\]\}",
+    r"|^Name: (?=.{1,4000} \}\], (?!Outputs)[A-Z])|\{ForeignNode\[.{1,2000}?\]\}",
     re.M,
 )
 
