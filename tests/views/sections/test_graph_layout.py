@@ -27,6 +27,7 @@ LAY_OUT = """(text) => {
   const describe = (box) => ({
     label: box.label,
     ids: (box.layers ?? [box]).map(({ id }) => id),
+    isTensor: Boolean(box.isTensor),
     x: box.x,
     left: box.x - box.width / 2,
     right: box.x + box.width / 2,
@@ -83,7 +84,7 @@ def is_within(box, frame):
 
 
 def assert_tidy(drawing):
-    """No two boxes overlap, no edge passes through a box, and a frame holds its own boxes and no others."""
+    """No two boxes overlap, no edge passes through a box, and a frame holds its own layers and no others."""
     boxes = drawing["boxes"]
     assert not any(overlap(one, other) for one, other in combinations(boxes, 2))
     for start, end, lane in drawing["edges"]:
@@ -95,7 +96,7 @@ def assert_tidy(drawing):
         for box in boxes:
             if box["ids"][0] in frame["ids"]:
                 assert is_within(box, frame)
-            else:
+            elif not box["isTensor"]:
                 assert not overlap(box, frame)
     assert_true_edges(drawing)
 
@@ -149,6 +150,18 @@ def test_a_module_that_is_left_and_entered_again_shows_no_loop(lay_out):
     drawing = lay_out(study_of(*(wired(name, [f"t{at}"], [f"t{at + 1}"]) for at, name in enumerate(names))))
     assert [box["label"] for box in drawing["boxes"]] == ["t0", "a (part)", "b", "a (part)", "t6"]
     assert sorted(drawing["edges"]) == [[place, place + 1, None] for place in range(4)]
+
+
+def test_a_decoders_cache_tensors_stay_beside_their_blocks(lay_out):
+    layers = []
+    for block in range(8):
+        inputs = [f"t{block}", f"past{block}"]
+        layers.append(wired(f"/model/h.{block}/Concat", inputs, [f"a{block}", f"present{block}"]))
+        layers.append(wired(f"/model/h.{block}/MatMul", [f"a{block}"], [f"t{block + 1}"]))
+    drawing = lay_out(study_of(*layers))
+    assert_tidy(drawing)
+    assert [frame["label"] for frame in drawing["frames"]] == ["model"]
+    assert all(lane is None for _, _, lane in drawing["edges"])
 
 
 def test_names_only_layers_are_in_reading_order_with_no_edges(lay_out):

@@ -3,6 +3,9 @@
 import { shownBox } from "./boxes.js";
 import { layOut, ROW_GAP } from "./layout/layout.js";
 
+/** With more inputs or outputs than this, as a decoder's cache has, each goes beside the box that uses it. */
+const MOST_AT_THE_ENDS = 4;
+
 /** The members and all that is in the open modules among them, each module before its own members. */
 function shownAmong(members) {
   return members.flatMap((member) => (member.isOpen ? [member, ...shownAmong(member.members)] : member));
@@ -28,6 +31,40 @@ function joinShownBoxes(links, allBoxes) {
     edgesByReader.get(to).writers.add(allBoxes[writer]);
   }
   return edges;
+}
+
+/**
+ * Give each box the `inputs` that it is the first to read and the `outputs` that it is the last to write, to be laid
+ * out with it. Returns the members that are left. Without this, a crowd would stand outside every open module.
+ */
+function attachCrowdedTensors(members, boxes) {
+  if (!boxes.some((box) => box.isOpen)) return members;
+  const isCrowd = (kind) => members.filter((box) => box.kind === kind).length > MOST_AT_THE_ENDS;
+  const attached = new Set();
+
+  function attach(list, tensors) {
+    for (const tensor of tensors.filter((box) => box.isTensor && !attached.has(box))) {
+      attached.add(tensor);
+      list.push(tensor);
+    }
+  }
+
+  const users = boxes.filter((box) => !box.isTensor);
+  if (isCrowd("input")) {
+    for (const box of users)
+      attach(
+        box.inputs,
+        box.incoming.map((edge) => edge.from),
+      );
+  }
+  if (isCrowd("output")) {
+    for (const box of users.reverse())
+      attach(
+        box.outputs,
+        box.outgoing.map((edge) => edge.to),
+      );
+  }
+  return members.filter((member) => !attached.has(member));
 }
 
 function setReach(edge) {
@@ -67,9 +104,9 @@ function boundsOf(boxes, edges) {
 /** Lay out the top level's `members`. Among the resulting `boxes`, an open module stands for its header. */
 export function arrange(members, allBoxes, links) {
   const boxes = shownAmong(members);
-  for (const box of boxes) Object.assign(box, { incoming: [], outgoing: [] });
+  for (const box of boxes) Object.assign(box, { incoming: [], outgoing: [], inputs: [], outputs: [] });
   const edges = joinShownBoxes(links, allBoxes);
-  layOut(members, edges);
+  layOut(attachCrowdedTensors(members, boxes), edges);
   for (const edge of edges) setReach(edge);
   for (const box of boxes) placeEntries(box);
   return { boxes, edges, bounds: boundsOf(boxes, edges) };

@@ -4,7 +4,7 @@
 // edges of its writer. So an attention mask that every block reads is one line, and no edge needs a dummy box in
 // each row that it passes, which is what makes general layouts slow on deep networks.
 //
-// An open module has whole rows to itself, so its frame holds no other box. A *band* is the boxes between two
+// An open module has whole rows to itself, so its frame holds no other layer. A *band* is the boxes between two
 // tops or bottoms of frames. A *node* is a box while it is laid out, and is measured in rows and cells.
 
 import { createGrid, GAP } from "./grid.js";
@@ -52,7 +52,7 @@ function readMembers(topMembers, hasLinks) {
     const frame = { module, parent, nodes: [], bundles: [], firstIndex: nodes.length };
     for (const member of members) {
       if (member.isOpen) addFrame(member, member.members, frame);
-      else addNode(member, frame);
+      else for (const box of [...member.inputs, member, ...member.outputs]) addNode(box, frame);
     }
     frame.endIndex = nodes.length;
     frame.holds = (node) => node.index >= frame.firstIndex && node.index < frame.endIndex;
