@@ -48,6 +48,15 @@ def test_the_shares_the_floor_and_the_hot_spot():
     assert lines["Hot spot"].endswith("; it comes from model.py:212")
 
 
+def test_a_peak_that_is_doubled_for_sparsity_is_not_called_measured():
+    data = traced_t5()
+    slow_gpu = replace(data, peaks=replace(data.peaks, flops_per_s={"FP16": 200e12}))
+    assert "of the measured peak of 200 TFLOP/s" in said(slow_gpu, "opt")["Hot spot"]
+    build = replace(data.build, settings=replace(data.build.settings, sparsity="enable"))
+    text = said(replace(slow_gpu, build=build), "opt")["Hot spot"]
+    assert "of 400 TFLOP/s, the measured peak doubled for sparsity" in text
+
+
 def test_what_is_not_known_is_not_said():
     assert list(said(traced_t5(graph=False), "opt")) == ["Modules", "Kinds"]
     assert "Modules" not in said(traced_t5("trt8.6"), "opt")

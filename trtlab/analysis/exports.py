@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -58,6 +59,8 @@ def key_figures(data: StudyData, profile: int | None = None, shape: Any = None) 
 
 def _round_floats(value: Any) -> Any:
     if isinstance(value, float):
+        if not math.isfinite(value):  # JSON has no such number, and only a damaged file gives one.
+            return None
         return round(value, 6)
     if isinstance(value, dict):
         return {key: _round_floats(entry) for key, entry in value.items()}

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from statistics import median
 from typing import Any
 
 from trtlab.analysis.breakdown.coverage import coverage, why_unplaced
-from trtlab.analysis.breakdown.floors import peak_flops_per_s
 from trtlab.analysis.breakdown.nodes.operators import MYELIN
 from trtlab.analysis.breakdown.rows import breakdown_rows
 from trtlab.analysis.breakdown.steps import Step, time_basis, time_steps
@@ -116,9 +116,11 @@ def _hot_spot(data: StudyData, steps: Sequence[Step]) -> dict[str, Any] | None:
     group = groups[0]
     step = group.first
     peak_per_s = None
-    if data.peaks is not None and group.totals.bound == "compute":
-        peak_per_s = peak_flops_per_s(data.peaks, step.precision)
-    if data.peaks is not None and group.totals.bound == "memory":
+    is_sparse_peak = False
+    if data.peaks is not None and step.bound == "compute" and step.flops and step.floor_ms:
+        peak_per_s = 1000 * step.flops / step.floor_ms
+        is_sparse_peak = not any(math.isclose(peak_per_s, rate) for rate in data.peaks.flops_per_s.values())
+    if data.peaks is not None and step.bound == "memory":
         peak_per_s = data.peaks.bytes_per_s
     return {
         "order": step.layer_order,
@@ -131,6 +133,7 @@ def _hot_spot(data: StudyData, steps: Sequence[Step]) -> dict[str, Any] | None:
         "bound": group.totals.bound,
         "efficiency": group.totals.efficiency,
         "peak_per_s": peak_per_s,
+        "is_sparse_peak": is_sparse_peak,
         "source_line": step.source,
     }
 

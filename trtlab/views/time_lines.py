@@ -111,7 +111,7 @@ def _floor_text(time: _Facts) -> str:
             return ""
         return f"not known; FLOPs were counted for {whole_percent(time['counted_share'])} of the time"
     text = (
-        f"{number(floor['floor_ms'])} ms at this GPU's measured peaks (computed), against "
+        f"{number(floor['floor_ms'])} ms, computed from the GPU's measured peaks, against "
         f"{number(floor['time_ms'])} ms of {time['words']}; "
         f"that counts {whole_percent(floor['share'])} of the time"
     )
@@ -144,10 +144,14 @@ def _hot_spot_text(spot: _Facts | None) -> str:
 
 def _bound_text(spot: _Facts) -> str:
     reached = whole_percent(spot["efficiency"])
-    if spot["bound"] == "compute":
-        return f"reaches {reached} of the measured peak of {flop_rate(spot['peak_per_s'])}"
     if spot["bound"] == "launches":
         return f"has so little work that launching it sets its floor, which is {reached} of its time"
+    if spot["peak_per_s"] is None:
+        return f"has a floor of {reached} of its time"
+    if spot["is_sparse_peak"]:
+        return f"reaches {reached} of {flop_rate(spot['peak_per_s'])}, the measured peak doubled for sparsity"
+    if spot["bound"] == "compute":
+        return f"reaches {reached} of the measured peak of {flop_rate(spot['peak_per_s'])}"
     text = f"reaches {reached} of the measured peak memory rate of {byte_rate(spot['peak_per_s'])}"
     if spot["efficiency"] > 1:
         text += ", which data in the L2 cache can beat"

@@ -10,6 +10,7 @@ from tests.traced import RUNTIMES, traced_t5
 from tests.views.plots.test_plots import bars, lines, row_labels, words
 from tests.views.studies import on_cpu, synthetic
 from trtlab import InputError, Study
+from trtlab.core.peaks import Peaks
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
@@ -74,6 +75,8 @@ def test_the_slowest_points_are_numbered_and_no_texts_collide(runtime, shape):
 def test_a_roofline_draws_no_roof_that_was_not_measured():
     figure = Study(replace(traced_t5(), peaks=None)).plot.roofline(shape="max")
     assert not lines(figure) and "there are no roofs" in words(figure)
+    damaged = replace(traced_t5(), peaks=Peaks({"FP16": 1e308}, 1e-300))
+    assert not lines(Study(damaged).plot.roofline(shape="max"))
     assert "Give the ONNX model" in words(Study(traced_t5(graph=False)).plot.roofline())
 
 

@@ -23,9 +23,12 @@ def breakdown_text(data: StudyData, measurement: Measurement, by: str, rows: Seq
     heading = f"Time by {by} in profile {measurement.profile} at {shape}"
     if len(data.measurements) > 1:
         heading += " (--shape picks another)"
-    total = f"{number(sum(row.time_ms for row in rows))} ms, {time['origin']}"
+    total_ms = sum(row.time_ms for row in rows)
+    total = f"{number(total_ms)} ms, {time['origin']}"
     if time["median_ms"] is not None:
         total += f"; a whole run takes {number(time['median_ms'])} ms"
+        if time["busy_ms"] is not None and total_ms > time["median_ms"] >= time["busy_ms"]:
+            total += ", since kernels overlap"
     blocks = [
         [printable(data.name), printable(data.environment.label)],
         [printable(heading), *table_lines(_rows_table(by, rows))],
@@ -41,7 +44,7 @@ def _rows_table(by: str, rows: Sequence[Row]) -> Table:
         *figures(records, percent, {"share": "share"}),
         *figures(records, _gigaflops, {"flops": "GFLOP"}),
         *figures(records, number, {"floor_ms": "floor ms"}),
-        *figures(records, whole_percent, {"efficiency": "of peak"}),
+        *figures(records, whole_percent, {"efficiency": "efficiency"}),
         Column("bound by", [row.bound or MISSING for row in rows]),
     ]
     if any(row.counted_share is not None and row.counted_share < 0.995 for row in rows):

@@ -44,7 +44,7 @@ def _layer_lines(rows: Sequence[Row]) -> list[str]:
     columns = [
         *figures(rows, str, {"order": "#"}),
         *_time_columns(rows),
-        *figures(rows, whole_percent, {"efficiency": "of peak"}),
+        *figures(rows, whole_percent, {"efficiency": "efficiency"}),
         Column("bound by", [row["bound"] or MISSING for row in rows]),
         Column("type", [row["type"] or MISSING for row in rows]),
         Column("precision", [row["precision"] or MISSING for row in rows]),

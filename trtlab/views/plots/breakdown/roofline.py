@@ -83,7 +83,7 @@ def plot_roofline(
     canvas.height = 5.0
     _set_axes(canvas, points, roofs, peaks, unit, unit_name)
     _draw_points(canvas, points, unit)
-    has_roofs = bool(roofs) and (peaks.bytes_per_s or 0) > 0
+    has_roofs = bool(roofs) and _is_rate(peaks.bytes_per_s)
     if has_roofs:
         _draw_roofs(canvas, roofs, peaks.bytes_per_s or 0, unit)
     numbered_count = write_key(canvas, [(point.group, point.share) for point in points[:top]])
@@ -93,7 +93,10 @@ def plot_roofline(
         f"Profile {measurement.profile}, {shape_label}: a point is a layer with its repeats, "
         f"and its area is its share of the {basis.words}"
     )
-    figure = canvas.finish(_TITLE, detail, _origin(points, basis.origin, has_roofs))
+    origin = _origin(points, basis.origin, has_roofs)
+    if has_roofs and data.build is not None and data.build.settings.sparsity is not None:
+        origin += " Sparsity is allowed, so a product's peak is taken as twice its roof."
+    figure = canvas.finish(_TITLE, detail, origin)
     label_markers(canvas, _markers(points, numbered_count, unit))
     return figure
 
@@ -105,8 +108,8 @@ def _points(groups: Sequence[RepeatedStep]) -> list[_Point]:
     for group in groups:
         flops = group.totals.flops or 0
         traffic_bytes = group.totals.traffic_bytes or 0
-        if flops > 0 and traffic_bytes > 0:
-            flops_per_s = 1000 * flops / group.totals.time_ms
+        flops_per_s = 1000 * flops / group.totals.time_ms
+        if _is_rate(flops_per_s) and traffic_bytes > 0:
             points.append(_Point(group, flops / traffic_bytes, flops_per_s, group.totals.time_ms / total_ms))
 
     share_left = _DRAWN_SHARE * sum(point.share for point in points)
@@ -118,11 +121,16 @@ def _points(groups: Sequence[RepeatedStep]) -> list[_Point]:
     return drawn
 
 
+def _is_rate(per_s: float | None) -> bool:
+    """Whether a log axis can show it. Besides 0, that rules out the figures of a damaged file."""
+    return per_s is not None and 1 <= per_s < 1e24
+
+
 def _compute_roofs(peaks: Peaks, points: Sequence[_Point]) -> dict[float, str]:
     """The measured rates that bound any of the points, each with its precision. The highest comes first."""
     precisions = {point.group.first.precision for point in points}
     used = {peak_flops_per_s(peaks, precision) for precision in precisions}
-    names = {rate: name for name, rate in peaks.flops_per_s.items() if rate in used}
+    names = {rate: name for name, rate in peaks.flops_per_s.items() if rate in used and _is_rate(rate)}
     return dict(sorted(names.items(), reverse=True))
 
 
@@ -132,7 +140,7 @@ def _set_axes(
     """Make room for the points, and for the bend of each roof with its label to the right."""
     xs = [point.flops_per_byte for point in points]
     ys = [point.flops_per_s / unit for point in points] + [rate / unit for rate in roofs]
-    if peaks.bytes_per_s is not None and peaks.bytes_per_s > 0:
+    if peaks.bytes_per_s is not None and _is_rate(peaks.bytes_per_s):
         for rate in roofs:
             bend = rate / peaks.bytes_per_s
             xs += [bend / 10, bend * 8]

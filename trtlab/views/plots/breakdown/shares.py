@@ -56,6 +56,8 @@ def plot_breakdown(
     _draw_rows(canvas, rows, colours)
     canvas.scale(canvas.ax.xaxis, f"{basis.words[0].upper()}{basis.words[1:]} (ms)")
     notes = [f"Times {basis.origin}.", *_floor_notes(rows)]
+    if measurement.trace is not None and sum(row.time_ms for row in rows) > 1.01 * measurement.trace.busy_ms:
+        notes.insert(1, "Kernels overlap, so their sum can exceed a run.")
 
     in_profile = measurements_of(data, measurement.profile)
     alike = [other for other in in_profile if time_basis(data, other) == basis]
@@ -87,7 +89,7 @@ def _draw_rows(canvas: Canvas, rows: Sequence[Row], colours: Mapping[str, str]) 
     canvas.column("ms", [number(row.time_ms) for row in rows])
     canvas.column("share", [percent(row.share) for row in rows])
     if floors:
-        canvas.column("of\npeak", [whole_percent(row.efficiency) for row in rows])
+        canvas.column("efficiency", [whole_percent(row.efficiency) for row in rows])
         canvas.column("bound\nby", [row.bound or MISSING for row in rows])
 
 
@@ -105,7 +107,7 @@ def _floor_notes(rows: Sequence[Row]) -> list[str]:
     return [
         "Floors are computed from FLOPs, least memory traffic and launches, at peaks measured on this GPU, "
         f"and cover {whole_percent(covered_ms / total_ms)} of the time. "
-        '"Of peak" is the floor over the time that it covers; data in the L2 cache can take it past 100%.'
+        "Efficiency is the floor over the time that it covers. Data in the L2 cache can take it past 100%."
     ]
 
 
