@@ -163,3 +163,32 @@ def test_a_damaged_graph_or_work_gives_missing_figures():
 def test_bad_arguments(options, message):
     with pytest.raises(trtlab.InputError, match=message):
         Study(traced_t5()).breakdown(**options)
+
+
+def test_a_trace_that_names_no_layer_leaves_the_times_to_the_profiler():
+    data = traced_t5()
+    trace = data.measurements[-1].trace
+    trace = replace(trace, kernels=tuple(replace(kernel, layer=None) for kernel in trace.kernels))
+    study = Study(with_max(data, trace=trace))
+    assert study.timings["kernel_ms"].isna().all()
+    assert study.breakdown().attrs["time"] == "profiler time"
+    assert len(study.kernels) == len(trace.kernels)
+    with pytest.warns(trtlab.TrtlabWarning, match="which layer launched"):
+        frame = Study(with_max(data, trace=trace, layer_times=())).breakdown()
+    assert frame["name"].tolist() == ["(unplaced)"]
+
+
+@pytest.mark.parametrize("graph", [True, False])
+def test_a_myelin_layer_with_no_trace_is_unplaced_and_the_study_says_why(graph):
+    with pytest.warns(trtlab.TrtlabWarning, match="only a kernel trace"):
+        frame = Study(traced_t5("trt8.6", graph)).breakdown(shape="opt")
+    assert frame.set_index("name").loc["(unplaced)", "share"] > 0.95
+
+
+def test_growth_has_kernel_time_beside_the_profilers():
+    data = traced_t5()
+    smallest, _, largest = data.measurements
+    study = Study(replace(data, measurements=(replace(smallest, shape={"x": (16, 16)}), largest)))
+    growth = study.growth().set_index("order").sort_index()
+    assert growth["kernel_to_ms"].tolist() == at_max(study.timings)["kernel_ms"].tolist()
+    assert growth["kernel_from_ms"].sum() < growth["from_ms"].sum() / 2

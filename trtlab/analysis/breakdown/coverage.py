@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from trtlab.analysis.breakdown.nodes.operators import MOVEMENT, MYELIN
+from trtlab.analysis.breakdown.nodes.operators import MYELIN
 from trtlab.analysis.breakdown.parts import NO_LAYER
 from trtlab.analysis.breakdown.plan import valid_work
 from trtlab.analysis.breakdown.steps import Step
 from trtlab.analysis.breakdown.totals import share_of
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
+
+_NEARLY_ALL = 0.9
 
 
 class Coverage(NamedTuple):
@@ -42,18 +44,27 @@ def coverage(data: StudyData, measurement: Measurement, steps: Sequence[Step]) -
     )
 
 
+def is_mostly_unopened(steps: Sequence[Step]) -> bool:
+    """Whether nearly all of the time is in Myelin layers that are in no one module."""
+    unopened_ms = sum(step.time_ms for step in steps if step.kind == MYELIN and step.module is None)
+    return unopened_ms > _NEARLY_ALL * sum(step.time_ms for step in steps)
+
+
 def why_unplaced(data: StudyData, steps: Sequence[Step], by: str) -> str | None:
-    """Why none of the time can be divided in this way, and what to do. None if some of it can."""
-    if by == "kind" or any(getattr(step, by) for step in steps):
+    """Why next to none of the time can be divided in this way, and what to do. None if it can."""
+    if by == "kind":
         return None
-    if (
-        steps
-        and all(step.kind in (MYELIN, MOVEMENT) for step in steps)
-        and any(s.kind == MYELIN for s in steps)
-    ):
+    if is_mostly_unopened(steps):
         return (
             "TensorRT 8 runs this model as a Myelin layer, and only a kernel trace can see inside that. "
             "Measure the model with trtlab.explore, where CUPTI is installed."
+        )
+    if any(getattr(step, by) for step in steps):
+        return None
+    if steps and all(step.name == NO_LAYER for step in steps):
+        return (
+            "The trace does not say which layer launched each kernel, as when an engine is built with "
+            "ProfilingVerbosity.NONE. Measure it with layer_timing=True, or build it with more verbosity."
         )
     if by == "module" and data.graph is None:
         return (

@@ -7,9 +7,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from trtlab.analysis.breakdown.coverage import coverage, why_unplaced
+from trtlab.analysis.breakdown.coverage import coverage, is_mostly_unopened, why_unplaced
 from trtlab.analysis.breakdown.modules import layer_modules
-from trtlab.analysis.breakdown.nodes.operators import MOVEMENT, MYELIN
+from trtlab.analysis.breakdown.nodes.operators import OTHER
+from trtlab.analysis.breakdown.parts import NO_LAYER
 from trtlab.analysis.breakdown.rows import breakdown_rows
 from trtlab.analysis.breakdown.steps import Step, time_basis, time_steps
 from trtlab.analysis.breakdown.totals import Totals, totals_of
@@ -70,6 +71,8 @@ BREAKDOWN_TYPES = {
     "efficiency": "Float64",
     "counted_share": "Float64",
 }
+#: It stands in where a trace names no layers, and the steps are the profiler's.
+_NO_STEP = Step(None, NO_LAYER, (), (), 0.0, None, OTHER, None, None, None, None, None, None)
 _MODULE_ORIGIN = "computed: the module that holds most of the work"
 _FLOOR_ORIGINS = {
     "flops": FLOPS_ORIGIN,
@@ -159,7 +162,7 @@ def kernels_frame(data: StudyData) -> pd.DataFrame:
         key = key_values(dims, measurement)
         step_of_kernel = {index: step for step in time_steps(data, measurement) for index in step.kernels}
         for index, kernel in enumerate(measurement.trace.kernels):
-            step = step_of_kernel[index]
+            step = step_of_kernel.get(index, _NO_STEP)
             launch = (
                 kernel.name,
                 kernel.layer,
@@ -194,7 +197,7 @@ def breakdown_frame(
         raise InputError(no_times_message(data))
     note = why_unplaced(data, steps, by.lower())
     if note is not None:
-        if by.lower() == "module" and any(step.kind not in (MYELIN, MOVEMENT) for step in steps):
+        if by.lower() == "module" and len(steps) > 1 and not is_mostly_unopened(steps):
             note += ' To divide the time by kind of work, use by="kind".'
         warnings.warn(note, TrtlabWarning, stacklevel=3)
 

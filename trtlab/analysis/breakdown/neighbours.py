@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Sequence, Set
 
 from trtlab.analysis.breakdown.nodes import operators
 from trtlab.analysis.breakdown.parts import NO_LAYER, Part, PartPlan
 from trtlab.analysis.breakdown.placing import common_module
-from trtlab.core.layers import Layer
+from trtlab.core.layers import Layer, Tensor
 
 #: A nameless part of one of these kinds prepares data for another, as a reformat or a cast does.
 _HELPER_KINDS = frozenset({operators.MOVEMENT, operators.ELEMENTWISE, operators.CONTROL})
@@ -23,20 +23,24 @@ def place_by_neighbours(parts: Sequence[Part], plans: Sequence[PartPlan]) -> Non
     helpers = {
         index for index in unplaced if plans[index].kind in _HELPER_KINDS and not parts[index].is_piece
     }
-    served = _served_parts([plan.layer for plan in plans], is_placed, helpers)
+    layers = [plan.layer for plan in plans]
+    readers = _placed_readers(layers, is_placed, helpers)
+    writers = _placed_writers(layers, is_placed, helpers)
     before, after = _nearest_placed(is_placed)
 
     for index in unplaced:
         plan = plans[index]
         previous, following = before[index], after[index]
-        neighbour = served.get(index)
+        neighbour = readers.get(index, writers.get(index))
+        if plan.kind == operators.ELEMENTWISE:
+            neighbour = writers.get(index, neighbour)  # It adds the bias or the activation of that part.
         if following == index + 1 and _leads_into_next(parts[index], plan, plans[following]):
             neighbour = following
         if neighbour is not None:
             plan.module = plans[neighbour].module
             plan.source = plan.source or plans[neighbour].source
         elif previous is not None and following is not None:
-            plan.module = common_module(plans[previous].module, plans[following].module)
+            plan.module = common_module([plans[previous].module, plans[following].module])
 
 
 def _leads_into_next(part: Part, plan: PartPlan, next_plan: PartPlan) -> bool:
@@ -48,35 +52,35 @@ def _leads_into_next(part: Part, plan: PartPlan, next_plan: PartPlan) -> bool:
     return part.is_piece and plan.kind == operators.MATMUL and next_plan.kind == operators.MOVEMENT
 
 
-def _served_parts(layers: Sequence[Layer], is_placed: Sequence[bool], helpers: Set[int]) -> dict[int, int]:
-    """For each helper, the placed part that reads its output, or else the one that writes its input.
+def _placed_readers(layers: Sequence[Layer], is_placed: Sequence[bool], helpers: Set[int]) -> dict[int, int]:
+    """For each helper, the first placed part that reads its output, perhaps through other helpers."""
+    links = [(part, layer.outputs, layer.inputs) for part, layer in enumerate(layers)]
+    return _follow(reversed(links), is_placed, helpers)
 
-    `layers` has each part's layer. An opened Myelin layer reads in its first piece and writes in its last.
-    """
-    reader: dict[str, int] = {}
-    served: dict[int, int] = {}
-    for part in reversed(range(len(layers))):
+
+def _placed_writers(layers: Sequence[Layer], is_placed: Sequence[bool], helpers: Set[int]) -> dict[int, int]:
+    """For each helper, the last placed part that writes its input, perhaps through other helpers."""
+    links = [(part, layer.inputs, layer.outputs) for part, layer in enumerate(layers)]
+    return _follow(links, is_placed, helpers)
+
+
+def _follow(
+    links: Iterable[tuple[int, Sequence[Tensor], Sequence[Tensor]]],
+    is_placed: Sequence[bool],
+    helpers: Set[int],
+) -> dict[int, int]:
+    """Each link is a part, the tensors that lead back to parts already seen, and those that lead on."""
+    part_of_tensor: dict[str, int] = {}
+    found: dict[int, int] = {}
+    for part, leading_back, leading_on in links:
         if part in helpers:
-            _follow(part, [tensor.name for tensor in layers[part].outputs], reader, served)
-        if is_placed[part] or part in served:
-            for tensor in layers[part].inputs:
-                reader[tensor.name] = served.get(part, part)
-
-    writer: dict[str, int] = {}
-    for part in range(len(layers)):
-        if part in helpers and part not in served:
-            _follow(part, [tensor.name for tensor in layers[part].inputs], writer, served)
-        if is_placed[part] or part in served:
-            for tensor in layers[part].outputs:
-                writer[tensor.name] = served.get(part, part)
-    return served
-
-
-def _follow(part: int, tensors: Sequence[str], parts: Mapping[str, int], served: dict[int, int]) -> None:
-    for tensor in tensors:
-        if tensor in parts:
-            served[part] = parts[tensor]
-            return
+            linked = [part_of_tensor[tensor.name] for tensor in leading_back if tensor.name in part_of_tensor]
+            if linked:
+                found[part] = linked[0]
+        if is_placed[part] or part in found:
+            for tensor in leading_on:
+                part_of_tensor[tensor.name] = found.get(part, part)
+    return found
 
 
 def _nearest_placed(is_placed: Sequence[bool]) -> tuple[list[int | None], list[int | None]]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,6 +9,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from trtlab.analysis.breakdown.nodes.traffic import Transfer
+from trtlab.analysis.time.kernel_times import kernel_layers
 from trtlab.analysis.time.latency import match_layers, typical_ms
 from trtlab.core.kernels import Kernel
 from trtlab.core.layers import Layer
@@ -88,6 +88,10 @@ def traced_parts(layers: Sequence[Layer], kernels: Sequence[Kernel]) -> list[Tim
         time_ms = sum([kernels[index].duration_ms for index in indices], 0.0)
         return TimedPart(part, time_ms, tuple(indices))
 
+    if list(launched) == [None]:
+        # It is not known that the layers launched nothing.
+        return [timed(Part(None, NO_LAYER), launched[None])]
+
     parts = []
     for order, layer in enumerate(layers):
         indices = launched.get(order, [])
@@ -100,25 +104,6 @@ def traced_parts(layers: Sequence[Layer], kernels: Sequence[Kernel]) -> list[Tim
     if None in launched:
         parts.append(timed(Part(None, NO_LAYER), launched[None]))
     return parts
-
-
-def kernel_layers(layers: Sequence[Layer], kernels: Sequence[Kernel]) -> list[int | None]:
-    """The order of each kernel's layer. Of the layers that share a name, it is the next one to run."""
-    orders_by_name: dict[str | None, list[int]] = defaultdict(list)
-    for order, layer in enumerate(layers):
-        orders_by_name[layer.name].append(order)
-
-    found: list[int | None] = []
-    current = 0
-    for kernel in kernels:
-        orders = orders_by_name.get(kernel.layer)
-        if orders is None:
-            found.append(None)
-            continue
-        # Past the last of them, a loop has gone back to the first.
-        current = orders[bisect_left(orders, current) % len(orders)]
-        found.append(current)
-    return found
 
 
 def _pieces(kernels: Sequence[Kernel], indices: Sequence[int]) -> list[tuple[str, list[int]]]:

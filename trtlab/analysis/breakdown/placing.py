@@ -74,13 +74,11 @@ def main_source(flow: Dataflow, nodes: Sequence[int], weights: Sequence[float]) 
     return max(weight_by_line, key=weight_by_line.__getitem__, default=None)
 
 
-def common_module(first: str | None, second: str | None) -> str | None:
-    """The innermost module that holds both, or None if only the whole model does."""
-    if first is None or second is None:
-        return None
+def common_module(modules: Sequence[str | None]) -> str | None:
+    """The innermost module that holds all of these, or None if only the whole model does."""
     shared = []
-    for first_name, second_name in zip(levels(first), levels(second), strict=False):
-        if first_name != second_name:
+    for names in zip(*[levels(module or "") for module in set(modules)], strict=False):
+        if len(set(names)) > 1:
             break
-        shared.append(first_name)
+        shared.append(names[0])
     return "/".join(shared) or None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -20,6 +20,7 @@ from trtlab.analysis.breakdown.nodes.node_names import NodeFinder
 from trtlab.analysis.breakdown.nodes.traffic import boundaries
 from trtlab.analysis.breakdown.parts import Part, PartPlan
 from trtlab.analysis.selection import select
+from trtlab.analysis.time.kernel_times import layered_kernels
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import Measurement
 from trtlab.core.model_graph import ModelGraph, Work
@@ -68,7 +69,7 @@ def typical_measurement(data: StudyData, profile: int) -> Measurement | None:
     It settles what must be the same at all of the profile's shapes.
     """
     candidates = [measurement for measurement in data.measurements if measurement.profile == profile]
-    traced = [measurement for measurement in candidates if measurement.trace is not None]
+    traced = [measurement for measurement in candidates if layered_kernels(measurement)]
     candidates = traced or candidates
     if not candidates:
         return None
@@ -213,10 +214,15 @@ class _Planner:
         """An unopened Myelin layer belongs to a module only if both of its ends and all else do."""
         if len(nodes) < len(_texts_with_nodes(name)) or not nodes:
             return None
-        module = self.flow.nodes[nodes[0]].module or None
-        for node in nodes[1:]:
-            module = placing.common_module(module, self.flow.nodes[node].module)
+        module = placing.common_module([self.flow.nodes[node].module for node in nodes])
+        if module == self._wrapper:
+            return None
         return module
+
+    @cached_property
+    def _wrapper(self) -> str | None:
+        """The module that holds all others, if there is one. To be in it says nothing."""
+        return placing.common_module([node.module for node in self.flow.nodes if node.module])
 
     def _is_countable(self, index: int, kind: str, nodes: Sequence[int]) -> bool:
         """Whether the nodes that a part owns are all of its work."""
@@ -224,10 +230,11 @@ class _Planner:
             return True
         if self.claims[index].kind in operators.PRODUCT_KINDS:
             return any(self.flow.is_product[node] for node in nodes)
-        if not nodes and kind in (operators.ELEMENTWISE, operators.REDUCTION, operators.NORMALISATION):
+        computes = not all(self.flow.is_movement[node] for node in nodes)
+        if not computes and kind in (operators.ELEMENTWISE, operators.REDUCTION, operators.NORMALISATION):
             # It finishes the work of nodes that are counted in another part, as by adding a Conv's bias.
             return not self.may_have_more[index]
-        return bool(nodes)
+        return computes
 
 
 def _texts_with_nodes(name: str) -> list[str]:

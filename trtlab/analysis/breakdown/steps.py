@@ -12,6 +12,8 @@ from trtlab.analysis.breakdown.nodes import operators
 from trtlab.analysis.breakdown.nodes.traffic import copied_bytes, traffic_bytes
 from trtlab.analysis.breakdown.parts import PartPlan, TimedPart, profiled_parts, traced_parts
 from trtlab.analysis.breakdown.plan import make_plan, valid_work
+from trtlab.analysis.time.kernel_times import layered_kernels
+from trtlab.core.kernels import Kernel
 from trtlab.core.measurements import Measurement
 from trtlab.core.model_graph import Work
 from trtlab.core.study_data import StudyData
@@ -65,9 +67,16 @@ class TimeBasis(NamedTuple):
     origin: str
 
 
+def _kernels_to_use(measurement: Measurement) -> Sequence[Kernel]:
+    """A trace that names no layer tells less than the profiler does, so it serves only in its absence."""
+    if measurement.trace is not None and not measurement.layer_times:
+        return measurement.trace.kernels
+    return layered_kernels(measurement)
+
+
 def time_basis(data: StudyData, measurement: Measurement) -> TimeBasis | None:
     """Which time `time_steps` gives, or None if the measurement has no times of layers or kernels."""
-    if measurement.trace is not None and measurement.trace.kernels:
+    if _kernels_to_use(measurement):
         return TimeBasis("kernels", "kernel time", "measured with CUPTI: the sum of the kernels' durations")
     if not measurement.layer_times:
         return None
@@ -79,8 +88,9 @@ def time_basis(data: StudyData, measurement: Measurement) -> TimeBasis | None:
 def timed_parts(data: StudyData, measurement: Measurement) -> list[TimedPart]:
     """The parts of the measurement's run: by its kernels if it was traced, and else by the profiler."""
     layers = [layer for layer in data.layers if layer.profile == measurement.profile]
-    if measurement.trace is not None and measurement.trace.kernels:
-        return traced_parts(layers, measurement.trace.kernels)
+    kernels = _kernels_to_use(measurement)
+    if kernels:
+        return traced_parts(layers, kernels)
     return profiled_parts(layers, measurement.layer_times)
 
 
@@ -130,7 +140,7 @@ class _Counter:
         self._allows_sparsity = data.build is not None and data.build.settings.sparsity is not None
         self._is_traced = False
         self._launch_ms = 0.0
-        if measurement.trace is not None and measurement.trace.kernels:
+        if measurement.trace is not None and _kernels_to_use(measurement):
             self._is_traced = True
             self._launch_ms = measurement.trace.empty_launch_ms or 0.0
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from trtlab.analysis.breakdown.layer_kernels import layer_kernel_times
 from trtlab.analysis.findings.finding import BlamedLayer
 from trtlab.analysis.findings.measured_shape import MeasuredShape
+from trtlab.analysis.time.kernel_times import layer_kernel_times
 from trtlab.analysis.time.scaling import timed_layers
 from trtlab.core.study_data import StudyData
 

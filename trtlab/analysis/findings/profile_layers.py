@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from trtlab.analysis.breakdown.layer_kernels import layer_kernel_times
 from trtlab.analysis.findings import roles
 from trtlab.analysis.findings.finding import MIN_TIME_SHARE, BlamedLayer, Finding, format_ms
 from trtlab.analysis.selection import select
+from trtlab.analysis.time.kernel_times import layer_kernel_times
 from trtlab.analysis.time.scaling import timed_layers
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import Measurement

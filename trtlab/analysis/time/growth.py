@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from trtlab.analysis.columns import make_frame, shape_text
 from trtlab.analysis.selection import measurements_of, select
+from trtlab.analysis.time.kernel_times import layer_kernel_times
 from trtlab.analysis.time.scaling import (
     Dim,
     LayerKey,
@@ -52,6 +53,7 @@ _GROWTH_TYPES = {
     "from_size": "Int64",
     "to_size": "Int64",
     **dict.fromkeys(_Growth._fields, "Float64"),
+    **{f"kernel_{field}": "Float64" for field in _Growth._fields},
 }
 
 
@@ -78,6 +80,8 @@ def growth_frame(
         "exponent": "computed: the least-squares slope of log time against log size",
         "last_exponent": "computed: that slope between the two largest sizes",
     }
+    origin |= {f"kernel_{column}": "computed in the same way from kernel time" for column in origin}
+    origin |= dict.fromkeys(("kernel_from_ms", "kernel_to_ms"), "measured with CUPTI")
     frame = make_frame(data, _GROWTH_TYPES, rows, origin)
     ordered = frame.sort_values("added_ms", ascending=False, kind="stable", ignore_index=True)
     shapes = [shape_text(measurement) for measurement in line]
@@ -136,11 +140,26 @@ def _growth_rows(data: StudyData, along: Dim, line: Sequence[Measurement]) -> li
 
     profile = line[0].profile
     dim_cells = (along.label, sizes[0], sizes[-1])
+    kernel_tables = [_in_kernel_time(data, *pair) for pair in zip(line, tables, strict=True)]
     rows = []
     for key, timed in all_layers.items():
-        growth = _layer_growth(key, sizes, tables)
+        growth = (*_layer_growth(key, sizes, tables), *_layer_growth(key, sizes, kernel_tables))
         rows.append((profile, timed.order, timed.layer.name, timed.layer.type, *dim_cells, *growth))
     return rows
+
+
+def _in_kernel_time(
+    data: StudyData, measurement: Measurement, table: Mapping[LayerKey, TimedLayer]
+) -> dict[LayerKey, TimedLayer]:
+    """The same layers with the time of their kernels, or none if the shape was not traced."""
+    kernel_times = layer_kernel_times(data, measurement)
+    if kernel_times is None:
+        return {}
+    return {
+        key: TimedLayer(timed.order, timed.layer, kernel_times.ms_by_order[timed.order])
+        for key, timed in table.items()
+        if timed.order is not None
+    }
 
 
 def _layer_growth(key: LayerKey, sizes: Sequence[int], tables: _TimesBySize) -> _Growth:

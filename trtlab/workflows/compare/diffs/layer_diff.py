@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from trtlab.analysis.breakdown.layer_kernels import LayerKernelTimes, layer_kernel_times
+from trtlab.analysis.time.kernel_times import LayerKernelTimes, layer_kernel_times
 from trtlab.analysis.time.latency import match_layers
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import LayerTime, Measurement

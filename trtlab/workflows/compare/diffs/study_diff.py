@@ -6,9 +6,9 @@ from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from trtlab.analysis.breakdown.layer_kernels import layer_kernel_times
 from trtlab.analysis.columns import shape_text
 from trtlab.analysis.selection import select
+from trtlab.analysis.time.kernel_times import layer_kernel_times
 from trtlab.analysis.time.launches import figures_with_launches
 from trtlab.analysis.time.scaling import shape_labels
 from trtlab.core.errors import InputError, did_you_mean, quoted

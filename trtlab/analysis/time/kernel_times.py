@@ -1,0 +1,60 @@
+"""Each layer's kernel time at one shape."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from trtlab.core.kernels import Kernel
+from trtlab.core.layers import Layer
+from trtlab.core.measurements import Measurement
+from trtlab.core.study_data import StudyData
+
+
+class LayerKernelTimes(NamedTuple):
+    #: Every layer's, by its order. One that launched nothing has 0.
+    ms_by_order: dict[int, float]
+    #: It includes the kernels that are in no layer.
+    total_ms: float
+
+
+def layer_kernel_times(data: StudyData, measurement: Measurement) -> LayerKernelTimes | None:
+    """The layers' kernel times, or None if the shape has no trace that puts any time in a layer."""
+    kernels = layered_kernels(measurement)
+    layers = [layer for layer in data.layers if layer.profile == measurement.profile]
+    ms_by_order = dict.fromkeys(range(len(layers)), 0.0)
+    for kernel, order in zip(kernels, kernel_layers(layers, kernels), strict=True):
+        if order is not None:
+            ms_by_order[order] += kernel.duration_ms
+    if not sum(ms_by_order.values()) > 0:
+        return None
+    return LayerKernelTimes(ms_by_order, sum(kernel.duration_ms for kernel in kernels))
+
+
+def layered_kernels(measurement: Measurement) -> Sequence[Kernel]:
+    """The traced kernels, or none if the trace names no layer, as for an engine of verbosity NONE."""
+    trace = measurement.trace
+    if trace is None or all(kernel.layer is None for kernel in trace.kernels):
+        return ()
+    return trace.kernels
+
+
+def kernel_layers(layers: Sequence[Layer], kernels: Sequence[Kernel]) -> list[int | None]:
+    """The order of each kernel's layer. Of the layers that share a name, it is the next one to run."""
+    orders_by_name: dict[str | None, list[int]] = defaultdict(list)
+    for order, layer in enumerate(layers):
+        orders_by_name[layer.name].append(order)
+
+    found: list[int | None] = []
+    current = 0
+    for kernel in kernels:
+        orders = orders_by_name.get(kernel.layer)
+        if orders is None:
+            found.append(None)
+            continue
+        # Past the last of them, a loop has gone back to the first.
+        current = orders[bisect_left(orders, current) % len(orders)]
+        found.append(current)
+    return found
