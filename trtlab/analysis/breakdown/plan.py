@@ -18,7 +18,7 @@ from trtlab.analysis.breakdown.nodes.claims import Claim, node_owners, parts_wit
 from trtlab.analysis.breakdown.nodes.dataflow import Dataflow
 from trtlab.analysis.breakdown.nodes.node_names import NodeFinder
 from trtlab.analysis.breakdown.nodes.traffic import boundaries
-from trtlab.analysis.breakdown.parts import Part, PartPlan
+from trtlab.analysis.breakdown.parts import NO_LAYER, Part, PartPlan
 from trtlab.analysis.selection import select
 from trtlab.analysis.time.kernel_times import layered_kernels
 from trtlab.core.layers import Layer
@@ -138,7 +138,10 @@ class _Planner:
             if node_names.ADDED_REFORMAT.match(part.name):
                 nodes = []  # It is named after the layer that it serves, and does none of that layer's work.
             self.claims.append(Claim(nodes, own_kind(part, layer, is_cpu), layer.is_idle))
-        self.owners = node_owners(self.flow, self.claims)
+        claims_of_layers = self.claims
+        if parts and parts[-1].name == NO_LAYER:
+            claims_of_layers = self.claims[:-1]
+        self.owners = node_owners(self.flow, claims_of_layers)
         self.may_have_more = parts_with_unplaced_work(self.flow, self.owners, len(parts))
 
     def plan(self, build_precision: str | None) -> Plan:
