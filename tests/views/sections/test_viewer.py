@@ -127,10 +127,10 @@ def test_the_graph_has_the_dims_of_the_picked_shape_where_they_are_known(page):
         replace(data, layers=layers, outputs=(TensorSpec("y", "FP16", (None, 8)),)).with_measurement(known),
     )
     labels, footer = page.locator(".tl-graph-tensor"), page.locator(".tl-graph-footer")
-    expect(labels).to_have_text(["12×8 FP16", "4×8 FP16", "4×8 FP16"])
+    expect(labels).to_have_text(["4×8 FP16", "12×8 FP16", "4×8 FP16"])
     expect(footer).not_to_contain_text("?")
     page.evaluate("viewer.set({ measurement: 0 })")
-    expect(labels).to_have_text(["?×8 FP16", "?×8 FP16", "2×8 FP16"])
+    expect(labels).to_have_text(["2×8 FP16", "?×8 FP16", "?×8 FP16"])
     expect(footer).to_contain_text("? is a dim")
 
 

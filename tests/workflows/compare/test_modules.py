@@ -87,6 +87,16 @@ def test_with_one_trace_both_sides_have_the_profilers_times():
     assert layers.kernel_change_ms.isna().all() and layers.candidate_kernel_ms.sum() > 0
 
 
+def test_kernels_that_name_no_layer_leave_the_comparison_to_the_profiler():
+    data = traced_t5()
+    measurement = data.measurements[-1]
+    kernels = tuple(replace(kernel, layer=None) for kernel in measurement.trace.kernels)
+    nameless = data.with_measurement(replace(measurement, trace=replace(measurement.trace, kernels=kernels)))
+    comparison = compared(data, nameless)
+    assert set(comparison.modules(shape="max").basis) == {"profiler"}
+    assert comparison.layers(shape="max").candidate_kernel_ms.isna().all()
+
+
 def test_a_graph_on_one_side_alone_moves_no_time():
     modules = compared(traced_t5(graph=False), traced_t5()).modules(shape="max")
     assert (set(modules.by), set(modules.change_ms)) == ({"module"}, {0})

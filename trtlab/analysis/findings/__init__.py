@@ -148,14 +148,14 @@ def _finding_records(data: StudyData, shapes: Sequence[MeasuredShape]) -> list[d
     return records
 
 
-def _onnx_nodes(finding: Finding, layers: Sequence[Layer]) -> list[tuple[str, ...]]:
+def _onnx_nodes(finding: Finding, layers: Sequence[Layer]) -> list[list[str]]:
     """Those of each layer that a finding names. A Myelin kernel's label is made of them."""
-    nodes: list[tuple[str, ...]] = []
+    nodes: list[list[str]] = []
     for blamed in finding.layers:
         if blamed.order is None:
-            nodes.append(())
+            nodes.append([])
         else:
-            nodes.append(layers[blamed.order].onnx_nodes)
+            nodes.append(list(layers[blamed.order].onnx_nodes))
     return nodes
 
 

@@ -16,7 +16,7 @@ from trtlab.views.report.embedding import image_of, inlined
 from trtlab.views.report.privacy import anonymised
 from trtlab.views.tables import Table
 from trtlab.workflows.compare import layer_table, tables
-from trtlab.workflows.compare.diffs.module_diff import module_diff
+from trtlab.workflows.compare.diffs.module_diff import module_diffs
 from trtlab.workflows.compare.diffs.study_diff import NamedStudy, StudyDiff, studies_of
 from trtlab.workflows.compare.frames import memory_rows, throughput_rows
 from trtlab.workflows.compare.gate import run_gate
@@ -134,11 +134,10 @@ def _candidate_section(diff: StudyDiff) -> dict[str, Any]:
 def _module_tables(diff: StudyDiff) -> dict[int, tuple[str, Table]]:
     """A heading and a table for each shape at which the modules can be compared, by the index of its pair."""
     module_tables = {}
-    for index, label in enumerate(diff.labels):
-        modules = module_diff(diff, index)
+    for index, modules in enumerate(module_diffs(diff)):
         if modules is not None:
             table = modules_table(modules, _GROUPS_AT_OTHER_SHAPES, width=None)
-            module_tables[index] = (modules_heading(modules, label), table)
+            module_tables[index] = (modules_heading(modules, diff.labels[index]), table)
     return module_tables
 
 

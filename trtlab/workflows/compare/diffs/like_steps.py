@@ -8,6 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from trtlab.analysis.breakdown.folding import fold_paths
+from trtlab.analysis.breakdown.layer_kernels import layer_kernel_times
 from trtlab.analysis.breakdown.modules import folded_paths
 from trtlab.analysis.breakdown.steps import Step, TimeBasis, time_basis, time_steps
 from trtlab.core.measurements import LayerTime, Measurement
@@ -38,12 +39,12 @@ def like_steps(baseline: StudyData, candidate: StudyData, pair: MeasurementPair)
         # A graph places some layers that names do not, which would look like a change.
         baseline = replace(baseline, graph=None)
         candidate = replace(candidate, graph=None)
-    are_traced = [bool(measurement.trace and measurement.trace.kernels) for measurement in pair]
+    runs = [_Run(baseline, pair.baseline), _Run(candidate, pair.candidate)]
+    are_traced = [layer_kernel_times(*run) is not None for run in runs]
     if not all(are_traced):
         baseline_ms, candidate_ms = comparable_layer_ms(pair)
-        pair = MeasurementPair(_profiled(pair.baseline, baseline_ms), _profiled(pair.candidate, candidate_ms))
+        runs = [_profiled(runs[0], baseline_ms), _profiled(runs[1], candidate_ms)]
 
-    runs = [_Run(baseline, pair.baseline), _Run(candidate, pair.candidate)]
     steps = [time_steps(*run) for run in runs]
     baseline_basis, candidate_basis = (time_basis(*run) for run in runs)
     if baseline_basis is None or candidate_basis is None:
@@ -59,10 +60,11 @@ def like_steps(baseline: StudyData, candidate: StudyData, pair: MeasurementPair)
     )
 
 
-def _profiled(measurement: Measurement, layer_ms: Sequence[float | None]) -> Measurement:
-    """The measurement with these times for its layers, and no trace."""
+def _profiled(run: _Run, layer_ms: Sequence[float | None]) -> _Run:
+    """The run with these times for its layers, and no trace."""
+    measurement = run.measurement
     times = [LayerTime(time.name, ms) for time, ms in zip(measurement.layer_times, layer_ms, strict=True)]
-    return replace(measurement, layer_times=tuple(times), trace=None)
+    return _Run(run.data, replace(measurement, layer_times=tuple(times), trace=None))
 
 
 def _shared_folding(runs: Sequence[_Run], steps: Sequence[Sequence[Step]]) -> dict[str, str]:

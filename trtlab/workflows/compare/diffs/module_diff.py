@@ -50,11 +50,25 @@ class _Group(NamedTuple):
 def module_diff(diff: StudyDiff, pair_index: int, depth: int | None = None) -> ModuleDiff | None:
     """The two sides at one shared shape, or None if they have no times of one kind for layers or kernels."""
     check_depth("module", depth)
+    return _module_diff(diff, pair_index, depth, _typical_steps(diff))
+
+
+def module_diffs(diff: StudyDiff) -> list[ModuleDiff | None]:
+    """`module_diff` at each shared shape."""
+    if not diff.pairs:
+        return []
+    typical_steps = _typical_steps(diff)
+    return [_module_diff(diff, index, None, typical_steps) for index in range(len(diff.pairs))]
+
+
+def _module_diff(
+    diff: StudyDiff, pair_index: int, depth: int | None, typical_steps: Sequence[Step]
+) -> ModuleDiff | None:
     steps = like_steps(diff.baseline.data, diff.candidate.data, diff.pairs[pair_index])
     if steps is None:
         return None
     by = "module"
-    groups = _groups(steps, by, depth, _typical_steps(diff, pair_index, steps))
+    groups = _groups(steps, by, depth, typical_steps)
     if not _share_modules(groups):
         by = "kind"
         groups = _groups(steps, by)
@@ -73,11 +87,11 @@ def module_diff(diff: StudyDiff, pair_index: int, depth: int | None = None) -> M
     return ModuleDiff(rows, by, steps, diff.is_same_kind_of_device, judge.is_hidden)
 
 
-def _typical_steps(diff: StudyDiff, pair_index: int, steps: LikeSteps) -> list[Step]:
+def _typical_steps(diff: StudyDiff) -> list[Step]:
     """Both sides' steps at the default shape. They settle the depth for all shapes."""
-    default_index = diff.pair_index()
-    if default_index != pair_index:
-        steps = like_steps(diff.baseline.data, diff.candidate.data, diff.pairs[default_index]) or steps
+    steps = like_steps(diff.baseline.data, diff.candidate.data, diff.pairs[diff.pair_index()])
+    if steps is None:
+        return []
     return _opened([*steps.baseline, *steps.candidate])
 
 
