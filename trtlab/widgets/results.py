@@ -87,7 +87,7 @@ class Results(anywidget.AnyWidget):
         before = None
         if entry is self._sent_entry:
             before = self._sent_data
-        if before is not None and before.layers == data.layers:
+        if before is not None and before.layers == data.layers and before.graph == data.graph:
             payload = measurements_payload(data, summary=study._summary)
         else:
             payload = study_payload(data, summary=study._summary)

@@ -23,10 +23,11 @@ def viewer_script(entry: Path, sections: Sequence[Section]) -> str:
     """
     modules = _Modules()
     entry_index = modules.add(entry)
-    listed = [
-        {"name": section.name, "title": section.title, "module": modules.add(section.module)}
-        for section in sections
-    ]
+    listed = []
+    for section in sections:
+        tab = section.shares_tab or section.name
+        module = modules.add(section.module)
+        listed.append({"name": section.name, "title": section.title, "tab": tab, "module": module})
     page = json.dumps({"modules": modules.in_order, "entry": entry_index, "sections": listed})
     # "</script" or "<!--" in a module would derail the HTML parser.
     page = page.replace("<", r"\u003c")

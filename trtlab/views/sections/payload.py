@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -28,6 +29,7 @@ from trtlab.views.names import layer_labels, printable
 from trtlab.views.sections.graph import graph_payload
 from trtlab.views.sections.section_list import SECTIONS
 from trtlab.views.sections.structure_payload import Payload, structure_payload, with_printable_text
+from trtlab.views.sections.time_payload import StepTable, rounded
 from trtlab.views.tables import Summary, measurement_warnings, profile_lines
 from trtlab.views.transfers import with_transfers_ms
 
@@ -129,6 +131,10 @@ class _Sweep:
         self._rows |= {key: row for row, key in enumerate(self._unlisted, listed_count)}
         self._row_count = listed_count + len(self._unlisted)
 
+        self._steps = StepTable(data, profile)
+        for measurement in self.measurements:
+            self._steps.add(measurement, [self._rows[key] for key in self._times[id(measurement)]])
+
         all_tensor_dims: dict[str, Any] = {}
         for measurement in self.measurements:
             all_tensor_dims.update(measurement.tensor_dims)
@@ -141,7 +147,8 @@ class _Sweep:
     def shape_payload(self, measurement: Measurement) -> Payload:
         return {
             "sizes": [dim.size(measurement) for dim in self._dims],
-            "times": self._times_by_row(measurement),
+            **self._layer_times(measurement),
+            "steps": self._steps.shape_payload(measurement),
             "statistic": _statistic(measurement),
             "tensor_dims": [measurement.tensor_dims.get(name) for name in self._tensor_names],
             "io_dims": _io_dims(self._data, measurement),
@@ -161,15 +168,29 @@ class _Sweep:
             ],
             "tensor_names": [printable(name) for name in self._tensor_names],
             "dims": [self._dim_payload(dim) for dim in self._dims],
+            "steps": self._steps.profile_payload(),
         }
 
-    def _times_by_row(self, measurement: Measurement) -> list[float | None] | None:
+    def _layer_times(self, measurement: Measurement) -> Payload:
+        """`times` are what layers are ranked by: their kernels' if the shape was traced, else the profiler's."""
+        steps = self._steps.steps_of(measurement)
+        profiled = self._profiler_times(measurement)
+        sum_ms = sum(step.time_ms for step in steps)
+        if not self._steps.is_traced(measurement):
+            return {"times": profiled, "times_sum_ms": sum_ms}
+        by_order: dict[int | None, float] = defaultdict(float)
+        for step in steps:
+            by_order[step.layer_order] += step.time_ms
+        times = [rounded(by_order.get(row)) for row in range(self._row_count)]
+        return {"times": times, "times_sum_ms": sum_ms, "profiler_times": profiled}
+
+    def _profiler_times(self, measurement: Measurement) -> list[float | None] | None:
         times = self._times[id(measurement)]
         if not times:
             return None
         by_row: list[float | None] = [None] * self._row_count
         for key, timed in times.items():
-            by_row[self._rows[key]] = float(f"{timed.ms:.6g}")
+            by_row[self._rows[key]] = rounded(timed.ms)
         return by_row
 
     def _dim_payload(self, dim: Dim) -> Payload:

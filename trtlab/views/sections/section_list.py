@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from trtlab.core.study_data import StudyData
 from trtlab.views.findings import findings_payload
+from trtlab.views.sections.time_payload import peaks_payload
 from trtlab.views.tables import Summary
 from trtlab.views.timeline import timeline_series
 
@@ -27,6 +28,8 @@ class Section(NamedTuple):
     tab_order: int = 100
     #: A section that covers every profile and shape stands above the report's picker, and has no link in it.
     is_above_picker: bool = False
+    #: The name of the section whose tab it shares in the lab. Within a tab they keep the order of the list.
+    shares_tab: str | None = None
 
 
 def _findings_data(data: StudyData, summary: Summary) -> dict[str, Any]:
@@ -37,11 +40,16 @@ def _memory_data(data: StudyData, summary: Summary) -> dict[str, Any]:
     return {"timeline": timeline_series(data)}
 
 
+def _time_data(data: StudyData, summary: Summary) -> dict[str, Any]:
+    return {"peaks": peaks_payload(data)}
+
+
 #: In the report's order.
 SECTIONS = [
     Section("findings", "Findings", JS / "findings.js", _findings_data, tab_order=5, is_above_picker=True),
     Section("latency", "Latency", JS / "latency.js", tab_order=2),
     Section("memory", "Memory", JS / "memory.js", _memory_data, tab_order=3),
+    Section("time", "Time", JS / "time.js", _time_data, tab_order=1, shares_tab="layers"),
     Section("layers", "Layers", JS / "layers.js", tab_order=1),
     Section("graph", "Graph", JS / "graph.js", tab_order=4),
     Section("tensors", "Tensors", JS / "tensors.js", has_tab=False),

@@ -1,4 +1,4 @@
-// The lab's tabs, as the anywidget of results.py. Each section is a tab that is drawn here.
+// The lab's tabs, as the anywidget of results.py. Each section is a tab, or shares one, that is drawn here.
 // The other tabs are made of ipywidgets beside this one, and lab.css shows them by this element's data-tab.
 
 import { box, html } from "../../views/sections/js/parts/dom.js";
@@ -26,14 +26,15 @@ function drawNotices(element, notices) {
 }
 
 function render({ model, el }, sections) {
-  const bar = createTabBar([...FIRST_TABS, ...sections, ...LAST_TABS], showTab);
+  const sectionTabs = sections.filter((section) => section.tab === section.name);
+  const bar = createTabBar([...FIRST_TABS, ...sectionTabs, ...LAST_TABS], showTab);
   const picker = html("div");
   const measureRow = createMeasureRow(model);
   const notices = html("details", { class: "lab-notices" });
   const controls = box("lab-controls tl-view", picker, measureRow.element, notices);
   const empty = html("p", { class: "lab-empty" }, "Nothing to show yet. Open a model or a sample in the Build tab.");
   const panes = new Map();
-  for (const { name, title } of sections) panes.set(name, html("div", { role: "tabpanel", "aria-label": title }));
+  for (const { name, title } of sectionTabs) panes.set(name, html("div", { role: "tabpanel", "aria-label": title }));
   const body = box("lab-body", empty, controls, ...panes.values());
   body.addEventListener("tl-reveal", () => showTab("layers"));
   el.append(bar.element, body);
@@ -59,7 +60,13 @@ function render({ model, el }, sections) {
     controls.hidden = !viewer;
     for (const other of panes.values()) other.hidden = other !== pane;
     // A section is drawn only once its tab has been opened.
-    if (viewer && pane && !pane.firstChild) viewer.mount(name, pane);
+    if (viewer && pane && !pane.firstChild) mountSections(name, pane);
+  }
+
+  function mountSections(tab, pane) {
+    for (const section of sections) {
+      if (section.tab === tab) viewer.mount(section.name, pane.appendChild(html("div")));
+    }
   }
 
   function startViewer(payload) {
@@ -79,7 +86,7 @@ function render({ model, el }, sections) {
     }
     // The changes below reach the subscriber too, and are not the user's.
     const hadUserPicked = hasUserPicked;
-    const layer = viewer?.state.layer;
+    const { layer, piece } = viewer?.state ?? {};
     if (viewer) viewer.update(payload);
     else startViewer(payload);
 
@@ -90,7 +97,7 @@ function render({ model, el }, sections) {
     }
     if (Number.isInteger(measurement)) viewer.set({ measurement });
     if (isNewStudy) viewer.set({ layer: null });
-    else if (payload.engine) viewer.set({ layer });
+    else if (payload.engine) viewer.set({ layer, piece });
     hasUserPicked = hadUserPicked || study.added !== null;
   }
 

@@ -3,7 +3,7 @@
 import { barList, legend } from "./parts/bars.js";
 import { BLUE, GREEN, GREY, ORANGE, PINK, RED, SKY } from "./parts/colours.js";
 import { absent, box, field, heading, html, note, redraw, setOptions } from "./parts/dom.js";
-import { myelinNote, NO_TIMES, NOTHING_MEASURED, timesNote } from "./parts/notes.js";
+import { myelinNote, NO_TIMES, NOTHING_MEASURED, runFacts, timeHeading, timesNote } from "./parts/notes.js";
 import { createShapeChart } from "./parts/shape_chart.js";
 import { createShapeTable } from "./parts/shape_table.js";
 import { figureColumns } from "./parts/table.js";
@@ -15,6 +15,8 @@ const NOT_TIMED = "The whole engine was not timed. trtlab.explore times it, and 
 
 const COLUMNS = [
   ...figureColumns(number, { median_ms: "median ms", p90_ms: "p90 ms", p99_ms: "p99 ms", throughput_qps: "runs/s" }),
+  { key: "busy_ms", heading: "busy ms", numeric: true, write: number, pageOnly: true },
+  { key: "graph_ms", heading: "CUDA graph ms", numeric: true, write: number, pageOnly: true },
   { key: "caution", heading: "caution" },
   ...figureColumns(number, {
     iqr_ms: "IQR ms",
@@ -28,6 +30,7 @@ const COLUMNS = [
   { key: "first_run_after", heading: "after" },
   ...figureColumns(whole, { samples: "runs" }),
   { key: "layer_sum_ms", csvOnly: true },
+  ...["busy_ms", "graph_ms", "second_block_ms"].map((key) => ({ key, csvOnly: true, csvLast: true })),
 ];
 
 const timedShapes = (view) => view.shapes.filter((shape) => isKnown(shape.median_ms));
@@ -45,23 +48,39 @@ function layerBar(view, row, parts, cells) {
   };
 }
 
-function timeBar(view, row) {
-  const ms = view.msOf(row);
-  const parts = [{ value: ms, colour: precisionColour(row.precision) }];
-  return layerBar(view, row, parts, [number(ms), percent(view.shareOf(row))]);
+/** A whole layer has the precision that the layer table shows. */
+function precisionOf(view, step) {
+  if (step.piece) return step.precision;
+  return view.rows[step.layer].precision;
 }
 
+function timeBar(view, step) {
+  const ms = view.run.ms[step.place];
+  return {
+    key: step.key,
+    label: step.label,
+    title: step.name,
+    parts: [{ value: ms, colour: precisionColour(precisionOf(view, step)) }],
+    cells: [number(ms), percent(ms / view.run.totalMs || 0)],
+    picked: view.isPicked(step),
+    pick: () => view.set({ layer: step.layer, piece: step.piece }),
+  };
+}
+
+/** An opened Myelin layer is ranked piece by piece. */
 function slowestLayers(view) {
-  if (!view.shape.times) return absent(NO_TIMES);
-  const timed = view.rows.filter((row) => isKnown(view.msOf(row)));
-  timed.sort((a, b) => view.msOf(b) - view.msOf(a));
+  const { run } = view;
+  if (!run) return absent(NO_TIMES);
+  const timed = run.steps.filter((step) => isKnown(step.layer));
+  timed.sort((a, b) => run.ms[b.place] - run.ms[a.place]);
   const slowest = timed.slice(0, SLOWEST_LAYERS);
-  const bars = slowest.map((row) => timeBar(view, row));
-  const precisions = new Set(slowest.map((row) => row.precision ?? "precision not known"));
-  const sum = `All ${counted(timed.length, "timed layer")} sum to ${number(view.shape.layer_sum_ms)} ms.`;
+  const bars = slowest.map((step) => timeBar(view, step));
+  const precisions = new Set(slowest.map((step) => precisionOf(view, step) ?? "precision not known"));
+  const summed = view.isTraced ? counted(run.kernelCount, "kernel") : counted(timed.length, "timed layer");
+  const sum = `All ${summed} sum to ${number(run.totalMs)} ms.`;
   return [
     heading(`Slowest layers${view.atShape}`),
-    barList("slowest", [`${view.shape.statistic} ms`, "share"], bars),
+    barList("slowest", [timeHeading(view), "share"], bars),
     legend([...precisions].map((label) => ({ label, colour: precisionColour(label) }))),
     note(sum, timesNote(view), myelinNote(view)),
   ];
@@ -102,7 +121,7 @@ function growingLayers(view) {
       { label: `added by ${whole(to)}`, colour: RED },
     ]),
     note(
-      "Computed from the layer times.",
+      "Computed from the profiler's layer times.",
       "The exponent is the slope of log time against log size: 0 is flat, 1 linear, 2 quadratic.",
       line.is_flat && "All layers together grow little or not at all, so this ranking may be mostly noise.",
     ),
@@ -120,6 +139,9 @@ function chartNote(view, hasLines) {
   const sentences = [`${view.source}; ${view.measured.origin.median_ms}.`];
   if (hasLines && timed.some((shape) => shape.point?.includes("opt"))) sentences.push("A ring marks the opt shape.");
   if (hasLines && timed.some((shape) => shape.noisy)) sentences.push("A hollow point is noisy.");
+  if (hasLines && timed.some((shape) => shape.placement_sensitive)) {
+    sentences.push("A diamond marks a shape whose time depends on where its activations lie in memory.");
+  }
   return note(sentences);
 }
 
@@ -148,7 +170,7 @@ export function mount(view, root) {
     redraw(title, view.shape && chartTitle(view));
     chart.draw((shape) => shape.median_ms, "median ms");
     const hasLines = chart.element.querySelector("svg") !== null;
-    redraw(notes, chartNote(view, hasLines));
+    redraw(notes, chartNote(view, hasLines), runFacts(view));
     redraw(rankings, view.shape && [box("tl-ranking", slowestLayers(view)), box("tl-ranking", growingLayers(view))]);
     table.draw();
   }

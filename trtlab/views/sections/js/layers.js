@@ -1,10 +1,12 @@
 // The Layers section: the inspector's table with each layer's time, beside the selected layer's details.
 
 import { createDetail, tensorIndices } from "./layers/detail.js";
+import { layerFigures } from "./layers/figures.js";
 import { absent, box, breakable, heading, html, note, redraw } from "./parts/dom.js";
-import { myelinNote, NO_LAYERS, timesNote } from "./parts/notes.js";
+import { myelinNote, NO_LAYERS, timeHeading, timesNote } from "./parts/notes.js";
 import { createTable, pickedShapeColumns } from "./parts/table.js";
 import { dimsText, isKnown, number, percent, readableDims, size } from "./parts/text.js";
+import { shareOf } from "./parts/totals.js";
 
 const NAMES_ONLY = "Only the names of timed layers are known; trtexec with --exportLayerInfo adds the rest.";
 
@@ -15,7 +17,7 @@ function tensorNames(view, indices = []) {
 function searchText(view, row) {
   const tensors = tensorNames(view, tensorIndices(row));
   const names = [row.mark, row.label, row.name, row.onnx_nodes];
-  return [...names, row.type, row.precision, row.device, row.tactic, tensors].join(" ");
+  return [...names, layerFigures(view, row).module, row.type, row.precision, row.device, row.tactic, tensors].join(" ");
 }
 
 const LABEL_COLUMN = {
@@ -28,8 +30,40 @@ const LABEL_COLUMN = {
   csvLast: true,
 };
 
+/** The CSV file's last columns, each with its key in `layerFigures`. */
+const ADDED_TO_CSV = [
+  ["kernel_ms", "kernel_ms"],
+  ["module", "module"],
+  ["source_line", "source"],
+  ["flops", "flops"],
+  ["traffic_bytes", "traffic_bytes"],
+  ["floor_ms", "floor_ms"],
+  ["bound", "bound"],
+  ["efficiency", "efficiency"],
+];
+
+/** The page leads with the kernel time where there is one. The CSV file's time and share are the profiler's. */
+function timeColumns(view, shareCell, hasDetail) {
+  const timeKey = `${view.shape?.statistic ?? "median"}_ms`;
+  const time = { key: timeKey, heading: timeHeading(view), numeric: true, value: view.msOf, write: number };
+  const share = { key: "share", heading: "share", numeric: true, value: view.shareOf, cell: shareCell };
+  if (!view.isTraced) return [time, share];
+
+  const profilerMs = (row) => view.shape.profiler_times?.[row.key];
+  const profilerShare = (row) => (isKnown(profilerMs(row)) ? shareOf(profilerMs(row), view.shape.layer_sum_ms) : null);
+  const profiler = { numeric: true, value: profilerMs, write: number };
+  const efficiency = (row) => layerFigures(view, row).efficiency;
+  return [
+    { ...time, pageOnly: true },
+    { ...share, pageOnly: true },
+    { key: "efficiency", heading: "efficiency", numeric: true, value: efficiency, write: percent, pageOnly: true },
+    { ...profiler, key: "profiler_ms", heading: "profiler ms", pageOnly: true, csvOnly: hasDetail },
+    { ...profiler, key: timeKey, csvOnly: true },
+    { key: "share", csvOnly: true, value: profilerShare },
+  ];
+}
+
 function layerColumns(view) {
-  const statistic = view.shape?.statistic ?? "median";
   const times = view.shape?.times ?? [];
   const slowestMs = times.reduce((most, ms) => Math.max(most, ms ?? 0), 0);
   // The details take the room of two columns.
@@ -56,8 +90,7 @@ function layerColumns(view) {
     { key: "order", heading: "#", numeric: true, rising: true },
     LABEL_COLUMN,
     { key: "name", csvOnly: true },
-    { key: `${statistic}_ms`, heading: `${statistic} ms`, numeric: true, value: view.msOf, write: number },
-    { key: "share", heading: "share", numeric: true, value: view.shareOf, cell: shareCell },
+    ...timeColumns(view, shareCell, hasDetail),
     { key: "type", heading: "type", filter: true, clipped: true },
     { key: "precision", heading: "precision", filter: true },
     { key: "device", heading: "device", filter: true, csvLast: true },
@@ -67,6 +100,12 @@ function layerColumns(view) {
     { key: "inputs", csvOnly: true, value: (row) => joinedNames(row.inputs) },
     { key: "outputs", csvOnly: true, value: (row) => joinedNames(row.outputs) },
     { key: "onnx_nodes", csvOnly: true, value: (row) => row.onnx_nodes?.join("; ") },
+    ...ADDED_TO_CSV.map(([key, figure]) => ({
+      key,
+      csvOnly: true,
+      csvLast: true,
+      value: (row) => layerFigures(view, row)[figure],
+    })),
   ];
 }
 

@@ -15,10 +15,12 @@ function csvCell(value) {
   return `"${text.replaceAll('"', '""')}"`;
 }
 
-export function downloadCsv(fileName, rows) {
+/** Save rows, the first of which has the headings. The file is named after the study and the table. */
+export function downloadCsv(studyName, tableName, rows) {
+  const stem = studyName.replace(/\.\w+$/, "").replace(/[^\w.-]+/g, "_");
   const lines = rows.map((row) => `${row.map(csvCell).join(",")}\r\n`);
   const file = new Blob([BYTE_ORDER_MARK, lines.join("")], { type: "text/csv;charset=utf-8" });
   const href = URL.createObjectURL(file);
-  html("a", { href, download: fileName }).click();
+  html("a", { href, download: `${stem}-${tableName}.csv` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

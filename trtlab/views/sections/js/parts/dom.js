@@ -68,7 +68,7 @@ export function redraw(element, ...children) {
   const focused = element.getRootNode().activeElement;
   const key = element.contains(focused) ? focused.dataset.key : undefined;
   element.replaceChildren(...present(children));
-  if (key !== undefined) element.querySelector(`[data-key="${key}"]`)?.focus({ preventScroll: true });
+  if (key !== undefined) element.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
 }
 
 function hasOptions(select, options) {

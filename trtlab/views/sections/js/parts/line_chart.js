@@ -65,6 +65,7 @@ function pointMark(frame, point, colour) {
     svg("title", {}, point.title),
     svg("circle", { ...centre, r: 11, fill: "transparent" }),
     point.ring && svg("circle", { ...centre, r: 7.5, fill: "none", stroke: colour }),
+    point.diamond && svg("path", { d: `M${centre.cx} ${centre.cy - 10}l10 10-10 10-10-10z`, class: "tl-diamond" }),
     svg("circle", { ...centre, ...dot }),
   );
 }
@@ -90,7 +91,7 @@ function valueLabel({ x, y, left, right }, point) {
   return chartText(x(point.x), y(point.y) - 13, anchor, `${number(point.y)} ms`, "tl-value");
 }
 
-/** `lines` are {label, colour, picked, points: [{x, y, key, title, hollow, ring, picked, pick}]}. */
+/** `lines` are {label, colour, picked, points: [{x, y, key, title, hollow, ring, diamond, picked, pick}]}. */
 export function lineChart({ lines, xLabel, yLabel, width, height }) {
   const points = lines.flatMap((line) => line.points);
   const picked = points.find((point) => point.picked);

@@ -21,6 +21,7 @@ function shapePoints(view, keys, msOf, hasMarks) {
       picked: key === view.state.measurement,
       pick: () => view.set({ measurement: key }),
       hollow: hasMarks && shape.noisy,
+      diamond: hasMarks && shape.placement_sensitive,
       ring: hasMarks && shape.point?.includes("opt"),
     };
   });
@@ -55,7 +56,7 @@ function shapeBars(name, label, points) {
   return barList(name, [label], points.map(bar));
 }
 
-/** `draw(msOf, label)` plots `msOf(shape)` for the picked profile. `hasMarks` marks opt and noisy shapes. */
+/** `draw(msOf, label)` plots `msOf(shape)` for the picked profile. `hasMarks` marks opt and doubtful shapes. */
 export function createShapeChart(view, { name, height, hasMarks = false }) {
   return createWideChart(view, name, (width, msOf, label) => {
     const lines = shapeLines(view, msOf, hasMarks);

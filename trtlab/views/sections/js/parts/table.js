@@ -118,8 +118,7 @@ export function createTable(view, { name, noun, pageSize, printsEveryPage, pick,
   );
 
   function save() {
-    const stem = view.name.replace(/\.\w+$/, "").replace(/[^\w.-]+/g, "_");
-    downloadCsv(`${stem}-${name}.csv`, csvLines(shown.columns, matching, view.source));
+    downloadCsv(view.name, name, csvLines(shown.columns, matching, view.source));
   }
 
   function drawFilter(column) {

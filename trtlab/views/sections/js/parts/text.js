@@ -2,6 +2,7 @@
 
 export const MISSING = "-";
 export const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB"];
+const PREFIXES = ["", "k", "M", "G", "T", "P"];
 
 export function isKnown(value) {
   return value !== null && value !== undefined;
@@ -68,6 +69,15 @@ export function size(bytes) {
   if (Math.abs(value) >= 10) decimals = 1;
   if (Math.abs(value) >= 100 || power === 0) decimals = 0;
   return `${fixed(value, decimals)} ${BYTE_UNITS[power]}`;
+}
+
+/** A count or a rate with a decimal prefix, such as "612 TFLOP/s". */
+export function prefixed(value, unit) {
+  if (!Number.isFinite(value)) return MISSING;
+  if (value === 0) return "0";
+  let power = 0;
+  while (power < PREFIXES.length - 1 && value >= 999.5 * 1000 ** power) power += 1;
+  return `${number(value / 1000 ** power)} ${PREFIXES[power]}${unit}`.trim();
 }
 
 export function percent(share) {

@@ -1,6 +1,7 @@
 // What a section reads: the study's payload, at the picked profile and shape.
 
 import { isKnown } from "../parts/text.js";
+import { profileSteps, shapeRun } from "./steps.js";
 
 export const NO_PROFILE = { index: null, shapes: [], default: null, dims: [], unlisted: [], tensor_names: [] };
 const NO_STRUCTURE = { layers: [], views: [], opaque: false };
@@ -30,7 +31,7 @@ export function createView(payload, state, { set, reveal, isPrinting }) {
     const { profile, structure } = view;
     if (cached.profile !== profile || cached.structure !== structure) {
       const tensorPlaces = new Map(profile.tensor_names.map((name, place) => [name, place]));
-      cached = { profile, structure, tensorPlaces, rows: layerRows(profile, structure) };
+      cached = { profile, structure, tensorPlaces, rows: layerRows(profile, structure), runs: new Map() };
     }
     return cached;
   }
@@ -105,6 +106,39 @@ export function createView(payload, state, { set, reveal, isPrinting }) {
       return picked ?? throughShape ?? dims[0] ?? null;
     },
 
+    /** The picked profile's steps: its layers, the pieces of its Myelin layers, and the kernels in no layer. */
+    get steps() {
+      const kept = ofProfile();
+      kept.steps ??= profileSteps(kept.profile, kept.rows);
+      return kept.steps;
+    },
+
+    /** The steps' figures at one of the picked profile's shapes, or null if it has no times of layers. */
+    runAt(key) {
+      const { runs, profile } = ofProfile();
+      if (!runs.has(key)) runs.set(key, shapeRun(profile, view.measured.shapes[key], view.steps));
+      return runs.get(key);
+    },
+
+    get run() {
+      return view.runAt(state.measurement);
+    },
+
+    /** Whether layers' times at the picked shape are their kernels', and not the profiler's. */
+    get isTraced() {
+      return view.shape?.steps?.basis.name === "kernels";
+    },
+
+    /** Which time that is, such as "kernel time". */
+    get timeWords() {
+      return view.shape?.steps?.basis.words ?? "time";
+    },
+
+    /** Whether this step is the selected layer, or the selected piece of it. */
+    isPicked(step) {
+      return isKnown(state.layer) && step.layer === state.layer && step.piece === state.piece;
+    },
+
     /** A layer's time at the picked shape, or null. */
     msOf(row) {
       return view.shape?.times?.[row.key] ?? null;
@@ -113,8 +147,8 @@ export function createView(payload, state, { set, reveal, isPrinting }) {
     /** A layer's share of all layers' time at the picked shape, or null. */
     shareOf(row) {
       const ms = view.msOf(row);
-      if (!isKnown(ms) || !view.shape.layer_sum_ms) return null;
-      return ms / view.shape.layer_sum_ms;
+      if (!isKnown(ms) || !view.shape.times_sum_ms) return null;
+      return ms / view.shape.times_sum_ms;
     },
 
     /** A layer's input or output. `isBound` says that its dims were recorded at the picked shape. */

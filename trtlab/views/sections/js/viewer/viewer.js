@@ -4,10 +4,11 @@
 //   const part = viewer.mount(name, element);        // "picker", or the name of a section
 //   part.destroy();                                  // or viewer.destroy() for all
 //
-//   viewer.state       {profile, measurement, layer, dim}; null where nothing is picked
+//   viewer.state       {profile, measurement, layer, piece, dim}; null where nothing is picked
 //     profile            a profile's index
 //     measurement        an index into StudyData.measurements, which is also a row of study.latency
 //     layer              a layer's `order` in that profile; timed layers that the inspector lacks come after
+//     piece              the key of a piece of that layer, if it is a Myelin layer that a trace has opened
 //     dim                the label of the dim that charts run along, or null for the best one
 //   viewer.set(partial)  A measurement brings its profile. A profile brings the same shape or else its opt,
 //                        and drops the layer. What does not exist is ignored.
@@ -62,11 +63,12 @@ function settle(view, wanted, shape) {
   state.profile = profile.index;
   state.measurement = measurement;
   state.layer = view.rows[layer] ? layer : null;
+  if ("layer" in wanted || state.layer === null) state.piece = wanted.piece ?? null;
   if ("dim" in wanted) state.dim = wanted.dim;
 }
 
 export function createViewer(payload, sections) {
-  const state = { profile: null, measurement: null, layer: null, dim: null };
+  const state = { profile: null, measurement: null, layer: null, piece: null, dim: null };
   const printing = watchPrinting(drawAll);
   const view = createView(payload, state, { set, reveal, isPrinting: printing.isPrinting });
   const parts = new Set();

@@ -1,0 +1,52 @@
+// The share of a node and of its parts at each of the profile's shapes, as stacked bars that pick the shape.
+
+import { barList, legend } from "../parts/bars.js";
+import { GREY } from "../parts/colours.js";
+import { heading, note, present } from "../parts/dom.js";
+import { number, percent } from "../parts/text.js";
+import { shareOf } from "../parts/totals.js";
+import { byOverallShare, COLOURS, colourOf, msAt, UNPLACED } from "./tree.js";
+
+/** The node's largest children, each with a colour. A top row keeps the one that it has in the table. */
+function colouredParts(node, drill, runs) {
+  if (node.step) return [{ node, colour: colourOf(node) }];
+  const children = drill.childrenOf(node).filter((child) => child.name !== UNPLACED);
+  const withTime = children.filter((child) => runs.some((run) => msAt(child, run) > 0));
+  const largest = byOverallShare(withTime, runs).slice(0, COLOURS.length);
+  return largest.map((child, rank) => ({ node: child, colour: child.colour ?? COLOURS[rank] }));
+}
+
+export function sharesAcrossShapes({ view, current, shapeRuns }, drill) {
+  if (shapeRuns.length < 2) return null;
+  const runs = shapeRuns.map(({ run }) => run);
+  const parts = colouredParts(current, drill, runs);
+  const isRoot = current.level === 0;
+  const hasOtherBasis = (run) => run.basis.name !== view.run.basis.name;
+  let hasRest = false;
+
+  const bars = shapeRuns.map(({ key, shape, run }) => {
+    const ms = msAt(current, run);
+    const segments = parts.map(({ node, colour }) => ({ value: msAt(node, run) / run.totalMs || 0, colour, node }));
+    const rest = (ms / run.totalMs || 0) - segments.reduce((sum, segment) => sum + segment.value, 0);
+    hasRest ||= rest > 1e-6;
+    return {
+      key,
+      label: present([shape.label, shape.run_settings]).join(", ") + (hasOtherBasis(run) ? " *" : ""),
+      title: segments.map(({ node, value }) => `${node.name}: ${percent(value)}`).join("\n"),
+      parts: [...segments, { value: rest, colour: GREY }],
+      cells: isRoot ? [number(ms)] : [number(ms), percent(shareOf(ms, run.totalMs))],
+      picked: run === view.run,
+      pick: () => view.set({ measurement: key }),
+    };
+  });
+
+  const entries = parts.map(({ node, colour }) => ({ label: node.name, colour }));
+  if (hasRest) entries.push({ label: "the rest", colour: GREY });
+  const other = runs.find(hasOtherBasis);
+  return [
+    heading(isRoot ? "Shares across shapes" : `Share of ${current.name} across shapes`),
+    barList("shares", isRoot ? ["ms"] : ["ms", "share"], bars),
+    legend(entries),
+    other && note(`* By ${other.basis.words}, where the others are by ${view.timeWords}.`),
+  ];
+}

@@ -1,0 +1,197 @@
+"""A profile's steps and kernels as JSON-safe columns, which js/viewer/steps.js reads.
+
+What does not depend on the shape is in one table for the profile, and each shape's columns line up with
+its rows. A step's time is not sent: it is the sum of its kernels, or else its layer's time.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from trtlab.analysis.breakdown.coverage import coverage, why_unplaced
+from trtlab.analysis.breakdown.plan import typical_measurement
+from trtlab.analysis.breakdown.rows import group_steps
+from trtlab.analysis.breakdown.steps import Step, time_basis, time_steps
+from trtlab.core.dims.shapes import format_dims
+from trtlab.core.kernels import Kernel
+from trtlab.core.measurements import Measurement
+from trtlab.core.study_data import StudyData
+from trtlab.views.names import layer_label, printable
+from trtlab.views.sections.structure_payload import Payload
+
+#: The texts of a step that many others share, and that are sent once each.
+_SHARED_TEXTS = ("row", "row_path", "module", "folded_module", "kind", "source", "precision")
+
+
+class _TableRow(NamedTuple):
+    """What is the same for a step at every shape."""
+
+    #: Its layer's row in the layer table. None for the kernels that are in no layer.
+    layer: int | None
+    #: These three are only for a step that is not a whole layer. Pieces of a Myelin layer may share a name.
+    name: str | None
+    repeat: int
+    onnx_nodes: tuple[str, ...]
+    #: The name and the path of the row of `study.breakdown()` that it is in.
+    row: str | None
+    row_path: str | None
+    module: str | None
+    folded_module: str | None
+    kind: str
+    source: str | None
+    precision: str | None
+
+
+class StepTable:
+    """The steps of all the measurements of one profile. Add each measurement before asking for a payload."""
+
+    def __init__(self, data: StudyData, profile: int) -> None:
+        self._data = data
+        self._typical = typical_measurement(data, profile)
+        self._typical_steps: list[Step] = []
+        if self._typical is not None:
+            self._typical_steps = time_steps(data, self._typical)
+        self._places: dict[_TableRow, int] = {}
+        self._kernel_names: dict[str, int] = {}
+        #: By a measurement's identity, its steps by their places in the table.
+        self._steps: dict[int, dict[int, Step]] = {}
+
+    def add(self, measurement: Measurement, profiled_rows: Sequence[int]) -> None:
+        """`profiled_rows` is the row in the layer table of each layer that the profiler timed."""
+        steps = self._typical_steps
+        if measurement is not self._typical:
+            steps = time_steps(self._data, measurement)
+        layer_rows: Sequence[int | None] = profiled_rows
+        if self.is_traced(measurement):
+            layer_rows = [step.layer_order for step in steps]
+
+        breakdown_rows = {}
+        for row in group_steps(steps, typical_steps=self._typical_steps):
+            breakdown_rows |= dict.fromkeys(map(id, row.steps), (row.name, row.path))
+
+        placed = {}
+        repeats: Counter[tuple[int | None, str]] = Counter()
+        for step, layer in zip(steps, layer_rows, strict=True):
+            own: tuple[str | None, int, tuple[str, ...]] = (None, 0, ())
+            if step.is_piece or layer is None:
+                own = (step.name, repeats[layer, step.name], step.onnx_nodes)
+                repeats[layer, step.name] += 1
+            # A module that takes no time has no row.
+            in_row = breakdown_rows.get(id(step), (None, None))
+            place_in_model = (step.module, step.folded_module, step.kind, step.source, step.precision)
+            table_row = _TableRow(layer, *own, *in_row, *place_in_model)
+            placed[self._places.setdefault(table_row, len(self._places))] = step
+        self._steps[id(measurement)] = placed
+
+    def is_traced(self, measurement: Measurement) -> bool:
+        basis = time_basis(self._data, measurement)
+        return basis is not None and basis.name == "kernels"
+
+    def steps_of(self, measurement: Measurement) -> list[Step]:
+        return list(self._steps[id(measurement)].values())
+
+    def shape_payload(self, measurement: Measurement) -> Payload | None:
+        """One shape's columns, or None if it has no times of layers or kernels."""
+        basis = time_basis(self._data, measurement)
+        steps = self.steps_of(measurement)
+        if basis is None or not steps:
+            return None
+        placed = self._steps[id(measurement)]
+        in_table_order = dict(sorted(placed.items()))
+
+        def column(values: Iterable[Any]) -> list[Any]:
+            cells: list[Any] = [None] * len(self._places)
+            for place, value in zip(in_table_order, values, strict=True):
+                cells[place] = value
+            return cells
+
+        ordered = in_table_order.values()
+        payload = {
+            "basis": basis._asdict(),
+            "coverage": coverage(self._data, measurement, steps)._asdict(),
+            "why_unplaced": {by: why_unplaced(self._data, steps, by) for by in ("module", "source")},
+            # It is None for a step that does not run at this shape.
+            "kernel_counts": column(len(step.kernels) for step in ordered),
+        }
+        if any(step.flops is not None for step in steps):
+            payload["flops"] = column(step.flops for step in ordered)
+            payload["traffic_bytes"] = column(step.traffic_bytes for step in ordered)
+        if any(step.floor_ms is not None for step in steps):
+            payload["floor_ms"] = column(rounded(step.floor_ms) for step in ordered)
+            payload["bound"] = _coded(column(step.bound for step in ordered))
+        if measurement.trace is not None:
+            kernels = [measurement.trace.kernels[index] for step in ordered for index in step.kernels]
+            payload["kernels"] = self._kernels_payload(kernels)
+        return payload
+
+    def profile_payload(self) -> Payload:
+        """The table itself. Ask for it last, since the shapes' payloads add the names of their kernels."""
+        rows = list(self._places)
+        payload: Payload = {text: _coded(getattr(row, text) for row in rows) for text in _SHARED_TEXTS}
+        payload["layer"] = [row.layer for row in rows]
+        payload["pieces"] = {str(place): _piece(row) for place, row in enumerate(rows) if row.name is not None}
+        payload["kernel_names"] = [printable(name) for name in self._kernel_names]
+        return payload
+
+    def _kernels_payload(self, kernels: Sequence[Kernel]) -> Payload:
+        """Each kernel's time and the index of its launch, since repeated blocks launch alike."""
+        launches = _coded((k.name, k.grid, k.block, k.registers, k.stream) for k in kernels)
+        described = []
+        for name, grid, block, registers, stream in launches["values"]:
+            name_index = self._kernel_names.setdefault(name, len(self._kernel_names))
+            described.append([name_index, _launch_dims(grid), _launch_dims(block), registers, stream])
+        return {
+            "ms": [rounded(kernel.duration_ms) for kernel in kernels],
+            "launches": {"values": described, "codes": launches["codes"]},
+        }
+
+
+def peaks_payload(data: StudyData) -> Payload | None:
+    """The roofs of the roofline, or None if the GPU's peaks were not measured."""
+    peaks = data.peaks
+    if peaks is None or not (peaks.bytes_per_s or 0) > 0:
+        return None
+    roofs = [
+        {"precision": printable(precision), "flops_per_s": rate}
+        for precision, rate in peaks.flops_per_s.items()
+        if rate > 0
+    ]
+    return {"roofs": roofs, "bytes_per_s": peaks.bytes_per_s}
+
+
+def rounded(ms: float | None) -> float | None:
+    """A time with six significant figures, which is more than any timer gives."""
+    if ms is None:
+        return None
+    return float(f"{ms:.6g}")
+
+
+def _piece(row: _TableRow) -> Payload:
+    name = row.name or ""
+    return {
+        "name": printable(name),
+        "label": layer_label(name, row.onnx_nodes),
+        "repeat": row.repeat,
+        "onnx_nodes": [printable(node) for node in row.onnx_nodes],
+    }
+
+
+def _launch_dims(dims: tuple[int, ...]) -> str | None:
+    if not dims:
+        return None
+    return format_dims(dims)
+
+
+def _coded(cells: Iterable[Hashable]) -> Mapping[str, list[Any]]:
+    """A column as its distinct values, and for each cell the index of its value."""
+    indices: dict[Hashable, int] = {}
+    codes = [indices.setdefault(cell, len(indices)) for cell in cells]
+    values = []
+    for value in indices:
+        if isinstance(value, str):
+            values.append(printable(value))
+        else:
+            values.append(value)
+    return {"values": values, "codes": codes}
