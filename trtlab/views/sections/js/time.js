@@ -52,13 +52,24 @@ export function mount(view, root) {
   const drill = createDrill();
   const title = box("tl-top");
   const top = box("tl-time-top");
-  const table = createTreeTable(drill, { toggle, unfold: redrawing(drill.toggleUnfolded), showMore: redrawing(drill.showMore) });
+  const table = createTreeTable(drill, {
+    toggle,
+    unfold: redrawing(drill.toggleUnfolded),
+    showMore: redrawing(drill.showMore),
+  });
   const selected = box("tl-time-selected");
   const notes = box("tl-notes");
   const shares = box("tl-shares");
   const roofline = createRoofline(view);
   const tools = html("div", { class: "tl-tools" });
-  const body = box("tl-time-body", top, table.element, selected, notes, box("tl-time-charts", shares, roofline.element));
+  const body = box(
+    "tl-time-body",
+    top,
+    table.element,
+    selected,
+    notes,
+    box("tl-time-charts", shares, roofline.element),
+  );
   root.append(box("tl-titled", title, tools), body);
 
   /** What the user chose to divide by. Until then it is modules, or kinds where there are none. */
@@ -124,7 +135,8 @@ export function mount(view, root) {
     if (!step) return note("Click a row to open it, down to its layers and kernels.");
     return [
       html("span", { class: "tl-selected", title: step.name }, `Selected: ${step.label}`),
-      view.run.ms[step.place] > 0 && button("Show in the tree", () => table.focus(showPicked()), { "data-key": "find" }),
+      view.run.ms[step.place] > 0 &&
+        button("Show in the tree", () => table.focus(showPicked()), { "data-key": "find" }),
       button("Details", view.reveal, { "data-key": "details" }),
     ];
   }
@@ -137,7 +149,12 @@ export function mount(view, root) {
       return button(label, choose, { "data-key": `by-${name}`, "aria-pressed": String(name === by) });
     });
     return [
-      html("div", { class: "tl-switch", role: "group", "aria-label": "Divide by" }, html("span", {}, "Divide by"), choices),
+      html(
+        "div",
+        { class: "tl-switch", role: "group", "aria-label": "Divide by" },
+        html("span", {}, "Divide by"),
+        choices,
+      ),
       button("Collapse", () => redrawing(drill.closeAll)(shown.root), { "data-key": "collapse" }),
       button("Download CSV", () => downloadCsv(view.name, "breakdown", csvLines(view, rows)), { "data-key": "csv" }),
     ];

@@ -2,7 +2,14 @@
 
 import { isKnown } from "./text.js";
 
-const UNKNOWN = { flops: null, traffic_bytes: null, floor_ms: null, bound: null, efficiency: null, counted_share: null };
+const UNKNOWN = {
+  flops: null,
+  traffic_bytes: null,
+  floor_ms: null,
+  bound: null,
+  efficiency: null,
+  counted_share: null,
+};
 
 function sumOf(works, key) {
   return works.reduce((sum, work) => sum + work[key], 0);

@@ -47,7 +47,8 @@ function createFrame(points, peaks, width) {
 
 function axes({ left, right, top, bottom, xs, ys, x, y }) {
   const tickText = (value) => value.toLocaleString("en-US", { maximumSignificantDigits: 1 });
-  const everyNth = (exponents, room) => exponents.filter((_, place) => place % Math.ceil(exponents.length / room) === 0);
+  const everyNth = (exponents, room) =>
+    exponents.filter((_, place) => place % Math.ceil(exponents.length / room) === 0);
   const rateText = (exponent) => prefixed(10 ** exponent, "").replace(/\.0+\b/, "");
   return [
     chartText(0, 11, "start", "FLOP/s reached (log scale)"),
@@ -67,7 +68,9 @@ function roofMarks(frame, peaks) {
   const start = Math.max(10 ** xs[0], 10 ** ys[0] / peaks.bytes_per_s);
   const topRate = roofs[0]?.flops_per_s ?? Math.min(10 ** ys.at(-1), 10 ** xs.at(-1) * peaks.bytes_per_s);
   const onSlope = (intensity) => `${x(intensity)},${y(intensity * peaks.bytes_per_s)}`;
-  const marks = [svg("polyline", { points: `${onSlope(start)} ${onSlope(topRate / peaks.bytes_per_s)}`, class: "tl-roof" })];
+  const marks = [
+    svg("polyline", { points: `${onSlope(start)} ${onSlope(topRate / peaks.bytes_per_s)}`, class: "tl-roof" }),
+  ];
   const labels = [];
   let labelY = 0;
   for (const { precision, flops_per_s: rate } of roofs) {
@@ -77,7 +80,10 @@ function roofMarks(frame, peaks) {
     labelY = Math.max(labelY + LABEL_PITCH, y(rate) - 4);
     labels.push([labelY, `${precision} measured peak, ${prefixed(rate, "FLOP/s")}`]);
   }
-  labels.push([Math.max(labelY, frame.top) + LABEL_PITCH + 6, `slope: measured memory peak, ${prefixed(peaks.bytes_per_s, "B/s")}`]);
+  labels.push([
+    Math.max(labelY, frame.top) + LABEL_PITCH + 6,
+    `slope: measured memory peak, ${prefixed(peaks.bytes_per_s, "B/s")}`,
+  ]);
   return [marks, labels.map(([at, text]) => chartText(left + 4, at, "start", text, "tl-value tl-roof-label"))];
 }
 
@@ -90,10 +96,16 @@ function pointMark(frame, point, { view, isDimmed }) {
     cy: frame.y(point.rate),
     r: Math.min(2.5 + 26 * Math.sqrt(share), 13),
     fill: point.colour,
-    class: ["tl-point tl-step", isDimmed && "tl-dimmed", view.isPicked(step) && "tl-step-picked"].filter(Boolean).join(" "),
+    class: ["tl-point tl-step", isDimmed && "tl-dimmed", view.isPicked(step) && "tl-step-picked"]
+      .filter(Boolean)
+      .join(" "),
     onclick: () => view.set({ layer: step.layer, piece: step.piece }),
   };
-  return svg("circle", attributes, svg("title", {}, `${step.label}\n${number(point.ms)} ms, ${percent(share)}\n${figures}`));
+  return svg(
+    "circle",
+    attributes,
+    svg("title", {}, `${step.label}\n${number(point.ms)} ms, ${percent(share)}\n${figures}`),
+  );
 }
 
 function rooflineNote({ view, current }, allPoints) {

@@ -22,7 +22,9 @@ function createNode(parent, id, fields) {
 /** A step has more than one row in the profile's table if what is known of it differs between shapes. */
 function leaves(parent, steps) {
   const byKey = groupedBy(steps, (step) => step.key);
-  return [...byKey].map(([key, same]) => createNode(parent, `#${key}`, { name: same[0].label, steps: same, step: same[0] }));
+  return [...byKey].map(([key, same]) =>
+    createNode(parent, `#${key}`, { name: same[0].label, steps: same, step: same[0] }),
+  );
 }
 
 /** How many levels of their modules all these steps share. */
@@ -68,7 +70,10 @@ function instancePath(node, step) {
 function instances(node) {
   const byPath = groupedBy(node.steps, (step) => instancePath(node, step));
   const paths = [...byPath.keys()].map(levels);
-  const start = Math.max(paths[0].findIndex((name, level) => paths.some((path) => path[level] !== name)), 0);
+  const start = Math.max(
+    paths[0].findIndex((name, level) => paths.some((path) => path[level] !== name)),
+    0,
+  );
   return [...byPath].map(([path, steps]) => {
     const name = levels(path).slice(start).join("/");
     return createNode(node, `=${path}`, { name, steps, depth: node.depth, isInstance: true });

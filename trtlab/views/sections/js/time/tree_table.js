@@ -31,7 +31,11 @@ function shareCell(row) {
 
 function floorCell(row) {
   if (!isKnown(row.counted_share) || row.counted_share >= FULLY_COUNTED) return number(row.floor_ms);
-  return html("span", { title: `It covers ${percent(row.counted_share)} of this row's time.` }, `≥ ${number(row.floor_ms)}`);
+  return html(
+    "span",
+    { title: `It covers ${percent(row.counted_share)} of this row's time.` },
+    `≥ ${number(row.floor_ms)}`,
+  );
 }
 
 function sourceCell(row) {
@@ -150,7 +154,12 @@ export function createTreeTable(drill, actions) {
       if (row.node) actions.toggle(row);
       if (row.rest) showMore(row);
     };
-    return html("tr", { class: className.join(" "), "data-level": row.level, onclick }, name, figureCells(row, columns));
+    return html(
+      "tr",
+      { class: className.join(" "), "data-level": row.level, onclick },
+      name,
+      figureCells(row, columns),
+    );
   }
 
   /** `shown` has the view, the tree's `current` node, the profile's `shapeRuns`, and what it divides `by`. */

@@ -80,7 +80,8 @@ export function shapeRun(profile, shape, allSteps) {
       bound: decoded(columns.bound, place),
     }),
 
-    kernelsOf: ({ place }) => Array.from({ length: counts[place] }, (_, index) => kernelAt(firstKernels[place] + index)),
+    kernelsOf: ({ place }) =>
+      Array.from({ length: counts[place] }, (_, index) => kernelAt(firstKernels[place] + index)),
 
     stepsOfLayer(layer) {
       byLayer ??= groupedBy(steps, (step) => step.layer);
