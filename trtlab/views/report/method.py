@@ -7,8 +7,9 @@ from collections.abc import Iterable, Sequence
 from trtlab.analysis.time.scaling import timing_origin
 from trtlab.core.environment import Environment
 from trtlab.core.noise import DRIFT_LIMIT, MEDIAN_ERROR_LIMIT, SPREAD_LIMIT
+from trtlab.core.peaks import Peaks
 from trtlab.core.study_data import StudyData
-from trtlab.views.numbers import size
+from trtlab.views.numbers import byte_rate, flop_rate, size
 from trtlab.views.tables import Summary
 
 _FIRST_RUN = "wall time to bind a shape and finish one run, after a load or a new profile or shape"
@@ -17,6 +18,15 @@ _NOISY = (
     f"{DRIFT_LIMIT:.0%}, or an interquartile range above {SPREAD_LIMIT:.0%}"
 )
 _LAUNCH_BOUND = "enqueueing takes about as long as the run, so the host's speed sets the time"
+_KERNELS = "traced with CUPTI, apart from the timed runs; a layer's kernel time is the sum of its kernels"
+_BUSY = "the time for which any kernel ran; the GPU idles for the rest of the latency"
+_AS_GRAPH = "the same run, captured as a CUDA graph and timed with CUDA events"
+_PLACEMENT = "a shape is placement-sensitive if its time changes with its activations in a second block of memory"
+_FLOPS = "computed from the ONNX graph, with a multiply and an add as two; what cannot be counted is left unknown"
+_FLOORS = (
+    "computed: the longest of FLOPs at the peak rate, least traffic at the memory's peak, and empty launches. "
+    "Efficiency is the floor as a share of the time"
+)
 
 
 def method_facts(data: StudyData, summary: Summary) -> list[tuple[str, str]]:
@@ -29,6 +39,7 @@ def method_facts(data: StudyData, summary: Summary) -> list[tuple[str, str]]:
         "Clocks": _clocks(data),
         "Build": _build(environment, summary),
         **_timing_facts(data, summary),
+        **_explaining_facts(data),
         "Weights": data.memory.weights_origin,
     }
     if data.imported:
@@ -95,8 +106,37 @@ def _timing_facts(data: StudyData, summary: Summary) -> dict[str, str]:
     if any(row["launch_bound"] for row in rows):
         facts["Launch-bound"] = _LAUNCH_BOUND
     if any(measurement.layer_times for measurement in measurements):
-        facts["Layer times"] = timing_origin(data)
+        facts["Profiler times"] = timing_origin(data)
     return facts
+
+
+def _explaining_facts(data: StudyData) -> dict[str, str]:
+    """The figures that explain the time, of those that the study has."""
+    measurements = data.measurements
+    facts = {}
+    if any(measurement.trace is not None for measurement in measurements):
+        facts["Kernel times"] = _KERNELS
+        facts["Busy"] = _BUSY
+    if any(measurement.graph_ms is not None for measurement in measurements):
+        facts["CUDA graph ms"] = _AS_GRAPH
+    if any(measurement.placement is not None for measurement in measurements):
+        facts["Placement"] = _PLACEMENT
+    if any(measurement.work is not None for measurement in measurements):
+        facts["FLOPs"] = _FLOPS
+    if data.peaks is not None:
+        facts["Peaks"] = _peaks(data.peaks)
+    if "FLOPs" in facts and "Peaks" in facts:
+        facts["Floors"] = _FLOORS
+    return facts
+
+
+def _peaks(peaks: Peaks) -> str:
+    rates = [f"{precision} {flop_rate(rate)}" for precision, rate in peaks.flops_per_s.items()]
+    if peaks.bytes_per_s is not None:
+        rates.append(f"memory {byte_rate(peaks.bytes_per_s)}")
+    if not rates:
+        return ""
+    return f"{_joined(rates)}; measured on this GPU with a large MatMul and a copy, so below the data sheet's"
 
 
 def _joined(phrases: Iterable[str | None]) -> str:

@@ -10,15 +10,14 @@ from typing import Any
 
 import msgspec
 
+from trtlab.analysis.ranking import is_traced
 from trtlab.analysis.selection import measurements_of, select
 from trtlab.analysis.summary import summarize
-from trtlab.analysis.time.scaling import timing_origin
 from trtlab.core.collector import gc_paused
 from trtlab.core.study_data import StudyData
 from trtlab.formats.atomic import atomic_write, check_writable
 from trtlab.views.findings import accuracy_table, describe_findings
 from trtlab.views.memory_account import Account, every_account
-from trtlab.views.names import layer_labels
 from trtlab.views.pages import render
 from trtlab.views.plots.study_plots import Plots
 from trtlab.views.report.embedding import image_of, inlined, with_hash
@@ -26,10 +25,12 @@ from trtlab.views.report.memory_tables import static_account
 from trtlab.views.report.method import method_facts
 from trtlab.views.report.privacy import anonymised
 from trtlab.views.report.tables import latency_table, layers_table, memory_table, profiles_table
+from trtlab.views.report.time_tables import slowest_layers, static_breakdown
 from trtlab.views.sections.bundle import viewer_script, viewer_style
 from trtlab.views.sections.payload import study_payload
 from trtlab.views.sections.section_list import SECTIONS
 from trtlab.views.tables import Summary, measurement_warnings, messages_headline, profile_lines
+from trtlab.views.time_lines import time_lines
 from trtlab.views.transfers import with_transfers_ms
 
 _ENTRY_MODULE = Path(__file__).parent / "templates" / "report.js"
@@ -61,10 +62,12 @@ def _page(data: StudyData) -> str:
         accuracy_table=accuracy_table(summary),
         latency=_latency(data, summary),
         memory=_memory(data, summary, accounts),
+        breakdowns=[static_breakdown(data, profile["index"]) for profile in summary["profiles"]],
         profiles=_layers_by_profile(data, summary),
         profiles_table=profiles_table(data),
         method=method_facts(data, summary),
         has_layer_times=any(measurement.layer_times for measurement in data.measurements),
+        has_kernel_times=any(is_traced(data, measurement) for measurement in data.measurements),
         payload=_packed(study_payload(data, accounts, summary)),
         script=with_hash(viewer_script(_ENTRY_MODULE, SECTIONS)),
         style=inlined(viewer_style(), "trtlab.views.report", "report.css"),
@@ -81,7 +84,6 @@ def _answer(data: StudyData, summary: Summary) -> dict[str, Any]:
     """What the report leads with, beside the summary's headline. A measurement that is not known is None."""
     timed = [row for row in summary["shapes"] if row["median_ms"] is not None]
     sized = [row for row in summary["shapes"] if row["total_bytes"] is not None]
-    labels = layer_labels([(row["order"], row["name"], row["onnx_nodes"]) for row in summary["slowest"]])
     caution = ""
     transfers_ms = None
     if summary["headline"]:
@@ -90,11 +92,11 @@ def _answer(data: StudyData, summary: Summary) -> dict[str, Any]:
     return {
         "caution": caution,
         "with_transfers_ms": transfers_ms,
-        "layer_origin": timing_origin(data),
+        "time_lines": time_lines(summary["time"]),
         "fastest": min(timed, key=lambda row: row["median_ms"], default=None),
         "slowest": max(timed, key=lambda row: row["median_ms"], default=None),
         "largest": max(sized, key=lambda row: row["total_bytes"], default=None),
-        "layers": list(zip(labels, summary["slowest"], strict=True)),
+        "layers": slowest_layers(data, summary),
     }
 
 

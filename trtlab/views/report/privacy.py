@@ -39,8 +39,27 @@ _FOLDER_SEPARATOR = re.compile(r"/|(?<=[\w:~])\\")
 def anonymised(data: StudyData) -> StudyData:
     """The study with no home folder and no host name, and the paths in its sentences cut short."""
     data = _without_home_and_host(data)
+    data = _without_folders_in_graph(data)
     data = _without_folders_in_sentences(data)
     return replace(data, name=_file_name(data.name))
+
+
+def _without_folders_in_graph(data: StudyData) -> StudyData:
+    """Cut each source line's path to its file, and each home folder out of a module's path."""
+    if data.graph is None:
+        return data
+    anonymise = _anonymiser()
+    nodes = []
+    for node in data.graph.nodes:
+        module = node.module
+        # A module's path has no slash at its ends, and a home folder is known by those.
+        if module and anonymise(f"/{module}/") != f"/{module}/":
+            module = anonymise(f"/{module}/").strip("/")
+        source = node.source and _file_name(node.source)
+        nodes.append(replace(node, module=module, source=source))
+    if tuple(nodes) == data.graph.nodes:
+        return data
+    return replace(data, graph=replace(data.graph, nodes=tuple(nodes)))
 
 
 def _without_folders_in_sentences(data: StudyData) -> StudyData:
@@ -80,6 +99,8 @@ def _network_names(data: StudyData) -> set[str]:
         names.add(layer.name)
         names.update(layer.onnx_nodes)
         names.update(tensor.name for tensor in layer.inputs + layer.outputs)
+    if data.graph is not None:
+        names.update(node.name for node in data.graph.nodes)
     return names
 
 
@@ -90,16 +111,21 @@ def _file_name(path: str) -> str:
 
 def _without_home_and_host(data: StudyData) -> StudyData:
     """Replace home folders by `~` and this machine's name by "this host", in every string of the study."""
-    homes = _own_home_folders()
-    hosts = _own_host_names()
-    if not _may_contain(data, ["/home/", "Users", *homes, *hosts]):
+    if not _may_contain(data, ["/home/", "Users", *_own_home_folders(), *_own_host_names()]):
         return data
+    cleaned: StudyData = _change_strings(data, _anonymiser())
+    # The backend keeps its name, since a host may well be called "tensorrt".
+    environment = replace(cleaned.environment, backend=data.environment.backend)
+    return replace(cleaned, environment=environment)
 
+
+def _anonymiser() -> Callable[[str], str]:
+    """The function that takes home folders and this machine's name out of one string."""
     replacements = []
-    for home in homes:
+    for home in _own_home_folders():
         replacements.append((re.compile(rf"(?<![\w.)\]]){re.escape(home)}(?![\w-])"), "~"))
     replacements.append((_ANY_HOME, "~"))
-    for host in hosts:
+    for host in _own_host_names():
         replacements.append((re.compile(rf"(?<![\w-]){re.escape(host)}(?![\w-])"), "this host"))
 
     @cache
@@ -108,10 +134,7 @@ def _without_home_and_host(data: StudyData) -> StudyData:
             text = pattern.sub(replacement, text)
         return text
 
-    cleaned: StudyData = _change_strings(data, anonymise)
-    # The backend keeps its name, since a host may well be called "tensorrt".
-    environment = replace(cleaned.environment, backend=data.environment.backend)
-    return replace(cleaned, environment=environment)
+    return anonymise
 
 
 def _own_home_folders() -> list[str]:
@@ -142,8 +165,8 @@ def _change_strings(value: Any, change: Callable[[str], str]) -> Any:
     """The value with every string in it changed, so that names still match wherever they stand."""
     if isinstance(value, str):
         return change(value)
-    if isinstance(value, tuple) and value and isinstance(value[0], float):
-        return value  # Timing samples: most of a study, and never text.
+    if isinstance(value, tuple) and value and isinstance(value[0], float | int):
+        return value  # Timing samples and counts of work: most of a study, and never text.
     if isinstance(value, tuple | list):
         return type(value)([_change_strings(element, change) for element in value])
     if isinstance(value, dict):

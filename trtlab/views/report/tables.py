@@ -23,6 +23,8 @@ _TIME_HEADINGS = {
     "p99_ms": "p99 ms",
     "iqr_ms": "IQR ms",
     "throughput_qps": "runs/s",
+    "busy_ms": "busy ms",
+    "graph_ms": "CUDA graph ms",
     "enqueue_ms": "enqueue ms",
     "h2d_ms": "H2D ms",
     "d2h_ms": "D2H ms",

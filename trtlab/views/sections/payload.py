@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from trtlab.analysis.columns import reported_origin
+from trtlab.analysis.ranking import is_traced
 from trtlab.analysis.selection import measurements_of, profile_indices, select
 from trtlab.analysis.structure.frames import TensorRow, layers_by_profile, tensor_rows
 from trtlab.analysis.summary import summarize
@@ -19,6 +20,7 @@ from trtlab.analysis.time.scaling import (
     timed_layers,
     timing_origin,
 )
+from trtlab.analysis.time_summary import time_summary
 from trtlab.core.dtypes import BITS
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
@@ -31,6 +33,7 @@ from trtlab.views.sections.section_list import SECTIONS
 from trtlab.views.sections.structure_payload import Payload, structure_payload, with_printable_text
 from trtlab.views.sections.time_payload import StepTable, rounded
 from trtlab.views.tables import Summary, measurement_warnings, profile_lines
+from trtlab.views.time_lines import run_lines
 from trtlab.views.transfers import with_transfers_ms
 
 _GROWING_LAYERS = 8
@@ -149,6 +152,7 @@ class _Sweep:
             "sizes": [dim.size(measurement) for dim in self._dims],
             **self._layer_times(measurement),
             "steps": self._steps.shape_payload(measurement),
+            "run_lines": self._run_lines(measurement),
             "statistic": _statistic(measurement),
             "tensor_dims": [measurement.tensor_dims.get(name) for name in self._tensor_names],
             "io_dims": _io_dims(self._data, measurement),
@@ -171,12 +175,17 @@ class _Sweep:
             "steps": self._steps.profile_payload(),
         }
 
+    def _run_lines(self, measurement: Measurement) -> list[tuple[str, str]]:
+        """The sentences on the GPU's idle time, a CUDA graph, the floor and the placement effect."""
+        lines = run_lines(time_summary(self._data, measurement))
+        return [(label, printable(text)) for label, text in lines]
+
     def _layer_times(self, measurement: Measurement) -> Payload:
         """`times` are what layers are ranked by: their kernels' if the shape was traced, else the profiler's."""
         steps = self._steps.steps_of(measurement)
         profiled = self._profiler_times(measurement)
         sum_ms = sum(step.time_ms for step in steps)
-        if not self._steps.is_traced(measurement):
+        if not is_traced(self._data, measurement):
             return {"times": profiled, "times_sum_ms": sum_ms}
         by_order: dict[int | None, float] = defaultdict(float)
         for step in steps:

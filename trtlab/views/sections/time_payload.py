@@ -6,6 +6,7 @@ its rows. A step's time is not sent: it is the sum of its kernels, or else its l
 
 from __future__ import annotations
 
+import zlib
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -14,6 +15,8 @@ from trtlab.analysis.breakdown.coverage import coverage, why_unplaced
 from trtlab.analysis.breakdown.plan import typical_measurement
 from trtlab.analysis.breakdown.rows import group_steps
 from trtlab.analysis.breakdown.steps import Step, time_basis, time_steps
+from trtlab.analysis.ranking import is_traced, step_name
+from trtlab.analysis.time_summary import default_grouping
 from trtlab.core.dims.shapes import format_dims
 from trtlab.core.kernels import Kernel
 from trtlab.core.measurements import Measurement
@@ -30,10 +33,8 @@ class _TableRow(NamedTuple):
 
     #: Its layer's row in the layer table. None for the kernels that are in no layer.
     layer: int | None
-    #: These three are only for a step that is not a whole layer. Pieces of a Myelin layer may share a name.
-    name: str | None
-    repeat: int
-    onnx_nodes: tuple[str, ...]
+    #: None for a whole layer.
+    piece: str | None
     #: The name and the path of the row of `study.breakdown()` that it is in.
     row: str | None
     row_path: str | None
@@ -54,6 +55,8 @@ class StepTable:
         if self._typical is not None:
             self._typical_steps = time_steps(data, self._typical)
         self._places: dict[_TableRow, int] = {}
+        #: By their places in the table, the names of the steps that are not whole layers.
+        self._pieces: dict[str, Payload] = {}
         self._kernel_names: dict[str, int] = {}
         #: By a measurement's identity, its steps by their places in the table.
         self._steps: dict[int, dict[int, Step]] = {}
@@ -64,7 +67,7 @@ class StepTable:
         if measurement is not self._typical:
             steps = time_steps(self._data, measurement)
         layer_rows: Sequence[int | None] = profiled_rows
-        if self.is_traced(measurement):
+        if is_traced(self._data, measurement):
             layer_rows = [step.layer_order for step in steps]
 
         breakdown_rows = {}
@@ -72,22 +75,16 @@ class StepTable:
             breakdown_rows |= dict.fromkeys(map(id, row.steps), (row.name, row.path))
 
         placed = {}
-        repeats: Counter[tuple[int | None, str]] = Counter()
-        for step, layer in zip(steps, layer_rows, strict=True):
-            own: tuple[str | None, int, tuple[str, ...]] = (None, 0, ())
-            if step.is_piece or layer is None:
-                own = (step.name, repeats[layer, step.name], step.onnx_nodes)
-                repeats[layer, step.name] += 1
+        for step, layer, piece in zip(steps, layer_rows, piece_keys(steps), strict=True):
             # A module that takes no time has no row.
             in_row = breakdown_rows.get(id(step), (None, None))
             place_in_model = (step.module, step.folded_module, step.kind, step.source, step.precision)
-            table_row = _TableRow(layer, *own, *in_row, *place_in_model)
-            placed[self._places.setdefault(table_row, len(self._places))] = step
+            table_row = _TableRow(layer, piece, *in_row, *place_in_model)
+            place = self._places.setdefault(table_row, len(self._places))
+            placed[place] = step
+            if (step.is_piece or layer is None) and str(place) not in self._pieces:
+                self._pieces[str(place)] = _piece_payload(step, piece)
         self._steps[id(measurement)] = placed
-
-    def is_traced(self, measurement: Measurement) -> bool:
-        basis = time_basis(self._data, measurement)
-        return basis is not None and basis.name == "kernels"
 
     def steps_of(self, measurement: Measurement) -> list[Step]:
         return list(self._steps[id(measurement)].values())
@@ -111,6 +108,7 @@ class StepTable:
         payload = {
             "basis": basis._asdict(),
             "coverage": coverage(self._data, measurement, steps)._asdict(),
+            "default_grouping": default_grouping(self._data, steps),
             "why_unplaced": {by: why_unplaced(self._data, steps, by) for by in ("module", "source")},
             # It is None for a step that does not run at this shape.
             "kernel_counts": column(len(step.kernels) for step in ordered),
@@ -131,7 +129,7 @@ class StepTable:
         rows = list(self._places)
         payload: Payload = {text: _coded(getattr(row, text) for row in rows) for text in _SHARED_TEXTS}
         payload["layer"] = [row.layer for row in rows]
-        payload["pieces"] = {str(place): _piece(row) for place, row in enumerate(rows) if row.name is not None}
+        payload["pieces"] = self._pieces
         payload["kernel_names"] = [printable(name) for name in self._kernel_names]
         return payload
 
@@ -168,13 +166,26 @@ def rounded(ms: float | None) -> float | None:
     return float(f"{ms:.6g}")
 
 
-def _piece(row: _TableRow) -> Payload:
-    name = row.name or ""
+def piece_keys(steps: Sequence[Step]) -> list[str | None]:
+    """For each piece of a Myelin layer, a short key that is the same at every shape. Other steps get None."""
+    repeats: Counter[tuple[int | None, int]] = Counter()
+    keys: list[str | None] = []
+    for step in steps:
+        if not step.is_piece:
+            keys.append(None)
+            continue
+        checksum = zlib.crc32(printable(step.name).encode())
+        keys.append(f"{checksum:x}-{repeats[step.layer_order, checksum]}")
+        repeats[step.layer_order, checksum] += 1
+    return keys
+
+
+def _piece_payload(step: Step, key: str | None) -> Payload:
     return {
-        "name": printable(name),
-        "label": layer_label(name, row.onnx_nodes),
-        "repeat": row.repeat,
-        "onnx_nodes": [printable(node) for node in row.onnx_nodes],
+        "piece": key,
+        "name": printable(step.name),
+        "label": layer_label(step_name(step), step.onnx_nodes),
+        "onnx_nodes": [printable(node) for node in step.onnx_nodes],
     }
 
 

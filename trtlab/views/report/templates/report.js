@@ -35,7 +35,8 @@ function showLayers() {
 
 function linkSlowestLayers(viewer) {
   for (const link of all("a[data-order]")) {
-    const pick = { measurement: Number(link.dataset.measurement), layer: Number(link.dataset.order) };
+    const { measurement, order, piece } = link.dataset;
+    const pick = { measurement: Number(measurement), layer: Number(order), piece };
     link.addEventListener("click", (event) => {
       event.preventDefault();
       viewer.set(pick);

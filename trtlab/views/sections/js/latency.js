@@ -170,7 +170,7 @@ export function mount(view, root) {
     redraw(title, view.shape && chartTitle(view));
     chart.draw((shape) => shape.median_ms, "median ms");
     const hasLines = chart.element.querySelector("svg") !== null;
-    redraw(notes, chartNote(view, hasLines), runFacts(view));
+    redraw(notes, chartNote(view, hasLines), runFacts(view, ["Idle", "Placement"]));
     redraw(rankings, view.shape && [box("tl-ranking", slowestLayers(view)), box("tl-ranking", growingLayers(view))]);
     table.draw();
   }

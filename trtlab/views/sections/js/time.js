@@ -18,10 +18,12 @@ const CSV_FIGURES = [
   ...["traffic_bytes", "efficiency", "counted_share", "source_line"],
 ];
 
-/** The profile's shapes that have times of layers, each with its key and its run. */
+const MYELIN_IS_CLOSED = "Most of the time is in a Myelin layer, and only a kernel trace can see inside that.";
+
+/** The profile's shapes that have the same kind of time as the picked one, each with its key and its run. */
 function timedShapes(view) {
   const all = view.profile.shapes.map((key) => ({ key, shape: view.measured.shapes[key], run: view.runAt(key) }));
-  return all.filter(({ run }) => run);
+  return all.filter(({ run }) => run?.basis.name === view.run.basis.name);
 }
 
 /** Which time is shown, and how much of it was placed and counted. */
@@ -161,19 +163,19 @@ export function mount(view, root) {
   }
 
   function drawRun() {
-    const { whyUnplaced } = view.run;
-    const by = chosenBy ?? (whyUnplaced.module ? "kind" : "module");
+    const { whyUnplaced, defaultGrouping } = view.run;
+    const by = chosenBy ?? defaultGrouping;
     const shapeRuns = timedShapes(view);
-    if (tree.steps !== view.steps || tree.key !== by) {
+    if (tree.steps !== view.steps || tree.key !== by || view.isTraced !== shown?.isTraced) {
       const runs = shapeRuns.map(({ run }) => run);
       tree = createTree(view.steps, by, runs);
     }
-    shown = { view, by, shapeRuns, root: tree, current: drill.current(tree) };
+    shown = { view, by, isTraced: view.isTraced, shapeRuns, root: tree, current: drill.current(tree) };
     followPick();
     rows = rowsBelow(tree, drill, view.run);
 
     let why = whyUnplaced[by];
-    if (!chosenBy && whyUnplaced.module) why = `Divided by kind of work. ${whyUnplaced.module}`;
+    if (!chosenBy && by === "kind") why = `Divided by kind of work. ${whyUnplaced.module ?? MYELIN_IS_CLOSED}`;
     redraw(title, heading(`Where the ${view.timeWords} goes${view.atShape}`));
     redraw(tools, toolButtons(by));
     redraw(top, runFacts(view), why && note(why), icicle(shown, drill, goTo));

@@ -23,9 +23,9 @@ export function timeHeading(view) {
   return `${view.shape?.statistic ?? "median"} ms`;
 }
 
-/** How much of a run the GPU idles at the picked shape, what a CUDA graph gives, and the placement effect. */
-export function runFacts(view) {
-  const lines = view.shape?.run_lines ?? [];
+/** What explains the picked shape's time, such as how long the GPU idles. `labels` keeps only those sentences. */
+export function runFacts(view, labels) {
+  const lines = (view.shape?.run_lines ?? []).filter(([label]) => !labels || labels.includes(label));
   return lines.map(([label, text]) => html("p", { class: "tl-fact" }, html("b", {}, `${label}: `), text));
 }
 

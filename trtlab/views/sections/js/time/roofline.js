@@ -8,6 +8,8 @@ import { colourOf, stepsAt } from "./tree.js";
 const HEIGHT = 330;
 /** More would be slow to draw, and would only hide the ones that matter. */
 const MOST_POINTS = 400;
+/** The fastest steps, which together take less than this share, are left out. They would stretch the axes. */
+const NEGLIGIBLE_SHARE = 0.005;
 /** The least distance between the labels of two roofs, in pixels. */
 const LABEL_PITCH = 14;
 
@@ -22,6 +24,17 @@ function stepPoints({ view, root }) {
     }
   }
   return points.sort((a, b) => b.ms - a.ms);
+}
+
+/** How many of the points, the slowest first, are worth drawing. */
+function drawnCount(points) {
+  let budgetMs = NEGLIGIBLE_SHARE * points.reduce((sum, point) => sum + point.ms, 0);
+  let count = points.length;
+  while (points[count - 1].ms < budgetMs) {
+    budgetMs -= points[count - 1].ms;
+    count -= 1;
+  }
+  return Math.min(count, MOST_POINTS);
 }
 
 /** The exponents of the powers of ten that enclose the values, with some room at both ends. */
@@ -82,7 +95,7 @@ function roofMarks(frame, peaks) {
   }
   labels.push([
     Math.max(labelY, frame.top) + LABEL_PITCH + 6,
-    `slope: measured memory peak, ${prefixed(peaks.bytes_per_s, "B/s")}`,
+    `slope: measured memory peak, ${number(peaks.bytes_per_s / 1e9)} GB/s`,
   ]);
   return [marks, labels.map(([at, text]) => chartText(left + 4, at, "start", text, "tl-value tl-roof-label"))];
 }
@@ -108,13 +121,11 @@ function pointMark(frame, point, { view, isDimmed }) {
   );
 }
 
-function rooflineNote({ view, current }, allPoints) {
-  const drawn = allPoints.slice(0, MOST_POINTS);
+function rooflineNote(view, drawn, stressed) {
   const share = percent(drawn.reduce((sum, point) => sum + point.ms, 0) / view.run.totalMs);
-  const which = drawn.length < allPoints.length ? "The slowest " : "";
   return note(
-    `${which}${counted(drawn.length, "dot")}, each a layer sized by its time, hold ${share} of the ${view.timeWords}.`,
-    current.level > 0 && `Those outside ${current.name} are faint.`,
+    `${counted(drawn.length, "layer")}, sized by time, with ${share} of the ${view.timeWords}.`,
+    stressed.level > 0 && `Those outside ${stressed.name} are faint.`,
     view.data.time.peaks
       ? "The roofs are peaks that trtlab measured, which lie below the data sheet's. The L2 cache can lift a layer over the slope."
       : "There are no roofs, since peaks are measured only on a GPU, by trtlab.explore.",
@@ -126,12 +137,14 @@ function paint(width, shown) {
   const allPoints = stepPoints(shown);
   if (allPoints.length === 0) return null;
   const isPicked = (point) => view.isPicked(point.step);
-  const points = allPoints.filter((point, rank) => rank < MOST_POINTS || isPicked(point));
+  const count = drawnCount(allPoints);
+  const points = allPoints.filter((point, rank) => rank < count || isPicked(point));
   const { peaks } = view.data.time;
   const frame = createFrame(points, peaks, width);
 
-  const inCurrent = new Set(current.steps);
-  const isDimmed = (point) => !inCurrent.has(point.step) && !isPicked(point);
+  const stressed = current.step ? current.parent : current;
+  const stressedSteps = new Set(stressed.steps);
+  const isDimmed = (point) => !stressedSteps.has(point.step) && !isPicked(point);
   // What is drawn last lies on top.
   points.sort((a, b) => isDimmed(b) - isDimmed(a) || isPicked(a) - isPicked(b));
   const chart = svg(
@@ -141,7 +154,7 @@ function paint(width, shown) {
     peaks && roofMarks(frame, peaks),
     points.map((point) => pointMark(frame, point, { view, isDimmed: isDimmed(point) })),
   );
-  return [heading(`Roofline${view.atShape}`), chart, rooflineNote(shown, allPoints)];
+  return [heading(`Roofline${view.atShape}`), chart, rooflineNote(view, points, stressed)];
 }
 
 /** `draw(shown)` leaves the element empty if no step's work is known. */

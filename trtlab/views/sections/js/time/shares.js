@@ -3,7 +3,7 @@
 import { barList, legend } from "../parts/bars.js";
 import { GREY } from "../parts/colours.js";
 import { heading, note, present } from "../parts/dom.js";
-import { number, percent } from "../parts/text.js";
+import { counted, number, percent } from "../parts/text.js";
 import { shareOf } from "../parts/totals.js";
 import { byOverallShare, COLOURS, colourOf, msAt, UNPLACED } from "./tree.js";
 
@@ -21,7 +21,6 @@ export function sharesAcrossShapes({ view, current, shapeRuns }, drill) {
   const runs = shapeRuns.map(({ run }) => run);
   const parts = colouredParts(current, drill, runs);
   const isRoot = current.level === 0;
-  const hasOtherBasis = (run) => run.basis.name !== view.run.basis.name;
   let hasRest = false;
 
   const bars = shapeRuns.map(({ key, shape, run }) => {
@@ -31,7 +30,7 @@ export function sharesAcrossShapes({ view, current, shapeRuns }, drill) {
     hasRest ||= rest > 1e-6;
     return {
       key,
-      label: present([shape.label, shape.run_settings]).join(", ") + (hasOtherBasis(run) ? " *" : ""),
+      label: present([shape.label, shape.run_settings]).join(", "),
       title: segments.map(({ node, value }) => `${node.name}: ${percent(value)}`).join("\n"),
       parts: [...segments, { value: rest, colour: GREY }],
       cells: isRoot ? [number(ms)] : [number(ms), percent(shareOf(ms, run.totalMs))],
@@ -42,11 +41,11 @@ export function sharesAcrossShapes({ view, current, shapeRuns }, drill) {
 
   const entries = parts.map(({ node, colour }) => ({ label: node.name, colour }));
   if (hasRest) entries.push({ label: "the rest", colour: GREY });
-  const other = runs.find(hasOtherBasis);
+  const leftOut = view.profile.shapes.length - shapeRuns.length;
   return [
     heading(isRoot ? "Shares across shapes" : `Share of ${current.name} across shapes`),
     barList("shares", isRoot ? ["ms"] : ["ms", "share"], bars),
     legend(entries),
-    other && note(`* By ${other.basis.words}, where the others are by ${view.timeWords}.`),
+    leftOut > 0 && note(`This leaves out ${counted(leftOut, "shape")} with another kind of time, or none.`),
   ];
 }

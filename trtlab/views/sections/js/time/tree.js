@@ -27,6 +27,17 @@ function leaves(parent, steps) {
   );
 }
 
+/** The steps that are in a module and in none of its submodules. Those of one kind share a row, unless all do. */
+function ownSteps(parent, steps) {
+  const children = [];
+  for (const [kind, same] of groupedBy(steps, (step) => step.kind)) {
+    const isSingle = same.every((step) => step.key === same[0].key);
+    if (isSingle || same.length === parent.steps.length) children.push(leaves(parent, same));
+    else children.push(createNode(parent, `(${kind})`, { name: `(${kind})`, steps: same, holdsLeaves: true }));
+  }
+  return children.flat();
+}
+
 /** How many levels of their modules all these steps share. */
 function sharedDepth(steps) {
   const paths = [...new Set(steps.map((step) => step.folded_module))].map(levels);
@@ -41,7 +52,7 @@ function moduleChildren(node) {
   const children = [];
   for (const [submodule, steps] of bySubmodule) {
     if (submodule === undefined) {
-      children.push(leaves(node, steps));
+      children.push(ownSteps(node, steps));
       continue;
     }
     const depth = sharedDepth(steps);
@@ -146,6 +157,7 @@ export function childrenOf(node, isUnfolded) {
     node.instances ??= instances(node);
     return node.instances;
   }
+  if (node.holdsLeaves) node.children ??= leaves(node, node.steps);
   node.children ??= isKnown(node.depth) ? moduleChildren(node) : modulesWithin(node);
   return node.children;
 }

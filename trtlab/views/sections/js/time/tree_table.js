@@ -3,7 +3,7 @@
 import { swatch } from "../parts/bars.js";
 import { breakable, button, html, redraw, svg } from "../parts/dom.js";
 import { launchText } from "../parts/notes.js";
-import { isKnown, MISSING, number, percent, prefixed, whole } from "../parts/text.js";
+import { counted, isKnown, MISSING, number, percent, prefixed, whole } from "../parts/text.js";
 import { colourOf, msAt } from "./tree.js";
 
 const SPARK = { width: 64, height: 14 };
@@ -129,7 +129,9 @@ export function createTreeTable(drill, actions) {
       title: node?.step?.name ?? node?.title,
     });
     rowsByButton.set(name, row);
-    return [name, row.unfolds && foldButton(row)];
+    if (row.unfolds) return [name, foldButton(row)];
+    const countsLayers = node && !node.step && !isKnown(node.depth);
+    return [name, countsLayers && html("span", { class: "tl-aside tl-layer-count" }, counted(row.count, "layer"))];
   }
 
   function figureCells(row, columns) {

@@ -65,12 +65,14 @@ function readoutParts(view) {
   const figure = (text, meaning) => html("span", {}, html("b", {}, text), ` ${meaning}`);
   const median = view.measured.is_cpu ? "median on the CPU, not TensorRT" : "median GPU compute";
   const layer = view.rows[view.state.layer];
+  const piece = view.state.piece && view.run?.stepsOfLayer(layer.key).find(view.isPicked);
+  const label = piece?.label ?? (layer && layer.mark + layer.label);
   return [
     isKnown(shape.median_ms) && figure(`${number(shape.median_ms)} ms`, median),
     isKnown(shape.throughput_qps) && figure(number(shape.throughput_qps), "runs/s"),
     isKnown(shape.total_bytes) && figure(size(shape.total_bytes), "of weights, activations and I/O"),
     shape.caution && html("span", { class: "tl-caution" }, shape.caution),
-    layer && html("span", { class: "tl-selected", title: layer.name }, `Selected: ${layer.mark}${layer.label}`),
+    layer && html("span", { class: "tl-selected", title: layer.name }, `Selected: ${label}`),
   ];
 }
 

@@ -15,9 +15,8 @@ function decoded(column, place) {
 /** A step's names. Its `key` stays the same as shapes arrive, and `piece` is null for a whole layer. */
 function stepNames(layer, piece) {
   if (!piece) return { key: String(layer.key), piece: null, name: layer.name, label: layer.mark + layer.label };
-  const pieceKey = `${piece.repeat}:${piece.name}`;
-  const label = (layer?.mark ?? "") + piece.label;
-  return { key: `${layer?.key}:${pieceKey}`, piece: pieceKey, name: piece.name, label, onnx_nodes: piece.onnx_nodes };
+  if (!layer) return { ...piece, key: "no layer" };
+  return { ...piece, key: `${layer.key}:${piece.piece}`, label: layer.mark + piece.label };
 }
 
 /** Every step that runs at any of the profile's shapes. `place` is its index in a run's columns. */
@@ -70,6 +69,7 @@ export function shapeRun(profile, shape, allSteps) {
     totalMs: shape.times_sum_ms,
     basis: columns.basis,
     coverage: columns.coverage,
+    defaultGrouping: columns.default_grouping,
     whyUnplaced: columns.why_unplaced,
 
     workOf: ({ place }) => ({
