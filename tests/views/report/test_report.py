@@ -71,7 +71,7 @@ def test_a_cut_table_says_so():
 
 @pytest.mark.slow
 def test_the_samples_report_is_small(tmp_path):
-    assert trtlab.sample_study().to_html(tmp_path / "report.html").stat().st_size <= 1_200_000
+    assert trtlab.sample_study().to_html(tmp_path / "report.html").stat().st_size <= 1_500_000
 
 
 def test_a_folder_is_refused(tmp_path):

@@ -21,7 +21,7 @@ pytestmark = pytest.mark.browser
 SHOW = """(text) => {
   const viewer = createViewer(JSON.parse(text));
   const host = document.body.appendChild(document.createElement("div"));
-  for (const kind of ["picker", "latency", "memory", "layers", "graph", "tensors"]) {
+  for (const kind of ["picker", "latency", "memory", "time", "layers", "graph", "tensors"]) {
     viewer.mount(kind, host.appendChild(document.createElement("div")));
   }
   (window.viewers ??= []).push((window.viewer = viewer));
@@ -102,7 +102,13 @@ def test_arriving_measurements_keep_what_the_user_picked(page):
     page.evaluate("viewer.set({ measurement: 1, layer: 2 })")
     page.get_by_label("Search layers").fill("square")
     update(page, data)
-    assert page.evaluate("viewer.state") == {"profile": 0, "measurement": 3, "layer": 2, "dim": None}
+    assert page.evaluate("viewer.state") == {
+        "profile": 0,
+        "measurement": 3,
+        "layer": 2,
+        "piece": None,
+        "dim": None,
+    }
     assert column(page, "layers", "median ms") == ["0.00640"]
 
 

@@ -177,7 +177,7 @@ class _Sweep:
 
     def _run_lines(self, measurement: Measurement) -> list[tuple[str, str]]:
         """The sentences on the GPU's idle time, a CUDA graph, the floor and the placement effect."""
-        lines = run_lines(time_summary(self._data, measurement))
+        lines = run_lines(time_summary(self._data, measurement, self._steps.steps_of(measurement)))
         return [(label, printable(text)) for label, text in lines]
 
     def _layer_times(self, measurement: Measurement) -> Payload:
