@@ -47,7 +47,10 @@ def measure(notebook: Notebook) -> dict[str, list[float]]:
     search = layers.get_by_label("Search layers")
     times["filter the table"] = [search.evaluate(TIMED, text) for text in SEARCHES]
     times["sort the table"] = [layers.locator("[data-key=sort-name]").evaluate(TIMED, None) for _ in range(6)]
-    times["select a layer"] = [layers.locator(".tl-link").nth(row).evaluate(TIMED, None) for row in range(8)]
+    links = layers.locator("[data-table=layers] .tl-link")
+    times["select a layer"] = [links.nth(row).evaluate(TIMED, None) for row in range(8)]
+    module = layers.locator("[data-table=time] .tl-link").first
+    times["open a module"] = [module.evaluate(TIMED, None) for _ in range(6)]
     slider = lab.get_by_role("slider").first
     stops = int(slider.get_attribute("max")) + 1
     for name in TABS:

@@ -69,8 +69,9 @@ def bars(page, name):
     return [row.locator(".tl-bar-label, .tl-number").all_text_contents() for row in rows]
 
 
-def downloaded(page, table):
+def downloaded(page, table, within=None):
+    """A table's CSV file. `within` selects what holds its button, if the table itself does not."""
     with page.expect_download() as waiting:
-        page.locator(f"[data-table={table}]").get_by_text("Download CSV").click()
+        page.locator(within or f"[data-table={table}]").get_by_text("Download CSV").click()
     with waiting.value.path().open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))

@@ -94,8 +94,8 @@ def test_from_a_model_file_to_a_report_in_jupyterlab(open_notebook, server, brow
 
     layers = notebook.tab("Layers")
     layers.get_by_label("Search layers").fill("layer1 softmax")
-    expect(layers.locator("tbody tr")).to_have_count(2)
-    layers.locator("tbody").get_by_role("button", name="Softmax").click()
+    expect(layers.locator("[data-table=layers] tbody tr")).to_have_count(2)
+    layers.locator("[data-table=layers] tbody").get_by_role("button", name="Softmax").click()
     expect(layers.get_by_label("Selected layer")).to_contain_text("layer1/attention/Softmax")
     graph = notebook.tab("Graph")
     expect(graph.locator(".tl-graph-selected")).to_have_attribute("d", re.compile("^M"))

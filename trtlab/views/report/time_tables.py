@@ -20,7 +20,7 @@ _MOST_CHARACTERS = 200
 
 
 def slowest_layers(data: StudyData, summary: Summary) -> list[dict[str, Any]]:
-    """The summary's slowest layers, each with its label and the key of the piece of a Myelin layer that it is."""
+    """The summary's slowest layers, each with its label, and its key if it is a piece of a Myelin layer."""
     rows = summary["slowest"]
     if not rows:
         return []
@@ -37,7 +37,7 @@ def slowest_layers(data: StudyData, summary: Summary) -> list[dict[str, Any]]:
 
 
 def static_breakdown(data: StudyData, profile: int) -> dict[str, Any] | None:
-    """The rows of `study.breakdown()` at a profile's default shape, or None if that has no times of layers."""
+    """The rows of `study.breakdown()` at a profile's default shape, or None if it has no layer times."""
     if not measurements_of(data, profile):
         return None
     measurement = select(data, profile)

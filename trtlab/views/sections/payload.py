@@ -181,7 +181,7 @@ class _Sweep:
         return [(label, printable(text)) for label, text in lines]
 
     def _layer_times(self, measurement: Measurement) -> Payload:
-        """`times` are what layers are ranked by: their kernels' if the shape was traced, else the profiler's."""
+        """Layers are ranked by `times`: their kernels' if the shape was traced, and else the profiler's."""
         steps = self._steps.steps_of(measurement)
         profiled = self._profiler_times(measurement)
         sum_ms = sum(step.time_ms for step in steps)
