@@ -21,9 +21,7 @@ _LAUNCH_BOUND = "enqueueing takes about as long as the run, so the host's speed 
 _KERNELS = "traced with CUPTI, apart from the timed runs; a layer's kernel time is the sum of its kernels"
 _BUSY = "the time for which any kernel ran; the GPU idles for the rest of the latency"
 _AS_GRAPH = "the same run, captured as a CUDA graph and timed with CUDA events"
-_PLACEMENT = (
-    "a shape is placement-sensitive if its time changes with its activations in a second block of memory"
-)
+_PLACEMENT = "a shape is placement-sensitive if its time changes with its activations in a second block"
 _FLOPS = "computed from the ONNX graph, with a multiply and an add as two; uncounted ops are left unknown"
 _FLOORS = (
     "computed: the longest of FLOPs at the peak rate, least traffic at the memory's peak, and empty launches. "
