@@ -6,8 +6,10 @@ import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect
 
+from tests.traced import traced_t5
 from tests.views.browser import add_modules, bars, column, downloaded, launched, watched
 from tests.views.studies import GRID, HOSTILE, awkward, changed, from_files, half_traced, synthetic, traced
+from trtlab.analysis.breakdown.steps import time_steps
 from trtlab.core.dims.shapes import TensorSpec
 from trtlab.core.layers import Layer, Tensor
 from trtlab.core.measurements import LayerTime
@@ -145,6 +147,20 @@ def test_a_layer_has_one_share_in_the_table_and_the_graph_though_others_are_not_
     show(page, changed(synthetic(names=("listed",), shapes=[{"batch": 4}]), layer_times=times))
     assert column(page, "layers", "share")[0] == "25.0%"
     expect(page.locator(".tl-graph-time")).to_have_text("1.00 ms · 25.0%")
+
+
+def test_a_modules_box_has_its_kernel_time_where_the_shape_was_traced(page):
+    data = traced_t5()
+    show(page, data)
+    legend = page.locator(".tl-graph-legend")
+    expect(legend).to_contain_text("Profiler time")
+    page.evaluate("viewer.set({ measurement: 2 })")
+    expect(legend).to_contain_text("Kernel time")
+    steps = time_steps(data, data.measurements[2])
+    block_ms = sum(step.time_ms for step in steps if "block.1" in (step.module or ""))
+    share = block_ms / sum(step.time_ms for step in steps)
+    box = page.locator(".tl-graph-module").get_by_text("block.1", exact=True).locator("..")
+    expect(box).to_contain_text(f"{block_ms:#.3g} ms · {share:.1%}")
 
 
 def test_viewers_on_one_page_are_apart_and_fit_a_tab_shown_later(page):

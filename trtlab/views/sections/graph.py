@@ -21,7 +21,7 @@ Link = tuple[int, int]
 
 _NO_TENSORS = "No tensors are listed, so the layers are shown in execution order, left to right."
 _MYELIN = "A Myelin layer is a whole fused subgraph; TensorRT 10 and later show its kernels."
-_TRACED_MYELIN = "A Myelin layer is a whole fused subgraph. The Time section shows the kernels inside it."
+_TRACED_MYELIN = "A Myelin layer is a whole fused subgraph. The time by module shows what is inside it."
 
 
 class _IOTensor(NamedTuple):

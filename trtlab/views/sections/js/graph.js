@@ -49,7 +49,10 @@ export function mount(view, root) {
     const times = shape?.times ?? null;
     // A timed layer that the inspector did not list has no box.
     const layer = view.rows[view.state.layer]?.order ?? null;
-    if (times !== drawn.times) graph.setTimes(times);
+    if (times !== drawn.times) {
+      const name = view.timeWords.replace(/^./, (letter) => letter.toUpperCase());
+      graph.setTimes(times, { totalMs: shape?.times_sum_ms, name });
+    }
     if (shape !== drawn.shape) graph.setTensors(tensorTextAtShape(view));
     if (layer !== drawn.layer) graph.select(layer);
     Object.assign(drawn, { times, shape, layer });
