@@ -34,15 +34,18 @@ TARGETS = {
     "filter ms": 300,
     "sort ms": 300,
     "slider ms": 300,
+    "module ms": 300,
 }
 EMPTY_PAGE = """<html class="live"><div data-table="layers"><input type="search"><button class="tl-sort">
-</button><select><option>a<option>b<option>c</select></div><input type="range" max="3"></html>"""
+</button><select><option>a<option>b<option>c</select></div><input type="range" max="3">
+<div data-table="time"><button class="tl-link"></button></div></html>"""
 ACT = """async ([what, turn]) => {
   const find = (selector) => [...document.querySelectorAll(selector)];
   const table = "[data-table=layers]";
   const [element] = {
     search: find(`${table} [type=search]`), filter: find(`${table} select`),
     sort: find(`${table} .tl-sort`).slice(0, 2).reverse(), slider: find("[type=range]"),
+    module: find("[data-table=time] .tl-link"),
   }[what];
   element.scrollIntoView({ block: "center" });
   const frame = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
@@ -51,7 +54,7 @@ ACT = """async ([what, turn]) => {
   if (what === "search") element.value = ["attention", "mlp up", "stack1", ""][turn % 4];
   if (what === "filter") element.selectedIndex = (turn + 1) % 2;
   if (what === "slider") element.value = turn % (Number(element.max) + 1);
-  const event = { filter: "change", sort: "click" }[what] ?? "input";
+  const event = { filter: "change", sort: "click", module: "click" }[what] ?? "input";
   element.dispatchEvent(new Event(event, { bubbles: true }));
   await frame();
   return performance.now() - start;
@@ -77,7 +80,7 @@ def time_browsing(browser: Browser, path: Path) -> dict[str, list[float]]:
         page.wait_for_function("() => document.documentElement?.classList.contains('live')")
         page.evaluate(ACT, ["search", 0])
         times["open s"].append(perf_counter() - start)
-        for what in ("search", "filter", "sort", "slider"):
+        for what in ("search", "filter", "sort", "slider", "module"):
             times[f"{what} ms"] += [page.evaluate(ACT, [what, turn]) for turn in range(8)]
         page.close()
     return times

@@ -1,14 +1,17 @@
 """A large study for tests and benchmarks: the recorded encoder, stacked on itself as often as it takes."""
 
+from collections import defaultdict
+
 from msgspec.structs import replace
 
 import trtlab
+from trtlab.core.model_graph import ModelGraph, Work
 from trtlab.core.study_data import StudyData
 from trtlab.formats.inspector import layers_from_entries
 
 
 def big_study(layers: int = 5000, shapes: int = 16) -> StudyData:
-    """One profile with real wiring, raw JSON and times. Each copy reads the output of the one before."""
+    """One profile with real wiring, raw JSON, times and kernels. Each copy reads the one before."""
     source = trtlab.sample_study("encoder")._data
     block = [layer.raw for layer in source.layers if layer.profile == 0]
     recorded = [item for item in source.measurements if item.profile == 0]
@@ -24,6 +27,9 @@ def big_study(layers: int = 5000, shapes: int = 16) -> StudyData:
         by_name = {time.name: time for time in item.layer_times}
         return replace(
             item,
+            trace=item.trace and _trace(item.trace, block, entries, places),
+            work=item.work and Work(item.work.flops * (last + 1), item.work.elements * (last + 1)),
+            graph_ms=item.graph_ms and item.graph_ms * scale,
             compute_ms=tuple(ms * scale for ms in item.compute_ms),
             enqueue_ms=tuple(ms * scale for ms in item.enqueue_ms),
             throughput_qps=item.throughput_qps and item.throughput_qps / scale,
@@ -44,9 +50,36 @@ def big_study(layers: int = 5000, shapes: int = 16) -> StudyData:
         name="stacked-encoder.onnx",
         profiles=source.profiles[:1],
         layers=layers_from_entries(entries),
+        graph=source.graph and _graph(source.graph, last + 1),
         memory=replace(source.memory, profile_bytes=source.memory.profile_bytes[:1]),
         measurements=tuple(map(stacked, recorded[len(recorded) - shapes :])),
     )
+
+
+def _trace(trace, block, entries, places):
+    by_layer = defaultdict(list)
+    for kernel in trace.kernels:
+        by_layer[kernel.layer].append(kernel)
+    kernels = []
+    for entry, (copy, index) in zip(entries, places, strict=True):
+        for kernel in by_layer[block[index]["Name"]]:
+            # No two real kernels take just as long, and equal figures would compress too well.
+            duration_ms = round(kernel.duration_ms * (1 + copy / 1000), 6)
+            kernels.append(replace(kernel, layer=entry["Name"], duration_ms=duration_ms))
+    return replace(trace, kernels=tuple(kernels), busy_ms=trace.busy_ms * len(entries) / len(block))
+
+
+def _graph(graph, copies):
+    nodes = []
+    for copy in range(copies):
+        first = copy * len(graph.tensors)
+        for node in graph.nodes:
+            inputs = tuple(first + index for index in node.inputs)
+            outputs = tuple(first + index for index in node.outputs)
+            name = f"/stack{copy}{node.name}"
+            module = f"stack{copy}/{node.module or ''}".rstrip("/")
+            nodes.append(replace(node, name=name, module=module, inputs=inputs, outputs=outputs))
+    return ModelGraph(tuple(nodes), graph.tensors * copies)
 
 
 def _entry(raw, copy, last):

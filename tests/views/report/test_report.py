@@ -8,12 +8,15 @@ import pytest
 from msgspec.structs import replace
 
 import trtlab
+from tests.traced import traced_t5
 from tests.views.studies import awkward, changed, from_files, synthetic
 from trtlab.analysis.summary import summarize
 from trtlab.core.errors import InputError
 from trtlab.core.layers import Tensor
+from trtlab.core.model_graph import ModelGraph, Node
 from trtlab.core.study_data import StudyData
 from trtlab.study import Study
+from trtlab.views.numbers import number, percent
 from trtlab.views.report import tables as report_tables
 from trtlab.views.report.privacy import anonymised
 
@@ -114,6 +117,40 @@ def test_no_home_folder_or_host_is_anywhere_in_the_file(tmp_path, monkeypatch):
     text = re.sub(r"base64,[^\"]*|sha256-[^']*", "", page.replace(packed, payload))
     assert re.findall(r"\bada\b|rack-17", text) == []
     assert "0 ~/m.onnx" in payload and None not in json.loads(payload)["measured"]["shapes"][0]["times"]
+
+
+def test_a_traced_report_leads_with_where_the_time_goes_and_explains_its_figures(tmp_path):
+    data = traced_t5()
+    data = replace(data, measurements=data.measurements[:1])
+    top = Study(data).breakdown().iloc[0]
+    text = text_of(data, tmp_path)
+    expected = [
+        "Where the kernel time goes",
+        f"{top['name']} {top.share:.0%}",
+        "a CUDA graph gives 0.179 ms",
+        "Shares are of all kernel time",
+        "busy ms CUDA graph ms",
+        f"{top['name']} 6 {number(top.time_ms)} {percent(top.share)}",
+        "FP16 612 TFLOP/s",
+        "ranked by kernel time",
+    ]
+    places = [text.index(part) for part in expected]
+    assert places == sorted(places)
+
+
+@pytest.mark.parametrize(
+    ("module", "source", "expected"),
+    [
+        ("home/ada/net/fc", "/scratch/ada/model.py:212", ("~/net/fc", "model.py:212")),
+        ("rack-17/fc", r"C:\Users\ada\model.py:3", ("this host/fc", "model.py:3")),
+        ("encoder/layer.0", None, ("encoder/layer.0", None)),
+    ],
+)
+def test_modules_and_source_lines_lose_their_folders(module, source, expected, monkeypatch):
+    monkeypatch.setattr(platform, "node", lambda: "rack-17.example.org")
+    graph = ModelGraph((Node("node_linear", "Gemm", module=module, source=source),))
+    (node,) = anonymised(replace(synthetic(), graph=graph)).graph.nodes
+    assert (node.module, node.source) == expected
 
 
 def test_the_policy_allows_only_the_pages_own_script_and_style(tmp_path):

@@ -1,5 +1,6 @@
 from contextlib import contextmanager
 
+import pandas as pd
 import pytest
 from msgspec.structs import replace
 
@@ -137,6 +138,8 @@ def test_without_javascript_the_figures_and_tables_are_there(browser, report, st
     with watched(browser, report, java_script_enabled=False) as page:
         assert column(page, "latency", "median ms") == [number(ms) for ms in study.latency.median_ms]
         assert page.locator("#latency img:visible, #layers img:visible").count() == 3
+        modules = pd.concat([study.breakdown(profile=profile) for profile in (0, 1)])
+        assert column(page, "time", "share") == [percent(share) for share in modules.share]
         assert page.locator("#memory img").first.is_visible()
         page.locator("#layers summary", has_text="Layers").first.press("Enter")
         assert study.layers["name"][0] in page.locator("[data-table=layers]").first.inner_text()

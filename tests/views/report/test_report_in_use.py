@@ -7,6 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 import trtlab
+from tests.traced import traced_t5
 from tests.views.browser import column, downloaded, launched, watched
 from tests.views.studies import synthetic
 from trtlab.core.messages import Message
@@ -65,6 +66,22 @@ def test_a_phone_and_a_keyboard_find_a_layer_by_its_one_label(browser, report):
         assert f"#{row['order']} {row['label']}" == label
         table.get_by_role("searchbox").fill(row["name"])
         assert row["label"] in column(page, "layers", "layer")
+
+
+def test_the_time_view_fits_a_phone_and_is_printed_as_it_was_opened(browser, tmp_path):
+    data = traced_t5("trt8.6")
+    study = Study(replace(data, measurements=data.measurements[-1:]))
+    with watched(browser, study.to_html(tmp_path / "r.html"), viewport={"width": 380, "height": 700}) as page:
+        page.wait_for_selector("html.live")
+        link = page.locator("#answer .slowest a").nth(1)
+        link.press("Enter")
+        assert page.text_content(".tl-detail:focus .tl-detail-title .tl-heading") == link.text_content()
+        assert page.text_content(".tl-tree .tl-picked .tl-link") == link.text_content()
+        assert page.evaluate(FOCUS_IS_IN_SIGHT)
+        page.locator(".tl-repeat").first.press("Enter")
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        text = printed(page)
+        assert "block.5/layer.0/SelfAttention" in text and "Roofline at" in text
 
 
 @pytest.mark.parametrize("has_script", [True, False])

@@ -24,7 +24,7 @@ _AS_GRAPH = "the same run, captured as a CUDA graph and timed with CUDA events"
 _PLACEMENT = "a shape is placement-sensitive if its time changes with its activations in a second block"
 _FLOPS = "computed from the ONNX graph, with a multiply and an add as two; uncounted ops are left unknown"
 _FLOORS = (
-    "computed: the longest of FLOPs at the peak rate, least traffic at the memory's peak, and empty launches. "
+    "computed: the longest of FLOPs at the peak rate, least traffic at the memory's, and empty launches. "
     "Efficiency is the floor as a share of the time"
 )
 

@@ -8,7 +8,7 @@ import { createDrill } from "./time/drill.js";
 import { icicle } from "./time/icicle.js";
 import { createRoofline } from "./time/roofline.js";
 import { rowsBelow } from "./time/rows.js";
-import { sharesAcrossShapes } from "./time/shares.js";
+import { colouredParts, sharesAcrossShapes } from "./time/shares.js";
 import { createTree } from "./time/tree.js";
 import { createTreeTable } from "./time/tree_table.js";
 
@@ -134,7 +134,7 @@ export function mount(view, root) {
 
   function selectedLine() {
     const step = pickedStep();
-    if (!step) return note("Click a row to open it, down to its layers and kernels.");
+    if (!step) return note(`Click a row to open it, down to its ${view.isTraced ? "kernels" : "layers"}.`);
     return [
       html("span", { class: "tl-selected", title: step.name }, `Selected: ${step.label}`),
       view.run.ms[step.place] > 0 &&
@@ -171,6 +171,7 @@ export function mount(view, root) {
       tree = createTree(view.steps, by, runs);
     }
     shown = { view, by, isTraced: view.isTraced, shapeRuns, root: tree, current: drill.current(tree) };
+    shown.parts = colouredParts(shown, drill);
     followPick();
     rows = rowsBelow(tree, drill, view.run);
 
@@ -182,7 +183,7 @@ export function mount(view, root) {
     table.draw(rows, shown);
     redraw(selected, selectedLine());
     redraw(notes, basisNote(view));
-    redraw(shares, sharesAcrossShapes(shown, drill));
+    redraw(shares, sharesAcrossShapes(shown));
     roofline.draw(shown);
   }
 

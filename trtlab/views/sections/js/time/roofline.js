@@ -1,9 +1,10 @@
 // Each step's rate against its FLOPs a byte, under the GPU's measured peaks.
 
 import { chartText, createWideChart, gridLine } from "../parts/chart.js";
+import { GREY } from "../parts/colours.js";
 import { heading, note, svg } from "../parts/dom.js";
 import { counted, number, percent, prefixed } from "../parts/text.js";
-import { colourOf, stepsAt } from "./tree.js";
+import { openGroup } from "./shares.js";
 
 const HEIGHT = 330;
 /** More would be slow to draw, and would only hide the ones that matter. */
@@ -14,14 +15,13 @@ const NEGLIGIBLE_SHARE = 0.005;
 const LABEL_PITCH = 14;
 
 /** A point for each step that is known to compute and to move something, the slowest first. */
-function stepPoints({ view, root }) {
+function stepPoints({ view, parts }) {
+  const colours = new Map(parts.flatMap(({ node, colour }) => node.steps.map((step) => [step, colour])));
   const points = [];
-  for (const top of root.children) {
-    for (const step of stepsAt(top, view.run)) {
-      const { time_ms: ms, flops, traffic_bytes: bytes } = view.run.workOf(step);
-      if (!(ms > 0 && flops > 0 && bytes > 0)) continue;
-      points.push({ step, ms, intensity: flops / bytes, rate: (1000 * flops) / ms, colour: colourOf(top) });
-    }
+  for (const step of view.run.steps) {
+    const { time_ms: ms, flops, traffic_bytes: bytes } = view.run.workOf(step);
+    if (!(ms > 0 && flops > 0 && bytes > 0)) continue;
+    points.push({ step, ms, intensity: flops / bytes, rate: (1000 * flops) / ms, colour: colours.get(step) ?? GREY });
   }
   return points.sort((a, b) => b.ms - a.ms);
 }
@@ -142,7 +142,7 @@ function paint(width, shown) {
   const { peaks } = view.data.time;
   const frame = createFrame(points, peaks, width);
 
-  const stressed = current.step ? current.parent : current;
+  const stressed = openGroup(current);
   const stressedSteps = new Set(stressed.steps);
   const isDimmed = (point) => !stressedSteps.has(point.step) && !isPicked(point);
   // What is drawn last lies on top.

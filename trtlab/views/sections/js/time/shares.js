@@ -5,21 +5,26 @@ import { GREY } from "../parts/colours.js";
 import { heading, note, present } from "../parts/dom.js";
 import { counted, number, percent } from "../parts/text.js";
 import { shareOf } from "../parts/totals.js";
-import { byOverallShare, COLOURS, colourOf, msAt, UNPLACED } from "./tree.js";
+import { byOverallShare, COLOURS, msAt, UNPLACED } from "./tree.js";
 
-/** The node's largest children, each with a colour. A top row keeps the one that it has in the table. */
-function colouredParts(node, drill, runs) {
-  if (node.step) return [{ node, colour: colourOf(node) }];
-  const children = drill.childrenOf(node).filter((child) => child.name !== UNPLACED);
-  const withTime = children.filter((child) => runs.some((run) => msAt(child, run) > 0));
-  const largest = byOverallShare(withTime, runs).slice(0, COLOURS.length);
-  return largest.map((child, rank) => ({ node: child, colour: child.colour ?? COLOURS[rank] }));
+/** The node that the charts are about. For a layer, the roofline also shows those beside it. */
+export function openGroup(current) {
+  return current.step ? current.parent : current;
 }
 
-export function sharesAcrossShapes({ view, current, shapeRuns }, drill) {
-  if (shapeRuns.length < 2) return null;
+/** The open group's children, the largest first, with the colours that both charts give them. */
+export function colouredParts({ current, shapeRuns }, drill) {
   const runs = shapeRuns.map(({ run }) => run);
-  const parts = colouredParts(current, drill, runs);
+  const children = drill.childrenOf(openGroup(current)).filter((child) => child.name !== UNPLACED);
+  const withTime = children.filter((child) => runs.some((run) => msAt(child, run) > 0));
+  const largest = byOverallShare(withTime, runs).slice(0, COLOURS.length);
+  return largest.map((node, rank) => ({ node, colour: COLOURS[rank] }));
+}
+
+export function sharesAcrossShapes({ view, current, shapeRuns, parts: groupParts }) {
+  if (shapeRuns.length < 2) return null;
+  let parts = groupParts;
+  if (current.step) parts = [groupParts.find(({ node }) => node === current) ?? { node: current, colour: GREY }];
   const isRoot = current.level === 0;
   let hasRest = false;
 
@@ -38,6 +43,9 @@ export function sharesAcrossShapes({ view, current, shapeRuns }, drill) {
       pick: () => view.set({ measurement: key }),
     };
   });
+
+  // One row that is the whole run at every shape has nothing to show.
+  if (isRoot && parts.length + hasRest < 2) return null;
 
   const entries = parts.map(({ node, colour }) => ({ label: node.name, colour }));
   if (hasRest) entries.push({ label: "the rest", colour: GREY });

@@ -27,12 +27,15 @@ function leaves(parent, steps) {
   );
 }
 
-/** The steps that are in a module and in none of its submodules. Those of one kind share a row, unless all do. */
+/** The steps that are in a module and in none of its submodules. Where they are mixed, each kind gets a row. */
 function ownSteps(parent, steps) {
+  const byKind = groupedBy(steps, (step) => step.kind);
+  const isSingle = (same) => same.every((step) => step.key === same[0].key);
+  const repeatedKinds = [...byKind.values()].filter((same) => !isSingle(same));
+  if (repeatedKinds.length < 2 && steps.length === parent.steps.length) return leaves(parent, steps);
   const children = [];
-  for (const [kind, same] of groupedBy(steps, (step) => step.kind)) {
-    const isSingle = same.every((step) => step.key === same[0].key);
-    if (isSingle || same.length === parent.steps.length) children.push(leaves(parent, same));
+  for (const [kind, same] of byKind) {
+    if (isSingle(same)) children.push(leaves(parent, same));
     else children.push(createNode(parent, `(${kind})`, { name: `(${kind})`, steps: same, holdsLeaves: true }));
   }
   return children.flat();
