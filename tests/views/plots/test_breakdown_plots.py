@@ -59,6 +59,7 @@ def test_a_point_is_a_layers_repeats_at_their_rate():
     assert "measured FP16 peak, 612 TFLOP/s" in words(figure) and "TF32" not in words(figure)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("runtime", RUNTIMES)
 @pytest.mark.parametrize("shape", ["min", "max"])
 def test_the_slowest_points_are_numbered_and_no_texts_collide(runtime, shape):

@@ -117,13 +117,14 @@ class _Room:
         """Reserve the nearest free box of this size. Also say whether it needs a line to its marker."""
         is_touching = [math.dist(spot[:2], other[:2]) < spot.radius + other.radius for other in self._spots]
         apart = [box for box, touches in zip(self._markers, is_touching, strict=True) if not touches]
-        is_crowded = sum(is_touching) > 1
         # In a dense cloud the line has to cross other markers, but it never crosses a text.
         for obstacles, (gap, box) in product([apart, []], self._candidates(spot, size)):
             leader = Path([(spot.x, spot.y), _nearest_in(box, spot)])
             if self._is_free(box) and not _crosses(leader, [*self._texts, *obstacles]):
                 self._texts.append(box)
                 self._lines.append(leader)
+                surroundings = box.padded(_GAPS[1] * self._pixels_per_point)
+                is_crowded = sum(is_touching) > 1 or surroundings.count_overlaps(apart) > 0
                 return box, is_crowded or gap != _GAPS[0]
         return None
 
