@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from tests.traced import RUNTIMES, traced_t5
 from tests.views.plots.test_plots import bars, lines, row_labels, words
 from tests.views.studies import on_cpu, synthetic
-from trtlab import InputError, Study
+from trtlab import InputError, Study, sample_study
 from trtlab.core.peaks import Peaks
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
@@ -98,6 +98,14 @@ def test_layers_are_ranked_by_kernel_time():
     assert next(iter(bars(figure).values())) == pytest.approx(rows.kernel_ms.tolist())
     assert "Kernel time" in words(figure)
     assert "Profiler time" in words(study.plot.layer_latency(shape="opt"))
+
+
+def test_growth_is_ranked_by_kernel_time():
+    study = sample_study("resnet")
+    figure = study.plot.growth(top=5)
+    added_ms = study.growth().kernel_added_ms.nlargest(5).tolist()
+    assert next(iter(bars(figure).values())) == pytest.approx(added_ms)
+    assert "Kernel times measured with CUPTI" in words(figure)
 
 
 def test_the_heatmap_opens_myelin_and_leaves_out_an_untraced_shape():

@@ -13,6 +13,7 @@ from trtlab.views.names import layer_labels
 from trtlab.views.plots.canvas import Canvas
 from trtlab.views.plots.fonts import drawable
 
+KERNEL_TIMES = "Kernel times measured with CUPTI: for each layer, the sum of its kernels' durations."
 NO_TIMES = "No per-layer times were measured here. trtlab.explore measures them, unless layer_timing is off."
 
 
@@ -33,7 +34,7 @@ def ranked_origin_note(data: StudyData, measurement: Measurement) -> str:
     """A sentence on which time `layers_to_rank` gives at this shape."""
     if not is_traced(data, measurement):
         return origin_note(data)
-    note = "Kernel times measured with CUPTI: for each layer, the sum of its kernels' durations."
+    note = KERNEL_TIMES
     if has_myelin_layer(data, measurement):
         note += " A Myelin layer is shown in its pieces, which share its number."
     return note

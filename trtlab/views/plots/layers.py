@@ -24,6 +24,7 @@ from trtlab.views.numbers import MISSING, counted, number, percent
 from trtlab.views.plots.canvas import Canvas
 from trtlab.views.plots.fonts import drawable
 from trtlab.views.plots.layer_rows import (
+    KERNEL_TIMES,
     NO_TIMES,
     checked_top,
     foreign_node_notes,
@@ -125,6 +126,9 @@ def plot_growth(
 ) -> Figure:
     top = checked_top(top)
     growth = growth_frame(data, profile, shape, dim)
+    by_kernels = bool(growth["kernel_added_ms"].notna().any())
+    if by_kernels:
+        growth = _with_kernel_times(growth)
     known = growth.dropna(subset="added_ms")
     canvas = Canvas(data, ax)
     if known.empty:
@@ -144,7 +148,19 @@ def plot_growth(
     method = "The exponent is computed as the slope of log time against log size (1 is linear, 2 quadratic)"
     if has_several_steps:
         method += ", over all sizes and over the last two"
-    return canvas.finish(_GROWTH_TITLE, detail, f"{origin_note(data)} {method}.")
+    origin = origin_note(data)
+    if by_kernels:
+        origin = KERNEL_TIMES
+    return canvas.finish(_GROWTH_TITLE, detail, f"{origin} {method}.")
+
+
+def _with_kernel_times(growth: pd.DataFrame) -> pd.DataFrame:
+    """The frame with the kernels' figures in place of the profiler's, and ranked by them."""
+    kernel_columns = [column for column in growth.columns if column.startswith("kernel_")]
+    figures = {column.removeprefix("kernel_"): growth[column] for column in kernel_columns}
+    ranked = growth.assign(**figures).sort_values("added_ms", ascending=False, kind="stable")
+    ranked.attrs = growth.attrs
+    return ranked
 
 
 def _draw_growth_bars(canvas: Canvas, data: StudyData, shown: pd.DataFrame) -> None:

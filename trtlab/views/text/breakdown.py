@@ -27,7 +27,7 @@ def breakdown_text(data: StudyData, measurement: Measurement, by: str, rows: Seq
     total = f"{number(total_ms)} ms, {time['origin']}"
     if time["median_ms"] is not None:
         total += f"; a whole run takes {number(time['median_ms'])} ms"
-        if time["busy_ms"] is not None and total_ms > time["median_ms"] >= time["busy_ms"]:
+        if time["basis"] == "kernels" and total_ms > time["median_ms"] >= time["busy_ms"]:
             total += ", since kernels overlap"
     blocks = [
         [printable(data.name), printable(data.environment.label)],

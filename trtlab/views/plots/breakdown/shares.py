@@ -56,7 +56,7 @@ def plot_breakdown(
     _draw_rows(canvas, rows, colours)
     canvas.scale(canvas.ax.xaxis, f"{basis.words[0].upper()}{basis.words[1:]} (ms)")
     notes = [f"Times {basis.origin}.", *_floor_notes(rows)]
-    if measurement.trace is not None and sum(row.time_ms for row in rows) > 1.01 * measurement.trace.busy_ms:
+    if basis.name == "kernels" and _kernels_overlap(measurement, rows):
         notes.insert(1, "Kernels overlap, so their sum can exceed a run.")
 
     in_profile = measurements_of(data, measurement.profile)
@@ -97,6 +97,13 @@ def _with_count(name: str, count: int) -> str:
     if count > 1:
         return f"{name} ×{count:,}"
     return name
+
+
+def _kernels_overlap(measurement: Measurement, rows: Sequence[Row]) -> bool:
+    """Whether the kernels' durations sum to noticeably more than the time for which any of them ran."""
+    if measurement.trace is None:
+        return False
+    return sum(row.time_ms for row in rows) > 1.01 * measurement.trace.busy_ms
 
 
 def _floor_notes(rows: Sequence[Row]) -> list[str]:
