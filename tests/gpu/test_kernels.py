@@ -13,7 +13,7 @@ from trtlab.cli import main
 
 pytestmark = pytest.mark.gpu
 
-TWO_PROFILES = [{"batch": (1, 2, 4), "sequence": 32}, {"batch": (4, 16, 64), "sequence": 128}]
+TWO_PROFILES = [{"batch": (1, 2, 4), "sequence": 32}, {"batch": 64, "sequence": 128}]
 SHAPES = [{"batch": 1, "sequence": 32}, {"batch": 64, "sequence": 128}]
 
 #: Takes CUPTI in each worker before trtlab can, as Nsight does.
@@ -54,6 +54,13 @@ def test_each_kernel_is_joined_to_a_layer_of_its_profile(study):
         assert len(trace.kernels) > 10
         assert all(min(kernel.grid + kernel.block) > 0 for kernel in trace.kernels if kernel.registers)
         assert 0 < trace.empty_launch_ms < 0.01
+
+
+def test_the_time_is_placed_in_the_models_modules(study):
+    for shape in SHAPES:
+        breakdown = study.breakdown(shape=shape)
+        assert breakdown.attrs["coverage"]["in_module"] >= 0.85
+        assert breakdown.share[breakdown.name.str.contains("attention")].sum() > 0.2
 
 
 def test_busy_time_lies_under_the_graphs_time_and_that_under_the_latency(study):

@@ -26,10 +26,10 @@ PASSES: list[ShapePass | Check] = [
     layers.PASS,
     memory.PASS,
     model_graph.PASS,
-    accuracy.PASS,
-    dims.PASS,
     kernels.PASS,
     peaks.PASS,
+    accuracy.PASS,
+    dims.PASS,
 ]
 
 

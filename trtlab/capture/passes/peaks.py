@@ -6,6 +6,7 @@ Each is measured once for a GPU and a runtime, in a second worker, and then come
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 
 from trtlab.capture.passes import latency
@@ -26,6 +27,7 @@ from trtlab.core.study_data import StudyData
 _COPY = "copy"
 _FASTEST_FIRST = ("FP8", "INT8", "FP16", "BF16", "FP32")
 _EIGHT_BIT = ("FP8", "INT8")
+_PRODUCT_TYPE = re.compile("conv|correlation|gemm|matrix|fusion", re.IGNORECASE)
 _NO_PEAK = "Some floors are missing, since the GPU's peak rate could not be measured"
 _SHARED_GPU = "Another process was using the GPU."
 #: A GPU with less memory than this gets smaller tests.
@@ -71,10 +73,17 @@ def _at_least_fp16(rates: dict[str, float]) -> dict[str, float]:
 
 
 def precisions_in(data: StudyData) -> list[str]:
-    """The precisions whose peaks the engine's layers are held against."""
-    used = {_fastest_type(layer) for layer in data.layers}
-    if data.build is not None:
-        used.add(data.build.settings.precision.upper())
+    """The precisions whose peaks the engine's layers are held against.
+
+    Each costs a build, and nearly every engine has some FP32 at its ends. So FP32 counts only where
+    products are computed in it, or where there is nothing else.
+    """
+    used = {_fastest_type(layer) for layer in data.layers} - {None}
+    if data.build is not None and any(layer.is_opaque for layer in data.layers):
+        used.add(data.build.settings.precision.upper())  # A Myelin layer does not show the types inside it.
+    products = [layer for layer in data.layers if _PRODUCT_TYPE.search(layer.type or "")]
+    if len(used) > 1 and all(_fastest_type(layer) != "FP32" for layer in products):
+        used.discard("FP32")
     if used.intersection(_EIGHT_BIT):
         used.add("FP16")
     precisions = [precision for precision in _FASTEST_FIRST if precision in used]
@@ -109,7 +118,7 @@ def _measure_rates(context: CheckContext, names: Sequence[str]) -> Iterator[tupl
     is_large_gpu = (data.environment.device_memory_bytes or 0) >= _LARGE_GPU_BYTES
     copy_bytes, rows = 128 << 20, 2048
     if is_large_gpu:
-        copy_bytes, rows = 1 << 30, 16384
+        copy_bytes, rows = 1 << 30, 8192
 
     context.workers.first.free_buffers()
     with context.workers.second("Measuring the GPU's peak rates, which later runs reuse") as worker:
