@@ -203,6 +203,14 @@ def test_the_layer_table_and_the_details_rank_by_kernel_time_and_keep_the_profil
         assert part in detail
 
 
+def test_layers_that_grow_most_are_ranked_by_kernel_time(page):
+    study = show(page, STUDIES["resnet"]())
+    growth = study.growth().nlargest(8, "kernel_added_ms")
+    assert [(bar[0].split()[0], bar[3]) for bar in bars(page, "growth")] == [
+        (f"#{row.order}", f"{row.kernel_exponent:.2f}") for row in growth.itertuples()
+    ]
+
+
 def test_a_layer_picked_here_or_elsewhere_is_picked_in_both(page):
     show(page, traced_t5(), LARGE)
     page.locator(".tl-step").first.dispatch_event("click")

@@ -26,6 +26,8 @@ from trtlab.views.sections.structure_payload import Payload
 
 #: The texts of a step that many others share, and that are sent once each.
 _SHARED_TEXTS = ("row", "row_path", "module", "folded_module", "kind", "source", "precision")
+#: By a folded module, the name and the path of the row of `study.breakdown()` that it is in.
+_RowsByModule = dict[str | None, tuple[str, str | None]]
 
 
 class _TableRow(NamedTuple):
@@ -54,6 +56,7 @@ class StepTable:
         self._typical_steps: list[Step] = []
         if self._typical is not None:
             self._typical_steps = time_steps(data, self._typical)
+        self._rows_by_modules: dict[Hashable, _RowsByModule] = {}
         self._places: dict[_TableRow, int] = {}
         #: By their places in the table, the names of the steps that are not whole layers.
         self._pieces: dict[str, Payload] = {}
@@ -70,14 +73,11 @@ class StepTable:
         if is_traced(self._data, measurement):
             layer_rows = [step.layer_order for step in steps]
 
-        breakdown_rows = {}
-        for row in group_steps(steps, typical_steps=self._typical_steps):
-            breakdown_rows |= dict.fromkeys(map(id, row.steps), (row.name, row.path))
-
+        breakdown_rows = self._breakdown_rows(steps)
         placed = {}
         for step, layer, piece in zip(steps, layer_rows, piece_keys(steps), strict=True):
             # A module that takes no time has no row.
-            in_row = breakdown_rows.get(id(step), (None, None))
+            in_row = breakdown_rows.get(step.folded_module, (None, None))
             place_in_model = (step.module, step.folded_module, step.kind, step.source, step.precision)
             table_row = _TableRow(layer, piece, *in_row, *place_in_model)
             place = self._places.setdefault(table_row, len(self._places))
@@ -85,6 +85,18 @@ class StepTable:
             if (step.is_piece or layer is None) and str(place) not in self._pieces:
                 self._pieces[str(place)] = _piece_payload(step, piece)
         self._steps[id(measurement)] = placed
+
+    def _breakdown_rows(self, steps: Sequence[Step]) -> _RowsByModule:
+        """Grouping is slow, and a profile's shapes share their rows as long as the same modules take time."""
+        modules = frozenset((step.folded_module, step.time_ms > 0) for step in steps)
+        is_settled = any(step.module for step in self._typical_steps)
+        if modules not in self._rows_by_modules or not is_settled:
+            self._rows_by_modules[modules] = {
+                step.folded_module: (row.name, row.path)
+                for row in group_steps(steps, typical_steps=self._typical_steps)
+                for step in row.steps
+            }
+        return self._rows_by_modules[modules]
 
     def steps_of(self, measurement: Measurement) -> list[Step]:
         return list(self._steps[id(measurement)].values())

@@ -121,7 +121,7 @@ function growingLayers(view) {
       { label: `added by ${whole(to)}`, colour: RED },
     ]),
     note(
-      "Computed from the profiler's layer times.",
+      line.by_kernels ? "Computed from kernel times." : "Computed from the profiler's layer times.",
       "The exponent is the slope of log time against log size: 0 is flat, 1 linear, 2 quadratic.",
       line.is_flat && "All layers together grow little or not at all, so this ranking may be mostly noise.",
     ),
