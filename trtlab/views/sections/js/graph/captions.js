@@ -60,6 +60,7 @@ export function createCaptions(parent, model) {
   }
 
   function writeHeader(group, module, room) {
+    group.classList.add("tl-graph-header");
     const left = 11 - module.width / 2;
     addFoldSign(group, module, left, 7);
     const timeWidth = write(group, "time", timeCaption(module), { x: left + room, y: 16, room, fontSize: 11 });
