@@ -9,6 +9,8 @@ dependencies:
   - cuda-version=12
   - pycuda
   - cuda-bindings
+  - cuda-cupti
+  - cuda-pathfinder>=1.4.1
   - onnx
   - ml_dtypes!=0.7.0  # As in pyproject.toml, for its slow import.
   - onnxruntime=*=*cpu*

@@ -78,8 +78,7 @@ def add_shapes(lab: trtlab.Lab) -> None:
     results = lab._results
     changes = []
     results._handle_custom_msg({"showing": "latency"}, [])
-    results.observe(lambda _: changes.append(perf_counter()), ["measured", "busy"])
-    lab._status._state.observe(lambda _: changes.append(perf_counter()), "value")
+    results.observe(lambda change: changes.append((perf_counter(), change["new"])), "measured")
     low, _, high = json.loads(results.measured)["ranges"][0]
     print(f"\n{lab.study.name}: {lab.study.source}; all in ms")
     headings = ("shown", "first run", "beyond it", "to target", "measure", "lab adds", "kernels kept")
@@ -93,7 +92,9 @@ def add_shapes(lab: trtlab.Lab) -> None:
         study = lab.wait()
         held = json.loads(results.measured)
         assert held["sizes"][held["added"]] == sizes
-        wall = (changes[-1] - began) * 1000
+        # The shape is on show before its kernels are traced.
+        shown = min(at for at, measured in changes if sizes in json.loads(measured)["sizes"])
+        wall = (shown - began) * 1000
         floor = CALLS["measure"][-1]
         first = study.latency.first_run_ms[held["added"]]
         figures = (wall, first, wall - first, wall - first - TARGET_MS, floor, wall - floor)

@@ -61,16 +61,16 @@ def largest_step(medians: list[float]) -> float:
 def by_run(measure: Callable[[MeasureSettings], Measured], bare: BareLoop, ms: float) -> tuple[float, float]:
     """Our median and the bare loop's, with one of its runs before each of ours."""
     theirs = []
-    among = Throughput.among
+    interleave = Throughput.interleave_with
 
     def with_bare(throughput: Throughput, run: Run) -> Run:
         def both() -> tuple[float, ...]:
             theirs.extend(bare.times(1))
             return run()
 
-        return among(throughput, both)
+        return interleave(throughput, both)
 
-    with patch.object(Throughput, "among", with_bare):
+    with patch.object(Throughput, "interleave_with", with_bare):
         ours = measure(MeasureSettings(iterations=2000 if ms < 1.5 else 200)).measurement.compute_ms
     assert len(ours) == len(theirs)
     return statistics.median(ours), statistics.median(theirs)

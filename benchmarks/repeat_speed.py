@@ -28,7 +28,7 @@ def stamped(*given, measure=Runner.measure):
     Path(arguments[3]).write_text(str(time.time()))
     return data
 Runner.measure = stamped
-trtlab.explore(*arguments[:2], **keywords).save(arguments[2])
+trtlab.explore(*arguments[:2], kernel_trace=False, **keywords).save(arguments[2])
 """
 
 

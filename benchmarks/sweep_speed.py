@@ -3,7 +3,8 @@
     python benchmarks/sweep_speed.py [--backend tensorrt|rtx] [--level N] [--part cold|warm|peer ...]
 
 Each side is a new process, timed from its start to its end, and times 100 runs at each shape. The bare
-script also makes the same warm-up, throughput and per-layer runs as trtlab did. Polygraphy runs once for
+script also makes the same warm-up, throughput and per-layer runs as trtlab did, and neither traces
+kernels. Polygraphy runs once for
 each of 4 shapes, with 20 warm-up runs and no per-layer times, and its time is scaled to 32. Much of
 that goes on making a new input for each iteration and keeping its outputs. So it is also shown at its
 fastest, with all but one of the runs as warm-up, which times only that one.
@@ -76,7 +77,7 @@ def sweeps(bench: Bench, scratch: Path, state: str) -> dict[str, float]:
         for folder in (cache, bench.driver_cache("trtlab"), bench.driver_cache("bare")):
             shutil.rmtree(folder, ignore_errors=True)
         kernels.unlink(missing_ok=True)
-    call = "trtlab.explore(arguments[0], **keywords).save(arguments[1])"
+    call = "trtlab.explore(arguments[0], kernel_trace=False, **keywords).save(arguments[1])"
     ours = bench.trtlab(call, engine, saved, cache=cache, shapes=SHAPES[bench.name], iterations=ITERATIONS)
     study = trtlab.load(saved)
     assert study.timings["shape"].nunique() == 32

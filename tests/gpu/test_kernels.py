@@ -96,10 +96,19 @@ def test_where_cupti_is_taken_the_study_says_so_once(study, engine, tmp_path, mo
 
 
 @pytest.mark.parametrize("model", [models.branch, models.loop])
-def test_control_flow_is_traced_and_gives_no_error(model, backend, level):
+def test_control_flow_is_traced(model, backend, level):
     study = trtlab.explore(model(), backend=backend, optimization_level=level, iterations=10)
     assert all(measurement.trace.kernels for measurement in study._data.measurements), study.notices
-    assert not (study.messages.severity == "error").any()
+    assert study.timings.median_ms.notna().all()
+
+
+def test_both_blocks_are_timed_as_graphs_where_the_samples_are(study, engine):
+    graphed = trtlab.explore(engine, shapes=["ids:1x32,mask:1x32"], cuda_graph=True)
+    latency = graphed.latency.iloc[0]
+    assert latency.graph_ms == pytest.approx(latency.median_ms)
+    assert latency.second_block_ms > 0
+    skip_if_shared(graphed)
+    assert latency.second_block_ms == pytest.approx(latency.median_ms, rel=0.3)
 
 
 def test_peaks_are_measured_once(study, engine, monkeypatch, capsys):

@@ -69,6 +69,7 @@ class Runner:
         plugins = plugin_files(plugins)
         self._recorder = StudyRecorder(listener or Listener())
         self._plan: Path | None = None
+        self._loaded_stamp: tuple[int, int] | None = None
 
         with ExitStack() as on_failure:
             self._folder = ScratchFolder()
@@ -252,11 +253,24 @@ class Runner:
         assert self._plan is not None, "`build` comes before `load`"
         if data.build is not None and not data.build.cached:
             self._workers.restart()  # So that the builder's memory is in no figure.
+        self._loaded_stamp = _file_stamp(self._plan)
         cached_as = data.name if builder.cache.enabled else None
         return self._workers.first.load_engine(self._plan, data.profiles, cached_as)
 
     def _check_context(self, options: CheckOptions) -> CheckContext:
-        return CheckContext(self.data, options, self.listener, self._workers, self._builder, self._plan)
+        plan_changed = self._plan is not None and _file_stamp(self._plan) != self._loaded_stamp
+        return CheckContext(
+            self.data, options, self.listener, self._workers, self._builder, self._plan, plan_changed
+        )
 
     def _tell(self, texts: Iterable[str]) -> None:
         notices.tell(self.listener, texts)
+
+
+def _file_stamp(path: Path) -> tuple[int, int] | None:
+    """A file's size and time of change, or None if it is gone."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns

@@ -36,11 +36,11 @@ class FailingWorkers:
         yield
 
 
-def run(check, data, workers):
+def run(check, data, workers, plan_changed=False):
     recorder = StudyRecorder(Listener())
     recorder.store(data)
     builder = SimpleNamespace(cache=SimpleNamespace(enabled=True))
-    context = CheckContext(data, CheckOptions(), recorder, workers, builder, Path(__file__))
+    context = CheckContext(data, CheckOptions(), recorder, workers, builder, Path(__file__), plan_changed)
     for result in check.run(context):
         recorder.store(with_result(recorder.data, result))
     return recorder.data
@@ -65,6 +65,12 @@ def test_cancelling_is_no_failure(check):
     alone = tuple(replace(each, state=DeviceState()) for each in data.measurements)
     with pytest.raises(CancelledError):
         run(check, replace(data, measurements=alone), FailingWorkers(CancelledError("Cancelled.")))
+
+
+def test_an_engine_file_that_was_replaced_is_not_traced():
+    workers = FailingWorkers(AssertionError())
+    after = run(kernels.PASS, saved("rtx-bert-fp16"), workers, plan_changed=True)
+    assert "file has changed since it was loaded" in after.notices[-1]
 
 
 def test_peaks_are_not_measured_on_a_gpu_that_others_use():

@@ -47,6 +47,8 @@ class CheckContext(NamedTuple):
     builder: EngineBuilder
     #: The measured engine's file. None on the CPU, and before the build.
     plan: Path | None = None
+    #: That file is the user's own, and has been replaced or deleted since it was loaded.
+    plan_changed: bool = False
 
 
 class Check(NamedTuple):

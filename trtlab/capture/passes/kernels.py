@@ -48,6 +48,8 @@ def _trace_shapes(context: CheckContext) -> CheckResults:
     if not untraced:
         return
     assert context.plan is not None
+    if context.plan_changed:
+        raise InputError("The engine's file has changed since it was loaded. Explore it again.")
     context.workers.first.free_buffers()
     compiled_kernels = context.workers.first.compiled_kernels()
     with context.workers.second("Tracing kernels", with_cupti=True) as worker:

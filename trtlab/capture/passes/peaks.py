@@ -55,7 +55,7 @@ def find_peaks(context: CheckContext) -> CheckResults:
         for name, rate in _measure_rates(context, lacking):
             _keep_rate(context, name, rate)
             rates[name] = rate
-    except (SetupError, RunError) as error:
+    except (SetupError, RunError, InputError, OSError) as error:
         _give_notice(context, [name for name in lacking if name not in rates], error)
 
     if rates:
@@ -124,7 +124,10 @@ def _measure_rates(context: CheckContext, names: Sequence[str]) -> Iterator[tupl
     with context.workers.second("Measuring the GPU's peak rates, which later runs reuse") as worker:
         for name in names:
             if name == _COPY:
-                yield name, worker.copy_bytes_per_s(copy_bytes)
+                rate = worker.copy_bytes_per_s(copy_bytes)
+                if rate is None:
+                    raise RunError(_SHARED_GPU)
+                yield name, rate
                 continue
             try:
                 yield name, _matmul_flops_per_s(context, worker, name, rows)

@@ -132,8 +132,8 @@ class WorkerCalls(Protocol):
     def trace_kernels(self, request: RunRequest, layer_names: set[str]) -> KernelTrace | None:
         """Trace some runs, and give a typical one. None if the engine launches nothing at this shape."""
 
-    def copy_bytes_per_s(self, size: int) -> float:
-        """The bytes that the GPU reads plus writes in a second, as it copies a block of this size."""
+    def copy_bytes_per_s(self, size: int) -> float | None:
+        """The bytes read plus written in a second, in a copy of this size. None if the GPU is shared."""
 
     def reference(self, path: Path, request: RunRequest) -> Feeds:
         """The outputs of an untouched ONNX model on ONNX Runtime."""

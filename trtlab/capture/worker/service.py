@@ -34,6 +34,7 @@ from trtlab.capture.worker.cuda.bandwidth import copy_bytes_per_s
 from trtlab.capture.worker.cuda.interface import choose_binding
 from trtlab.capture.worker.cuda.nvml import Nvml
 from trtlab.capture.worker.cuda.opening import open_cuda, try_calls, try_graph
+from trtlab.capture.worker.cuda.sharing import without_idle_processes
 from trtlab.capture.worker.meter import GpuMeter, Timeline
 from trtlab.capture.worker.tensorrt.callbacks import Log
 from trtlab.capture.worker.tensorrt.compat import Api
@@ -58,6 +59,8 @@ if TYPE_CHECKING:
     from trtlab.capture.worker.cpu.session import CpuSession
     from trtlab.capture.worker.tensorrt.kernel_cache import KernelCache
     from trtlab.capture.worker.tensorrt.session import TensorRTSession
+
+_START_WITH_CUPTI_SECONDS = 300
 
 
 class Service:
@@ -86,6 +89,7 @@ class Service:
         if job.with_cupti:
             from trtlab.capture.worker.kernels.cupti import Cupti
 
+            self.exit_after(_START_WITH_CUPTI_SECONDS)
             self._cupti = Cupti(driver)
         trt = import_runtime(choice.backend, driver)
         self._api = Api(trt)
@@ -194,8 +198,13 @@ class Service:
     def trace_kernels(self, request: RunRequest, layer_names: set[str]) -> KernelTrace | None:
         return self._kernel_tracer.trace(request.profile, request.shape, _feeds_for(request), layer_names)
 
-    def copy_bytes_per_s(self, size: int) -> float:
-        return copy_bytes_per_s(self._cuda, size)
+    def copy_bytes_per_s(self, size: int) -> float | None:
+        started = time.time()
+        rate = copy_bytes_per_s(self._cuda, size)
+        state = without_idle_processes(self._nvml.state(), self._cuda, self._nvml, started)
+        if state.other_processes:
+            return None
+        return rate
 
     def reference(self, path: Path, request: RunRequest) -> Feeds:
         return reference_outputs(path, _feeds_for(request), self._reference_sessions)

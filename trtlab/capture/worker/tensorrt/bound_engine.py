@@ -81,7 +81,7 @@ class BoundEngine:
         return time_as_graph(self._session, self._run_ms, settings)
 
     def time_in_two_blocks(self, settings: MeasureSettings) -> Placement | None:
-        return time_in_two_blocks(self._session, self._run_ms, settings)
+        return time_in_two_blocks(self._session, self._run_ms, settings, as_graph=self._graph is not None)
 
     def profile_layers(self, settings: MeasureSettings) -> ProfiledLayers:
         session = self._session

@@ -6,6 +6,7 @@ What they add to the driver's figure counts as the profiler's, since a deploymen
 from __future__ import annotations
 
 import statistics
+from contextlib import suppress
 
 from trtlab.capture.shared.backends import BINDINGS, is_installed
 from trtlab.capture.worker import sampling
@@ -26,25 +27,15 @@ _LONGEST_RUN_MS = 250
 
 def time_as_graph(session: TensorRTSession, run_ms: float, settings: MeasureSettings) -> float | None:
     """The median ms of the bound shape as a CUDA graph, or None if it cannot be captured."""
-    execution = session.execution
     if not _may_capture(session):
         return None
-    from trtlab.capture.worker.cuda.with_bindings import capture_graph
-
+    run_count = sampling.runs_within(_budget_ms(_GRAPH_MS, settings), run_ms, fewest=3, most=100)
     with session.device.meter.step("profiler"):
-        graph = capture_graph(session.device.cuda.stream, execution.enqueue)
-        if graph is None:
-            session.uncapturable_profiles.add(execution.profile)
-            session.log.clear()
-            return None
-        run_count = sampling.runs_within(_budget_ms(_GRAPH_MS, settings), run_ms, fewest=3, most=100)
-        median_ms = _median_ms(session.timer.plain(execution, graph), run_count)
-        del graph  # Which frees its memory within this step.
-    return median_ms
+        return _graph_median_ms(session, run_count)
 
 
 def time_in_two_blocks(
-    session: TensorRTSession, run_ms: float, settings: MeasureSettings
+    session: TensorRTSession, run_ms: float, settings: MeasureSettings, as_graph: bool
 ) -> Placement | None:
     """Time rounds of runs with the activations in their own block and in a second, by turns.
 
@@ -55,8 +46,15 @@ def time_in_two_blocks(
     first_address, size = execution.activation_block
     if size == 0 or run_ms > _LONGEST_RUN_MS:
         return None
-    run = session.timer.plain(execution, execution.enqueue)
     run_count = sampling.runs_within(_budget_ms(_ROUND_MS, settings), run_ms, fewest=1, most=25)
+
+    def time_round(address: int) -> float | None:
+        execution.move_activations(address)
+        if not as_graph:
+            return _median_ms(session.timer.plain(execution, execution.enqueue), run_count)
+        execution.run()  # TensorRT wants a plain run between any change and a capture.
+        return _graph_median_ms(session, run_count)
+
     first_block_ms: list[float] = []
     second_block_ms: list[float] = []
     with meter.step("profiler"):
@@ -66,13 +64,29 @@ def time_in_two_blocks(
             return None
         try:
             while _needs_another_round(first_block_ms, second_block_ms):
-                execution.move_activations(second_address)
-                second_block_ms.append(_median_ms(run, run_count))
-                execution.move_activations(first_address)
-                first_block_ms.append(_median_ms(run, run_count))
+                second_ms = time_round(second_address)
+                first_ms = time_round(first_address)
+                if first_ms is None or second_ms is None:
+                    return None
+                first_block_ms.append(first_ms)
+                second_block_ms.append(second_ms)
         finally:
             meter.free(second_address)
     return Placement(tuple(first_block_ms), tuple(second_block_ms))
+
+
+def _graph_median_ms(session: TensorRTSession, run_count: int) -> float | None:
+    """Capture a graph, time it and free it. None if any of that fails, which must not cost the study."""
+    execution = session.execution
+    with suppress(Exception):  # Such as a full GPU, or a cuda-bindings that does not suit the driver.
+        from trtlab.capture.worker.cuda.with_bindings import capture_graph
+
+        graph = capture_graph(session.device.cuda.stream, execution.enqueue)
+        if graph is not None:
+            return _median_ms(session.timer.plain(execution, graph), run_count)
+    session.uncapturable_profiles.add(execution.profile)
+    session.log.clear()
+    return None
 
 
 def _needs_another_round(first_block_ms: list[float], second_block_ms: list[float]) -> bool:
