@@ -93,6 +93,9 @@ def test_from_a_model_file_to_a_report_in_jupyterlab(open_notebook, server, brow
     expect(notebook.tab("Memory")).to_contain_text("batch=11")
 
     layers = notebook.tab("Layers")
+    expect(layers).to_contain_text("Where the CPU profiler time goes at batch=11")
+    layers.get_by_role("button", name="layer*/attention", exact=True).press("ArrowRight")
+    expect(layers.locator("[aria-expanded=true]:focus")).to_have_text("layer*/attention")
     layers.get_by_label("Search layers").fill("layer1 softmax")
     expect(layers.locator("[data-table=layers] tbody tr")).to_have_count(2)
     layers.locator("[data-table=layers] tbody").get_by_role("button", name="Softmax").click()

@@ -56,6 +56,7 @@ export function mount(view, root) {
   const top = box("tl-time-top");
   const table = createTreeTable(drill, {
     toggle,
+    close: redrawing(drill.close),
     unfold: redrawing(drill.toggleUnfolded),
     showMore: redrawing(drill.showMore),
   });
@@ -94,10 +95,14 @@ export function mount(view, root) {
     return view.run.stepsOfLayer(view.state.layer).find(view.isPicked);
   }
 
+  function isUnpickedLayer({ step }) {
+    return isKnown(step?.layer) && !view.isPicked(step);
+  }
+
   /** Open a node. If it is a layer or a piece of one, select that in every view. */
   function goTo(node) {
     drill.goTo(node, view.run);
-    if (isKnown(node.step?.layer) && !view.isPicked(node.step)) {
+    if (isUnpickedLayer(node)) {
       drawnPick = node.step.key;
       view.set({ layer: node.step.layer, piece: node.step.piece });
     } else {
@@ -105,8 +110,9 @@ export function mount(view, root) {
     }
   }
 
+  /** A click closes an open row, unless that is a layer which it has yet to select. */
   function toggle({ node, opens }) {
-    if (!opens || !drill.isOpen(node)) {
+    if (!opens || !drill.isOpen(node) || isUnpickedLayer(node)) {
       goTo(node);
       return;
     }

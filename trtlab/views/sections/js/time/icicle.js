@@ -8,6 +8,13 @@ const LEVELS = 3;
 /** A cell with less of the time would be thinner than its border. */
 const LEAST_SHARE = 0.002;
 const LEAST_LABELLED_SHARE = 0.03;
+const LEAST_SHARE_FOR_PATH = 0.15;
+
+/** A narrow cell has room for little, and the end of a module's path says most. */
+function cellName(node, share) {
+  if (node.step || share >= LEAST_SHARE_FOR_PATH) return node.name;
+  return node.name.split("/").at(-1);
+}
 
 /** The tree table does all that a click here does, so keyboards and screen readers pass it by. */
 export function icicle({ view, root, current }, drill, goTo) {
@@ -18,7 +25,10 @@ export function icicle({ view, root, current }, drill, goTo) {
     const isMarked = node === current || (node.step && node.steps.some(view.isPicked));
     const title = `${node.name}: ${number(msAt(node, run))} ms, ${percent(share)}`;
     const attributes = { class: isMarked && "tl-current", "data-level": node.level, style, title };
-    const label = share >= LEAST_LABELLED_SHARE && [html("span", {}, node.name), html("b", {}, percent(share))];
+    const label = share >= LEAST_LABELLED_SHARE && [
+      html("span", {}, cellName(node, share)),
+      html("b", {}, percent(share)),
+    ];
     const element = html("div", { ...attributes, onclick: () => goTo(node) }, label);
     element.style.setProperty("--tl-cell", colourOf(node));
     return element;

@@ -65,7 +65,7 @@ function figureColumns(rows, { view, shapeRuns, by }) {
 
 const cellClass = (column) => (column.isText ? "tl-clipped" : "tl-number");
 
-/** `actions` has `toggle(row)`, `unfold(node)` and `showMore(node)`. */
+/** `actions` has `toggle(row)`, `close(node)`, `unfold(node)` and `showMore(node)`. */
 export function createTreeTable(drill, actions) {
   const table = html("table", { onkeydown: onKey });
   const attributes = { class: "tl-scroll", role: "region", "aria-label": "breakdown table", tabindex: 0 };
@@ -90,7 +90,7 @@ export function createTreeTable(drill, actions) {
       Home: () => buttons[0].focus(),
       End: () => buttons.at(-1).focus(),
       ArrowRight: () => row.opens && !isOpen && actions.toggle(row),
-      ArrowLeft: () => (isOpen ? actions.toggle(row) : focus(row.rest ?? row.node.parent)),
+      ArrowLeft: () => (isOpen ? actions.close(row.node) : focus(row.rest ?? row.node.parent)),
     };
     if (!moves[event.key]) return;
     event.preventDefault();
