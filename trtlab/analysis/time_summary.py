@@ -8,7 +8,6 @@ from statistics import median
 from typing import Any
 
 from trtlab.analysis.breakdown.coverage import coverage, why_unplaced
-from trtlab.analysis.breakdown.nodes.operators import MYELIN
 from trtlab.analysis.breakdown.rows import breakdown_rows
 from trtlab.analysis.breakdown.steps import Step, time_basis, time_steps
 from trtlab.analysis.breakdown.totals import share_of
@@ -65,20 +64,15 @@ def idle_share(latency: Mapping[str, Any]) -> float | None:
 
 def default_grouping(data: StudyData, steps: Sequence[Step], depth: int | None = None) -> str:
     """Time is divided by "module" where the study tells any or a depth is given, and else by "kind"."""
-    if depth is not None:
+    if depth is not None or why_unplaced(data, steps, "module") is None:
         return "module"
-    if why_unplaced(data, steps, "module") is not None:
-        return "kind"
-    unopened_ms = sum(step.time_ms for step in steps if step.kind == MYELIN)
-    if 2 * unopened_ms > sum(step.time_ms for step in steps):
-        return "kind"
-    return "module"
+    return "kind"
 
 
 def _shares(
     data: StudyData, measurement: Measurement, steps: Sequence[Step], by: str
 ) -> list[dict[str, Any]]:
-    if by == "module" and default_grouping(data, steps) != "module":
+    if why_unplaced(data, steps, by) is not None:
         return []
     shares = []
     for row in breakdown_rows(data, measurement, by, None, steps):

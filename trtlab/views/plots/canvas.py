@@ -102,7 +102,9 @@ class Canvas:
         grid = self.figure.add_gridspec(2, 1, height_ratios=ratios)
         self.ax.set_subplotspec(grid[0])
         self.height += height
-        panel = Canvas(self._data, self.figure.add_subplot(grid[1], facecolor="white"), self.ink)
+        with own_default_font():
+            ax = self.figure.add_subplot(grid[1], facecolor="white")
+        panel = Canvas(self._data, ax, self.ink)
         panel._width_inches = self._width_inches
         panel.label_width = self.label_width
         return panel
