@@ -130,14 +130,16 @@ def _explaining_cells(
             continue
         figures: Step | Totals = steps[0]
         module = steps[0].module
+        flops = steps[0].own_flops
         if order is not None and steps[0].is_piece:
             modules = modules or layer_modules(data, measurement.profile)
             figures = totals_of(steps)
             module = modules[order]
+            flops = figures.flops
         kernel_ms = None
         if is_traced:
             kernel_ms = figures.time_ms
-        work = (figures.flops, figures.traffic_bytes)
+        work = (flops, figures.traffic_bytes)
         cells.append((kernel_ms, module, *work, figures.floor_ms, figures.bound, figures.efficiency))
     return cells
 

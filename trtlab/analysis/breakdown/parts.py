@@ -54,6 +54,8 @@ class PartPlan(Struct, gc=False):
     transfers: Sequence[Transfer] = ()
     #: Its nodes are known to be all of its work. A plugin's or a nameless matmul's are not.
     is_countable: bool = False
+    #: No other part writes its outputs, as several do where a Concat was optimised away.
+    is_sole_writer: bool = False
 
 
 def is_myelin(layer: Layer) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from trtlab.analysis.breakdown.folding import fold_paths
 from trtlab.analysis.breakdown.kinds import own_kind, part_kind, with_unfused_attention
 from trtlab.analysis.breakdown.neighbours import place_by_neighbours
 from trtlab.analysis.breakdown.nodes import node_names, operators
-from trtlab.analysis.breakdown.nodes.claims import Claim, node_owners, parts_with_unplaced_work
+from trtlab.analysis.breakdown.nodes.claims import Claim, node_owners, parts_with_unknown_work
 from trtlab.analysis.breakdown.nodes.dataflow import Dataflow
 from trtlab.analysis.breakdown.nodes.node_names import NodeFinder
 from trtlab.analysis.breakdown.nodes.traffic import boundaries
@@ -142,7 +143,7 @@ class _Planner:
         if parts and parts[-1].name == NO_LAYER:
             claims_of_layers = self.claims[:-1]
         self.owners = node_owners(self.flow, claims_of_layers)
-        self.may_have_more = parts_with_unplaced_work(self.flow, self.owners, len(parts))
+        self.may_have_more = parts_with_unknown_work(self.flow, self.owners, len(parts), work.flops)
 
     def plan(self, build_precision: str | None) -> Plan:
         shares: list[list[tuple[int, int, int]]] = [[] for _ in self.parts]
@@ -153,8 +154,10 @@ class _Planner:
 
         if self.has_graph:
             transfers = boundaries(self.flow, self.owners, [plan.precision for plan in plans])
+            writer_counts = Counter(tensor.name for layer in self.layers for tensor in layer.outputs)
             for plan, crossing in zip(plans, transfers, strict=True):
                 plan.transfers = crossing
+                plan.is_sole_writer = all(writer_counts[tensor.name] == 1 for tensor in plan.layer.outputs)
         else:
             for plan, kind in zip(plans, with_unfused_attention([plan.kind for plan in plans]), strict=True):
                 plan.kind = kind
@@ -235,8 +238,9 @@ class _Planner:
             return any(self.flow.is_product[node] for node in nodes)
         computes = not all(self.flow.is_movement[node] for node in nodes)
         if not computes and kind in (operators.ELEMENTWISE, operators.REDUCTION, operators.NORMALISATION):
-            # It finishes the work of nodes that are counted in another part, as by adding a Conv's bias.
-            return not self.may_have_more[index]
+            # It adds the bias of a product that is counted in another part, or does as little, as for a mask.
+            names_product = any(self.flow.is_product[node] for node in self.named[index])
+            return names_product or not self.may_have_more[index]
         return computes
 
 

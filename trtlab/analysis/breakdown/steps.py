@@ -49,6 +49,14 @@ class Step(Struct, frozen=True, gc=False):
     is_piece: bool = False
 
     @property
+    def own_flops(self) -> int | None:
+        """`flops`, but None for a step that computes something and has no node's FLOPs to its name."""
+        computes = self.kind not in (operators.MOVEMENT, operators.CONTROL)
+        if self.flops == 0 and computes and self.time_ms > 0:
+            return None
+        return self.flops
+
+    @property
     def efficiency(self) -> float | None:
         """The floor as a share of the time. At 1 the step runs at the GPU's measured peak."""
         if self.floor_ms is None or not self.time_ms > 0:
@@ -159,7 +167,7 @@ class _Counter:
         if plan.shares:
             return flops, traffic_bytes(plan.transfers, self._work.elements, self._may_be_sparse(plan))
         if plan.kind in (operators.MOVEMENT, operators.ELEMENTWISE) and not timed.part.is_piece:
-            return flops, copied_bytes(plan.layer, self._real_dims)
+            return flops, copied_bytes(plan.layer, self._real_dims, plan.is_sole_writer)
         return flops, None
 
     def floor_of(

@@ -3,6 +3,8 @@ from msgspec.structs import replace
 from tests.analysis.breakdown.engines import engine, layer
 from trtlab.analysis.breakdown.coverage import coverage
 from trtlab.analysis.breakdown.steps import time_steps
+from trtlab.analysis.breakdown.totals import totals_of
+from trtlab.study import Study
 
 CHAIN = """g (float[4,4] x, float[4,4] w) => (float[4,4] y) {
     a = MatMul(x, w)  r = Relu(a)  b = MatMul(r, w)  y = Sigmoid(b) }"""
@@ -72,3 +74,11 @@ def test_tensorrt_8s_joined_names_stand_in_for_metadata_and_a_reformat_claims_no
         replace(layer("w + b_node || y_node [profile 1]", None), outputs=()),
     ]
     assert flops_of(CHAIN, layers) == [0, PRODUCT + 16, PRODUCT + 16]
+
+
+def test_a_light_node_that_cannot_be_placed_does_not_cost_its_row_the_floor():
+    nameless = [layer(f"__myl_Relu_myl0_{number}", "kgen") for number in (2, 3)]
+    data = engine(CHAIN, [layer("first", "gemm", "a"), *nameless, layer("last", "gemm", "b", "y")], ["w"])
+    totals = totals_of(time_steps(data, data.measurements[0]))
+    assert (totals.flops, totals.counted_share) == (2 * PRODUCT + 16, 0.5)
+    assert Study(data).timings["flops"].isna().tolist() == [False, True, True, False]

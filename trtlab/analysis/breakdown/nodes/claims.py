@@ -52,11 +52,17 @@ def node_owners(flow: Dataflow, claims: Sequence[Claim]) -> dict[int, list[int]]
     return owners
 
 
-def parts_with_unplaced_work(flow: Dataflow, owners: dict[int, list[int]], part_count: int) -> list[bool]:
-    """For each part, whether it may be computing a node that no part owns."""
+def parts_with_unknown_work(
+    flow: Dataflow, owners: dict[int, list[int]], part_count: int, flops: Sequence[int | None]
+) -> list[bool]:
+    """For each part, whether it may be running a product or an uncountable node that no part owns.
+
+    `flops` are those of one typical shape, or empty.
+    """
     changes = [0] * (part_count + 1)
     for node, window in _windows(flow, owners, part_count).items():
-        if flow.data_inputs[node] and not flow.is_movement[node] and window.first <= window.last:
+        matters = flow.is_product[node] or not flops or flops[node] is None
+        if matters and flow.data_inputs[node] and window.first <= window.last:
             changes[window.first] += 1
             changes[window.last + 1] -= 1
     return [open_windows > 0 for open_windows in accumulate(changes[:part_count])]

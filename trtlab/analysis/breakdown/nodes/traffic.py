@@ -168,19 +168,25 @@ def traffic_bytes(
     return (total_bits + 7) // 8
 
 
-def copied_bytes(layer: Layer, real_dims: Mapping[str, Dims]) -> int | None:
+def copied_bytes(layer: Layer, real_dims: Mapping[str, Dims], is_sole_writer: bool) -> int | None:
     """What a layer that turns one tensor into another must read and write, by the inspector's dims.
 
     It may fill a part of a larger tensor or read a part of one, so the smaller side gives the count.
     """
     if len(layer.inputs) != 1 or len(layer.outputs) != 1:
         return None
-    tensors = (layer.inputs[0], layer.outputs[0])
+    source = layer.inputs[0]
+    target = layer.outputs[0]
+    source_dims = real_dims.get(source.name, source.dims)
+    target_dims = real_dims.get(target.name, target.dims)
     totals = []
-    for side in tensors:
-        dims = real_dims.get(side.name, side.dims)
-        total = sum_bytes(*[size_bytes(dims, tensor.dtype) for tensor in tensors])
-        if total is None:
-            return None
-        totals.append(total)
-    return min(totals)
+    for dims in (source_dims, target_dims):
+        total = sum_bytes(size_bytes(dims, source.dtype), size_bytes(dims, target.dtype))
+        if total is not None:
+            totals.append(total)
+    if len(totals) == 2:
+        return min(totals)
+    if is_sole_writer:
+        # TensorRT-RTX gives the dims of the engine's outputs, and of no tensor before them.
+        return size_bytes(target_dims, target.dtype)
+    return None
