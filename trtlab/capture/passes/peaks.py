@@ -118,7 +118,7 @@ def _measure_rates(context: CheckContext, names: Sequence[str]) -> Iterator[tupl
     is_large_gpu = (data.environment.device_memory_bytes or 0) >= _LARGE_GPU_BYTES
     copy_bytes, rows = 128 << 20, 2048
     if is_large_gpu:
-        copy_bytes, rows = 1 << 30, 8192
+        copy_bytes, rows = 1 << 30, 16384
 
     context.workers.first.free_buffers()
     with context.workers.second("Measuring the GPU's peak rates, which later runs reuse") as worker:
