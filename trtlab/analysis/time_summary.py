@@ -18,17 +18,24 @@ from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
 
 
-def time_summary(
-    data: StudyData, measurement: Measurement, steps: Sequence[Step] | None = None
-) -> dict[str, Any]:
+def time_summary(data: StudyData, measurement: Measurement) -> dict[str, Any]:
     """The facts as dicts, lists, strings and numbers, with None for whatever is not known.
 
-    `basis`, `words` and `origin` say which time the shares are of. `modules` and `kinds` are the rows of
-    the breakdown, or empty if it would say nothing. `hot_spot` is the step that takes most, with its repeats.
-    Give `steps` if you have the measurement's already.
+    To `run_facts` it adds `modules` and `kinds`: the rows of the breakdown, or none if it would say nothing.
     """
-    if steps is None:
-        steps = time_steps(data, measurement)
+    steps = time_steps(data, measurement)
+    return run_facts(data, measurement, steps) | {
+        "modules": _shares(data, measurement, steps, "module"),
+        "kinds": _shares(data, measurement, steps, "kind"),
+    }
+
+
+def run_facts(data: StudyData, measurement: Measurement, steps: Sequence[Step]) -> dict[str, Any]:
+    """The facts about the run as a whole: its idle time, its floor and the placement effect.
+
+    `basis`, `words` and `origin` say which time the steps have. `hot_spot` is the step that takes most,
+    with its repeats.
+    """
     basis = time_basis(data, measurement)
     latency = latency_figures(measurement)
     facts: dict[str, Any] = {"basis": None, "words": None, "origin": None}
@@ -36,8 +43,6 @@ def time_summary(
         facts = {"basis": basis.name, "words": basis.words, "origin": basis.origin}
     return facts | {
         "is_opened": any(step.is_piece for step in steps),
-        "modules": _shares(data, measurement, steps, "module"),
-        "kinds": _shares(data, measurement, steps, "kind"),
         "median_ms": plain_cell(latency.get("median_ms")),
         "busy_ms": latency.get("busy_ms"),
         "idle_share": idle_share(latency),

@@ -37,7 +37,7 @@ def time_lines(time: _Facts | None) -> list[tuple[str, str]]:
 
 
 def run_lines(time: _Facts) -> list[tuple[str, str]]:
-    """Those of `time_lines` that a table of the breakdown would not repeat."""
+    """Those of `time_lines` that a table of the breakdown would not repeat. They need only `run_facts`."""
     lines = [
         ("Idle", _idle_text(time)),
         ("Floor", _floor_text(time)),

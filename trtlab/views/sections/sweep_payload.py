@@ -18,7 +18,7 @@ from trtlab.analysis.time.scaling import (
     lines_along,
     timed_layers,
 )
-from trtlab.analysis.time_summary import time_summary
+from trtlab.analysis.time_summary import run_facts
 from trtlab.core.measurements import Measurement
 from trtlab.core.study_data import StudyData
 from trtlab.core.suffixes import in_profile
@@ -100,7 +100,7 @@ class Sweep:
 
     def _run_lines(self, measurement: Measurement) -> list[tuple[str, str]]:
         """The sentences on the GPU's idle time, a CUDA graph, the floor and the placement effect."""
-        lines = run_lines(time_summary(self._data, measurement, self._steps.steps_of(measurement)))
+        lines = run_lines(run_facts(self._data, measurement, self._steps.steps_of(measurement)))
         return [(label, printable(text)) for label, text in lines]
 
     def _layer_times(self, measurement: Measurement) -> Payload:
