@@ -46,7 +46,9 @@ def measure(notebook: Notebook) -> dict[str, list[float]]:
     layers = notebook.tab("Layers")
     search = layers.get_by_label("Search layers")
     times["filter the table"] = [search.evaluate(TIMED, text) for text in SEARCHES]
-    times["sort the table"] = [layers.locator("[data-key=sort-name]").evaluate(TIMED, None) for _ in range(6)]
+    times["sort the table"] = [
+        layers.locator("[data-key=sort-label]").evaluate(TIMED, None) for _ in range(6)
+    ]
     links = layers.locator("[data-table=layers] .tl-link")
     times["select a layer"] = [links.nth(row).evaluate(TIMED, None) for row in range(8)]
     module = layers.locator("[data-table=time] .tl-link").first
@@ -68,7 +70,7 @@ def main() -> None:
     results = {}
     with tempfile.TemporaryDirectory() as folder, jupyter_server(folder) as server, launched() as browser:
         for layers in (100, arguments.layers):
-            trtlab.Study(big_study(layers, arguments.shapes)).save(server.root / "big.trtlab")
+            trtlab.Study(big_study(layers, arguments.shapes, traced=True)).save(server.root / "big.trtlab")
             notebook = Notebook(browser, server, ["from trtlab import Lab", "Lab('big.trtlab')"])
             results[layers] = measure(notebook)
             notebook.close()

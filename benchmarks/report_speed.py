@@ -94,7 +94,7 @@ def main() -> int:
     chromium = find_chromium()
     if chromium is None:
         parser.error("Chromium is not on PATH.")
-    data = big_study(options.layers, options.shapes)
+    data = big_study(options.layers, options.shapes, traced=True)
 
     def frames_as_html(path: Path) -> None:
         study = Study(data)

@@ -1,18 +1,22 @@
 """A large study for tests and benchmarks: the recorded encoder, stacked on itself as often as it takes."""
 
 from collections import defaultdict
+from itertools import cycle
 
 from msgspec.structs import replace
 
 import trtlab
+from tests.recorded import DATA
 from trtlab.core.model_graph import ModelGraph, Work
 from trtlab.core.study_data import StudyData
 from trtlab.formats.inspector import layers_from_entries
 
 
-def big_study(layers: int = 5000, shapes: int = 16) -> StudyData:
-    """One profile with real wiring, raw JSON, times and kernels. Each copy reads the one before."""
+def big_study(layers: int = 5000, shapes: int = 16, traced: bool = False) -> StudyData:
+    """One profile with real wiring, raw JSON and times. Each copy reads the output of the one before."""
     source = trtlab.sample_study("encoder")._data
+    if traced:
+        source = with_borrowed_traces(source)
     block = [layer.raw for layer in source.layers if layer.profile == 0]
     recorded = [item for item in source.measurements if item.profile == 0]
     if not 0 <= shapes <= len(recorded):
@@ -54,6 +58,26 @@ def big_study(layers: int = 5000, shapes: int = 16) -> StudyData:
         memory=replace(source.memory, profile_bytes=source.memory.profile_bytes[:1]),
         measurements=tuple(map(stacked, recorded[len(recorded) - shapes :])),
     )
+
+
+def with_borrowed_traces(data: StudyData) -> StudyData:
+    """The encoder with the graph, work and kernels of another build of it, to give it a real study's size.
+
+    Kernels go to the layers by position, so the figures mean nothing.
+    """
+    lender = trtlab.load(DATA / "studies" / "rtx-kernels-bert-base.trtlab")._data
+    measurements = []
+    for item, lent in zip(data.measurements, cycle(lender.measurements)):
+        layers = [layer for layer in data.layers if layer.profile == item.profile]
+        names = {theirs.name: ours.name for theirs, ours in zip(lender.layers, layers, strict=False)}
+        stretch = 1 + len(measurements) / 97
+        kernels = tuple(
+            replace(kernel, layer=names.get(kernel.layer), duration_ms=round(kernel.duration_ms * stretch, 6))
+            for kernel in lent.trace.kernels
+        )
+        trace = replace(lent.trace, kernels=kernels)
+        measurements.append(replace(item, trace=trace, work=lent.work, graph_ms=lent.graph_ms))
+    return replace(data, graph=lender.graph, peaks=lender.peaks, measurements=tuple(measurements))
 
 
 def _trace(trace, block, entries, places):

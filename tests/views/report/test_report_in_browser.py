@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 import trtlab
 from tests.views.browser import bars, column, downloaded, launched, watched
-from tests.views.studies import HOSTILE, hostile, synthetic, traced
+from tests.views.studies import HOSTILE, changed, hostile, synthetic, traced
 from trtlab.study import Study
 from trtlab.views.numbers import number, percent, size
 
@@ -22,7 +22,8 @@ def browser():
 
 @pytest.fixture(scope="module")
 def study():
-    return trtlab.sample_study("encoder")
+    """Its layers are ranked by the profiler's times. test_time_view.py has those with kernels."""
+    return Study(changed(trtlab.sample_study("encoder")._data, trace=None))
 
 
 @pytest.fixture(scope="module")

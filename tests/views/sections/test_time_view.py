@@ -9,6 +9,7 @@ import pytest
 from msgspec.structs import replace
 
 import trtlab
+from tests.recorded import DATA
 from tests.traced import PEAKS, traced_t5
 from tests.views.browser import add_modules, bars, column, downloaded, launched, watched
 from tests.views.studies import HOSTILE, changed, synthetic, traced
@@ -29,6 +30,7 @@ STUDIES = {
     "rtx": lambda: traced_t5("rtx1.6"),
     "myelin": lambda: traced_t5("trt8.6"),
     "no graph": lambda: traced_t5("trt8.6", graph=False),
+    "dynamo": lambda: trtlab.load(DATA / "studies" / "rtx-kernels-gpt2-dynamo.trtlab")._data,
     "old": lambda: traced("unet"),
     "resnet": lambda: trtlab.sample_study("resnet")._data,
 }
@@ -184,8 +186,9 @@ def test_with_no_modules_it_opens_by_kind_and_says_why(page, make, why):
     assert why in page.inner_text(".tl-time-top")
 
 
-def test_the_layer_table_and_the_details_rank_by_kernel_time_and_keep_the_profilers(page):
-    study = show(page, traced_t5(), SMALL)
+@pytest.mark.parametrize("name", ["rtx", "dynamo"])
+def test_the_layer_table_and_the_details_rank_by_kernel_time_and_keep_the_profilers(page, name):
+    study = show(page, STUDIES[name](), SMALL)
     timings = at(study, study.timings, SMALL).set_index("order")
     rows = {int(row["order"]): row for row in downloaded(page, "layers")}
     for order, expected in timings.iterrows():

@@ -77,9 +77,9 @@ class StepTable:
         placed = {}
         for step, layer, piece in zip(steps, layer_rows, piece_keys(steps), strict=True):
             # A module that takes no time has no row.
-            in_row = breakdown_rows.get(step.folded_module, (None, None))
+            row_name, row_path = breakdown_rows.get(step.folded_module, (None, None))
             place_in_model = (step.module, step.folded_module, step.kind, step.source, step.precision)
-            table_row = _TableRow(layer, piece, *in_row, *place_in_model)
+            table_row = _TableRow(layer, piece, row_name, row_path, *place_in_model)
             place = self._places.setdefault(table_row, len(self._places))
             placed[place] = step
             if (step.is_piece or layer is None) and str(place) not in self._pieces:
@@ -127,6 +127,10 @@ class StepTable:
         }
         if any(step.flops is not None for step in steps):
             payload["flops"] = column(step.flops for step in ordered)
+            # These count as 0 in a sum, but have no FLOPs to show by themselves.
+            payload["no_own_flops"] = [
+                place for place, step in placed.items() if step.own_flops != step.flops
+            ]
             payload["traffic_bytes"] = column(step.traffic_bytes for step in ordered)
         if any(step.floor_ms is not None for step in steps):
             payload["floor_ms"] = column(rounded(step.floor_ms) for step in ordered)
@@ -211,7 +215,7 @@ def _coded(cells: Iterable[Hashable]) -> Mapping[str, list[Any]]:
     """A column as its distinct values, and for each cell the index of its value."""
     indices: dict[Hashable, int] = {}
     codes = [indices.setdefault(cell, len(indices)) for cell in cells]
-    values = []
+    values: list[Hashable] = []
     for value in indices:
         if isinstance(value, str):
             values.append(printable(value))

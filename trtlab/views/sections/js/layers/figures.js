@@ -8,7 +8,7 @@ export function figuresOf(view, steps) {
   let figures = null;
   if (steps.length === 1) {
     const [step] = steps;
-    figures = { ...view.run.workOf(step), module: step.module, source: step.source };
+    figures = { ...view.run.workOf(step), flops: view.run.ownFlops(step), module: step.module, source: step.source };
     if (figures.floor_ms !== null) figures.efficiency = shareOf(figures.floor_ms, figures.time_ms);
   } else {
     figures = totalsOf(view.run, steps);

@@ -14,6 +14,7 @@ function sourcesOf(steps, run) {
 function nodeRow(node, run) {
   const steps = stepsAt(node, run);
   const totals = totalsOf(run, steps);
+  if (node.step) totals.flops = run.ownFlops(steps[0]);
   const kernels = node.step ? run.kernelsOf(steps[0]) : [];
   const count = countAt(node, run);
   return {

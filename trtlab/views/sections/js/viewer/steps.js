@@ -55,6 +55,7 @@ export function shapeRun(profile, shape, allSteps) {
     for (let index = 0; index < counts[place]; index += 1) ms[place] += kernels.ms[kernelCount + index];
     kernelCount += counts[place];
   }
+  const noOwnFlops = new Set(columns.no_own_flops);
   let byLayer = null;
 
   function kernelAt(index) {
@@ -79,6 +80,11 @@ export function shapeRun(profile, shape, allSteps) {
       floor_ms: columns.floor_ms?.[place] ?? null,
       bound: decoded(columns.bound, place),
     }),
+
+    /** The FLOPs to show for one step alone. A kernel that computes, but names no node, has none. */
+    ownFlops({ place }) {
+      return noOwnFlops.has(place) ? null : (columns.flops?.[place] ?? null);
+    },
 
     kernelsOf: ({ place }) =>
       Array.from({ length: counts[place] }, (_, index) => kernelAt(firstKernels[place] + index)),
