@@ -117,7 +117,7 @@ class StepTable:
             return cells
 
         ordered = in_table_order.values()
-        payload = {
+        payload: Payload = {
             "basis": basis._asdict(),
             "coverage": coverage(self._data, measurement, steps)._asdict(),
             "default_grouping": default_grouping(self._data, steps),
