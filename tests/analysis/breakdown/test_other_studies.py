@@ -10,6 +10,7 @@ from tests import zoo
 from tests.recorded import DATA
 
 pytestmark = pytest.mark.filterwarnings("ignore::trtlab.TrtlabWarning")
+UNTRACED = sorted(path for path in (DATA / "studies").iterdir() if "-kernels-" not in path.name)
 
 
 def saved(name):
@@ -36,7 +37,7 @@ def check_every_breakdown(study):
         assert frame["floor_ms"].isna().all()
 
 
-@pytest.mark.parametrize("path", sorted((DATA / "studies").iterdir()), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", UNTRACED, ids=lambda path: path.stem)
 def test_every_old_study(path):
     check_every_breakdown(trtlab.load(path))
 

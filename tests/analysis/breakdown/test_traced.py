@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 import trtlab
+from tests.recorded import DATA
 from tests.traced import RUNTIMES, traced_t5
 from trtlab.analysis.breakdown.modules import folded_paths, layer_modules
 from trtlab.analysis.breakdown.steps import time_steps
@@ -192,3 +193,15 @@ def test_growth_has_kernel_time_beside_the_profilers():
     growth = study.growth().set_index("order").sort_index()
     assert growth["kernel_to_ms"].tolist() == at_max(study.timings)["kernel_ms"].tolist()
     assert growth["kernel_from_ms"].sum() < growth["from_ms"].sum() / 2
+
+
+@pytest.mark.parametrize(
+    ("name", "attention"), [("bert-base", "layer*/attention"), ("gpt2", "transformer/h.*/attn")]
+)
+def test_a_full_size_transformers_attention_has_a_floor(name, attention):
+    study = trtlab.load(DATA / "studies" / f"rtx-kernels-{name}.trtlab")
+    frame = study.breakdown(shape=study._data.measurements[-1].shape)
+    row = frame.set_index("name").loc[attention]
+    assert row["count"] == 12
+    assert 0.2 < row["efficiency"] < 0.6
+    assert frame.attrs["coverage"]["time_with_floor"] > 0.98
