@@ -11,9 +11,13 @@ from collections.abc import Collection, Iterable, Sequence
 #: What the TorchScript exporter makes of a module's second and later calls, such as "relu_1".
 _LATER_CALL = re.compile(r"(?P<module>.+)_(?P<number>[1-9]\d{0,5})")
 #: Scopes that TensorFlow opens for a call of a function, which are no part of the model.
-_TENSORFLOW_CALL = re.compile(r"(StatefulPartitionedCall|PartitionedCall|Func|import)(_\d+)?")
+_TENSORFLOW_CALL = re.compile(
+    r"((Stateful)?PartitionedCall|Func|import|ConstantFolding|ArithmeticOptimizer)(_\d+)?"
+)
 #: Scopes that one TensorFlow operation opens for its own steps.
 _TENSORFLOW_OPERATION = re.compile(r"([A-Z]\w*Op|Tensordot|BiasAdd|Gelu|batchnorm|moments|einsum)(_\d+)?")
+#: What tf2onnx calls a node that it adds, such as "Gemm__1954". One Einsum becomes dozens of them.
+ADDED_BY_TF2ONNX = re.compile(r"[A-Z]\w*__\d+")
 
 
 def module_of_name(name: str) -> str | None:
@@ -53,6 +57,16 @@ def module_path(attributes: Iterable[str]) -> str:
             levels.append(attribute)
         follows_name = not attribute.isdigit()
     return "/".join(levels)
+
+
+def common_module(modules: Iterable[str | None]) -> str | None:
+    """The innermost module that holds all of these, or None if only the whole model does."""
+    shared = []
+    for names in zip(*[(module or "").split("/") for module in set(modules)], strict=False):
+        if len(set(names)) > 1:
+            break
+        shared.append(names[0])
+    return "/".join(shared) or None
 
 
 def modules_of_names(names: Iterable[str], real_modules: Collection[str] = ()) -> dict[str, str | None]:
@@ -99,7 +113,8 @@ def _tensorflow_modules(names: Sequence[str]) -> dict[str, str]:
         levels = _tensorflow_scopes(name)
         if levels:
             scopes[name] = levels
-    if len(scopes) * 2 < len(names) or not scopes:
+    own_count = sum(not ADDED_BY_TF2ONNX.fullmatch(name) for name in names)
+    if len(scopes) * 2 < own_count or not scopes:
         return {}
     shared_depth = 0
     for level_names in zip(*scopes.values(), strict=False):

@@ -56,6 +56,7 @@ def one_node(inputs, call, opsets=OPSETS, constants=""):
         ("float[3,8] x", "Transpose(x)", 0),
         ("float[3,8] x", "Cast<to=10>(x)", 0),
         ("float[3,3] x", "Det(x)", None),
+        ("float[3,8] x", "RandomNormalLike(x)", 24),
         ("float[4,3] a, float[6,4] b", "com.microsoft.FusedMatMul<transA=1, transB=1>(a, b)", 2 * 3 * 4 * 6),
         ("float[3,4] a, float[4,6] b", 'com.microsoft.FusedGemm<activation="Relu">(a, b)', 2 * 3 * 4 * 6),
         (

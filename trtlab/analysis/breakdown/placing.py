@@ -72,13 +72,3 @@ def main_source(flow: Dataflow, nodes: Sequence[int], weights: Sequence[float]) 
         if source is not None:
             weight_by_line[source] += weights[node]
     return max(weight_by_line, key=weight_by_line.__getitem__, default=None)
-
-
-def common_module(modules: Sequence[str | None]) -> str | None:
-    """The innermost module that holds all of these, or None if only the whole model does."""
-    shared = []
-    for names in zip(*[levels(module or "") for module in set(modules)], strict=False):
-        if len(set(names)) > 1:
-            break
-        shared.append(names[0])
-    return "/".join(shared) or None

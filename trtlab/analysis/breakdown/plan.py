@@ -18,13 +18,14 @@ from trtlab.analysis.breakdown.nodes import node_names, operators
 from trtlab.analysis.breakdown.nodes.claims import Claim, node_owners, parts_with_unknown_work
 from trtlab.analysis.breakdown.nodes.dataflow import Dataflow
 from trtlab.analysis.breakdown.nodes.node_names import NodeFinder
-from trtlab.analysis.breakdown.nodes.traffic import boundaries
+from trtlab.analysis.breakdown.nodes.traffic import boundaries, in_listed_types
 from trtlab.analysis.breakdown.parts import NO_LAYER, Part, PartPlan
 from trtlab.analysis.selection import select
 from trtlab.analysis.time.kernel_times import layered_kernels
 from trtlab.core.layers import Layer
 from trtlab.core.measurements import Measurement
 from trtlab.core.model_graph import ModelGraph, Work
+from trtlab.core.module_paths import common_module
 from trtlab.core.study_data import StudyData
 
 #: Only a damaged file has so many FLOPs or elements.
@@ -153,10 +154,10 @@ class _Planner:
         plans = [self._part_plan(index, shares[index], build_precision) for index in range(len(shares))]
 
         if self.has_graph:
-            transfers = boundaries(self.flow, self.owners, [plan.precision for plan in plans])
+            transfers = boundaries(self.flow, self.owners, [plan.precision for plan in plans], self.layers)
             writer_counts = Counter(tensor.name for layer in self.layers for tensor in layer.outputs)
             for plan, crossing in zip(plans, transfers, strict=True):
-                plan.transfers = crossing
+                plan.transfers = in_listed_types(self.flow, crossing, plan.layer)
                 plan.is_sole_writer = all(writer_counts[tensor.name] == 1 for tensor in plan.layer.outputs)
         else:
             for plan, kind in zip(plans, with_unfused_attention([plan.kind for plan in plans]), strict=True):
@@ -220,7 +221,7 @@ class _Planner:
         """An unopened Myelin layer belongs to a module only if both of its ends and all else do."""
         if len(nodes) < len(_texts_with_nodes(name)) or not nodes:
             return None
-        module = placing.common_module([self.flow.nodes[node].module for node in nodes])
+        module = common_module([self.flow.nodes[node].module for node in nodes])
         if module == self._wrapper:
             return None
         return module
@@ -228,7 +229,7 @@ class _Planner:
     @cached_property
     def _wrapper(self) -> str | None:
         """The module that holds all others, if there is one. To be in it says nothing."""
-        return placing.common_module([node.module for node in self.flow.nodes if node.module])
+        return common_module([node.module for node in self.flow.nodes if node.module])
 
     def _is_countable(self, index: int, kind: str, nodes: Sequence[int]) -> bool:
         """Whether the nodes that a part owns are all of its work."""

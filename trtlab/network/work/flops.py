@@ -33,6 +33,7 @@ _PER_OUTPUT = {
     **_each(1, "BitwiseXor Ceil Cos Cosh CumSum Div Equal Erf Exp Floor Greater GreaterOrEqual IsInf IsNaN"),
     **_each(1, "Less LessOrEqual Log Mod Mul Neg Not Or Pow Reciprocal Relu Round Sigmoid Sign Sin Sinh"),
     **_each(1, "CumProd Expm1 Log1p Sqrt Sub Tan Tanh ThresholdedRelu Where Xor"),
+    **_each(1, "Bernoulli RandomNormal RandomNormalLike RandomUniform RandomUniformLike"),
     **_each(2, "BatchNormalization Clip DequantizeLinear LeakyRelu PRelu QuantizeLinear Swish"),
     **_each(3, "LpNormalization RotaryEmbedding Shrink Softplus Softsign"),
     **_each(4, "Celu DynamicQuantizeLinear Elu HardSigmoid"),

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import onnx
 
 from trtlab.core.module_paths import module_of_name, module_path, modules_of_names
+from trtlab.network.work.added_nodes import with_added_nodes_placed
 from trtlab.network.work.naming import Place
 
 _NAME_SCOPES = "pkg.torch.onnx.name_scopes"
@@ -57,6 +58,7 @@ def node_modules(nodes: Sequence[onnx.NodeProto]) -> tuple[list[str | None], dic
             stacks[texts] = _module_stack(*texts)
             classes.update(stacks[texts])
         modules.append(_innermost_module(node, stacks[texts]))
+    modules = with_added_nodes_placed(nodes, modules)
     return modules, {path: name for path, name in classes.items() if name}
 
 

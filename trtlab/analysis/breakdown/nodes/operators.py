@@ -49,7 +49,8 @@ _OPERATORS = {
         QuickGelu Sigmoid HardSigmoid HardSwish Swish Mish Softplus Softsign Shrink Clip Min Max Sum Mean Mod
         Floor Ceil Round Sign Not And Or Xor Equal Less LessOrEqual Greater GreaterOrEqual Where IsNaN IsInf
         BitShift BitwiseAnd BitwiseOr BitwiseXor BitwiseNot RotaryEmbedding Range Trilu QLinearAdd QLinearMul
-        BiasAdd AddV2 Relu6 silu hardtanh rsqrt clamp""",
+        BiasAdd AddV2 Relu6 silu hardtanh rsqrt clamp Bernoulli RandomNormal RandomNormalLike RandomUniform
+        RandomUniformLike""",
     MOVEMENT: """Reshape Transpose Flatten Squeeze Unsqueeze Identity Dropout Cast CastLike Expand Tile Slice
         Split Concat Pad Gather GatherElements GatherND Scatter ScatterElements ScatterND TensorScatter OneHot
         DepthToSpace SpaceToDepth ReverseSequence Shape Size Constant ConstantOfShape QuantizeLinear
@@ -85,6 +86,8 @@ _COMPILED_PATTERNS = [(kind, re.compile(pattern, re.IGNORECASE)) for kind, patte
 _GENERATED_KERNEL = re.compile(r"__myl_(?:bb\d+_\d+_)?((?:[A-Z][a-z]*)+)")
 _OPERATION = re.compile(r"[A-Z][a-z]{0,2}")
 _MOVING_OPERATIONS = frozenset({"Res", "Tra", "Mov", "Cas", "Rep", "Con", "Sli", "Gat", "Sca", "Pad"})
+#: Each element that these write is one that they read, and they read none twice.
+_COPYING_OPERATIONS = frozenset({"Res", "Tra", "Mov", "Cas", "Sli"})
 
 
 def operator_kind(op: str) -> str:
@@ -112,6 +115,12 @@ def described_kind(text: str) -> str | None:
         if pattern.search(text):
             return kind
     return None
+
+
+def reads_all_it_writes(name: str) -> bool:
+    """Whether a layer's name is that of a generated kernel which only copies, and repeats no element."""
+    generated = _GENERATED_KERNEL.match(name)
+    return generated is not None and set(_OPERATION.findall(generated[1])) <= _COPYING_OPERATIONS
 
 
 def _generated_kernel_kind(name: str) -> str:

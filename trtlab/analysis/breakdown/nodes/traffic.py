@@ -35,13 +35,16 @@ class Transfer(NamedTuple):
 
 
 def boundaries(
-    flow: Dataflow, owners: Mapping[int, Sequence[int]], precisions: Sequence[str | None]
+    flow: Dataflow,
+    owners: Mapping[int, Sequence[int]],
+    precisions: Sequence[str | None],
+    layers: Sequence[Layer],
 ) -> list[list[Transfer]]:
     """What each part reads and writes. Of parts that share a node, the first reads and the last writes."""
     origins, bits = _origins(flow, owners)
     writers = {tensor: owners[node][-1] for tensor, node in flow.writer.items() if node in owners}
     reads: list[dict[int, Transfer]] = [{} for _ in precisions]
-    written = {origins[tensor] for tensor in _model_outputs(flow)}
+    written = {origins[tensor] for tensor in _model_outputs(flow, layers)}
     for node in range(len(flow.nodes)):
         parts = owners.get(node, ())
         if not parts and _is_seen_through(flow, node):
@@ -66,6 +69,19 @@ def boundaries(
         width = _bits_in(precisions[part], flow.tensors[tensor].dtype, bits[tensor])
         transfers[part].append(Transfer(tensor, width))
     return transfers
+
+
+def in_listed_types(flow: Dataflow, transfers: Sequence[Transfer], layer: Layer) -> list[Transfer]:
+    """The transfers, each in the type that the inspector gives its tensor, where it lists that by name.
+
+    An FP16 layer still reads an FP32 input of the engine in FP32, and an INT8 layer may write FP32.
+    """
+    listed_bits = {tensor.name: BITS.get(tensor.dtype or "") for tensor in layer.inputs + layer.outputs}
+    typed = []
+    for transfer in transfers:
+        bits = listed_bits.get(flow.tensors[transfer.tensor].name) or transfer.bits
+        typed.append(transfer._replace(bits=bits))
+    return typed
 
 
 def _read_by(flow: Dataflow, node: int, position: int, tensor: int, bits: int | None) -> Transfer:
@@ -127,10 +143,16 @@ def _origins(flow: Dataflow, owners: Mapping[int, Sequence[int]]) -> tuple[list[
     return origins, bits
 
 
-def _model_outputs(flow: Dataflow) -> list[int]:
-    """The first output of each node that feeds no other."""
+def _model_outputs(flow: Dataflow, layers: Sequence[Layer]) -> list[int]:
+    """The first output of each node that feeds no other, and what a layer writes and no layer reads.
+
+    The latter finds an output that the model also uses itself, as a decoder does its keys.
+    """
     read = {tensor for inputs in flow.inputs for tensor in inputs}
-    return [outputs[0] for outputs in flow.outputs if outputs and read.isdisjoint(outputs)]
+    found = [outputs[0] for outputs in flow.outputs if outputs and read.isdisjoint(outputs)]
+    unread_names = {tensor.name for layer in layers for tensor in layer.outputs}
+    unread_names -= {tensor.name for layer in layers for tensor in layer.inputs}
+    return found + [index for index, tensor in enumerate(flow.tensors) if tensor.name in unread_names]
 
 
 def _least_known(first: int | None, second: int | None) -> int | None:
@@ -186,7 +208,10 @@ def copied_bytes(layer: Layer, real_dims: Mapping[str, Dims], is_sole_writer: bo
             totals.append(total)
     if len(totals) == 2:
         return min(totals)
-    if is_sole_writer:
-        # TensorRT-RTX gives the dims of the engine's outputs, and of no tensor before them.
-        return size_bytes(target_dims, target.dtype)
-    return None
+    if not is_sole_writer:
+        return None
+    # TensorRT-RTX gives the dims of the engine's outputs, and of no tensor before them.
+    written = size_bytes(target_dims, target.dtype)
+    if operators.reads_all_it_writes(layer.name):
+        return sum_bytes(written, size_bytes(target_dims, source.dtype)) or written
+    return written
