@@ -104,3 +104,37 @@ def test_a_rows_floor_is_set_only_against_the_time_that_it_covers():
 def test_without_peaks_there_is_work_but_no_floor():
     (step,) = steps_of(replace(engine(DENSE, [layer("fused", "gemm", "m", "y")], ["w"]), peaks=None))
     assert (step.flops, step.floor_ms, step.bound) == (DENSE_FLOPS, None, None)
+
+
+def test_a_tensor_that_the_inspector_lists_counts_in_its_listed_type():
+    fused = layer("fused", "gemm", "m", "y")
+    fused = replace(
+        fused, weights_type="FP16", inputs=(Tensor("x", dtype="FP32"),), outputs=(Tensor("y", dtype="FP32"),)
+    )
+    (step,) = steps_of(engine(DENSE, [fused], ["w"]))
+    assert step.traffic_bytes == 4 * 8 * 16 + 2 * 16 * 32 + 4 * 8 * 32
+
+
+def test_appending_to_a_cache_is_data_movement_and_writes_the_output_that_the_model_also_reads():
+    text = """g (float[100,8] past, float[1,8] x, float s) => (float[101,8] present, float[101,8] y) {
+        key = Add(x, s)  present = Concat<axis=0>(past, key)  y = Mul(present, s) }"""
+    append = replace(
+        layer("__myl_AddConcMul_myl0_1", "kgen", "key", "present", "y"),
+        inputs=(Tensor("past", dtype="FP32"),),
+        outputs=(Tensor("present", dtype="FP32"), Tensor("y", dtype="FP16")),
+    )
+    (step,) = steps_of(engine(text, [append], ["s"]))
+    assert step.kind == "data movement"
+    assert step.traffic_bytes == 4 * (800 + 808) + 2 * (8 + 1 + 808)
+
+
+@pytest.mark.parametrize(("operations", "element_bytes"), [("SlicTranCast", 2 + 4), ("ReplCast", 4)])
+def test_a_last_copy_reads_as_many_elements_as_it_writes_unless_it_repeats_them(operations, element_bytes):
+    copy = Layer(
+        f"__myl_{operations}_myl0_2",
+        type="kgen",
+        inputs=(Tensor("inner", dims=(-1, 32), dtype="FP16"),),
+        outputs=(Tensor("y", dims=(8, 32), dtype="FP32"),),
+    )
+    steps = steps_of(engine(DENSE, [layer("fused", "gemm", "m", "y"), copy], ["w"]))
+    assert steps[1].traffic_bytes == element_bytes * 8 * 32

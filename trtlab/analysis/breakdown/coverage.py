@@ -81,4 +81,6 @@ def why_unplaced(data: StudyData, steps: Sequence[Step], by: str) -> str | None:
             "Source lines are in the model's graph, which this study does not hold. "
             "Give the ONNX model to trtlab.explore."
         )
+    if data.graph.module_classes:  # Only the dynamo exporter gives these.
+        return "This model holds no source lines outside PyTorch, as when it is a plain nn.Sequential."
     return "This model holds no source lines. torch.onnx.export(..., dynamo=True) records them."

@@ -27,7 +27,7 @@ _SHAPE_CALL = re.compile(r"__mye\d+_\d+_myl")
 #: The steps into which Myelin divides a Softmax, whose name it drops.
 _MYELIN_SOFTMAX = "maxred+sub+exp"
 #: These say less about a kernel than anything else that it does.
-_VAGUE_KINDS = (operators.MOVEMENT, operators.CONTROL, operators.ELEMENTWISE, operators.OTHER)
+VAGUE_KINDS = (operators.MOVEMENT, operators.CONTROL, operators.ELEMENTWISE, operators.OTHER)
 
 
 def own_kind(part: Part, layer: Layer, is_cpu: bool) -> str | None:
@@ -93,13 +93,15 @@ def part_kind(flow: Dataflow, nodes: Sequence[int], weights: Sequence[float], ow
             return operators.ATTENTION
         return operators.SOFTMAX
 
-    telling = [kind for kind in weight_by_kind if kind not in _VAGUE_KINDS]
+    telling = [kind for kind in weight_by_kind if kind not in VAGUE_KINDS]
     if telling:
         by_nodes = max(telling, key=weight_by_kind.__getitem__)
         is_step_of_pattern = by_nodes == operators.REDUCTION and own == operators.NORMALISATION
         if is_step_of_pattern or (own in operators.PRODUCT_KINDS and by_nodes not in operators.PRODUCT_KINDS):
             return own or by_nodes
         return by_nodes
+    if own == operators.ELEMENTWISE and any(flow.extends_cache(node) for node in nodes):
+        return operators.MOVEMENT  # It copies the whole cache, beside which a bias or a scale is nothing.
     if own is not None and own != operators.OTHER:
         return own
     return max(weight_by_kind, key=weight_by_kind.__getitem__, default=operators.OTHER)
@@ -111,7 +113,7 @@ def with_unfused_attention(kinds: Sequence[str]) -> list[str]:
     This is for a study with no graph, in which the order of the parts is all that tells.
     """
     marked = list(kinds)
-    telling = [part for part, kind in enumerate(kinds) if kind not in _VAGUE_KINDS]
+    telling = [part for part, kind in enumerate(kinds) if kind not in VAGUE_KINDS]
     for first, middle, last in zip(telling, telling[1:], telling[2:], strict=False):
         is_between_matmuls = kinds[first] == kinds[last] == operators.MATMUL
         if is_between_matmuls and kinds[middle] == operators.SOFTMAX:

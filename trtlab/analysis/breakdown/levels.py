@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -15,6 +16,8 @@ MAX_ROWS = 20
 #: A module is opened if it takes more of the time than the first, or the second if there is attention in it.
 _DOMINANT_SHARE = 0.6
 _LARGE_SHARE = 0.1
+#: It tells repeated attentions, such as "attn_layers.*", from repeated blocks that compute one themselves.
+_ATTENTION_NAME = re.compile(r"(?:attn|attention)(?!.*block)", re.IGNORECASE)
 
 
 @dataclass(eq=False)
@@ -127,6 +130,10 @@ def _is_worth_opening(branch: _Branch, total_ms: float) -> bool:
     """An attention and the parts of a repeated block stay whole, unless they have only a number."""
     is_large = branch.time_ms > _LARGE_SHARE * total_ms
     is_attention = branch.has_own_attention and not branch.is_folded
+    name = branch.path.rpartition("/")[2]
+    if branch.has_own_attention and _ATTENTION_NAME.search(name):
+        return False
     if (branch.is_in_block or is_attention) and not branch.has_blocks:
-        return is_large and is_list_entry(branch.path.rpartition("/")[2])
+        has_named_child = not all(child.isdigit() for child in branch.children)
+        return is_large and is_list_entry(name) and has_named_child
     return branch.time_ms > _DOMINANT_SHARE * total_ms or (is_large and branch.has_attention)

@@ -8,7 +8,9 @@ from numbers import Integral
 from typing import NamedTuple
 
 from trtlab.analysis.breakdown.folding import levels
+from trtlab.analysis.breakdown.kinds import VAGUE_KINDS
 from trtlab.analysis.breakdown.levels import opened_modules, wrapper_path
+from trtlab.analysis.breakdown.nodes.operators import MOVEMENT, PRODUCT_KINDS
 from trtlab.analysis.breakdown.plan import typical_measurement
 from trtlab.analysis.breakdown.steps import Step, time_steps
 from trtlab.analysis.breakdown.totals import share_of, totals_of
@@ -84,6 +86,8 @@ def group_steps(
     total_ms = sum(step.time_ms for step in steps)
     rows = []
     for (name, path), members in groups.items():
+        if path and not any(character.isalpha() for character in name):
+            name = f"{name} ({_main_kind(members)})"  # The entries of a plain Sequential have only numbers.
         row = _make_row(name, path, members, total_ms)
         if row.time_ms > 0 or not total_ms > 0:
             rows.append(row)
@@ -124,6 +128,14 @@ def _row_of_module(module: str, opened: set[str], wrapper: str) -> tuple[str, st
         if path not in opened:
             return "/".join(names[wrapper_depth:depth]), path
     return "/".join(names[wrapper_depth:]) + OWN_NODES, module
+
+
+def _main_kind(steps: Sequence[Step]) -> str:
+    """The most telling of the steps' kinds. Times play no part, so that all shapes give the same."""
+    kinds = {step.kind for step in steps}
+    return min(
+        kinds, key=lambda kind: (kind not in PRODUCT_KINDS, kind in VAGUE_KINDS, kind == MOVEMENT, kind)
+    )
 
 
 def _make_row(name: str, path: str | None, steps: Sequence[Step], total_ms: float) -> Row:

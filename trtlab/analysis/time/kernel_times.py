@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from trtlab.core.kernels import Kernel
@@ -49,12 +50,26 @@ def kernel_layers(layers: Sequence[Layer], kernels: Sequence[Kernel]) -> list[in
 
     found: list[int | None] = []
     current = 0
-    for kernel in kernels:
-        orders = orders_by_name.get(kernel.layer)
+    for name, stretch in groupby(kernel.layer for kernel in kernels):
+        count = len(list(stretch))
+        orders = orders_by_name.get(name)
         if orders is None:
-            found.append(None)
+            found += [None] * count
             continue
         # Past the last of them, a loop has gone back to the first.
         current = orders[bisect_left(orders, current) % len(orders)]
-        found.append(current)
+        sharing = _namesakes_in_a_row(layers, current, count)
+        found += [sharing[index * len(sharing) // count] for index in range(count)]
+        current = sharing[-1]
     return found
+
+
+def _namesakes_in_a_row(layers: Sequence[Layer], first: int, limit: int) -> list[int]:
+    """`first` and the layers of its name that run right after it. They take equal numbers of kernels."""
+    orders = [first]
+    for order in range(first + 1, len(layers)):
+        if len(orders) == limit or layers[order].name != layers[first].name:
+            break
+        if not layers[order].is_idle:
+            orders.append(order)
+    return orders

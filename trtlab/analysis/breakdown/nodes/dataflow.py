@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 
 from trtlab.analysis.breakdown.nodes import operators
@@ -13,6 +14,14 @@ _SHAPE_OPERATORS = frozenset({"Shape", "Size"})
 _MAX_ATTENTION_STEPS = 8
 #: The kinds of those nodes, which scale, mask and reshape the scores.
 _LIGHT_KINDS = frozenset({operators.ELEMENTWISE, operators.MOVEMENT})
+#: The kinds of the steps that a normalisation is spelled out in. tf2onnx writes its means as pools.
+_NORMALISING_KINDS = frozenset({operators.ELEMENTWISE, operators.REDUCTION, operators.POOLING})
+_NORMALISATION_NAME = re.compile(r"norm(?:alization)?[_.\d]{0,20}$", re.IGNORECASE)
+
+
+def _is_normalisation(module: str | None) -> bool:
+    """Whether a module is called as "layer_normalization_2", "input_layernorm" and "norm1" are."""
+    return module is not None and _NORMALISATION_NAME.search(module) is not None
 
 
 class Dataflow:
@@ -43,6 +52,8 @@ class Dataflow:
                 patterns.update(dict.fromkeys(self._attention_around(index), operators.ATTENTION))
             elif node.op == "Sqrt":
                 patterns.update(dict.fromkeys(self._normalisation_around(index), operators.NORMALISATION))
+            if self.kinds[index] in _NORMALISING_KINDS and _is_normalisation(node.module):
+                patterns.setdefault(index, operators.NORMALISATION)
         for index, kind in patterns.items():
             self.kinds[index] = kind
 
@@ -50,6 +61,13 @@ class Dataflow:
         """Whether the builder can work the node out once, so that no run does."""
         outputs = self.outputs[node]
         return bool(outputs) and all(self.tensors[tensor].is_constant for tensor in outputs)
+
+    def extends_cache(self, node: int) -> bool:
+        """Whether the node appends to an input of the model, as a decoder does to its keys and values."""
+        data = self.data_inputs[node]
+        if self.nodes[node].op != "Concat" or len(data) != 2:
+            return False
+        return data[0] not in self.writer and data[1] in self.writer
 
     def _connect(self, index: int) -> None:
         data = []

@@ -27,6 +27,8 @@ _SUFFIX = re.compile(
 )
 #: Torch-TensorRT's `[CONVOLUTION]-[aten_ops.convolution.default]-[/features/0/convolution]`.
 _TORCH_TENSORRT = re.compile(r"\[[A-Z_]+\][-_]\[[^\]]*\][-_]\[(?P<node>[^\]]*)\]")
+#: A copy into a Concat is named after both the node and its input, as in `/a/Concat_/b/Relu_output_0`.
+_NODE_AND_TENSOR = re.compile(r"(?P<node>.*?/[A-Z]\w{0,40})_/")
 _WEIGHT = re.compile(r"(?P<module>\w+(?:\.\w+)*)\.weight")
 _NOT_IN_MYELIN_NAMES = re.compile(r"[^\w/]")
 #: A node's name is looked for with at most this many words cut from its end.
@@ -107,6 +109,9 @@ def guessed_nodes(name: str) -> list[str]:
     nodes = []
     for text in fused_names(name):
         text = _SUFFIX.sub("", text)
+        joined = _NODE_AND_TENSOR.match(text)
+        if joined and operator_in_name(joined["node"]):
+            text = joined["node"]
         if text.startswith("/") or (operator_in_name(text) and not _is_myelin_word(text)):
             nodes.append(text)
     return nodes
