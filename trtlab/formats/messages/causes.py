@@ -9,7 +9,7 @@ from trtlab.core.dtypes import format_bytes
 from trtlab.core.messages import Message
 from trtlab.formats.messages.grouping import one_line
 
-NO_TACTIC = re.compile(r"Could not find any implementation|insufficient workspace")
+NO_TACTIC = re.compile(r"[Cc]ould not find any implementation|insufficient workspace")
 MAX_QUOTE_LENGTH = 500
 _MIB = 1024**2
 #: Errors that only say that an earlier step failed, and the parser's listing of a node.
@@ -19,8 +19,11 @@ _ECHO = re.compile(
     r"|Parsing model failed|Network (?:creation|And Config setup) failed|Inference set up failed"
     r"|Assertion (?:engine|plan) != nullptr failed|Invalid Engine\. Please ensure|^FAILED \| Runtime"
     r"|Error occurred during inference|Could not parse ONNX correctly|--- (?:Begin|End) node ---"
+    r"|Failure while parsing ONNX file|Network validation failed|Got invalid engine"
     r"|^(?:\S+:\d+: )?(?:input|output|name|op_type): "
 )
+#: What the builder says of the half-made network of a program that went on after the parser had failed.
+NO_OUTPUT = "Network must have at least one output"
 #: Errors that a program gets over, by trying another tactic or by doing without, and those of its exit.
 _SURVIVABLE = re.compile(
     r"Skipping tactic|Could not register plugin creator|Plugin creator already registered"
@@ -30,12 +33,14 @@ _SURVIVABLE = re.compile(
 _OUT_OF_MEMORY = re.compile(r"out[ _]?of[ _]?memory|could not be allocated", re.I)
 ABOUT_TACTICS = re.compile(
     r"Skipping tactic|Tactic Device request|do not have sufficient workspace|skipped\. Scratch requested"
+    r"|Exceeded mem budget"
 )
 _TACTIC_EXCEPTION = re.compile(r"Skipping tactic.{0,40}? due to (?:exception|Myelin error):? (.+)", re.S)
-_TACTIC_SIZE = re.compile(
-    r"(?:(?:insuff?icient memory|oom error) on requested size of|Scratch requested:"
-    r"|Exceeded mem budget of \d{1,20}\. Need) (\d{1,20})"
-)
+_TACTIC_SIZE = re.compile(r"(?:insuff?icient memory|oom error) on requested size of (\d{1,20})")
+#: These two are verbose messages, with sizes in bytes.
+_SCRATCH_SIZE = re.compile(r"Scratch requested: (\d{1,20})")
+_MYELIN_NEED = re.compile(r"Exceeded mem budget of \d{1,20}\. Need (\d{1,20})")
+_FAILED_ALLOCATION = re.compile(r"allocating (\d{1,20})-byte buffer")
 _DEVICE_REQUEST = re.compile(r"Tactic Device request: (\d{1,12})MB Available: (\d{1,12})MB")
 _PARSED_NODE = re.compile(r'While parsing node number \d+ \[(?P<op>[\w.:-]+)(?: -> "(?P<output>[^"]*)")?')
 _NODE_NAME = re.compile(r'^name: "([^"\n]+)"', re.M)
@@ -66,6 +71,7 @@ def root_error(messages: Sequence[Message]) -> str | None:
         return None
     telling = [error for error in fatal_errors(messages) if not _ECHO.search(error.text)]
     reasons = [error for error in telling if not _is_only_a_place(error)]
+    reasons.sort(key=lambda error: NO_OUTPUT in error.text)
     got_over = [error for error in errors if not _ECHO.search(error.text)]
     root = (reasons or telling or got_over[-1:] or errors)[0]
 
@@ -83,11 +89,12 @@ def memory_shortage(messages: Sequence[Message], workspace_bytes: int | None) ->
     """Where no tactic was left for a layer, the memory that the skipped ones lacked. Otherwise empty."""
     skipped = " ".join(_last_tactic_texts(messages))
     requests = _DEVICE_REQUEST.findall(skipped)
-    sizes = [int(needed) * _MIB for needed, _ in requests]
+    sizes = _needed_sizes(skipped)
+    free_memory = "Lower the max shapes, or free some of the GPU's memory."
     if not sizes:
-        # Early releases of TensorRT 8 give this size in MB, so a small number is not to be trusted.
-        sizes = [int(size) for size in _TACTIC_SIZE.findall(skipped) if int(size) >= _MIB]
-    if not sizes:
+        allocations = [int(size) for size in _FAILED_ALLOCATION.findall(skipped)]
+        if allocations:
+            return f"The GPU had no room for a tactic's buffer of {_size(min(allocations))}. {free_memory}"
         if _TACTIC_SIZE.search(skipped) or "sufficient workspace" in skipped:
             return f"TensorRT had skipped tactics for lack of memory{_limit_and_remedy(workspace_bytes)}"
         if any("due to insufficient workspace" in message.text for message in messages):
@@ -95,9 +102,12 @@ def memory_shortage(messages: Sequence[Message], workspace_bytes: int | None) ->
         return ""
 
     needed = f"TensorRT had skipped a tactic that needed {_size(sizes[0])}"
+    is_myelin = any("{ForeignNode[" in message.text for message in messages if NO_TACTIC.search(message.text))
+    if is_myelin and not requests and not _MYELIN_NEED.search(skipped):
+        # Myelin's warning can state the budget that it exceeded. Only the verbose log has its need.
+        needed = f"TensorRT had skipped a tactic that needed at least {_size(sizes[0])}"
     if min(sizes) < max(sizes):
         needed = f"TensorRT had skipped tactics that needed {_size(min(sizes))} to {_size(max(sizes))}"
-    free_memory = "Lower the max shapes, or free some of the GPU's memory."
     if workspace_bytes is not None and workspace_bytes < max(sizes):
         return needed + _limit_and_remedy(workspace_bytes)
     if requests:
@@ -105,6 +115,18 @@ def memory_shortage(messages: Sequence[Message], workspace_bytes: int | None) ->
     if workspace_bytes is not None:
         return f"{needed}, which is within the workspace limit of {_size(workspace_bytes)}. {free_memory}"
     return needed + _limit_and_remedy(None)
+
+
+def _needed_sizes(skipped: str) -> list[int]:
+    """The bytes that the skipped tactics needed, from the most exact kind of message that there is."""
+    exact = _MYELIN_NEED.findall(skipped) or _SCRATCH_SIZE.findall(skipped)
+    if exact:
+        return [int(size) for size in exact]
+    requests = _DEVICE_REQUEST.findall(skipped)
+    if requests:
+        return [int(needed) * _MIB for needed, _ in requests]
+    # Some releases give this size in MB, so a small number is not to be trusted.
+    return [int(size) for size in _TACTIC_SIZE.findall(skipped) if int(size) >= _MIB]
 
 
 def _limit_and_remedy(workspace_bytes: int | None) -> str:

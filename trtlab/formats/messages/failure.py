@@ -8,6 +8,7 @@ from trtlab.core.messages import Message
 from trtlab.formats.messages.causes import (
     ABOUT_TACTICS,
     MAX_QUOTE_LENGTH,
+    NO_OUTPUT,
     NO_TACTIC,
     fatal_errors,
     memory_shortage,
@@ -16,7 +17,7 @@ from trtlab.formats.messages.causes import (
 )
 from trtlab.formats.messages.reading import log_lines, numbered_messages, without_tag
 
-__all__ = ["failure_cause", "has_failed", "memory_shortage", "root_error"]
+__all__ = ["failure_cause", "has_failed", "memory_shortage", "only_runs_an_engine", "root_error"]
 
 _WORKSPACE_OPTION = re.compile(r"(?:Memory Pools: workspace|\bWorkspace): (\d[\d.e+-]{0,20}) Mi?B")
 #: What the shell, the C++ runtime or a scheduler prints as a program dies.
@@ -24,8 +25,10 @@ _CRASH = re.compile(
     r"Segmentation fault|core dumped|Bus error|Illegal instruction|Floating point exception"
     r"|(?:^|\d )\s{0,20}(?:Killed|Aborted|Terminated)(?:$|\s\s)|terminate called|what\(\): "
     r"|Fatal Python error|double free or corruption|free\(\): invalid|Cuda failure"
-    r"|error while loading shared libraries|oom[-_]kill|DUE TO TIME LIMIT|LLVM ERROR"
+    r"|error while loading shared libraries|oom[-_]kill|DUE TO TIME LIMIT|LLVM ERROR|段错误|核心已转储"
 )
+#: The words of a crash that give its reason.
+_CRASH_REASON = re.compile(r"Cuda failure|what\(\): |error while loading shared|TIME LIMIT|LLVM ERROR")
 #: A crash is reported within this many lines of a log's end.
 _CRASH_REACH = 40
 _TRACEBACK = "Traceback (most recent call last)"
@@ -37,10 +40,15 @@ _BUILT = re.compile(
 )
 _BUILD_STARTS = re.compile(
     r"Graph optimization time|timing cache in use|ONNX IR version|While parsing node|In node -?\d"
-    r"|buildSerializedNetwork|\[(?:network|builder|optimizer)\.cpp::"
+    r"|buildSerializedNetwork|\[(?:network|builder|optimizer|globWriter)\.cpp::"
 )
 #: A verbose log names a layer's skipped tactics within this many lines before the error that none is left.
 _TACTIC_REACH = 30
+_TIMED_LAYER = re.compile(r"Timing Runner: (.+?)(?: \(\w+(?:\[\w+\])?\))? *$")
+#: What a program logs as it loads or runs an engine.
+_USES_ENGINE = re.compile(
+    r"Loaded engine size|deserializeCudaEngine|FAILED_EXECUTION|enqueue(?:V\d|Internal)"
+)
 #: What is copied along with a log: a shell's prompt, and the fence that ends a block in Markdown.
 _AFTER_LOG = re.compile(
     r"\s*```|(?:\(\S{1,40}\) )?\[?[\w.-]{1,40}@[\w.-]{1,64}[: ].{0,200}?[$#](?: |$)|PS \w:\\"
@@ -59,6 +67,11 @@ def has_failed(log: str) -> bool:
     return bool(errors or _crash_lines(lines[start:]) or _python_exception(lines[start:]))
 
 
+def only_runs_an_engine(log: str) -> bool:
+    """Whether the program loaded or ran an engine, with no sign that it built one."""
+    return bool(_USES_ENGINE.search(log)) and not (_BUILD_STARTS.search(log) or NO_TACTIC.search(log))
+
+
 def failure_cause(log: str, stripped: str | None = None) -> str:
     """Whole sentences on why the run that wrote this log failed, or where it stopped.
 
@@ -74,13 +87,16 @@ def failure_cause(log: str, stripped: str | None = None) -> str:
 
     sentences = []
     if has_error:
-        sentences.append(f"The cause: {root_error(messages)}.")
+        cause = root_error(messages) or ""
+        sentences.append(f"The cause: {cause}.")
+        if NO_OUTPUT in cause:
+            sentences.append("Most often the ONNX parser had failed unnoticed: print parser.get_error(0).")
         sentences.append(_memory_shortage(log, messages, lines[start:]))
     if crash:
         sentences.append(f"It ended with: {quote(' '.join(crash))}.")
     elif exception and not has_error:
         sentences.append(f"It ended with: {quote(exception)}.")
-    if not has_error and not exception:
+    if not has_error and not exception and not _CRASH_REASON.search(" ".join(crash)):
         sentences.append(_last_words(lines, crash))
     if any("Killed" in line for line in crash):
         sentences.append("A process is most often killed because the machine ran out of memory.")
@@ -88,17 +104,30 @@ def failure_cause(log: str, stripped: str | None = None) -> str:
 
 
 def _memory_shortage(log: str, messages: list[Message], lines: list[str]) -> str:
-    """From the warnings about skipped tactics, or else from the verbose lines just before the error."""
+    """From the verbose lines just before the error if they have exact sizes, or else from the warnings."""
     workspace_bytes = _workspace_bytes(log)
-    if any(ABOUT_TACTICS.search(message.text) for message in messages):
+    notes = _last_tactic_lines(lines)
+    is_warned = any(ABOUT_TACTICS.search(message.text) for message in messages)
+    if is_warned and not any("Exceeded mem budget" in note.text for note in notes):
         return memory_shortage(messages, workspace_bytes)
-    end = next((index for index, line in enumerate(lines) if NO_TACTIC.search(line)), 0)
-    notes = []
-    for line in lines[max(end - _TACTIC_REACH, 0) : end]:
-        if ABOUT_TACTICS.search(line):
-            notes.append(Message("warning", without_tag(line)))
     errors = [message for message in messages if NO_TACTIC.search(message.text)]
     return memory_shortage([*notes, *errors], workspace_bytes)
+
+
+def _last_tactic_lines(lines: list[str]) -> list[Message]:
+    """The lines of any level about the tactics of the layer that was left with none."""
+    end = next((index for index, line in enumerate(lines) if NO_TACTIC.search(line)), 0)
+    notes: list[Message] = []
+    is_other_layer = False
+    for line in lines[max(end - _TACTIC_REACH, 0) : end]:
+        timed = _TIMED_LAYER.search(line)
+        if timed:
+            is_other_layer = timed[1] not in lines[end]
+        if is_other_layer:
+            notes = []
+        elif ABOUT_TACTICS.search(line):
+            notes.append(Message("warning", without_tag(line)))
+    return notes
 
 
 def _after_last_build(lines: list[str]) -> int:

@@ -15,7 +15,18 @@ _TAG_REACH = 400
 _MAX_LINES = 12
 _LEVEL = r"(VERBOSE|DEBUG|INFO|WARNING|WARN|ERROR|INTERNAL[ _]ERROR|CRITICAL|FATAL|BUG|UNKNOWN)"
 _LETTER = r"([VIWEF])"
-_ERROR_CODE = re.compile(r"Error Code \d{1,2}: [A-Z]")
+_ERROR_CODE = r"Error Code \d{1,2}: [A-Z]"
+#: How the ONNX parser's errors start: as `parser.get_error` words them, and as TensorRT 7 prints them.
+_PARSER_ERROR = (
+    r"In node -?\d{1,9} (?:\(\w|with name: )|\(\w{1,60}\): (?:MODEL_DESERIALIZE|REFIT)_FAILED: "
+    r"|While parsing node number \d|ERROR: \S{1,300} In function \w"
+)
+_TENSORRTS_WORDS = re.compile(rf"{_ERROR_CODE}|{_PARSER_ERROR}|Could not find any implementation for node")
+#: Polygraphy's letter can follow the name of its logger, or a colour code that it printed as a list.
+_POLYGRAPHY_TAG = (
+    r"(?:(?<!\S)|(?<=:Polygraphy:)|(?<=m'\])|(?<=\[''\]))\[([VIWEF!XSU])\](?= |$)"
+    r"(?: \(\d\d:\d\d:\d\d(?: [AP]M)?\))?(?: \[\S{1,200}\.py:\d+\])?"
+)
 #: Whose message it is, and how each program marks one. Each pattern has one group, which is the level.
 _TAGS = (
     ("TensorRT", rf"\[{_LETTER}\] \[TRT\]"),  # trtexec
@@ -32,16 +43,18 @@ _TAGS = (
     ("TensorRT-LLM", rf"\[TRT-LLM\] \[{_LETTER}\]"),
     ("TensorRT-LLM", rf"\[TensorRT-LLM\] ?\[{_LEVEL}\]"),
     ("trtexec", rf"\[\d\d/\d\d/\d{{4}}-[\d:]{{8}}\] \[{_LETTER}\](?! \[TRT\])"),
-    (None, r"(?<!\S)\[([VIWEF!X])\](?= |$)"),  # Polygraphy, or trtexec with no timestamps
+    (None, _POLYGRAPHY_TAG),  # Polygraphy, or trtexec with no timestamps
     (None, r"(?<!\S)\[(ERROR)\]:?"),
-    # Errors that a program prints as they are, with no level: `parser.get_error`'s, and TensorRT's.
-    ("TensorRT", r"()(?=In node -?\d{1,9} (?:\(\w|with name: ))"),
-    ("TensorRT", rf"()(?={_ERROR_CODE.pattern})"),
+    # Errors that are printed as they are, with no level.
+    ("TensorRT", rf"()(?={_PARSER_ERROR}|{_ERROR_CODE})"),
+    (None, r"^()(?=Assertion failed: |Could not open file \S{1,300}\.onnx$)"),
 )
 _ANY_TAG = re.compile("|".join(pattern for _, pattern in _TAGS))
 #: Every tag of a warning or an error holds one of these, so most lines need no closer look.
+#: Each starts with a plain character, which lets the search skip all others and makes it far faster.
 _MAY_BE_TAGGED = re.compile(
-    r"\[[WEF!][\]:]|WARN|ERROR|CRITICAL|FATAL|BUG\]|[WEF]\d{4} \d|In node |Error Code"
+    r"\[[WEF!][\]:]|WARN|ERROR|CRITICAL|FATAL|BUG\]|W\d{4} \d|E\d{4} \d|F\d{4} \d|In node |Error Code"
+    r"|While parsing node|FAILED: |Assertion failed|Could not open"
 )
 _COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
 #: Where in TensorRT's own source a message was logged, which is of no use to a user.
@@ -58,6 +71,8 @@ _FOLLOW_UP = re.compile(
 _STARTS_ANEW = re.compile(r"&&&& |Traceback \(most recent|\[\d\d/\d\d/\d{4}-|\s*\[[VIX]\] |\s*File \"")
 #: A line of an ONNX node, which the parser prints after its error.
 _NODE_FIELD = re.compile(r"(?:input|output|name|op_type|domain|doc_string): |attribute \{|\}$")
+#: The parser gives its reason on the line after this.
+_INVALID_NODE = "Invalid Node - "
 
 
 class _Tagged(NamedTuple):
@@ -65,6 +80,8 @@ class _Tagged(NamedTuple):
     severity: str | None
     source: str | None
     text: str
+    #: False for an error that is known only by its words.
+    has_level: bool
 
 
 def read_messages(log: str, stripped: str | None = None) -> tuple[Message, ...]:
@@ -114,7 +131,7 @@ def logged_message(severity: str, text: str, source: str | None = "TensorRT") ->
     text = _SOURCE_LOCATION.sub("", text).strip().removeprefix("* ")
     if source == "trtexec" and text.startswith("Error["):  # Its error recorder prints TensorRT's errors so.
         source = "TensorRT"
-    if source is None and _ERROR_CODE.search(text):
+    if source is None and _TENSORRTS_WORDS.search(text):
         source = "TensorRT"
     return Message(severity, text, source)
 
@@ -140,11 +157,12 @@ def _read_tag(line: str) -> _Tagged | None:
         return None
     assert tag.lastindex is not None
     source, _ = _TAGS[tag.lastindex - 1]
-    return _Tagged(_severity(tag[tag.lastindex]), source, line[tag.end() :].removeprefix(" "))
+    level = tag[tag.lastindex]
+    return _Tagged(_severity(level), source, line[tag.end() :].removeprefix(" "), has_level=bool(level))
 
 
 def _severity(level: str) -> str | None:
-    if level in ("V", "I", "X", "VERBOSE", "DEBUG", "INFO", "UNKNOWN"):
+    if level in ("V", "I", "X", "S", "U", "VERBOSE", "DEBUG", "INFO", "UNKNOWN"):
         return None
     if level.startswith("W"):
         return "warning"
@@ -154,11 +172,15 @@ def _severity(level: str) -> str | None:
 def _further_line(parts: list[str], line: str, bare_line: str) -> str | None:
     """The line's text if it goes on with the message whose lines so far are `parts`."""
     tagged = _read_tag(line)
-    if tagged is not None:
+    if tagged is not None and tagged.has_level:
         if tagged.severity is not None and _FOLLOW_UP.match(tagged.text):
             return tagged.text
         return None
     if not bare_line.strip() or _STARTS_ANEW.match(bare_line):
+        return None
+    if _INVALID_NODE in parts[-1] and not bare_line.startswith("In node "):
+        return bare_line
+    if tagged is not None and " In function " not in parts[-1]:
         return None
     is_indented = bare_line[0] in " \t"
     is_unfinished = parts[-1].endswith(":") or _has_open_bracket(parts)

@@ -74,16 +74,20 @@ TOPICS = (
         "gpu_fallback",
         r"^(?:Layer|Default DLA is enabled but layer) (?P<name>.{1,400}?):? (?:Unsupported|is not \w+) on DLA"
         r"|Switching .{1,400} device type to GPU|falling back to GPU|[Ss]witching to GPU for layer"
-        r"|no layer in the network can run on DLA",
+        r"|no layer in the network can run on DLA|Switching to GPU fallback",
     ),
-    Topic("dla_limit", r"DLA (?:only supports|cores do not|does not support|Layer .{1,400} does not)"),
+    Topic(
+        "dla_limit",
+        r"DLA (?:only supports|cores do not|does not support|Layer .{1,400} does not)"
+        r"|which cannot run on DLA",
+    ),
     Topic("no_dla", r"no DLA cores are available"),
     # The builder's choice of kernels.
     Topic(
         "tactic_memory",
         r"Skipping tactic .{0,40}due to (?:insuff?icient memory|oom error)|Tactic Device request"
         r"|tactics do not have sufficient workspace|Try decreasing the workspace size"
-        r"|Requested amount of GPU memory .{0,40}could not be allocated",
+        r"|Requested amount of GPU memory .{0,40}could not be allocated|allocating \d+-byte buffer",
     ),
     Topic("tactic_skipped", r"Skipping tactic", routine=True),
     # What healthy builds log.

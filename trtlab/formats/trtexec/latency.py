@@ -57,6 +57,8 @@ _TRT7_METRIC_NAMES = {
     "gpu compute": "GPU Compute Time",
 }
 _THROUGHPUT = re.compile(rf"^ *[Tt]hroughput: {_NUMBER} qps", re.M)
+#: All that TensorRT 6 prints of the times. Later releases print such lines before the summary.
+_RUNNING_AVERAGE = re.compile(r"^ *Average (?:over \d+ runs is|on \d+ runs - GPU latency:) \d", re.M)
 _QUERY_COUNT = re.compile(r"^(Timing trace has|Warmup completed) (\d{1,15}) queries", re.M)
 
 
@@ -159,6 +161,11 @@ def read_summary(record: Record, messages: str) -> None:
     summary = make_summary(metrics, throughput)
     if summary:
         record.summary = replace(summary, samples=query_counts.get("Timing trace has"))
+    elif _RUNNING_AVERAGE.search(messages):
+        record.notices.append(
+            f"{record.label} has averages of a few runs each but no performance summary, so no latency is "
+            "read from it. Copy the log to its end, from TensorRT 7 or later."
+        )
 
 
 def _parse_trt7_figures(lines: str) -> Figures:

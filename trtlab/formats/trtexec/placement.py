@@ -15,17 +15,24 @@ _HEADING = "Layers Running on DLA"
 _PLACED_LAYER = re.compile(r"^\[(Dla|Gpu)Layer\] (?:([A-Z][A-Z\d_]{1,40}): )?(.+)", re.M)
 #: TensorRT 7 lists each device's layers on one line.
 _TRT7_LISTS = re.compile(r"Layers running on DLA: *\n(?:(.*)\n)?-+ Layers running on GPU: *\n(.*)")
-#: A subgraph for the DLA is in braces there, with commas between its layers.
-_TRT7_NAME = re.compile(r"(\{[^{}]*\}|\S.*?),(?: |$)")
-_NOTHING_ON_DLA = re.compile(r"All dla layers are falling back to GPU|no layer in the network can run on DLA")
+#: A name there can hold commas within brackets, as `{conv,relu}` and `PWN(a, b)` do.
+_BRACKET_OR_COMMA = re.compile(r"[(){}]|,(?= |$)")
+#: Jetsons can print the first for a GPU build too.
+_ALL_FALL_BACK = "All dla layers are falling back to GPU"
+_NOTHING_FITS_DLA = "no layer in the network can run on DLA"
 _RAN_NOTHING_NOTICE = "The DLA was asked for but ran nothing: all layers, and so all times, are the GPU's."
-_FALLBACK_WARNINGS = ("Switching this layer's device type to GPU", "DLA, falling back to GPU")
+_FALLBACK_WARNINGS = (
+    "Switching this layer's device type to GPU",
+    "DLA, falling back to GPU",
+    "Switching to GPU",
+)
 
 
 def read_placement(record: Record, messages: str) -> None:
     """Read the builder's last lists of layers by device. Jetsons print them for GPU builds too: not those."""
-    layers = _listed_layers(messages) or _trt7_listed_layers(messages)
-    if not layers and _asks_for_dla(record) and _NOTHING_ON_DLA.search(messages):
+    layers = _listed_layers(messages) or _trt7_listed_layers(record, messages)
+    ran_nothing = _NOTHING_FITS_DLA in messages or (_asks_for_dla(record) and _ALL_FALL_BACK in messages)
+    if ran_nothing and not layers:
         record.notices.append(_RAN_NOTHING_NOTICE)
     uses_dla = any(layer.device == "DLA" for layer in layers)
     if uses_dla or _asks_for_dla(record) or any(warning in messages for warning in _FALLBACK_WARNINGS):
@@ -45,21 +52,45 @@ def _listed_layers(messages: str) -> list[Layer]:
     return layers
 
 
-def _trt7_listed_layers(messages: str) -> list[Layer]:
-    lists = _TRT7_LISTS.findall(messages)
-    if not lists:
+def _trt7_listed_layers(record: Record, messages: str) -> list[Layer]:
+    start = messages.rfind("Layers running on DLA:")
+    if start < 0:
         return []
-    on_dla, on_gpu = lists[-1]
+    lists = _TRT7_LISTS.match(messages, start)
+    if lists is None or any(map(_is_broken_list, lists.groups(""))):
+        record.notices.append(
+            f"The lists of layers by device in {record.label} are cut off or wrapped, so they are left out. "
+            "Redirect the output to a file."
+        )
+        return []
+    on_dla, on_gpu = lists.groups("")
     layers = [Layer(name, type="DLA", device="DLA") for name in _trt7_names(on_dla)]
     layers += [Layer(name, device="GPU") for name in _trt7_names(on_gpu)]
     return layers
+
+
+def _is_broken_list(line: str) -> bool:
+    return ", " in line and not line.endswith(",") and not line.startswith("[MemUsage")
 
 
 def _trt7_names(line: str) -> list[str]:
     """A comma follows each name. With no names, the line can be the log's next message."""
     if not line.endswith(","):
         return []
-    return _TRT7_NAME.findall(line)
+    names = []
+    start = 0
+    depth = 0
+    for mark in _BRACKET_OR_COMMA.finditer(line):
+        if mark[0] in "({":
+            depth += 1
+        elif mark[0] in ")}":
+            depth = max(depth - 1, 0)
+        elif depth == 0 or mark.end() == len(line):
+            names.append(
+                line[start : mark.start()].strip().removeprefix("[DlaLayer] ").removeprefix("[GpuLayer] ")
+            )
+            start = mark.end()
+    return names
 
 
 def _asks_for_dla(record: Record) -> bool:
@@ -86,7 +117,21 @@ def place_layers(listing: Listing | None, records: Sequence[Record]) -> tuple[tu
             layers = _with_devices(layers, placement)
     if layers and all(layer.device == "GPU" for layer in layers):
         notices.append(_RAN_NOTHING_NOTICE)
+    if any(map(_waits_for_dla, records)):
+        notices.append(
+            'The profiler can count the time of a subgraph on the DLA in the "from nvm" layer that waits for '
+            "it, so such a layer need not be a slow copy."
+        )
     return layers, notices
+
+
+def _waits_for_dla(record: Record) -> bool:
+    """Whether the layers that fetch the DLA's outputs take longer than the subgraphs seem to."""
+    if record.profile is None:
+        return False
+    rows = record.profile.rows
+    waiting_ms = sum(row.average_ms or 0 for row in rows if row.name.endswith(" from nvm"))
+    return waiting_ms > sum(row.average_ms or 0 for row in rows if row.name.startswith("{"))
 
 
 def _with_devices(layers: Sequence[Layer], placement: Sequence[Layer]) -> tuple[Layer, ...]:

@@ -21,6 +21,9 @@ _GRAPH_NOT_USED = re.compile(
 )
 _DISABLED_PRECISION = re.compile(r"Invalid usage, setting (\w{1,9}) mode is not allowed if graph is strongly")
 _FIRST_PROFILE_USED = ("profiles detected but not set", "Multiple profiles are currently not supported")
+#: trtexec takes only the last letter for the unit, so `2048MiB` and `2GB` are bytes.
+_WORKSPACE_UNIT = re.compile(r"workspace:([\d.]{1,20})([KMG])i?B")
+_TINY_WORKSPACE = re.compile(r"workspace: (?:0\.\d+|[\d.]+e-\d+) MiB")
 _PRECISION_FLAGS = ("fp16", "bf16", "int8", "fp8", "int4", "best")
 
 
@@ -43,6 +46,10 @@ def correct_shapes(record: Record, messages: str, asked: Shape) -> None:
         # Nothing tells whether these are further inputs, or wrong names for the defaulted ones.
         record.ranges.clear()
         record.shape = {}
+        record.notices.append(
+            f"The shape flags in {record.label} name {quoted(unknown)} but not {quoted(defaulted)}. Check "
+            "them against the names of the model's inputs."
+        )
 
     ignored = {name: dims for name, dims in asked.items() if _ran_with_other_dims(record, name, dims)}
     if ignored:
@@ -101,6 +108,12 @@ def correct_settings(record: Record, messages: str) -> None:
         record.notices.append(
             f"trtexec ignored {', '.join(too_late)} in {record.label}: a loaded engine has the precision "
             "that it was built with."
+        )
+    size = _WORKSPACE_UNIT.search(record.flags.get("memPoolSize", ""))
+    if size and _TINY_WORKSPACE.search(messages) and not record.loaded_engine:
+        record.notices.append(
+            f"trtexec read {size[0]} in {record.label} as {size[1]} bytes, which rules out most tactics that "
+            f"need a workspace. Write --memPoolSize=workspace:{size[1]}{size[2]}."
         )
     if any(phrase in messages for phrase in _FIRST_PROFILE_USED):
         record.notices.append(f"The engine has several profiles, and {record.label} ran only profile 0.")

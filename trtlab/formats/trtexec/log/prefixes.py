@@ -22,12 +22,19 @@ _WRAPPERS = (
     r"\[rank\d+\]:",  # torchrun
     r" {0,4}\d{1,4}:(?= |$)",  # srun
     r"\(\w{1,64} pid=\d+[^)\n]{0,40}\)",  # Ray
+    r"[A-Z]{4,8}:torch_tensorrt \[TensorRT Conversion Context\]:",
     r"(?:- [\w.]{1,64} )?(?:- )?\[?(?:DEBUG|INFO|WARNING)\]?(?::[\w.]{1,64}:|:| -)?(?![\w])",  # logging
     r">(?= |$)",  # a quotation in Markdown or mail
 )
 _WRAPPER = "|".join(_WRAPPERS)
-#: TensorRT's own tags, such as `[I] [TRT]`.
-_TAG = r"[ \t]{0,8}\[(?:[VIWEF]|TRT|TensorRT)\] ?"
+#: The tags of TensorRT's loggers, such as `[I] [TRT]`, and of those that hand on its messages.
+_TAGS = (
+    r"\[TensorRT\] (?:VERBOSE|INFO|WARNING|ERROR):",  # trt.Logger before 8.2
+    r"\[TRT\]:",  # DeepStream
+    r"\[(?:[VIWEFX]|TRT|TensorRT)\]",
+    r"\[Torch-TensorRT TorchScript Conversion Context\] -",
+)
+_TAG = rf"[ \t]{{0,8}}(?:{'|'.join(_TAGS)}) ?"
 _KNOWN_PREFIX = re.compile(rf"^(?:(?:{_WRAPPER})[ \t]?){{0,6}}(?:{_TAG}){{0,3}}", re.M)
 #: Text that trtexec writes only at the start of a line, so that whatever precedes it is a prefix.
 _LINE_START = re.compile(rf'&&&& [A-Z]|\[\d\d/\d\d/\d{{4}}-{_CLOCK}\] |\{{"Layers"|, \{{ "(?:name|start)')
@@ -41,15 +48,30 @@ def strip_prefixes(text: str) -> str:
     return "\n".join([line.rstrip(" \t") for line in lines])
 
 
-def _strip_unknown_prefix(text: str) -> str:
-    """Learn a prefix of any form from a line whose real start is known. Remove it if most lines have it."""
+def outer_prefix(text: str) -> str | None:
+    """A pattern for what another program put before trtexec's lines, if any did. It may be of any form."""
+    prefix = _first_prefix(text)
+    if not prefix.strip() or "[I]" in prefix:
+        return None
+    return _pattern_like(prefix)
+
+
+def _first_prefix(text: str) -> str:
+    """What stands before the first line whose real start is known."""
     line_start = _LINE_START.search(text)
     if line_start is None:
-        return text
+        return ""
     end = line_start.start()
     start = text.rfind("\n", 0, end) + 1
-    prefix = text[start:end]
-    if not prefix or len(prefix) > _MAX_PREFIX_LENGTH or _KNOWN_PREFIX.fullmatch(prefix):
+    if end - start > _MAX_PREFIX_LENGTH:
+        return ""
+    return text[start:end]
+
+
+def _strip_unknown_prefix(text: str) -> str:
+    """Learn a prefix of any form from a line whose real start is known. Remove it if most lines have it."""
+    prefix = _first_prefix(text)
+    if not prefix or _KNOWN_PREFIX.fullmatch(prefix):
         return text
     stripped, stripped_lines = re.subn(f"(?m)^{_pattern_like(prefix)}", "", text)
     if 2 * stripped_lines > text.count("\n"):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from trtlab.core.messages import Message
-from trtlab.formats.messages.failure import failure_cause, has_failed
+from trtlab.formats.messages.failure import failure_cause, has_failed, only_runs_an_engine
 from trtlab.formats.messages.reading import read_messages
 from trtlab.formats.messages.topics import topic_of
 from trtlab.formats.trtexec.latency import read_summary
@@ -27,6 +27,7 @@ _BANNER = re.compile(r"&&&& (RUNNING|PASSED|FAILED|WAIVED)\b(.*)")
 _FLAG = re.compile(r"""\s--(\w+)(?:=("[^"\n]*"|\S*))?""")
 _VERSION_LINE = re.compile(r"^ *TensorRT(?P<rtx>-RTX)? version: (?P<version>\d[\d.]{0,20})", re.M)
 _BANNER_VERSION = re.compile(r"\[TensorRT(?P<rtx>-RTX)? v(?P<version>\d{4,6})\]")
+_ULTRALYTICS_VERSION = re.compile(r"starting export with TensorRT(?P<rtx>-RTX)? (?P<version>\d[\d.]{0,20})")
 #: The lines under a heading such as `=== Build Options ===`.
 _OPTIONS_SECTION = re.compile(
     r"^ *=== (?:\w+ Options|Device Information) ===\n((?:(?! *===|TensorRT\S* version:).+\n)*)", re.M
@@ -95,7 +96,11 @@ def _printed_options(messages: str) -> list[tuple[str, str]]:
 
 
 def _read_version(record: Record, messages: str) -> None:
-    match = _VERSION_LINE.search(messages) or _BANNER_VERSION.search(messages)
+    match = (
+        _VERSION_LINE.search(messages)
+        or _BANNER_VERSION.search(messages)
+        or _ULTRALYTICS_VERSION.search(messages)
+    )
     if match is None:
         return
     backend = "tensorrt"
@@ -134,7 +139,10 @@ def _note_ending(record: Record, tagged: str, stripped: str, is_cut: bool) -> No
         not record.status and not record.is_timed and _is_from_tensorrt(record, tagged) and has_failed(tagged)
     ):
         record.status = "FAILED"
-        record.notices.insert(0, f"The build in {record.label} FAILED. {failure_cause(tagged, stripped)}")
+        subject = "The build"
+        if only_runs_an_engine(tagged):
+            subject = "The program that ran the engine"
+        record.notices.insert(0, f"{subject} in {record.label} FAILED. {failure_cause(tagged, stripped)}")
 
 
 def _is_from_tensorrt(record: Record, tagged: str) -> bool:
