@@ -45,10 +45,11 @@ def read_records(text: str, path: PurePath) -> list[Record]:
 def _read_text(text: str, path: PurePath) -> list[Record]:
     if not _JSON_START.match(text) or text.startswith(DOCKER_LOG_START):
         return _read_as_log(text, path)
-    document = decode_strict(text, str(path))
+    # TensorRT 8.6 leaves the separators between ONNX names unescaped in JSON that is otherwise valid.
+    document = decode_strict(text.replace("\x1e", "\\u001e").replace("\x1f", "\\u001f"), str(path))
     if document is not None:
         return _read_document(document, path, None)
-    # The log reader also finds JSON that has raw control bytes in it, or other lines after it.
+    # The log reader also finds JSON that has other control bytes in it, or other lines after it.
     records = _read_as_log(text, path)
     if records:
         return records
@@ -142,6 +143,11 @@ def _read_run(text: str, path: PurePath, line: int | None) -> list[Record]:
         json_records[-1].notices.append(
             f'"{path}" lists the layers of {embedded.paddle_engines} engines. This study is of the last one; '
             'to open another, copy its lines, from "engine info" to "engine info end", to a file.'
+        )
+    if embedded.unread_layers and json_records:
+        json_records[-1].notices.append(
+            f'{embedded.unread_layers:,} of the layers that "{path}" lists could not be read: its lines are '
+            "broken. Redirect the output to a file."
         )
 
     log_record = read_log(path, line, messages=embedded.other_text, tagged=text)

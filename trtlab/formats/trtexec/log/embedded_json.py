@@ -34,6 +34,8 @@ class EmbeddedJson(NamedTuple):
     other_text: str
     #: How many engines PaddlePaddle listed. Only the last is among the documents.
     paddle_engines: int
+    #: How many layers stand in the log as JSON too broken to be found.
+    unread_layers: int
 
 
 def extract_json(messages: str, name: str, first_line: int) -> EmbeddedJson:
@@ -63,7 +65,10 @@ def extract_json(messages: str, name: str, first_line: int) -> EmbeddedJson:
         layers = _PADDLE_LAYER_NAME.findall(names_text)
     if layers and not any(_has_key(document, "Layers") for document in documents):
         documents.append({"Layers": layers})
-    return EmbeddedJson(documents, other_text, paddle_engines)
+    unread_layers = 0
+    if layers:
+        unread_layers = _from_last_engine(other_text).count('"LayerType"')
+    return EmbeddedJson(documents, other_text, paddle_engines, unread_layers)
 
 
 def _has_key(value: Any, key: str) -> bool:

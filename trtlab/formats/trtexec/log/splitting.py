@@ -6,6 +6,7 @@ import re
 from itertools import pairwise
 from typing import NamedTuple
 
+from trtlab.formats.trtexec.log.prefixes import outer_prefix
 from trtlab.formats.trtexec.log.wrapping import unwrap
 
 _RUN_START = re.compile(r"&&&& RUNNING ")
@@ -63,10 +64,14 @@ def _single_spaced(text: str) -> str:
 def _without_margin(text: str) -> str:
     """Remove what was put before every line after they were wrapped, as by quoting them or by a CI job."""
     lines = text.split("\n")
-    margins = [_MARGIN.match(line) for line in lines if line.strip(" >")]
-    if not margins or not all(margins):
-        return text
-    return "\n".join([_MARGIN.sub("", line, count=1) for line in lines])
+    margins = [_MARGIN]
+    prefix = outer_prefix(text)
+    if prefix is not None:
+        margins.append(re.compile(f"^{prefix}"))
+    for margin in margins:
+        if text.strip(" >\n") and all(margin.match(line) for line in lines if line.strip(" >")):
+            return "\n".join([margin.sub("", line, count=1) for line in lines])
+    return text
 
 
 def _cut_before_lines(text: str, positions: list[int], line: int) -> list[tuple[int, str]]:
