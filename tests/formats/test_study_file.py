@@ -91,3 +91,11 @@ def test_a_failed_write_leaves_the_earlier_file(tmp_path):
         raise OSError(28, os.strerror(28))
     assert path.read_bytes() == b"earlier"
     assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("duration_ms", [-1, 1e308])
+def test_a_kernel_time_that_cannot_be_is_refused(tmp_path, duration_ms):
+    kernel = {"name": "gemm", "start_ms": 0, "duration_ms": duration_ms}
+    measurement = {"trace": {"kernels": [kernel], "busy_ms": 1, "runs": 1}}
+    with pytest.raises(trtlab.InputError, match=r"not a valid study.*duration_ms"):
+        trtlab.load(rewritten(tmp_path, "study.json", {"measurements": [measurement]}))

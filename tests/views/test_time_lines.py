@@ -1,6 +1,8 @@
 import pytest
 from msgspec.structs import replace
 
+import trtlab
+from tests.recorded import DATA
 from tests.traced import traced_t5
 from tests.views.studies import changed, synthetic
 from trtlab import Study
@@ -82,3 +84,9 @@ def test_the_placement_effect_is_marked_only_where_the_blocks_disagree():
 @pytest.mark.parametrize(("share", "text"), [(0, "0%"), (0.004, "<1%"), (0.997, ">99%"), (1.06, "106%")])
 def test_a_share_is_not_rounded_to_none_or_all(share, text):
     assert whole_percent(share) == text
+
+
+def test_the_hot_spot_counts_a_block_whose_traffic_differs_a_little():
+    data = trtlab.load(DATA / "studies" / "rtx-kernels-gpt2.trtlab")._data
+    hot_spot = said(data, {"batch": 8, "sequence": 1})["Hot spot"]
+    assert hot_spot.startswith("attention in transformer/h.*/attn (12 times) takes 28%")

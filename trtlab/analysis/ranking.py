@@ -61,10 +61,7 @@ def repeated_steps(steps: Sequence[Step]) -> list[RepeatedStep]:
     for step in steps:
         if not step.time_ms > 0:
             continue
-        work: tuple[object, ...] = (step.precision, step.flops, step.traffic_bytes)
-        if step.flops is None:
-            work = (step.name,)  # Nothing else tells that two steps do the same.
-        groups[step.folded_module, step.kind, step.source, work].append(step)
+        groups[step.folded_module, step.kind, step.source, _work_of(step)].append(step)
 
     wrapper = wrapper_path(steps)
     repeated = []
@@ -75,6 +72,15 @@ def repeated_steps(steps: Sequence[Step]) -> list[RepeatedStep]:
             module = first.module
         repeated.append(RepeatedStep(first, len(members), _inside(wrapper, module), totals_of(members)))
     return sorted(repeated, key=lambda group: -group.totals.time_ms)
+
+
+def _work_of(step: Step) -> tuple[object, ...]:
+    """What two repeats have in common. Their traffic can differ a little, as at the ends of a stack."""
+    if step.flops is None:
+        return (step.name,)
+    if step.flops == 0:
+        return (step.precision, 0, step.traffic_bytes)
+    return (step.precision, step.flops)
 
 
 def _inside(wrapper: str, module: str | None) -> str:

@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
-from msgspec import Struct
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+#: A saved study with a time outside these bounds is damaged, and is refused as it is read.
+_Milliseconds = Annotated[float, Meta(ge=0, le=1e12)]
 
 
 class Kernel(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -11,9 +16,9 @@ class Kernel(Struct, frozen=True, omit_defaults=True, gc=False):
     #: The kernel's own name, or "memcpy" or "memset".
     name: str
     #: Since the run's first launch began. Tracing slows the host, so the gaps are wider than in a real run.
-    start_ms: float
+    start_ms: _Milliseconds
     #: The median over the traced runs.
-    duration_ms: float
+    duration_ms: _Milliseconds
     #: 0 is the first stream that the run used, 1 the next, and so on.
     stream: int = 0
     #: The engine layer whose NVTX range was open at the launch, if any was.
@@ -31,7 +36,7 @@ class KernelTrace(Struct, frozen=True, omit_defaults=True):
     #: In the order in which they were launched.
     kernels: tuple[Kernel, ...]
     #: The median time for which anything ran. Streams overlap, so it can be less than the kernels' sum.
-    busy_ms: float
+    busy_ms: _Milliseconds
     runs: int
     #: How long the GPU takes for a launch that has next to no work.
-    empty_launch_ms: float | None = None
+    empty_launch_ms: _Milliseconds | None = None
