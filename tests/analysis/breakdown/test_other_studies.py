@@ -8,6 +8,9 @@ import pytest
 import trtlab
 from tests import zoo
 from tests.recorded import DATA
+from trtlab.core.layers import Layer
+from trtlab.core.measurements import LayerTime, Measurement
+from trtlab.core.study_data import StudyData
 
 pytestmark = pytest.mark.filterwarnings("ignore::trtlab.TrtlabWarning")
 UNTRACED = sorted(path for path in (DATA / "studies").iterdir() if "-kernels-" not in path.name)
@@ -115,3 +118,14 @@ def test_both_exporters_give_the_same_modules_on_the_cpu(exporter):
         assert lines.str.fullmatch(r"\w+\.py:\d+").all()
     else:
         assert "dynamo=True" in str(caught[0].message)
+
+
+def test_a_subgraph_on_the_dla_is_not_called_myelin():
+    layers = (
+        Layer("{ForeignNode[/stem/Conv.../head/Gemm]}", device="DLA"),
+        Layer("/out/Softmax", device="GPU"),
+    )
+    times = tuple(LayerTime(layer.name, 1.0) for layer in layers)
+    study = trtlab.Study(StudyData("dla", layers=layers, measurements=(Measurement(layer_times=times),)))
+    assert set(study.breakdown(by="kind").name) == {"DLA subgraph", "softmax"}
+    assert set(study.breakdown().name) == {"(unplaced)", "out"}

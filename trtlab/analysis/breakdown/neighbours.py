@@ -18,7 +18,8 @@ def place_by_neighbours(parts: Sequence[Part], plans: Sequence[PartPlan]) -> Non
     is_placed = [plan.module is not None for plan in plans]
     unplaced = []
     for index, (part, plan) in enumerate(zip(parts, plans, strict=True)):
-        if not is_placed[index] and part.name != NO_LAYER and plan.kind != operators.MYELIN:
+        is_subgraph = plan.kind in (operators.MYELIN, operators.DLA)
+        if not is_placed[index] and part.name != NO_LAYER and not is_subgraph:
             unplaced.append(index)
     helpers = {
         index for index in unplaced if plans[index].kind in _HELPER_KINDS and not parts[index].is_piece

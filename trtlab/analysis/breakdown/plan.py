@@ -200,6 +200,8 @@ class _Planner:
         if kind == operators.MYELIN:
             module = self._module_that_holds([*owned, *claim.nodes], part.name)
             source = None
+            if layer.device == "DLA":  # It is named as a Myelin layer is, and is as closed.
+                kind = operators.DLA
         elif module is None and not self.has_graph:
             module = node_names.module_of_weight(_texts_with_nodes(part.name)[0])
 

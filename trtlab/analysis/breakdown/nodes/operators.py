@@ -20,6 +20,7 @@ MOVEMENT = "data movement"
 CONTROL = "control"
 PLUGIN = "plugin"
 MYELIN = "unopened Myelin"
+DLA = "DLA subgraph"
 OTHER = "other"
 
 #: The kinds that are made of matrix products, and so hold nearly all of a model's FLOPs.
