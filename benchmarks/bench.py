@@ -17,7 +17,7 @@ import trtlab
 from trtlab.capture.shared.backends import MODULES, installed_runtimes
 from trtlab.capture.worker import sampling
 from trtlab.capture.worker.throughput import plan_bursts
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.study_data import StudyData
 from trtlab.network import samples
 
 MODELS = {

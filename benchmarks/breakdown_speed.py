@@ -19,7 +19,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from tests.traced import RUNTIMES, traced_t5
 from trtlab.analysis.breakdown.steps import time_steps
-from trtlab.core.model_graph import ModelGraph, Node, Work
+from trtlab.core.study.model_graph import ModelGraph, Node, Work
 from trtlab.study import Study
 
 

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 import trtlab
 from tests.recorded import DATA
-from trtlab.core.model_graph import ModelGraph, Work
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.model_graph import ModelGraph, Work
+from trtlab.core.study.study_data import StudyData
 from trtlab.formats.inspector import layers_from_entries
 
 

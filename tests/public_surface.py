@@ -19,8 +19,8 @@ import msgspec.inspect as typed
 import trtlab
 from tests.formats import written
 from trtlab.cli import main
-from trtlab.core.accuracy import OutputError
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.accuracy import OutputError
+from trtlab.core.study.study_data import StudyData
 from trtlab.formats.workload.reading import read_workload
 from trtlab.workflows.advise.advice_data import AdviceData
 from trtlab.workflows.many.build_result import BuildResult

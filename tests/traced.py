@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 import trtlab
 from tests.recorded import DATA
-from trtlab.core.kernels import Kernel, KernelTrace
-from trtlab.core.peaks import Peaks
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.kernels import Kernel, KernelTrace
+from trtlab.core.study.peaks import Peaks
+from trtlab.core.study.study_data import StudyData
 from trtlab.network.work.counter import WorkCounter
 
 RUNTIMES = ("rtx1.6", "trt8.6")

@@ -6,9 +6,9 @@ from tests.views.studies import synthetic
 from trtlab.analysis.columns import dim_columns
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import TensorSpec
-from trtlab.core.layers import Layer, Tensor
-from trtlab.core.measurements import LayerTime, Measurement, Method
-from trtlab.core.study_data import EngineMemory, StudyData
+from trtlab.core.study.layers import Layer, Tensor
+from trtlab.core.study.measurements import LayerTime, Measurement, Method
+from trtlab.core.study.study_data import EngineMemory, StudyData
 
 
 def at(batch):

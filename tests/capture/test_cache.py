@@ -14,7 +14,7 @@ from trtlab.capture.worker.tensorrt.kernel_cache import KernelCache
 from trtlab.cli import main
 from trtlab.core.environment import Environment
 from trtlab.core.options.settings import BuildSettings
-from trtlab.core.study_data import Build
+from trtlab.core.study.study_data import Build
 from trtlab.network.model_file import write_model
 
 BUILD = Build(BuildSettings("fp16"), "converted", 1.5)
@@ -129,7 +129,7 @@ from pathlib import Path
 import trtlab
 from trtlab.capture.shared.cache import EngineCache
 from trtlab.core.options.settings import BuildSettings
-from trtlab.core.study_data import Build, Environment
+from trtlab.core.study.study_data import Build, Environment
 def store():
     EngineCache().store("a" * 32, Path(sys.argv[1]), "a", Environment(), Build(BuildSettings(), "as_is"))
 """

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests import recorded
-from trtlab.core.layers import Tensor
+from trtlab.core.study.layers import Tensor
 from trtlab.formats.inspector import layer_notices, layers_from_entries, parse_inspector
 
 ENGINES = ["rtx1.6-encoder", "rtx1.6-resnet50", "trt8.6-encoder", "trt8.6-resnet50"]

@@ -7,7 +7,7 @@ import pytest
 
 import trtlab
 from tests.recorded import DATA
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.study_data import StudyData
 from trtlab.formats.atomic import atomic_write
 
 FRAMES = ("profiles", "layers", "tensors", "latency", "timings", "memory")

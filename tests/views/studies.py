@@ -11,10 +11,10 @@ from trtlab.core.dims.profiles import resolve_profiles
 from trtlab.core.dims.shapes import TensorSpec
 from trtlab.core.dims.sweep import sweep_shapes
 from trtlab.core.environment import Environment
-from trtlab.core.layers import Layer, Tensor
-from trtlab.core.measurements import LayerTime, Measurement, Method
 from trtlab.core.options.settings import BuildSettings
-from trtlab.core.study_data import Build, EngineMemory, StudyData
+from trtlab.core.study.layers import Layer, Tensor
+from trtlab.core.study.measurements import LayerTime, Measurement, Method
+from trtlab.core.study.study_data import Build, EngineMemory, StudyData
 from trtlab.formats.inspector import layer_notices, parse_inspector
 from trtlab.formats.study_file import read_study
 

@@ -8,7 +8,7 @@ from tests.views.studies import changed, synthetic
 from trtlab import Study
 from trtlab.analysis.selection import select
 from trtlab.analysis.time_summary import time_summary
-from trtlab.core.measurements import Method, Placement
+from trtlab.core.study.measurements import Method, Placement
 from trtlab.views.numbers import whole_percent
 from trtlab.views.time_lines import time_lines
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from trtlab.analysis.columns import dim_columns, key_types, key_values, make_frame
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.study_data import StudyData
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,8 +10,8 @@ import numpy as np
 
 from trtlab.core.dims.axes import Axis, free_dims
 from trtlab.core.dims.shapes import format_shape
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -20,9 +20,9 @@ from trtlab.analysis.ranking import is_traced, step_name
 from trtlab.analysis.selection import profile_indices, select_or_empty
 from trtlab.analysis.structure.frames import layers_by_profile, layers_frame
 from trtlab.analysis.time.latency import match_layers, timing_origins, timing_shares
-from trtlab.core.layers import Layer
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.layers import Layer
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 
 _TIME_TYPES = {"shape": "string", "average_ms": "Float64", "median_ms": "Float64", "share": "Float64"}
 #: In `timed_layers_frame` the times follow profile, order, name, type and precision.

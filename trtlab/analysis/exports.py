@@ -16,9 +16,9 @@ from trtlab.analysis.selection import measurements_of, profile_figure, select
 from trtlab.analysis.structure.frames import layers_by_profile
 from trtlab.analysis.time.latency import latency_figures, match_layers
 from trtlab.analysis.time_summary import time_summary
-from trtlab.core.layers import Layer
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import Imported, StudyData
+from trtlab.core.study.layers import Layer
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import Imported, StudyData
 
 _HOT_SPOT_KEYS = ("name", "module", "kind", "count", "share", "bound", "efficiency", "source_line")
 

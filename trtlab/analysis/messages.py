@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from trtlab.analysis.columns import make_frame
-from trtlab.core.messages import Message
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.messages import Message
+from trtlab.core.study.study_data import StudyData
 from trtlab.formats.messages.topics import topic_of
 
 if TYPE_CHECKING:

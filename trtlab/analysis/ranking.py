@@ -10,9 +10,9 @@ from trtlab.analysis.breakdown.levels import wrapper_path
 from trtlab.analysis.breakdown.steps import Step, time_basis, time_steps
 from trtlab.analysis.breakdown.totals import Totals, totals_of
 from trtlab.analysis.time.scaling import LayerKey, TimedLayer, timed_layers
-from trtlab.core.layers import Layer
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.layers import Layer
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 
 
 class RepeatedStep(NamedTuple):

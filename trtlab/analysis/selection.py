@@ -9,8 +9,8 @@ from trtlab.analysis.columns import dim_columns, shape_text
 from trtlab.core.dims.axes import dynamic_dims
 from trtlab.core.dims.shapes import expand_wildcards, parse_shape
 from trtlab.core.errors import InputError, quoted
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 
 _POINTS = ("min", "opt", "max")
 

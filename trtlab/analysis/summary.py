@@ -18,10 +18,10 @@ from trtlab.analysis.time.launches import figures_with_launches
 from trtlab.analysis.time.scaling import shape_labels
 from trtlab.analysis.time_summary import idle_share, time_summary
 from trtlab.core.dims.shapes import format_dims
-from trtlab.core.measurements import Measurement
 from trtlab.core.options.declaration import arguments_of
 from trtlab.core.options.settings import BuildSettings
-from trtlab.core.study_data import Build, Imported, StudyData
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import Build, Imported, StudyData
 
 _SLOWEST_LAYERS = 5
 _ROUTES = {

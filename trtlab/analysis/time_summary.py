@@ -14,8 +14,8 @@ from trtlab.analysis.breakdown.totals import share_of
 from trtlab.analysis.columns import plain_cell
 from trtlab.analysis.ranking import repeated_steps, step_name
 from trtlab.analysis.time.latency import latency_figures
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 
 
 def time_summary(data: StudyData, measurement: Measurement) -> dict[str, Any]:

@@ -27,7 +27,7 @@ from trtlab.core.environment import RUNTIME_NAMES
 from trtlab.core.errors import TrtlabError
 from trtlab.core.monitor import memory_monitor
 from trtlab.core.options.settings import BuildSettings, MeasureSettings
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.study_data import StudyData
 from trtlab.core.version import __version__
 from trtlab.network import samples
 

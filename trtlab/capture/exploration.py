@@ -15,7 +15,7 @@ from trtlab.capture.shared.events import Progress
 from trtlab.core.dims.shapes import Shape
 from trtlab.core.errors import ShapeRefusedError
 from trtlab.core.options.settings import MeasureSettings
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.study_data import StudyData
 
 _PHASE = "Measuring shapes"
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from trtlab.capture.shared.layer_listing import describe_layers
 from trtlab.capture.shared.protocol import Loaded
 from trtlab.core.environment import Environment
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.study_data import StudyData
 
 
 def with_loaded(data: StudyData, loaded: Loaded, environment: Environment, is_engine: bool) -> StudyData:

@@ -12,11 +12,11 @@ from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import Shape, format_shape
 from trtlab.core.environment import Environment
 from trtlab.core.errors import quoted
-from trtlab.core.layers import Layer
-from trtlab.core.measurements import Measurement
 from trtlab.core.noise import is_noisy, is_placement_sensitive
 from trtlab.core.options.settings import BuildSettings, MeasureSettings
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.layers import Layer
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 from trtlab.formats.inspector import layer_notices
 
 CACHED_ENGINE = "The engine came from the cache, so nothing was built. Turn the cache off to build anew."

@@ -9,7 +9,7 @@ from trtlab.core.dims.profiles import profiles_holding, resolve_shape, resolve_s
 from trtlab.core.dims.shapes import Shape
 from trtlab.core.dims.sweep import sweep_shapes
 from trtlab.core.errors import InputError
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.study_data import StudyData
 from trtlab.network.feeds import check_feeds, numpy_dtype
 
 

@@ -7,9 +7,9 @@ import time
 from msgspec.structs import replace
 
 from trtlab.capture.shared.events import Listener, Progress
-from trtlab.core.memory import MemorySample
-from trtlab.core.messages import Message
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.memory import MemorySample
+from trtlab.core.study.messages import Message
+from trtlab.core.study.study_data import StudyData
 from trtlab.formats.messages.grouping import group_messages
 from trtlab.formats.messages.notices import message_notices
 

@@ -31,7 +31,7 @@ from trtlab.core.environment import Environment
 from trtlab.core.errors import CancelledError, InputError, SetupError, TrtlabWarning
 from trtlab.core.options.checks import one_of, whole_number
 from trtlab.core.options.settings import BACKENDS, BuildSettings, MeasureSettings
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.study_data import StudyData
 from trtlab.core.version import __version__
 from trtlab.formats.atomic import atomic_write, check_writable
 from trtlab.formats.scratch import ScratchFolder

@@ -12,8 +12,8 @@ from trtlab.core.errors import InputError
 
 if TYPE_CHECKING:
     from trtlab.analysis.export_frames import Breakdown
-    from trtlab.core.measurements import Measurement
-    from trtlab.core.study_data import StudyData
+    from trtlab.core.study.measurements import Measurement
+    from trtlab.core.study.study_data import StudyData
 
 
 def add_commands(commands: Any) -> None:

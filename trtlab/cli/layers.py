@@ -12,7 +12,7 @@ from trtlab.cli.flags.table_output import add_output_flags, chosen_format, json_
 if TYPE_CHECKING:
     import pandas as pd
 
-    from trtlab.core.study_data import StudyData
+    from trtlab.core.study.study_data import StudyData
 
 
 def add_commands(commands: Any) -> None:

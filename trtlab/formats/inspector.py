@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from trtlab.core.dtypes import canonical, size_bytes, sum_bytes
 from trtlab.core.errors import InputError
-from trtlab.core.layers import Layer, Tensor
+from trtlab.core.study.layers import Layer, Tensor
 from trtlab.formats.layer_profiles import assign_profiles
 from trtlab.formats.lenient_json import decode_value_at, repair
 

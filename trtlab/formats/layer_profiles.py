@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from trtlab.core.layers import Layer
+from trtlab.core.study.layers import Layer
 from trtlab.core.suffixes import KERNEL_SUFFIX, marked_profile
 
 

@@ -10,7 +10,7 @@ from pathlib import Path, PurePath
 
 from trtlab.core.collector import gc_paused
 from trtlab.core.errors import InputError, quoted
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.study_data import StudyData
 from trtlab.formats.file_kinds import BinaryFileError, ModelFileError, read_unless_study
 from trtlab.formats.source import user_path
 from trtlab.formats.study_file import read_study

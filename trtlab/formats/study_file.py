@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from trtlab.core.errors import InputError
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.study_data import StudyData
 from trtlab.core.version import __version__
 from trtlab.formats.atomic import atomic_write
 from trtlab.formats.lenient_json import MAX_DEPTH, check_depth

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from trtlab.analysis.time.scaling import Dim, sizes_label
-from trtlab.core.measurements import Measurement
+from trtlab.core.study.measurements import Measurement
 
 
 def line_label(held_dims: Sequence[Dim], measurement: Measurement) -> str:

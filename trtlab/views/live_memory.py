@@ -8,8 +8,8 @@ from typing import Any
 from trtlab.analysis.memory.buffers import Buffer
 from trtlab.analysis.memory.liveness import Liveness
 from trtlab.core.dtypes import sum_bytes
-from trtlab.core.layers import Layer
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.layers import Layer
+from trtlab.core.study.study_data import StudyData
 from trtlab.views.names import printable
 from trtlab.views.numbers import counted, size
 

@@ -10,8 +10,8 @@ from trtlab.analysis.memory.ledger import ledger_origins, ledger_record
 from trtlab.analysis.memory.liveness import measure_liveness
 from trtlab.analysis.selection import measurements_of, profile_indices, profile_points
 from trtlab.analysis.structure.frames import layers_by_profile
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 from trtlab.views.colours import BLUE, GREEN, GREY, ORANGE, PURPLE, SKY
 from trtlab.views.live_memory import live_memory
 from trtlab.views.names import printable

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from trtlab.core.memory import MemorySample
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.memory import MemorySample
+from trtlab.core.study.study_data import StudyData
 from trtlab.views.colours import BLUE, ORANGE, PURPLE
 from trtlab.views.names import clip, printable
 from trtlab.views.numbers import size

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from trtlab.core.measurements import Measurement
+from trtlab.core.study.measurements import Measurement
 from trtlab.views.tables import Row
 
 

@@ -13,7 +13,7 @@ import traitlets
 from trtlab.core.dims.axes import Axis, find_axes, shape_at
 from trtlab.core.dims.shapes import Shape
 from trtlab.core.errors import TrtlabError
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.study_data import StudyData
 from trtlab.views.names import printable
 from trtlab.views.sections.bundle import viewer_script, viewer_style
 from trtlab.views.sections.payload import measurements_payload, study_payload

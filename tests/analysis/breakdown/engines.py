@@ -1,11 +1,11 @@
 """Small engines, written by hand around a real ONNX graph, whose right figures can be worked out on paper."""
 
 from tests.models import parse
-from trtlab.core.kernels import Kernel, KernelTrace
-from trtlab.core.layers import Layer, Tensor
-from trtlab.core.measurements import LayerTime, Measurement
-from trtlab.core.peaks import Peaks
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.kernels import Kernel, KernelTrace
+from trtlab.core.study.layers import Layer, Tensor
+from trtlab.core.study.measurements import LayerTime, Measurement
+from trtlab.core.study.peaks import Peaks
+from trtlab.core.study.study_data import StudyData
 from trtlab.network.work.counter import WorkCounter
 
 #: 1,000 FLOPs take 1 ms in FP16, and so do 1,000 bytes.

@@ -4,10 +4,10 @@ from msgspec.structs import replace
 from tests.analysis.breakdown.engines import engine, layer
 from trtlab.analysis.breakdown.floors import peak_flops_per_s
 from trtlab.analysis.breakdown.steps import time_steps
-from trtlab.core.layers import Layer, Tensor
 from trtlab.core.options.settings import BuildSettings
-from trtlab.core.peaks import Peaks
-from trtlab.core.study_data import Build
+from trtlab.core.study.layers import Layer, Tensor
+from trtlab.core.study.peaks import Peaks
+from trtlab.core.study.study_data import Build
 from trtlab.study import Study
 
 DENSE = "g (float[8,16] x, float[16,32] w) => (float[8,32] y) { m = MatMul(x, w)  y = Relu(m) }"

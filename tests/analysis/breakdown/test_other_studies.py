@@ -8,9 +8,9 @@ import pytest
 import trtlab
 from tests import zoo
 from tests.recorded import DATA
-from trtlab.core.layers import Layer
-from trtlab.core.measurements import LayerTime, Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.layers import Layer
+from trtlab.core.study.measurements import LayerTime, Measurement
+from trtlab.core.study.study_data import StudyData
 
 pytestmark = pytest.mark.filterwarnings("ignore::trtlab.TrtlabWarning")
 UNTRACED = sorted(path for path in (DATA / "studies").iterdir() if "-kernels-" not in path.name)

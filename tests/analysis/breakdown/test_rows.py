@@ -3,9 +3,9 @@ from msgspec.structs import replace
 
 from tests.analysis.breakdown.engines import engine, layer
 from trtlab.core.errors import TrtlabWarning
-from trtlab.core.layers import Layer
-from trtlab.core.measurements import LayerTime, Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.layers import Layer
+from trtlab.core.study.measurements import LayerTime, Measurement
+from trtlab.core.study.study_data import StudyData
 from trtlab.study import Study
 
 

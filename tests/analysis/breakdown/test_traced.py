@@ -8,9 +8,9 @@ from tests.recorded import DATA
 from tests.traced import RUNTIMES, traced_t5
 from trtlab.analysis.breakdown.modules import folded_paths, layer_modules
 from trtlab.analysis.breakdown.steps import time_steps
-from trtlab.core.kernels import Kernel
-from trtlab.core.measurements import Placement
-from trtlab.core.model_graph import Work
+from trtlab.core.study.kernels import Kernel
+from trtlab.core.study.measurements import Placement
+from trtlab.core.study.model_graph import Work
 from trtlab.study import Study
 
 TOKENS = 16 * 256

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 import trtlab
 from tests.views.studies import changed, on_cpu, synthetic
 from trtlab.cli import main
-from trtlab.core.accuracy import OutputError
 from trtlab.core.environment import Environment
-from trtlab.core.layers import Layer, Tensor
-from trtlab.core.measurements import DeviceState, LayerTime, Measurement, Method
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.accuracy import OutputError
+from trtlab.core.study.layers import Layer, Tensor
+from trtlab.core.study.measurements import DeviceState, LayerTime, Measurement, Method
+from trtlab.core.study.study_data import StudyData
 from trtlab.study import Study
 
 STUDIES = Path(__file__).parents[2] / "data" / "studies"

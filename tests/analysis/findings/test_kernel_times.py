@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from tests.analysis.findings.test_findings import conv, engine, found, sweep
 from tests.traced import traced_t5
 from trtlab.analysis.summary import summarize
-from trtlab.core.kernels import Kernel, KernelTrace
+from trtlab.core.study.kernels import Kernel, KernelTrace
 from trtlab.views.findings import describe_findings
 
 

@@ -5,11 +5,11 @@ import pytest
 import trtlab
 from trtlab.capture.recorder import StudyRecorder
 from trtlab.capture.shared.events import Listener
-from trtlab.core.layers import Layer
-from trtlab.core.measurements import LayerTime, Measurement, Method, PrintedSummary
-from trtlab.core.messages import Message
 from trtlab.core.options.settings import BuildSettings
-from trtlab.core.study_data import Build, Imported, StudyData
+from trtlab.core.study.layers import Layer
+from trtlab.core.study.measurements import LayerTime, Measurement, Method, PrintedSummary
+from trtlab.core.study.messages import Message
+from trtlab.core.study.study_data import Build, Imported, StudyData
 from trtlab.study import Study
 
 ENQUEUE = "Throughput may be bound by Enqueue Time rather than GPU Compute"

@@ -9,8 +9,8 @@ import trtlab
 from tests import recorded
 from trtlab.analysis.memory.buffers import padded_bytes
 from trtlab.core.dims.shapes import TensorSpec
-from trtlab.core.layers import Layer, Tensor
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.layers import Layer, Tensor
+from trtlab.core.study.study_data import StudyData
 from trtlab.formats.inspector import parse_inspector
 
 #: Each tensor has a size of its own power of two, so a sum tells exactly which are alive.

@@ -2,7 +2,7 @@ import pytest
 
 from tests import recorded
 from trtlab.analysis.structure.graph import edges
-from trtlab.core.layers import Layer, Tensor
+from trtlab.core.study.layers import Layer, Tensor
 
 
 def pairs(*lines):

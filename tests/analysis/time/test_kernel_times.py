@@ -1,8 +1,8 @@
 import pytest
 
 from trtlab.analysis.time.kernel_times import kernel_layers
-from trtlab.core.kernels import Kernel
-from trtlab.core.layers import Layer
+from trtlab.core.study.kernels import Kernel
+from trtlab.core.study.layers import Layer
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,9 @@
 import pytest
 
 from tests.workflows.compare.studies import run, study
-from trtlab.core.layers import Layer
-from trtlab.core.measurements import LayerTime
-from trtlab.core.study_data import Imported
+from trtlab.core.study.layers import Layer
+from trtlab.core.study.measurements import LayerTime
+from trtlab.core.study.study_data import Imported
 
 KERNELS = tuple(Layer(f"kernel{index}", type="kgen") for index in range(40))
 PROFILED = Imported(options={"Separate profiling": "Disabled"})

@@ -7,7 +7,7 @@ from trtlab.analysis.time.growth import growth_frame
 from trtlab.analysis.time.scaling import shape_labels, varying_dims
 from trtlab.core.dims.shapes import TensorSpec
 from trtlab.core.errors import InputError
-from trtlab.core.measurements import LayerTime
+from trtlab.core.study.measurements import LayerTime
 
 
 def by_name(data, **options):

@@ -14,7 +14,7 @@ from trtlab.capture.passes.check import CheckContext, CheckOptions, with_result
 from trtlab.capture.recorder import StudyRecorder
 from trtlab.capture.shared.events import Listener
 from trtlab.core.errors import CancelledError
-from trtlab.core.measurements import DeviceState, Placement
+from trtlab.core.study.measurements import DeviceState, Placement
 
 STUDIES = Path(__file__).parents[2] / "data" / "studies"
 

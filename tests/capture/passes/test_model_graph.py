@@ -10,9 +10,9 @@ from trtlab.capture.passes import model_graph
 from trtlab.capture.passes.check import CheckOptions
 from trtlab.capture.runner import Runner
 from trtlab.capture.source import Source
-from trtlab.core.measurements import Measurement
-from trtlab.core.model_graph import nodes_by_name
 from trtlab.core.options.settings import MeasureSettings
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.model_graph import nodes_by_name
 from trtlab.network.work.counter import WorkCounter
 
 pytestmark = pytest.mark.slow

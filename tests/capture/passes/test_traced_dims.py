@@ -1,5 +1,5 @@
 from trtlab.capture.passes.traced_dims import carried_over
-from trtlab.core.layers import Layer, Tensor
+from trtlab.core.study.layers import Layer, Tensor
 
 
 def writer(name, dims, *nodes):

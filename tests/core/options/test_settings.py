@@ -21,7 +21,7 @@ from trtlab.core.options.declaration import (
     check_settings,
 )
 from trtlab.core.options.settings import BUILDING, MEASURING, BuildSettings
-from trtlab.core.study_data import Build
+from trtlab.core.study.study_data import Build
 from trtlab.widgets.build_tab.settings_form import SettingsForm
 from trtlab.workflows.many.grid import key_of, plans_of
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from trtlab.core.messages import Message
+from trtlab.core.study.messages import Message
 from trtlab.formats.messages.failure import failure_cause, has_failed
 from trtlab.formats.messages.grouping import LEFT_OUT, MAX_GROUPS, group_messages
 from trtlab.formats.messages.notices import message_notices

@@ -1,7 +1,7 @@
 import pytest
 
 from tests import models
-from trtlab.core.model_graph import GraphTensor, nodes_by_name
+from trtlab.core.study.model_graph import GraphTensor, nodes_by_name
 from trtlab.network import samples
 from trtlab.network.model_file import read_model, write_model
 from trtlab.network.precision import convert_to_half

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from tests.traced import RUNTIMES, traced_t5
 from tests.views.studies import changed, hostile, on_cpu, synthetic
 from trtlab import InputError, Study
-from trtlab.core.kernels import Kernel, KernelTrace
+from trtlab.core.study.kernels import Kernel, KernelTrace
 
 
 def written(data, tmp_path, **where):

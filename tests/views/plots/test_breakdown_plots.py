@@ -10,7 +10,7 @@ from tests.traced import RUNTIMES, traced_t5
 from tests.views.plots.test_plots import bars, lines, row_labels, words
 from tests.views.studies import on_cpu, synthetic
 from trtlab import InputError, Study, sample_study
-from trtlab.core.peaks import Peaks
+from trtlab.core.study.peaks import Peaks
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 

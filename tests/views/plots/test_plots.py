@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from tests.views.studies import GRID, awkward, changed, hostile, on_cpu, recorded, synthetic
 from trtlab.core.errors import InputError
-from trtlab.core.layers import Layer
+from trtlab.core.study.layers import Layer
 from trtlab.study import Study
 
 PLOTS = ("latency", "layer_latency", "heatmap", "growth", "memory")

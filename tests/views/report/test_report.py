@@ -12,9 +12,9 @@ from tests.traced import traced_t5
 from tests.views.studies import awkward, changed, from_files, synthetic
 from trtlab.analysis.summary import summarize
 from trtlab.core.errors import InputError
-from trtlab.core.layers import Tensor
-from trtlab.core.model_graph import ModelGraph, Node
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.layers import Tensor
+from trtlab.core.study.model_graph import ModelGraph, Node
+from trtlab.core.study.study_data import StudyData
 from trtlab.study import Study
 from trtlab.views.numbers import number, percent
 from trtlab.views.report import tables as report_tables

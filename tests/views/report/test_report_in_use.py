@@ -10,7 +10,7 @@ import trtlab
 from tests.traced import traced_t5
 from tests.views.browser import column, downloaded, launched, watched
 from tests.views.studies import synthetic
-from trtlab.core.messages import Message
+from trtlab.core.study.messages import Message
 from trtlab.study import Study
 
 pytestmark = pytest.mark.browser

@@ -5,7 +5,7 @@ import pytest
 import trtlab
 from tests.views.browser import column, launched, watched
 from tests.views.studies import changed
-from trtlab.core.accuracy import OutputError
+from trtlab.core.study.accuracy import OutputError
 from trtlab.study import Study
 
 pytestmark = pytest.mark.browser

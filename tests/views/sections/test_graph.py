@@ -3,8 +3,8 @@ import json
 from msgspec.structs import replace
 
 import trtlab
-from trtlab.core.layers import Layer, Tensor
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.layers import Layer, Tensor
+from trtlab.core.study.study_data import StudyData
 from trtlab.views.sections.graph import graph_payload
 
 

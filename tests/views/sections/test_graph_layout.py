@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from tests import recorded
 from tests.big_study import big_study
 from tests.views.browser import add_modules, launched
-from trtlab.core.layers import Layer, Tensor
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.layers import Layer, Tensor
+from trtlab.core.study.study_data import StudyData
 from trtlab.formats.inspector import parse_inspector
 from trtlab.formats.study_file import read_study
 from trtlab.views.sections.graph import graph_payload

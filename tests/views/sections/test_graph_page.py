@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 import trtlab
 from tests.views.browser import add_modules
 from tests.views.studies import HOSTILE, synthetic
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.study_data import StudyData
 from trtlab.formats.study_file import read_study
 from trtlab.views.names import printable
 from trtlab.views.sections.graph import graph_payload

@@ -13,8 +13,8 @@ from tests.recorded import DATA
 from tests.traced import PEAKS, traced_t5
 from tests.views.browser import add_modules, bars, column, downloaded, launched, watched
 from tests.views.studies import HOSTILE, changed, synthetic, traced
-from trtlab.core.kernels import Kernel, KernelTrace
-from trtlab.core.measurements import Placement
+from trtlab.core.study.kernels import Kernel, KernelTrace
+from trtlab.core.study.measurements import Placement
 from trtlab.study import Study
 from trtlab.views.numbers import number, percent
 from trtlab.views.sections.payload import measurements_payload, study_payload

@@ -11,9 +11,9 @@ from tests.views.browser import add_modules, bars, column, downloaded, launched,
 from tests.views.studies import GRID, HOSTILE, awkward, changed, from_files, half_traced, synthetic, traced
 from trtlab.analysis.breakdown.steps import time_steps
 from trtlab.core.dims.shapes import TensorSpec
-from trtlab.core.layers import Layer, Tensor
-from trtlab.core.measurements import LayerTime
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.layers import Layer, Tensor
+from trtlab.core.study.measurements import LayerTime
+from trtlab.core.study.study_data import StudyData
 from trtlab.study import Study
 from trtlab.views.memory_account import LEDGER_PARTS
 from trtlab.views.numbers import number, percent, size

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.views.studies import GRID, awkward, changed, hostile, on_cpu, synthetic
-from trtlab.core.measurements import DeviceState
+from trtlab.core.study.measurements import DeviceState
 from trtlab.study import Study
 
 

@@ -13,7 +13,7 @@ from trtlab.cli.flags.profiles import profiles_from_flags
 from trtlab.core.dims.profiles import resolve_profiles
 from trtlab.core.dims.shapes import TensorSpec
 from trtlab.core.environment import Environment
-from trtlab.core.study_data import EngineMemory, StudyData
+from trtlab.core.study.study_data import EngineMemory, StudyData
 from trtlab.formats.workload.reading import read_workload
 from trtlab.workflows.advise.advice_data import AdviceData
 from trtlab.workflows.advise.job import AdviceJob

@@ -8,8 +8,8 @@ import trtlab
 from tests.workloads import INPUTS, counted, logged
 from trtlab.core.dims.profiles import profiles_holding, resolve_profiles
 from trtlab.core.environment import Environment
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import EngineMemory, StudyData
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import EngineMemory, StudyData
 from trtlab.workflows.advise.advice_data import AdviceData, with_trtexec_notice
 from trtlab.workflows.advise.profile_gain import latency_gain, request_cost, sample_shapes, switch_rates
 from trtlab.workflows.advise.profile_search import ProfileSearch

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from trtlab import Study
 from trtlab.core.environment import Environment
-from trtlab.core.measurements import Measurement, Method
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.measurements import Measurement, Method
+from trtlab.core.study.study_data import StudyData
 from trtlab.formats.study_file import read_study
 
 DATA = Path(__file__).parents[2] / "data"

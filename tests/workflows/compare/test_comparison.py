@@ -6,10 +6,10 @@ import trtlab
 from tests.views.studies import on_cpu
 from tests.workflows.compare.studies import GPU, recorded, run, slowed, study
 from trtlab import InputError, Study, TrtlabWarning, compare
-from trtlab.core.accuracy import OutputError
 from trtlab.core.dims.profiles import Profile
-from trtlab.core.measurements import DeviceState, LayerTime, Method, PrintedSummary
-from trtlab.core.study_data import Imported
+from trtlab.core.study.accuracy import OutputError
+from trtlab.core.study.measurements import DeviceState, LayerTime, Method, PrintedSummary
+from trtlab.core.study.study_data import Imported
 
 pytestmark = pytest.mark.filterwarnings("ignore::trtlab.TrtlabWarning")
 

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.workflows.compare.studies import DATA, recorded
-from trtlab.core.layers import Layer, Tensor
+from trtlab.core.study.layers import Layer, Tensor
 from trtlab.formats.inspector import parse_inspector
 from trtlab.workflows.compare.diffs.layer_matching import LayerGroup, group_layers, nodes_of
 

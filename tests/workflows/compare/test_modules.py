@@ -8,8 +8,8 @@ from tests.traced import traced_t5
 from tests.workflows.compare.studies import recorded, run, study
 from trtlab import Study
 from trtlab.core.errors import InputError
-from trtlab.core.layers import Layer
-from trtlab.core.measurements import LayerTime, Placement
+from trtlab.core.study.layers import Layer
+from trtlab.core.study.measurements import LayerTime, Placement
 
 pytestmark = pytest.mark.filterwarnings("ignore::trtlab.core.errors.TrtlabWarning")
 ATTENTION = "block.*/layer.0/SelfAttention"

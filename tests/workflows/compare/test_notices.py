@@ -4,7 +4,7 @@ import trtlab
 from tests.workflows.compare.studies import recorded, run, slowed, study
 from trtlab import Study, compare
 from trtlab.cli import main
-from trtlab.core.study_data import Imported
+from trtlab.core.study.study_data import Imported
 
 
 @pytest.mark.filterwarnings("always::trtlab.TrtlabWarning")

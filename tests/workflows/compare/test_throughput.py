@@ -7,8 +7,8 @@ from tests.workflows.compare.studies import DATA, run, study
 from trtlab import InputError, compare
 from trtlab.cli import main
 from trtlab.core.dims.shapes import TensorSpec
-from trtlab.core.measurements import Method, PrintedSummary
-from trtlab.core.study_data import Imported
+from trtlab.core.study.measurements import Method, PrintedSummary
+from trtlab.core.study.study_data import Imported
 
 pytestmark = pytest.mark.filterwarnings("ignore::trtlab.TrtlabWarning")
 LOGS = [str(DATA / "cases" / "build-per-batch" / f"b{batch}.log") for batch in (1, 4, 32)]

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 import trtlab
 from tests.views.studies import changed, hostile, on_cpu, synthetic
-from trtlab.core.accuracy import OutputError
+from trtlab.core.study.accuracy import OutputError
 from trtlab.views.plots.canvas import png
 from trtlab.workflows.many.build_result import BuildResult
 from trtlab.workflows.many.builds import Builds

@@ -10,8 +10,8 @@ from trtlab.analysis.breakdown.parts import NO_LAYER
 from trtlab.analysis.breakdown.plan import valid_work
 from trtlab.analysis.breakdown.steps import Step
 from trtlab.analysis.breakdown.totals import share_of
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 
 _NEARLY_ALL = 0.9
 

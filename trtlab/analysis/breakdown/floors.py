@@ -10,8 +10,8 @@ from collections.abc import Iterable, Sequence
 from trtlab.analysis.breakdown.nodes.dataflow import Dataflow
 from trtlab.analysis.breakdown.parts import is_myelin
 from trtlab.core.dtypes import BITS, PRECISIONS, canonical
-from trtlab.core.layers import Layer
-from trtlab.core.peaks import Peaks
+from trtlab.core.study.layers import Layer
+from trtlab.core.study.peaks import Peaks
 
 #: Only weights are held in these, and a product with them is computed in a wider type.
 _WEIGHT_ONLY = frozenset({"INT4"})

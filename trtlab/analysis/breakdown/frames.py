@@ -19,9 +19,9 @@ from trtlab.analysis.selection import select
 from trtlab.analysis.structure.frames import layers_by_profile
 from trtlab.analysis.time.latency import FLOPS_ORIGIN, match_layers, timing_origins, timing_shares
 from trtlab.core.errors import InputError, TrtlabWarning
-from trtlab.core.layers import Layer
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.layers import Layer
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 
 if TYPE_CHECKING:
     import pandas as pd

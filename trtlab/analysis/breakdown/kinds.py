@@ -11,7 +11,7 @@ from trtlab.analysis.breakdown.nodes.dataflow import Dataflow
 from trtlab.analysis.breakdown.nodes.node_names import guessed_nodes
 from trtlab.analysis.breakdown.nodes.operators import described_kind, operator_kind
 from trtlab.analysis.breakdown.parts import Part, is_myelin
-from trtlab.core.layers import Layer
+from trtlab.core.study.layers import Layer
 from trtlab.core.suffixes import without_suffixes
 
 #: The starts of the names that TensorRT makes up. Any other name is a node's, and could hold any word.

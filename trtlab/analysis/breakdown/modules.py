@@ -5,7 +5,7 @@ from __future__ import annotations
 from trtlab.analysis.breakdown.parts import layer_parts
 from trtlab.analysis.breakdown.plan import Plan, make_plan, typical_measurement
 from trtlab.analysis.breakdown.steps import timed_parts
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.study_data import StudyData
 
 
 def layer_modules(data: StudyData, profile: int) -> list[str | None]:

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence, Set
 
 from trtlab.analysis.breakdown.nodes import operators
 from trtlab.analysis.breakdown.parts import NO_LAYER, Part, PartPlan
-from trtlab.core.layers import Layer, Tensor
 from trtlab.core.module_paths import common_module
+from trtlab.core.study.layers import Layer, Tensor
 
 #: A nameless part of one of these kinds prepares data for another, as a reformat or a cast does.
 _HELPER_KINDS = frozenset({operators.MOVEMENT, operators.ELEMENTWISE, operators.CONTROL})

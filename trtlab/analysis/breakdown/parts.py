@@ -11,9 +11,9 @@ from msgspec import Struct
 from trtlab.analysis.breakdown.nodes.traffic import Transfer
 from trtlab.analysis.time.kernel_times import kernel_layers
 from trtlab.analysis.time.latency import match_layers, typical_ms
-from trtlab.core.kernels import Kernel
-from trtlab.core.layers import Layer
-from trtlab.core.measurements import LayerTime
+from trtlab.core.study.kernels import Kernel
+from trtlab.core.study.layers import Layer
+from trtlab.core.study.measurements import LayerTime
 
 #: The name of the part that has the kernels which no layer launched.
 NO_LAYER = "(no layer)"

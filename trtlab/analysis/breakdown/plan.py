@@ -22,11 +22,11 @@ from trtlab.analysis.breakdown.nodes.traffic import boundaries, in_listed_types
 from trtlab.analysis.breakdown.parts import NO_LAYER, Part, PartPlan
 from trtlab.analysis.selection import select
 from trtlab.analysis.time.kernel_times import layered_kernels
-from trtlab.core.layers import Layer
-from trtlab.core.measurements import Measurement
-from trtlab.core.model_graph import ModelGraph, Work
 from trtlab.core.module_paths import common_module
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.layers import Layer
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.model_graph import ModelGraph, Work
+from trtlab.core.study.study_data import StudyData
 
 #: Only a damaged file has so many FLOPs or elements.
 _IMPOSSIBLE_COUNT = 2**63

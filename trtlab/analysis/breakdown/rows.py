@@ -15,9 +15,9 @@ from trtlab.analysis.breakdown.plan import typical_measurement
 from trtlab.analysis.breakdown.steps import Step, time_steps
 from trtlab.analysis.breakdown.totals import share_of, totals_of
 from trtlab.core.errors import InputError
-from trtlab.core.measurements import Measurement
 from trtlab.core.options.checks import one_of
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 
 GROUPINGS = ("module", "kind", "source")
 #: The row of what cannot be placed, and that of the nodes which are in the model but in none of its modules.

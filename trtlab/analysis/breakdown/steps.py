@@ -13,10 +13,10 @@ from trtlab.analysis.breakdown.nodes.traffic import copied_bytes, traffic_bytes
 from trtlab.analysis.breakdown.parts import PartPlan, TimedPart, profiled_parts, traced_parts
 from trtlab.analysis.breakdown.plan import make_plan, valid_work
 from trtlab.analysis.time.kernel_times import layered_kernels
-from trtlab.core.kernels import Kernel
-from trtlab.core.measurements import Measurement
-from trtlab.core.model_graph import Work
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.kernels import Kernel
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.model_graph import Work
+from trtlab.core.study.study_data import StudyData
 
 
 class Step(Struct, frozen=True, gc=False):

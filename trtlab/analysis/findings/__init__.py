@@ -19,8 +19,8 @@ from trtlab.analysis.selection import profile_indices, profile_points
 from trtlab.analysis.structure.frames import layers_by_profile
 from trtlab.analysis.time.launches import figures_with_launches
 from trtlab.analysis.time.scaling import shape_labels
-from trtlab.core.layers import Layer
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.layers import Layer
+from trtlab.core.study.study_data import StudyData
 
 if TYPE_CHECKING:
     import pandas as pd

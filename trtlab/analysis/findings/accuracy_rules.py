@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from trtlab.analysis.findings.finding import Finding
-from trtlab.core.accuracy import OutputError
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.accuracy import OutputError
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 
 _MIN_COSINE = 0.99
 _MAX_REL_ERROR = 0.2

@@ -9,7 +9,7 @@ from trtlab.analysis.findings.finding import BlamedLayer
 from trtlab.analysis.findings.measured_shape import MeasuredShape
 from trtlab.analysis.time.kernel_times import layer_kernel_times
 from trtlab.analysis.time.scaling import timed_layers
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.study_data import StudyData
 
 
 class LayerPair(NamedTuple):

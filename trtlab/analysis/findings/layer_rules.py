@@ -10,8 +10,8 @@ from trtlab.analysis.findings import roles
 from trtlab.analysis.findings.finding import Finding, count_of, count_with_verb, major_version
 from trtlab.analysis.findings.message_rules import fallback_finding
 from trtlab.analysis.findings.profile_layers import CHANNEL_MULTIPLES, ProfileLayers
-from trtlab.core.layers import Layer
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.layers import Layer
+from trtlab.core.study.study_data import StudyData
 
 _HALF_PRECISIONS = frozenset({"FP16", "BF16"})
 _LOW_PRECISIONS = roles.QUANTIZED | _HALF_PRECISIONS

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from trtlab.analysis.time.scaling import shape_labels
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 
 #: Fewer samples than this say too little about a time's noise.
 MIN_SAMPLES = 8

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from trtlab.analysis.findings.finding import Finding, count_of, count_with_verb
 from trtlab.analysis.findings.profile_layers import ProfileLayers
-from trtlab.core.layers import Layer
-from trtlab.core.messages import Message
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.layers import Layer
+from trtlab.core.study.messages import Message
+from trtlab.core.study.study_data import StudyData
 from trtlab.formats.messages.grouping import one_line
 from trtlab.formats.messages.topics import by_topic
 

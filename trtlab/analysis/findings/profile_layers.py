@@ -15,9 +15,9 @@ from trtlab.analysis.findings.finding import MIN_TIME_SHARE, BlamedLayer, Findin
 from trtlab.analysis.selection import select
 from trtlab.analysis.time.kernel_times import layer_kernel_times
 from trtlab.analysis.time.scaling import timed_layers
-from trtlab.core.layers import Layer
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.layers import Layer
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 
 #: The multiple of channels that tensor cores want. For FP32 it is TF32's.
 CHANNEL_MULTIPLES = {"FP32": 4, "FP16": 8, "BF16": 8, "INT8": 16, "FP8": 16}

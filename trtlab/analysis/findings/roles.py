@@ -8,7 +8,7 @@ from functools import lru_cache
 from operator import attrgetter
 
 from trtlab.core.dtypes import PRECISIONS
-from trtlab.core.layers import Layer, Tensor
+from trtlab.core.study.layers import Layer, Tensor
 from trtlab.core.suffixes import PROFILE_MARK
 
 QUANTIZED = frozenset({"INT8", "FP8", "INT4", "FP4"})

@@ -11,9 +11,9 @@ from trtlab.analysis.findings.finding import MIN_TIME_SHARE, Finding, count_with
 from trtlab.analysis.findings.layer_pairs import kernel_pairs, profiler_pairs, worst_first
 from trtlab.analysis.findings.measured_shape import MIN_SAMPLES, MeasuredShape
 from trtlab.analysis.time.scaling import Dim, dims_of, lines_along
-from trtlab.core.measurements import Measurement
 from trtlab.core.noise import is_noisy
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 
 #: At a cliff the latency is this many times what the change of size explains, and this many ms more.
 _MIN_CLIFF_RATIO = 1.25

@@ -8,8 +8,8 @@ from trtlab.analysis.findings.finding import Finding, format_ms, major_version
 from trtlab.analysis.findings.measured_shape import MeasuredShape
 from trtlab.analysis.selection import profile_figure, profile_points
 from trtlab.core.dtypes import format_bytes
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 from trtlab.formats.messages.topics import by_topic
 
 #: A profile reserves too much if that is this many times what opt needs, and this many bytes more.

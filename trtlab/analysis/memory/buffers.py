@@ -13,8 +13,8 @@ from trtlab.analysis.memory.schedule import Span, loop_bodies, run_windows
 from trtlab.analysis.structure.frames import io_roles
 from trtlab.core.dims.shapes import Dims
 from trtlab.core.dtypes import size_bytes
-from trtlab.core.layers import Layer, Tensor
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.layers import Layer, Tensor
+from trtlab.core.study.study_data import StudyData
 from trtlab.core.suffixes import in_profile
 
 #: The ways in which the inspector states a vectorised format's width, as in "Four wide channel" or "CHW32".

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from trtlab.analysis.columns import dim_columns, key_types, key_values, make_frame
 from trtlab.analysis.selection import profile_figure
 from trtlab.core.dtypes import sum_bytes
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -19,9 +19,9 @@ from trtlab.analysis.memory.liveness import measure_liveness
 from trtlab.analysis.selection import profile_figure, profile_points
 from trtlab.analysis.structure.frames import layers_by_profile
 from trtlab.core.dtypes import sum_bytes
-from trtlab.core.measurements import Measurement
 from trtlab.core.options.checks import whole_number
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -14,9 +14,9 @@ from trtlab.analysis.selection import select_or_empty
 from trtlab.analysis.structure.frames import layers_by_profile
 from trtlab.core.dims.shapes import Dims
 from trtlab.core.dtypes import sum_bytes
-from trtlab.core.layers import Layer
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.layers import Layer
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,7 +10,7 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from trtlab.core.layers import Layer
+from trtlab.core.study.layers import Layer
 
 #: A first and a last `order`, both included.
 Span = tuple[int, int]

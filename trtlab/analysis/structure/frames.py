@@ -12,9 +12,9 @@ from trtlab.analysis.columns import frame_of_columns, make_frame, reported_origi
 from trtlab.core.dims.shapes import Dims, format_dims
 from trtlab.core.dtypes import size_bytes
 from trtlab.core.errors import InputError, did_you_mean
-from trtlab.core.layers import Layer, Tensor
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.layers import Layer, Tensor
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 from trtlab.core.suffixes import without_profile
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from trtlab.core.layers import Layer
+from trtlab.core.study.layers import Layer
 
 #: For each tensor's name, the orders of some layers, rising.
 _LayersByTensor = dict[str, list[int]]

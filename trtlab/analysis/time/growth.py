@@ -20,8 +20,8 @@ from trtlab.analysis.time.scaling import (
     timed_layers,
     timing_origin,
 )
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from trtlab.core.kernels import Kernel
-from trtlab.core.layers import Layer
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.kernels import Kernel
+from trtlab.core.study.layers import Layer
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 
 
 class LayerKernelTimes(NamedTuple):

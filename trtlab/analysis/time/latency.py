@@ -11,10 +11,10 @@ from msgspec.structs import asdict
 
 from trtlab.analysis.columns import dim_columns, key_types, key_values, make_frame
 from trtlab.analysis.selection import point_text
-from trtlab.core.layers import Layer
-from trtlab.core.measurements import LayerTime, Measurement, PrintedSummary
 from trtlab.core.noise import is_noisy, is_placement_sensitive
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.layers import Layer
+from trtlab.core.study.measurements import LayerTime, Measurement, PrintedSummary
+from trtlab.core.study.study_data import StudyData
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,8 +7,8 @@ from typing import Any
 
 from trtlab.analysis.structure.frames import layers_by_profile
 from trtlab.analysis.time.latency import latency_figures
-from trtlab.core.layers import Layer
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.layers import Layer
+from trtlab.core.study.study_data import StudyData
 from trtlab.formats.messages.topics import by_topic
 
 #: Once enqueueing takes this share of a run, the host's speed sets the time more than the GPU's does.

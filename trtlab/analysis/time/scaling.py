@@ -13,9 +13,9 @@ from trtlab.analysis.selection import profile_points
 from trtlab.analysis.time.latency import match_layers, timing_origins, typical_ms
 from trtlab.core.dims.axes import Axis
 from trtlab.core.errors import InputError, did_you_mean, quoted
-from trtlab.core.layers import Layer
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.layers import Layer
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 
 #: A layer's name, and how many earlier layers have that name. It identifies the layer at every shape.
 LayerKey = tuple[str, int]

@@ -14,7 +14,7 @@ from trtlab.capture.shared.events import Listener
 from trtlab.capture.shared.protocol import BuildRequest, WorkerCalls
 from trtlab.core.environment import Environment
 from trtlab.core.errors import InputError
-from trtlab.core.study_data import Build
+from trtlab.core.study.study_data import Build
 from trtlab.core.version import __version__
 
 

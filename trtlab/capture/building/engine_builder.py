@@ -18,7 +18,7 @@ from trtlab.capture.shared.protocol import BuildRequest, WorkerCalls
 from trtlab.capture.source import Source
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.options.settings import BuildSettings
-from trtlab.core.study_data import Build, StudyData
+from trtlab.core.study.study_data import Build, StudyData
 
 
 class EngineBuilder:

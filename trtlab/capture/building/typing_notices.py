@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from trtlab.core.study_data import Build
+from trtlab.core.study.study_data import Build
 
 
 def about_typing(build: Build, half_types: Sequence[str]) -> list[str]:

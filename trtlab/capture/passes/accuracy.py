@@ -12,7 +12,7 @@ from trtlab.capture.shared.output_error import output_error
 from trtlab.capture.source import Source, open_source
 from trtlab.core.dims.shapes import TensorSpec, format_shape
 from trtlab.core.errors import CancelledError, InputError, quoted
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.study_data import StudyData
 from trtlab.network.feeds import Feeds, numpy_dtype
 
 _UNSCALED = "Accuracy was not checked: the engine holds {} as INT8, and does not tell the scale."

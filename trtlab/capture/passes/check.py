@@ -11,11 +11,11 @@ from msgspec.structs import replace
 from trtlab.capture.building.engine_builder import EngineBuilder
 from trtlab.capture.client.workers import Workers
 from trtlab.capture.shared.events import Listener
-from trtlab.core.measurements import Measurement
-from trtlab.core.model_graph import ModelGraph
 from trtlab.core.options.settings import MeasureSettings
-from trtlab.core.peaks import Peaks
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.model_graph import ModelGraph
+from trtlab.core.study.peaks import Peaks
+from trtlab.core.study.study_data import StudyData
 
 #: A measurement that a check has added to, or a result that holds for all shapes.
 CheckResult = Measurement | ModelGraph | Peaks

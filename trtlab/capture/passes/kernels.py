@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from trtlab.capture.passes.check import Check, CheckContext, CheckOptions, CheckResults
 from trtlab.capture.planning import run_request
 from trtlab.core.errors import InputError, RunError, SetupError, first_line
-from trtlab.core.measurements import Measurement
+from trtlab.core.study.measurements import Measurement
 
 NOT_TRACED = "Kernels were not traced, so layers' times are the profiler's, which overstates short layers."
 _PARTLY_TRACED = "Kernels were not traced at every shape, and layers' times at the others are the profiler's."

@@ -8,8 +8,8 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from trtlab.capture.shared.bound_shape import BoundShape, ShapePass
-from trtlab.core.measurements import Measurement
 from trtlab.core.options.settings import MeasureSettings
+from trtlab.core.study.measurements import Measurement
 
 
 def measure_layers(bound: BoundShape, settings: MeasureSettings, measurement: Measurement) -> Measurement:

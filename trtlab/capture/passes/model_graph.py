@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from trtlab.capture.building.engine_builder import EngineBuilder
 from trtlab.capture.passes.check import Check, CheckContext, CheckResults
-from trtlab.core.model_graph import ModelGraph, Work
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.model_graph import ModelGraph, Work
+from trtlab.core.study.study_data import StudyData
 
 if TYPE_CHECKING:
     from trtlab.network.work.counter import WorkCounter

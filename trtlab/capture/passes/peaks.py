@@ -18,10 +18,10 @@ from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import Shape
 from trtlab.core.environment import Environment
 from trtlab.core.errors import InputError, RunError, SetupError, first_line
-from trtlab.core.layers import Layer
 from trtlab.core.options.settings import BuildSettings, MeasureSettings
-from trtlab.core.peaks import Peaks
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.layers import Layer
+from trtlab.core.study.peaks import Peaks
+from trtlab.core.study.study_data import StudyData
 
 #: The name of the memory's rate, among those of the precisions.
 _COPY = "copy"

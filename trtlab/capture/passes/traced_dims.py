@@ -15,9 +15,9 @@ from difflib import SequenceMatcher
 from itertools import accumulate
 
 from trtlab.core.dims.shapes import Dims
-from trtlab.core.layers import Layer
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.layers import Layer
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 from trtlab.core.suffixes import PROFILE_MARK
 
 #: What TensorRT adds to a tensor's name. The inspector and the debug listener do not always add the same.

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 from trtlab.core.dims.shapes import Dims
-from trtlab.core.measurements import DeviceState, LayerTime, Measurement, Method, Placement
-from trtlab.core.memory import DriverMemory
 from trtlab.core.options.settings import MeasureSettings
+from trtlab.core.study.measurements import DeviceState, LayerTime, Measurement, Method, Placement
+from trtlab.core.study.memory import DriverMemory
 
 
 class FirstRun(NamedTuple):

@@ -24,7 +24,7 @@ from trtlab.capture.shared.digest import digest, size_of
 from trtlab.core.environment import Environment
 from trtlab.core.errors import InputError
 from trtlab.core.options.checks import size_in_bytes
-from trtlab.core.study_data import Build
+from trtlab.core.study.study_data import Build
 from trtlab.formats.atomic import atomic_write
 from trtlab.formats.source import user_path
 

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 from msgspec import Struct
 
-from trtlab.core.memory import MemorySample
-from trtlab.core.messages import Message
+from trtlab.core.study.memory import MemorySample
+from trtlab.core.study.messages import Message
 
 
 class Progress(Struct, frozen=True):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from trtlab.core.dims.shapes import Dims, format_dims
-from trtlab.core.layers import Layer, Tensor
+from trtlab.core.study.layers import Layer, Tensor
 
 
 def describe_layers(title: str, layers: Sequence[Layer], dims: Mapping[str, Dims] | None = None) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from trtlab.core.accuracy import OutputError
+from trtlab.core.study.accuracy import OutputError
 
 
 def output_error(name: str, got: NDArray[Any], expected: NDArray[Any]) -> OutputError:

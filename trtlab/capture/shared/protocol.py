@@ -13,11 +13,11 @@ from trtlab.capture.shared.bound_shape import ShapePass
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import Dims, Shape, TensorSpec
 from trtlab.core.environment import Environment
-from trtlab.core.kernels import KernelTrace
-from trtlab.core.layers import Layer
-from trtlab.core.measurements import Measurement
 from trtlab.core.options.settings import BuildSettings, MeasureSettings
-from trtlab.core.study_data import Build, EngineMemory
+from trtlab.core.study.kernels import KernelTrace
+from trtlab.core.study.layers import Layer
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import Build, EngineMemory
 from trtlab.network.feeds import Feeds
 
 

@@ -18,8 +18,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NoReturn
 
 from trtlab.capture.shared.events import Listener, Progress
 from trtlab.core.errors import RunError, TrtlabError
-from trtlab.core.memory import MemorySample
-from trtlab.core.messages import Message
+from trtlab.core.study.memory import MemorySample
+from trtlab.core.study.messages import Message
 
 if TYPE_CHECKING:
     from trtlab.capture.shared.protocol import WorkerCalls

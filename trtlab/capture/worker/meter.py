@@ -13,7 +13,7 @@ import psutil
 from trtlab.capture.shared.events import Listener
 from trtlab.capture.worker.cuda.interface import Cuda
 from trtlab.capture.worker.cuda.nvml import Nvml
-from trtlab.core.memory import MemorySample
+from trtlab.core.study.memory import MemorySample
 
 
 class GpuMeter:

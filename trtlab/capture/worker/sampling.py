@@ -12,9 +12,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from trtlab.core.collector import gc_paused
-from trtlab.core.measurements import LayerTime
 from trtlab.core.noise import median_error
 from trtlab.core.options.settings import MeasureSettings
+from trtlab.core.study.measurements import LayerTime
 
 #: Does one timed run, and returns its figures in ms. The first figure is the one that has to settle.
 Run = Callable[[], tuple[float, ...]]

@@ -47,11 +47,11 @@ from trtlab.capture.worker.tensorrt.plugins import load_plugin
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import Dims, Shape
 from trtlab.core.environment import Environment
-from trtlab.core.kernels import KernelTrace
-from trtlab.core.layers import Layer
-from trtlab.core.measurements import Measurement
 from trtlab.core.options.settings import MeasureSettings
-from trtlab.core.study_data import Build
+from trtlab.core.study.kernels import KernelTrace
+from trtlab.core.study.layers import Layer
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import Build
 from trtlab.formats.messages.grouping import group_messages
 from trtlab.network.feeds import Feeds, make_feeds
 

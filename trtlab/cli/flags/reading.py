@@ -11,7 +11,7 @@ from trtlab.formats.atomic import check_outputs
 from trtlab.formats.source import user_path
 
 if TYPE_CHECKING:
-    from trtlab.core.study_data import StudyData
+    from trtlab.core.study.study_data import StudyData
 
 
 def add_paths(parser: argparse.ArgumentParser) -> None:

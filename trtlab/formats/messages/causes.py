@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from trtlab.core.dtypes import format_bytes
-from trtlab.core.messages import Message
+from trtlab.core.study.messages import Message
 from trtlab.formats.messages.grouping import one_line
 
 NO_TACTIC = re.compile(r"[Cc]ould not find any implementation|insufficient workspace")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from trtlab.core.messages import Message
+from trtlab.core.study.messages import Message
 from trtlab.formats.messages.causes import (
     ABOUT_TACTICS,
     MAX_QUOTE_LENGTH,

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 
-from trtlab.core.messages import Message
+from trtlab.core.study.messages import Message
 from trtlab.formats.messages.causes import NO_TACTIC
 from trtlab.formats.messages.topics import by_topic
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from trtlab.core.messages import Message
+from trtlab.core.study.messages import Message
 from trtlab.formats.messages.grouping import group_messages
 
 #: A tag stands this near the start of its line, after any timestamp and container name.

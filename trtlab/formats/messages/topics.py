@@ -6,7 +6,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from trtlab.core.messages import Message
+from trtlab.core.study.messages import Message
 
 
 class Topic(NamedTuple):

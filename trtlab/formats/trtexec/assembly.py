@@ -9,7 +9,7 @@ from itertools import chain
 from msgspec.structs import replace
 
 from trtlab.core.environment import Environment
-from trtlab.core.study_data import EngineMemory, Imported, StudyData
+from trtlab.core.study.study_data import EngineMemory, Imported, StudyData
 from trtlab.core.version import __version__
 from trtlab.formats.messages.grouping import group_messages
 from trtlab.formats.messages.notices import message_notices

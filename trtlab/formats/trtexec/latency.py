@@ -11,7 +11,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from trtlab.core.errors import InputError
-from trtlab.core.measurements import Measurement, PrintedSummary
+from trtlab.core.study.measurements import Measurement, PrintedSummary
 from trtlab.formats.lenient_json import parse_amount
 from trtlab.formats.trtexec.record import Record
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from trtlab.core.dims.shapes import Dims
-from trtlab.core.layers import Tensor
+from trtlab.core.study.layers import Tensor
 from trtlab.core.suffixes import PROFILE_MARK
 from trtlab.formats.inspector import layer_notices
 from trtlab.formats.trtexec.engines import differ_in_tactics

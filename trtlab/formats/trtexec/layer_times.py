@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from trtlab.core.errors import InputError
-from trtlab.core.measurements import LayerTime
+from trtlab.core.study.measurements import LayerTime
 from trtlab.formats.lenient_json import parse_amount
 from trtlab.formats.trtexec.record import LayerProfile, Record
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from trtlab.core.dims.shapes import TensorSpec
 from trtlab.core.dtypes import canonical
 from trtlab.core.errors import InputError, quoted
-from trtlab.core.layers import Layer
+from trtlab.core.study.layers import Layer
 from trtlab.formats.inspector import CheckedDims, convert_valid_fields, layers_from_entries
 from trtlab.formats.trtexec.record import DimsRange, Listing, Record, dynamic_as_none
 

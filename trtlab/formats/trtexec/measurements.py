@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from trtlab.core.dims.shapes import Dims, format_shape
 from trtlab.core.errors import InputError, quoted
-from trtlab.core.measurements import Measurement, Method
+from trtlab.core.study.measurements import Measurement, Method
 from trtlab.core.suffixes import KERNEL_SUFFIX, marked_profile
 from trtlab.formats.trtexec.latency import DEFAULT_WARMUP_MS, measurement_from_trace
 from trtlab.formats.trtexec.record import LayerProfile, Listing, Record, first_stated

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from trtlab.core.layers import Layer
+from trtlab.core.study.layers import Layer
 from trtlab.formats.trtexec.record import Listing, Record, first_stated
 
 _HEADING = "Layers Running on DLA"

@@ -10,10 +10,10 @@ from typing import Literal, NamedTuple, TypeVar
 
 from trtlab.core.dims.shapes import Dims, Shape, TensorSpec
 from trtlab.core.environment import Environment
-from trtlab.core.layers import Layer
-from trtlab.core.measurements import LayerTime, PrintedSummary
-from trtlab.core.messages import Message
-from trtlab.core.study_data import EngineMemory
+from trtlab.core.study.layers import Layer
+from trtlab.core.study.measurements import LayerTime, PrintedSummary
+from trtlab.core.study.messages import Message
+from trtlab.core.study.study_data import EngineMemory
 
 _Value = TypeVar("_Value")
 Kind = Literal["log", "metadata", "times", "profile", "layers"]

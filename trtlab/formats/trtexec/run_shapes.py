@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from trtlab.core.dims.shapes import Dims, Shape, TensorSpec
 from trtlab.core.dtypes import size_bytes, sum_bytes
-from trtlab.core.layers import Layer, Tensor
+from trtlab.core.study.layers import Layer, Tensor
 from trtlab.formats.trtexec.measurements import TimedRun
 from trtlab.formats.trtexec.record import Listing, Record, first_stated
 from trtlab.formats.trtexec.runs import Run

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import Dims, Shape, TensorSpec
-from trtlab.core.layers import Tensor
+from trtlab.core.study.layers import Tensor
 from trtlab.core.suffixes import PROFILE_MARK
 from trtlab.formats.trtexec.record import Listing, Ranges, Record, dynamic_as_none, first_stated
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import onnx
 
 from trtlab.core.dims.shapes import Dims
-from trtlab.core.model_graph import GraphTensor, ModelGraph, Node, Work
+from trtlab.core.study.model_graph import GraphTensor, ModelGraph, Node, Work
 from trtlab.network.signature import element_type, model_inputs
 from trtlab.network.work.listing import ListedNode, Listing
 from trtlab.network.work.origins import node_modules, node_source, scoped_node

@@ -14,8 +14,8 @@ from trtlab.analysis.columns import shape_text
 from trtlab.analysis.time.latency import latency_figures
 from trtlab.analysis.time.scaling import shape_labels
 from trtlab.core.errors import InputError
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 from trtlab.formats.atomic import atomic_write
 from trtlab.views.names import printable
 from trtlab.views.perfetto.slices import Label, Slice, nested_slices

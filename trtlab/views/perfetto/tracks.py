@@ -9,9 +9,9 @@ from typing import Any
 from trtlab.analysis.breakdown.folding import levels
 from trtlab.analysis.breakdown.steps import Step
 from trtlab.analysis.ranking import step_name
-from trtlab.core.kernels import Kernel
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.kernels import Kernel
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 from trtlab.views.perfetto.slices import Label, Leaf
 
 #: An hour. Only a damaged file has a longer time, which could overflow Perfetto's clock.

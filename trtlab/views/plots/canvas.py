@@ -16,7 +16,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.study_data import StudyData
 from trtlab.views.colours import GREY, ORANGE
 from trtlab.views.names import clip
 from trtlab.views.plots.fonts import drawable, own_default_font, text_style, use_own_fonts

@@ -18,8 +18,8 @@ from numpy.typing import NDArray
 from trtlab.analysis.ranking import is_traced, layers_to_rank
 from trtlab.analysis.selection import measurements_of, profile_points, select
 from trtlab.analysis.time.scaling import Dim, TimedLayer, dims_of, grid_labels, sizes_label
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 from trtlab.views.colours import GREY
 from trtlab.views.names import clip, clip_apart
 from trtlab.views.numbers import counted, number

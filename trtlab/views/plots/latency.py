@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 from trtlab.analysis.selection import measurements_of, profile_points
 from trtlab.analysis.time.latency import latency_frame
 from trtlab.analysis.time.scaling import Dim, dims_of, find_dim, sizes_label, varying_dims
-from trtlab.core.measurements import Measurement
 from trtlab.core.noise import is_noisy
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 from trtlab.views.names import clip
 from trtlab.views.numbers import counted
 from trtlab.views.plots.canvas import Canvas

@@ -13,8 +13,8 @@ from matplotlib.ticker import NullLocator
 
 from trtlab.analysis.selection import profile_indices
 from trtlab.analysis.time.scaling import Dim, lines_along
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 from trtlab.views.colours import COLOURS
 from trtlab.views.line_label import line_label
 from trtlab.views.names import clip

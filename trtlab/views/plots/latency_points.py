@@ -9,8 +9,8 @@ from matplotlib.axis import Axis
 from matplotlib.lines import Line2D
 
 from trtlab.analysis.selection import profile_indices
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 from trtlab.views.colours import COLOURS, GREY
 from trtlab.views.plots.canvas import Canvas, Legend
 

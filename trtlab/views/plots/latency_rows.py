@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from matplotlib.lines import Line2D
 
 from trtlab.analysis.time.scaling import MAX_NAMED_DIMS, dims_of, shape_labels
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.study_data import StudyData
 from trtlab.views.colours import GREY
 from trtlab.views.numbers import MISSING, number
 from trtlab.views.plots.canvas import Canvas, Legend

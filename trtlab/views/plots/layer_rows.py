@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 from trtlab.analysis.ranking import is_traced
 from trtlab.analysis.time.scaling import TimedLayer, timing_origin
-from trtlab.core.measurements import Measurement
 from trtlab.core.options.checks import whole_number
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 from trtlab.views.names import layer_labels
 from trtlab.views.plots.canvas import Canvas
 from trtlab.views.plots.fonts import drawable

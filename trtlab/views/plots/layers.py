@@ -16,8 +16,8 @@ from trtlab.analysis.selection import measurements_of, select
 from trtlab.analysis.structure.frames import layers_by_profile
 from trtlab.analysis.time.growth import FLAT_RATIO, growth_frame
 from trtlab.analysis.time.scaling import TimedLayer, shape_labels
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 from trtlab.views.colours import BLUE, GREY, PRECISION_COLOURS, RED
 from trtlab.views.names import NamedLayer, clip, layer_labels
 from trtlab.views.numbers import MISSING, counted, number, percent

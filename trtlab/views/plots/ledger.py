@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 
 from trtlab.analysis.memory.ledger import ledger_origins, ledger_record
 from trtlab.analysis.selection import measurements_of
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.study_data import StudyData
 from trtlab.views.memory_account import LEDGER_PARTS, NO_LEDGER
 from trtlab.views.numbers import size
 from trtlab.views.plots.canvas import Canvas, Legend

@@ -12,9 +12,9 @@ from matplotlib.ticker import MaxNLocator
 from trtlab.analysis.selection import select_or_empty
 from trtlab.analysis.structure.frames import layers_by_profile
 from trtlab.analysis.time.scaling import shape_labels
-from trtlab.core.layers import Layer
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.layers import Layer
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 from trtlab.views.colours import GREEN, ORANGE
 from trtlab.views.memory_account import accounts_at
 from trtlab.views.names import clip, layer_labels

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 
 from trtlab.analysis.memory.frames import memory_frame
 from trtlab.analysis.selection import measurements_of
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 from trtlab.views.colours import BLUE, GREEN, ORANGE
 from trtlab.views.numbers import MISSING, size
 from trtlab.views.plots.canvas import HATCHED, Canvas, Legend

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from trtlab.analysis.time.scaling import shape_labels
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 from trtlab.views.names import clip_apart
 from trtlab.views.numbers import counted
 from trtlab.views.plots.canvas import Canvas

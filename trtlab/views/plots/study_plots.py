@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.study_data import StudyData
 from trtlab.views.plots.breakdown.roofline import plot_roofline
 from trtlab.views.plots.breakdown.shares import plot_breakdown
 from trtlab.views.plots.heatmap import plot_heatmap

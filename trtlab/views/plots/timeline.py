@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.study_data import StudyData
 from trtlab.views.colours import GREY
 from trtlab.views.plots.canvas import Canvas, Legend
 from trtlab.views.plots.fonts import drawable

@@ -7,7 +7,7 @@ from typing import Any
 
 from trtlab.analysis.selection import measurements_of, select
 from trtlab.analysis.time.scaling import shape_labels
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.study_data import StudyData
 from trtlab.views.memory_account import Account
 from trtlab.views.numbers import size
 from trtlab.views.tables import Column, Table, figures, table

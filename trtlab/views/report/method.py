@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from trtlab.analysis.time.scaling import timing_origin
 from trtlab.core.environment import Environment
 from trtlab.core.noise import DRIFT_LIMIT, MEDIAN_ERROR_LIMIT, SPREAD_LIMIT
-from trtlab.core.peaks import Peaks
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.peaks import Peaks
+from trtlab.core.study.study_data import StudyData
 from trtlab.views.numbers import byte_rate, flop_rate, size
 from trtlab.views.tables import Summary
 

@@ -14,7 +14,7 @@ from trtlab.analysis.ranking import is_traced
 from trtlab.analysis.selection import measurements_of, select
 from trtlab.analysis.summary import summarize
 from trtlab.core.collector import gc_paused
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.study_data import StudyData
 from trtlab.formats.atomic import atomic_write, check_writable
 from trtlab.views.findings import accuracy_table, describe_findings
 from trtlab.views.memory_account import Account, every_account

@@ -12,7 +12,7 @@ from typing import Any
 from msgspec import Struct, json
 from msgspec.structs import asdict, replace
 
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.study_data import StudyData
 
 #: How an absolute path starts: `~/` or `~name/`, a drive letter, a Windows share, or a slash.
 _ROOT = r"(?:~[\w.-]*[/\\]|[A-Za-z]:[/\\]|\\\\|/(?=[^\s/]))"

@@ -7,7 +7,7 @@ from typing import Any
 
 from trtlab.analysis.structure.frames import layers_by_profile
 from trtlab.core.dims.shapes import TensorSpec, format_dims
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.study_data import StudyData
 from trtlab.views.names import clip, layer_label
 from trtlab.views.numbers import MISSING, number, size
 from trtlab.views.tables import Column, Summary, Table, figures, measurement_warnings, shape_columns, table

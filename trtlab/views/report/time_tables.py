@@ -10,7 +10,7 @@ from trtlab.analysis.breakdown.steps import time_basis, time_steps
 from trtlab.analysis.selection import measurements_of, select
 from trtlab.analysis.time.scaling import shape_labels
 from trtlab.analysis.time_summary import default_grouping
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.study_data import StudyData
 from trtlab.views.names import clip, layer_labels
 from trtlab.views.numbers import MISSING, number, percent
 from trtlab.views.sections.time_payload import piece_keys

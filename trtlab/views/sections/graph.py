@@ -10,8 +10,8 @@ from trtlab.analysis.breakdown.modules import layer_modules
 from trtlab.analysis.structure.graph import edges
 from trtlab.analysis.structure.module_tree import ModulePart, module_tree
 from trtlab.core.dims.shapes import TensorSpec
-from trtlab.core.layers import Layer, Tensor
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.layers import Layer, Tensor
+from trtlab.core.study.study_data import StudyData
 from trtlab.core.suffixes import without_profile
 from trtlab.views.colours import GREY, PRECISION_COLOURS
 from trtlab.views.names import clip, layer_labels, printable

@@ -13,8 +13,8 @@ from trtlab.analysis.time.scaling import (
     timing_origin,
 )
 from trtlab.core.dtypes import BITS
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 from trtlab.views.memory_account import Account, every_account
 from trtlab.views.names import printable
 from trtlab.views.sections.graph import graph_payload

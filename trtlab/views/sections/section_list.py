@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.study_data import StudyData
 from trtlab.views.findings import findings_payload
 from trtlab.views.sections.time_payload import peaks_payload
 from trtlab.views.tables import Summary

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from trtlab.analysis.structure.frames import TensorRow
-from trtlab.core.layers import Layer, Tensor
+from trtlab.core.study.layers import Layer, Tensor
 from trtlab.views.names import layer_label, printable
 
 Payload = dict[str, Any]

@@ -19,8 +19,8 @@ from trtlab.analysis.time.scaling import (
     timed_layers,
 )
 from trtlab.analysis.time_summary import run_facts
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 from trtlab.core.suffixes import in_profile
 from trtlab.views.line_label import line_label
 from trtlab.views.names import layer_labels, printable

@@ -18,9 +18,9 @@ from trtlab.analysis.breakdown.steps import Step, time_basis, time_steps
 from trtlab.analysis.ranking import is_traced, step_name
 from trtlab.analysis.time_summary import default_grouping
 from trtlab.core.dims.shapes import format_dims
-from trtlab.core.kernels import Kernel
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.kernels import Kernel
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 from trtlab.views.names import layer_label, printable
 from trtlab.views.sections.structure_payload import Payload
 

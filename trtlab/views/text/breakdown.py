@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from trtlab.analysis.breakdown.rows import Row
 from trtlab.analysis.time.scaling import shape_labels
 from trtlab.analysis.time_summary import time_summary
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 from trtlab.views.names import printable
 from trtlab.views.numbers import MISSING, number, percent, whole_percent
 from trtlab.views.tables import Column, Table, figures, table

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from trtlab.core.errors import InputError
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 from trtlab.formats.source import user_path
 from trtlab.study import Study
 from trtlab.views.names import clip, printable

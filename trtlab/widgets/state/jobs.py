@@ -20,7 +20,7 @@ from trtlab.capture.runner import Runner
 from trtlab.capture.shared.events import Progress
 from trtlab.core.dims.shapes import Shape, format_shape
 from trtlab.core.errors import InputError, TrtlabWarning
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.study_data import StudyData
 from trtlab.study import Study
 from trtlab.views.numbers import counted
 from trtlab.widgets.state.history import Entry, file_stamp, newly_measured

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from trtlab.core.dims.profiles import Profile
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.study_data import StudyData
 from trtlab.core.workload import Workload
 from trtlab.workflows.advise.profile_code import lacks_profile_flag
 from trtlab.workflows.advise.profile_gain import Gain, RequestCost, held_bytes, latency_gain, request_cost

@@ -8,7 +8,7 @@ import numpy as np
 
 from trtlab.analysis.columns import dim_columns, make_frame, reported_origin
 from trtlab.core.dims.shapes import format_shape
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.study_data import StudyData
 from trtlab.workflows.advise.advice_data import ENGINE_NAMES, AdviceData
 from trtlab.workflows.advise.profile_gain import RequestCost, held_bytes, median_ms
 

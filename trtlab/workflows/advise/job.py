@@ -11,7 +11,7 @@ from trtlab.capture.source import Source
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.errors import InputError, RunError
 from trtlab.core.options.checks import size_in_bytes, whole_number
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.study_data import StudyData
 from trtlab.core.workload import Workload
 from trtlab.formats.workload.reading import read_workload
 from trtlab.workflows.advise.advice import Advice

@@ -11,8 +11,8 @@ from msgspec import Struct
 
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.dtypes import sum_bytes
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 from trtlab.core.workload import Floats, Integers, Workload
 from trtlab.workflows.advise.timed_workload import SampledShape, TimedWorkload
 from trtlab.workflows.compare.diffs.latency_change import NOISE_BETWEEN_PROCESSES, latency_change, verdict_of

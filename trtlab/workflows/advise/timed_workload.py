@@ -5,8 +5,8 @@ from __future__ import annotations
 from msgspec import Struct
 
 from trtlab.core.dims.shapes import Shape
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 
 
 class SampledShape(Struct, frozen=True):

@@ -12,8 +12,8 @@ from trtlab.capture.runner import Runner
 from trtlab.capture.shared.events import Progress
 from trtlab.core.dims.profiles import profiles_holding
 from trtlab.core.dims.shapes import Shape
-from trtlab.core.measurements import Measurement
 from trtlab.core.options.settings import MeasureSettings
+from trtlab.core.study.measurements import Measurement
 from trtlab.workflows.advise.timed_workload import SampledShape, TimedWorkload
 
 _SWITCH_ROUNDS = 4

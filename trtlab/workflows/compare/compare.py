@@ -10,7 +10,7 @@ from typing import Any
 
 from trtlab.api import load
 from trtlab.core.errors import InputError, TrtlabWarning
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.study_data import StudyData
 from trtlab.study import Study
 from trtlab.workflows.compare.comparison import Comparison
 from trtlab.workflows.compare.diffs.study_diff import NamedStudy, StudyDiff

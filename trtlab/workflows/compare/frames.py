@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from trtlab.analysis.columns import make_frame, shape_text
 from trtlab.analysis.memory.frames import memory_figures
-from trtlab.core.accuracy import OutputError
 from trtlab.core.dtypes import sum_bytes
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.accuracy import OutputError
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 from trtlab.workflows.compare.diffs.module_diff import ModuleDiff, module_diff
 from trtlab.workflows.compare.diffs.study_diff import StudyDiff, studies_of
 from trtlab.workflows.compare.diffs.throughput import item_sizes, rates_of

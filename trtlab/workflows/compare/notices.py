@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from trtlab.core.measurements import Measurement
 from trtlab.core.noise import is_noisy, is_placement_sensitive
+from trtlab.core.study.measurements import Measurement
 from trtlab.views.numbers import counted
 from trtlab.workflows.compare.diffs.setup_warnings import study_warnings
 from trtlab.workflows.compare.diffs.study_diff import NamedStudy, StudyDiff, studies_of

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.study_data import StudyData
 
 
 def distinct_names(studies: Sequence[StudyData], paths: Sequence[Path | None]) -> list[str]:

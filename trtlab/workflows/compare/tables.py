@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.study_data import StudyData
 from trtlab.views.names import clip_apart, printable
 from trtlab.views.numbers import MISSING, counted, number, size
 from trtlab.views.tables import Column, Table, figures, table

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from trtlab.capture.console import print_to_stderr
 from trtlab.core.errors import InputError, TrtlabError, TrtlabWarning, first_line
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.study_data import StudyData
 from trtlab.formats.arrays import read_if_path
 from trtlab.formats.atomic import atomic_write
 from trtlab.formats.source import user_path

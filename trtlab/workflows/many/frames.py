@@ -11,9 +11,9 @@ from trtlab.analysis.columns import dim_columns, key_types, key_values, make_fra
 from trtlab.analysis.memory.frames import memory_figures
 from trtlab.analysis.selection import point_text
 from trtlab.analysis.time.latency import latency_figures
-from trtlab.core.accuracy import OutputError
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.accuracy import OutputError
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 from trtlab.workflows.many.build_result import BuildResult
 
 _FIGURE_COLUMNS = {

@@ -16,7 +16,7 @@ from matplotlib.ticker import NullFormatter
 from msgspec.structs import replace
 
 from trtlab.core.environment import Environment
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.study_data import StudyData
 from trtlab.views.colours import GREY, RED
 from trtlab.views.findings import error_text
 from trtlab.views.names import clip, clip_apart

@@ -10,8 +10,8 @@ from trtlab.analysis.selection import select
 from trtlab.analysis.time.scaling import shape_labels
 from trtlab.core.dtypes import sum_bytes
 from trtlab.core.errors import InputError
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 from trtlab.workflows.many.frames import measurement_figures
 
 #: Ways to count memory and the columns that each adds up, the fullest first.

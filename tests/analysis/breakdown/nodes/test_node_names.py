@@ -1,7 +1,7 @@
 import pytest
 
 from trtlab.analysis.breakdown.nodes.node_names import NodeFinder, guessed_nodes, module_of_weight
-from trtlab.core.model_graph import ModelGraph, Node
+from trtlab.core.study.model_graph import ModelGraph, Node
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ import pytest
 
 from trtlab.capture.worker.tensorrt.short_runs import time_as_graph, time_in_two_blocks
 from trtlab.core.errors import RunError
-from trtlab.core.layers import Layer
 from trtlab.core.options.settings import MeasureSettings
+from trtlab.core.study.layers import Layer
 
 with_bindings = pytest.importorskip("trtlab.capture.worker.cuda.with_bindings")
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 
 from trtlab.analysis.breakdown.nodes import operators
-from trtlab.core.model_graph import ModelGraph
+from trtlab.core.study.model_graph import ModelGraph
 
 #: These read their input's dims and none of its data.
 _SHAPE_OPERATORS = frozenset({"Shape", "Size"})

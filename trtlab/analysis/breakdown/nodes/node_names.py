@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from trtlab.analysis.breakdown.nodes.operators import operator_in_name
-from trtlab.core.model_graph import ModelGraph, Node, nodes_by_name
 from trtlab.core.module_paths import module_path, modules_of_names
+from trtlab.core.study.model_graph import ModelGraph, Node, nodes_by_name
 from trtlab.core.suffixes import without_suffixes
 
 #: A reformat that the builder added, and the layer that it serves.

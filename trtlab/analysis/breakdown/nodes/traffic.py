@@ -9,7 +9,7 @@ from trtlab.analysis.breakdown.nodes import operators
 from trtlab.analysis.breakdown.nodes.dataflow import Dataflow
 from trtlab.core.dims.shapes import Dims
 from trtlab.core.dtypes import BITS, PRECISIONS, size_bytes, sum_bytes
-from trtlab.core.layers import Layer
+from trtlab.core.study.layers import Layer
 
 #: These read no more of their first input than they write.
 _PICKING_OPERATORS = frozenset({"Gather", "GatherElements", "GatherND", "Slice", "Split"})

@@ -13,8 +13,8 @@ from trtlab.capture.shared.layer_listing import describe_layers
 from trtlab.capture.worker import sampling
 from trtlab.capture.worker.cpu.session import CpuSession
 from trtlab.core.dims.shapes import Dims, Shape, format_shape
-from trtlab.core.measurements import Method, Placement
 from trtlab.core.options.settings import MeasureSettings
+from trtlab.core.study.measurements import Method, Placement
 from trtlab.network.feeds import Feeds
 
 

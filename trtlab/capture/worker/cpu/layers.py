@@ -10,7 +10,7 @@ import onnx
 from msgspec.structs import replace
 
 from trtlab.core.dtypes import PRECISIONS, canonical, size_bytes, sum_bytes
-from trtlab.core.layers import Layer, Tensor
+from trtlab.core.study.layers import Layer, Tensor
 from trtlab.network.fusions import source_nodes
 from trtlab.network.graph import all_tensors, subgraphs, tensors_read_by
 from trtlab.network.signature import element_type, value_spec

@@ -26,8 +26,8 @@ from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import Shape, format_shape
 from trtlab.core.environment import Environment
 from trtlab.core.errors import InputError, ShapeRefusedError, quoted
-from trtlab.core.layers import Layer
-from trtlab.core.study_data import EngineMemory
+from trtlab.core.study.layers import Layer
+from trtlab.core.study.study_data import EngineMemory
 from trtlab.network.feeds import Feeds
 from trtlab.network.graph import (
     all_tensors,

@@ -6,7 +6,7 @@ import os
 import warnings
 from typing import Any
 
-from trtlab.core.measurements import DeviceState
+from trtlab.core.study.measurements import DeviceState
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")

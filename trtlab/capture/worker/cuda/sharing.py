@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from trtlab.capture.worker.cuda.interface import Cuda
 from trtlab.capture.worker.cuda.nvml import Nvml
-from trtlab.core.measurements import DeviceState
+from trtlab.core.study.measurements import DeviceState
 
 _WATCH_SECONDS = 0.005
 #: On an H100 an event came back in 7 us beside an idle process, and in 145 us or more beside a busy one.

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from trtlab.capture.worker.kernels.demangling import demangled
 from trtlab.capture.worker.kernels.records import Launch, Records
-from trtlab.core.kernels import Kernel, KernelTrace
+from trtlab.core.study.kernels import Kernel, KernelTrace
 
 #: Myelin opens this range around all of its kernels, so it tells nothing.
 _MYELIN_RANGE = "myelinGraphExecute"

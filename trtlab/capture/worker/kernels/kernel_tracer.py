@@ -21,7 +21,7 @@ from trtlab.capture.worker.tensorrt.engine import deserialize, read_plan
 from trtlab.capture.worker.tensorrt.execution import Execution
 from trtlab.core.dims.shapes import Shape
 from trtlab.core.errors import RunError
-from trtlab.core.kernels import KernelTrace
+from trtlab.core.study.kernels import KernelTrace
 from trtlab.network.feeds import Feeds
 
 _WARM_UP_SECONDS = 0.04

@@ -16,8 +16,8 @@ from trtlab.capture.worker.tensorrt.short_runs import time_as_graph, time_in_two
 from trtlab.capture.worker.throughput import Throughput
 from trtlab.core.dims.shapes import Dims, Shape, TensorSpec, format_shape
 from trtlab.core.dtypes import sum_bytes
-from trtlab.core.measurements import LayerTime, Method, Placement
 from trtlab.core.options.settings import MeasureSettings
+from trtlab.core.study.measurements import LayerTime, Method, Placement
 from trtlab.core.suffixes import in_profile
 from trtlab.network.feeds import Feeds
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from trtlab.capture.shared.events import Listener, Progress
 from trtlab.core.dims.shapes import Dims
-from trtlab.core.messages import Message
+from trtlab.core.study.messages import Message
 from trtlab.formats.messages.reading import logged_message
 
 OUT_OF_MEMORY = re.compile("out ?of ?memory", re.I)

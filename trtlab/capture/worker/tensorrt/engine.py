@@ -14,7 +14,7 @@ from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import Dims, TensorSpec
 from trtlab.core.dtypes import canonical
 from trtlab.core.errors import InputError, RunError, TrtlabError, quoted
-from trtlab.core.study_data import EngineMemory
+from trtlab.core.study.study_data import EngineMemory
 from trtlab.formats.engine_file import engine_offset
 
 _ALLOW_HOST_CODE = "TRTLAB_ALLOW_HOST_CODE"

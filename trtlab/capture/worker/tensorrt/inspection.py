@@ -13,7 +13,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from trtlab.core.dims.shapes import Dims
-from trtlab.core.layers import Layer, Tensor
+from trtlab.core.study.layers import Layer, Tensor
 
 
 def with_profiled(layers: Sequence[Layer], profile: int, profiled: Iterable[str]) -> tuple[Layer, ...]:

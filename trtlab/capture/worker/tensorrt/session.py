@@ -30,9 +30,9 @@ from trtlab.capture.worker.tensorrt.kernel_cache import KernelCache
 from trtlab.capture.worker.tensorrt.timing import Timer
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import Shape
-from trtlab.core.layers import Layer
-from trtlab.core.measurements import LayerTime
-from trtlab.core.memory import DriverMemory
+from trtlab.core.study.layers import Layer
+from trtlab.core.study.measurements import LayerTime
+from trtlab.core.study.memory import DriverMemory
 from trtlab.formats.inspector import parse_inspector
 from trtlab.network.feeds import Feeds
 

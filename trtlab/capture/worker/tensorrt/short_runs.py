@@ -14,9 +14,9 @@ from trtlab.capture.worker.sampling import Run
 from trtlab.capture.worker.tensorrt.session import TensorRTSession
 from trtlab.core.collector import gc_paused
 from trtlab.core.errors import RunError
-from trtlab.core.measurements import Placement
 from trtlab.core.noise import is_placement_sensitive
 from trtlab.core.options.settings import MeasureSettings
+from trtlab.core.study.measurements import Placement
 
 _GRAPH_MS = 30
 _ROUND_MS = 7

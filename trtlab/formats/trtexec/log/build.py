@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
-from trtlab.core.study_data import EngineMemory
+from trtlab.core.study.study_data import EngineMemory
 from trtlab.formats.lenient_json import parse_amount
 from trtlab.formats.trtexec.record import Record
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from trtlab.core.messages import Message
+from trtlab.core.study.messages import Message
 from trtlab.formats.messages.failure import failure_cause, has_failed, only_runs_an_engine
 from trtlab.formats.messages.reading import read_messages
 from trtlab.formats.messages.topics import topic_of

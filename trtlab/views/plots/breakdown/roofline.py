@@ -17,8 +17,8 @@ from trtlab.analysis.breakdown.steps import time_basis, time_steps
 from trtlab.analysis.ranking import RepeatedStep, repeated_steps
 from trtlab.analysis.selection import select_or_empty
 from trtlab.analysis.time.scaling import shape_labels
-from trtlab.core.peaks import Peaks
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.peaks import Peaks
+from trtlab.core.study.study_data import StudyData
 from trtlab.views.colours import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY
 from trtlab.views.names import clip
 from trtlab.views.numbers import byte_rate, flop_rate, whole_percent

@@ -17,8 +17,8 @@ from trtlab.analysis.selection import measurements_of, select_or_empty
 from trtlab.analysis.time.latency import latency_figures
 from trtlab.analysis.time.scaling import shape_labels
 from trtlab.analysis.time_summary import default_grouping, idle_share
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 from trtlab.views.colours import BLUE, COLOURS, GREEN, GREY, RED
 from trtlab.views.names import clip, clip_apart
 from trtlab.views.numbers import MISSING, number, percent, whole_percent

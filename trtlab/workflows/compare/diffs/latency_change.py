@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeGuard
 
 from trtlab.analysis.time.latency import latency_figures, typical_ms
-from trtlab.core.measurements import LayerTime, Measurement
 from trtlab.core.noise import disturbance, drift, is_noisy, median_error
+from trtlab.core.study.measurements import LayerTime, Measurement
 from trtlab.workflows.compare.diffs.shape_pairs import MeasurementPair
 
 #: How far one engine's median may move from one process to the next, as a share of it. One process's samples

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 from trtlab.analysis.time.kernel_times import LayerKernelTimes, layer_kernel_times
 from trtlab.analysis.time.latency import match_layers
-from trtlab.core.layers import Layer
-from trtlab.core.measurements import LayerTime, Measurement
 from trtlab.core.noise import median_error
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.layers import Layer
+from trtlab.core.study.measurements import LayerTime, Measurement
+from trtlab.core.study.study_data import StudyData
 from trtlab.workflows.compare.diffs.latency_change import summed_samples, verdict_of
 from trtlab.workflows.compare.diffs.layer_matching import LayerGroup, nodes_of
 

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
-from trtlab.core.layers import Layer
+from trtlab.core.study.layers import Layer
 from trtlab.core.suffixes import without_suffixes
 
 _REFORMAT = re.compile(r"Reformatting CopyNode for (?:In|Out)put Tensor \d+ to (.+)", re.S)

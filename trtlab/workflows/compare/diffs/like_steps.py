@@ -11,8 +11,8 @@ from trtlab.analysis.breakdown.folding import fold_paths
 from trtlab.analysis.breakdown.modules import folded_paths
 from trtlab.analysis.breakdown.steps import Step, TimeBasis, time_basis, time_steps
 from trtlab.analysis.time.kernel_times import layer_kernel_times
-from trtlab.core.measurements import LayerTime, Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.measurements import LayerTime, Measurement
+from trtlab.core.study.study_data import StudyData
 from trtlab.workflows.compare.diffs.latency_change import comparable_layer_ms
 from trtlab.workflows.compare.diffs.shape_pairs import MeasurementPair
 

@@ -12,9 +12,9 @@ from trtlab.analysis.time.kernel_times import layer_kernel_times
 from trtlab.analysis.time.launches import figures_with_launches
 from trtlab.analysis.time.scaling import shape_labels
 from trtlab.core.errors import InputError, did_you_mean, quoted
-from trtlab.core.measurements import Measurement
 from trtlab.core.noise import is_noisy, median_error
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 from trtlab.workflows.compare.diffs.latency_change import LatencyChange, comparable_layer_ms, latency_change
 from trtlab.workflows.compare.diffs.layer_diff import EngineLayers, LayerDiff, MatchedShares
 from trtlab.workflows.compare.diffs.layer_matching import LayerGroup, group_layers

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from trtlab.analysis.time.latency import latency_figures
 from trtlab.core.dims.shapes import Dims, Shape, TensorSpec
-from trtlab.core.measurements import Measurement
-from trtlab.core.study_data import StudyData
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.study_data import StudyData
 
 #: The names that models give their batch dim. A formula, such as `2*batch`, is none of them.
 _BATCH_NAME = re.compile(r"[nb]|bs|(?=\w*batch)\w+", re.IGNORECASE)

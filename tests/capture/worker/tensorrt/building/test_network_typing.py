@@ -13,7 +13,7 @@ from trtlab.capture.runner import Runner
 from trtlab.capture.shared.protocol import BuildRequest
 from trtlab.capture.worker.tensorrt.building.network_typing import choose_typing
 from trtlab.core.options.settings import BuildSettings
-from trtlab.core.study_data import Build
+from trtlab.core.study.study_data import Build
 from trtlab.network.strong_typing import model_types
 
 FEATURES = {

@@ -17,7 +17,7 @@ from trtlab.capture.worker.tensorrt.building.preparation import prepare_model
 from trtlab.capture.worker.tensorrt.callbacks import OUT_OF_MEMORY, Log, progress_monitor
 from trtlab.capture.worker.tensorrt.compat import Api
 from trtlab.core.errors import InputError, RunError, TrtlabError, quoted
-from trtlab.core.study_data import Build
+from trtlab.core.study.study_data import Build
 from trtlab.formats.atomic import atomic_write
 from trtlab.formats.messages.failure import memory_shortage, root_error
 from trtlab.formats.messages.grouping import group_messages

@@ -8,13 +8,13 @@ from msgspec.structs import replace
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import Dims, TensorSpec
 from trtlab.core.environment import Environment
-from trtlab.core.layers import Layer
-from trtlab.core.measurements import Measurement
-from trtlab.core.memory import MemorySample
-from trtlab.core.messages import Message
-from trtlab.core.model_graph import ModelGraph
 from trtlab.core.options.settings import BuildSettings
-from trtlab.core.peaks import Peaks
+from trtlab.core.study.layers import Layer
+from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.memory import MemorySample
+from trtlab.core.study.messages import Message
+from trtlab.core.study.model_graph import ModelGraph
+from trtlab.core.study.peaks import Peaks
 
 
 class Build(Struct, frozen=True, omit_defaults=True):

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from msgspec import Struct
 
-from trtlab.core.accuracy import OutputError
 from trtlab.core.dims.shapes import Dims, Shape
-from trtlab.core.kernels import KernelTrace
-from trtlab.core.memory import DriverMemory
-from trtlab.core.model_graph import Work
+from trtlab.core.study.accuracy import OutputError
+from trtlab.core.study.kernels import KernelTrace
+from trtlab.core.study.memory import DriverMemory
+from trtlab.core.study.model_graph import Work
 
 
 class LayerTime(Struct, frozen=True, omit_defaults=True, gc=False):
