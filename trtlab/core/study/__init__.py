@@ -1,1 +1,1 @@
-"""What a study holds. These structs are the study file's format, so see docs/study-file.md before a change."""
+"""What a study holds. These structs are its file's format: read docs/study-file.md before a change."""
