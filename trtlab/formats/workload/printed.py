@@ -55,14 +55,16 @@ def without_decoration(name: str, lines: Lines) -> Print:
     """`name` is what a message calls the file."""
     kept = Lines([], [])
     underlined = set()
+    tested_rows: set[str] = set()
     stated_rows = 0
     series_name = None
     for line, number in zip(lines.texts, lines.numbers, strict=True):
         if not line.isascii():
             line = line.translate(_AS_PLAIN_BARS)
         start = line.strip()[:_LONGEST_START]
-        # Most rows start and end with a digit, which spares them the slower tests.
-        if not (start[:1].isdigit() and start[-1:].isdigit()):
+        # Most rows start and end with a digit, or repeat an earlier row. That spares them the slower tests.
+        is_plain_row = line in tested_rows or (start[:1].isdigit() and start[-1:].isdigit())
+        if not is_plain_row:
             if _is_rule(line):
                 underlined.update(kept.numbers[-1:])
                 continue
@@ -75,6 +77,7 @@ def without_decoration(name: str, lines: Lines) -> Print:
                 continue
             if _PROMPT_OR_TIMING.match(start):
                 continue
+            tested_rows.add(line)
         kept.texts.append(line)
         kept.numbers.append(number)
     return Print(kept, underlined, stated_rows, series_name)

@@ -139,7 +139,8 @@ def _from_table(name: str, printed: Print, header: _Header) -> Cells:
     # A single column between borders is found with any delimiter.
     if header.delimiter == "|" or table.texts[0].lstrip().startswith("|"):
         return _from_delimited(name, bare_cells(table), "|")
-    if not any(delimiter in table.texts[0] for delimiter in _DELIMITERS[:-1]):
+    has_delimiter = any(delimiter in table.texts[0] for delimiter in _DELIMITERS[:-1])
+    if not has_delimiter and any(len(line.split()) > 1 for line in table.texts):
         line_above = ""
         if header.line_index > 0:
             line_above = printed.lines.texts[header.line_index - 1]
