@@ -11,8 +11,9 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import NoReturn
 
 from trtlab.core.errors import Terminated
@@ -36,9 +37,19 @@ class _Handler:
         deadline = threading.Timer(self._grace_seconds, exit_now, [self.exit_code])
         deadline.daemon = True
         deadline.start()
+        sys.excepthook = partial(_exit_quietly_if_terminated, sys.excepthook)
         terminated = Terminated(f"Stopped by {signal.Signals(number).name}.")
         terminated.code = self.exit_code
         raise terminated
+
+
+def _exit_quietly_if_terminated(
+    usual_hook: Callable[..., object], kind: type[BaseException], error: BaseException, traceback: object
+) -> None:
+    """Python 3.14 prints an uncaught KeyboardInterrupt even if it is a SystemExit too, and drops its code."""
+    if isinstance(error, Terminated):
+        sys.exit(error.code)
+    usual_hook(kind, error, traceback)
 
 
 @contextmanager
