@@ -1,10 +1,19 @@
 """Small models whose types decide how they are built or fed."""
 
 import onnx
+import onnxruntime
+import pytest
+from packaging.version import Version
 
 from tests import models
 
 OPSETS = '"" : 23, "local" : 1'
+#: Earlier releases know neither these models' opset and types nor node names in the text syntax.
+IS_ONNX_RECENT = Version(onnx.__version__) >= Version("1.18") and Version(onnxruntime.__version__) >= Version(
+    "1.23"
+)
+TOO_OLD = "needs onnx 1.18 and onnxruntime 1.23"
+needs_recent_onnx = pytest.mark.skipif(not IS_ONNX_RECENT, reason=TOO_OLD)
 
 
 def parse(text):

@@ -3,7 +3,7 @@
 import pytest
 
 from tests import models, typed_models
-from tests.typed_models import function, parse
+from tests.typed_models import function, needs_recent_onnx, parse
 from trtlab.network.strong_typing import model_types
 
 HALF_QDQ = "q = QuantizeLinear(x, scale)\n y = DequantizeLinear(q, scale)"
@@ -73,7 +73,11 @@ def test_a_function_that_calls_itself_is_left_to_the_runtime():
 
 @pytest.mark.parametrize(
     ("code", "name", "needs"),
-    [(17, "FP8", ()), (22, "INT4", ("INT4 quantization",)), (23, "FP4", ("FP4 quantization",))],
+    [
+        (17, "FP8", ()),
+        (22, "INT4", ("INT4 quantization",)),
+        pytest.param(23, "FP4", ("FP4 quantization",), marks=needs_recent_onnx),
+    ],
 )
 def test_a_dequantize_with_no_zero_point_is_not_taken_for_int8(code, name, needs):
     model = parse(

@@ -6,6 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
 
 import onnx
 import onnx.inliner
@@ -49,10 +50,23 @@ def all_nodes(graph: Scope) -> Iterator[onnx.NodeProto]:
 
 def with_functions_inlined(model: onnx.ModelProto) -> onnx.ModelProto:
     """The model with the nodes of its local functions in place of their calls, as far as that can be done."""
-    if model.functions:
+    if model.functions and not _has_recursive_functions(model):
         with suppress(onnx.checker.ValidationError, RuntimeError):  # The runtime says what is wrong.
             return onnx.inliner.inline_local_functions(model)
     return model
+
+
+def _has_recursive_functions(model: onnx.ModelProto) -> bool:
+    """ONNX forbids them, and early releases of onnx crash the process as they inline one."""
+    calls: TopologicalSorter[tuple[str, str, str]] = TopologicalSorter()
+    for function in model.functions:
+        called = [(node.domain, node.op_type, node.overload) for node in all_nodes(function)]
+        calls.add((function.domain, function.name, function.overload), *called)
+    try:
+        calls.prepare()
+    except CycleError:
+        return True
+    return False
 
 
 def model_scopes(model: onnx.ModelProto) -> list[Scope]:

@@ -85,8 +85,9 @@ def quantize_to_int8(source: Path, target: Path, batches: Sequence[Feeds]) -> No
         remedy = "Check the calibration data"
         if "BF16" in model_types(model).half_types:
             remedy = "It has little support for the model's BF16 tensors, so give the FP32 export"
+        cause = str(error).rstrip(".")
         raise InputError(
-            f"The model cannot be calibrated, which runs it on ONNX Runtime's CPU provider: {error}. "
+            f"The model cannot be calibrated, which runs it on ONNX Runtime's CPU provider: {cause}. "
             f"{remedy}, or give a model that is already quantized."
         ) from None
     finally:

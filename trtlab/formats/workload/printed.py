@@ -98,7 +98,7 @@ def check_whole(name: str, table: Lines, stated_rows: int) -> None:
     location = f"{name}, line {table.numbers[0]}"
     if any(_is_ellipsis(word) for word in words):
         raise InputError(f"{location}: this print leaves out some columns. {_EXPORT_ADVICE}")
-    if words[-1] == "\\":
+    if any(line.split()[-1:] == ["\\"] for line in table.texts[:2]):  # pandas 2.0 marks the first row.
         raise InputError(f"{location}: this print wraps its columns into several blocks. {_EXPORT_ADVICE}")
     row_count = len(table.texts) - 1
     if row_count < stated_rows:

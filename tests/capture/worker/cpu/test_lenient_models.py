@@ -9,7 +9,7 @@ import pytest
 
 import trtlab
 from tests import models, typed_models
-from tests.typed_models import function, parse
+from tests.typed_models import function, needs_recent_onnx, parse
 from trtlab.capture.shared.events import Listener
 from trtlab.capture.worker.cpu.reference import reference_outputs
 from trtlab.capture.worker.cpu.session import CpuSession
@@ -52,6 +52,7 @@ def test_repeated_names_are_explored_and_layers_keep_the_models_names():
         "y = local.Block(x) }" + function(f"Block (x) => (a) {{ {TWINS} }}"),
     ],
 )
+@needs_recent_onnx
 def test_repeated_names_in_a_branch_or_a_function(saved, tmp_path, rest):
     path = saved(parse(f"g (float[2, 4] x, bool yes) => (float[2, 4] y) {{ {rest}"))
     feeds = {"x": X, "yes": np.array(True)}
@@ -89,6 +90,7 @@ def test_calibration_leaves_logging_as_it_was(saved, tmp_path, level):
     [("bfloat16", 16, ml_dtypes.bfloat16), ("float8e4m3fn", 17, ml_dtypes.float8_e4m3fn)],
 )
 @pytest.mark.parametrize("x", [X, X[:0], X[0, 1]])
+@needs_recent_onnx
 def test_narrow_floats_go_in_and_out_exactly(saved, name, code, dtype, x):
     dims = str(["n", "m"][: x.ndim]).replace("'", "").replace("[]", "")
     model = parse(
@@ -103,6 +105,7 @@ def test_narrow_floats_go_in_and_out_exactly(saved, name, code, dtype, x):
 
 
 @pytest.mark.slow
+@needs_recent_onnx
 def test_a_bf16_input_and_output_are_explored():
     model = parse(
         "g (bfloat16[n, 4] x) => (bfloat16[n, 4] y)"
@@ -122,6 +125,7 @@ def test_bf16_data_is_read_from_an_npz_file(tmp_path):
         check_feeds([TensorSpec("x", "FP32", (2, 4))], given)
 
 
+@needs_recent_onnx
 def test_a_bf16_input_is_calibrated(saved, tmp_path):
     model = models.parse(
         "g (bfloat16[2, 4] x) => (float[2, 1] y) <float[4, 1] w = {1, 2, 3, 4}>"
@@ -138,6 +142,7 @@ def test_a_bf16_input_is_calibrated(saved, tmp_path):
         ("(float[4] x) => (float8e5m2[4] y) { y = Cast<to = 19>(x) }", '"y" has the type FLOAT8E5M2'),
     ],
 )
+@needs_recent_onnx
 def test_a_type_that_cannot_run_is_named_as_the_cause(saved, tmp_path, text, cause):
     with pytest.raises(trtlab.InputError, match=cause):
         CpuSession(Listener(), saved(parse(f"g {text}")), (), tmp_path)

@@ -6,8 +6,11 @@ import onnx
 import pytest
 
 import trtlab
-from tests.typed_models import function, parse
+from tests.typed_models import IS_ONNX_RECENT, TOO_OLD, function, parse
 from trtlab.capture.worker.tensorrt.building.parser_errors import parse_error
+
+if not IS_ONNX_RECENT:
+    pytest.skip(TOO_OLD, allow_module_level=True)
 
 START = "g (float[2, 8] x, float[3, 3] w, bool flag) => (float[2, 8] y) { r = Relu(x)\n s = Neg(r)\n"
 
