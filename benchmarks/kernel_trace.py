@@ -20,6 +20,7 @@ from typing import Any, NamedTuple
 from bench import MODELS, PROFILES, verdict
 
 import trtlab
+from trtlab.capture.console import Console
 from trtlab.capture.passes import kernels, model_graph, peaks
 from trtlab.capture.passes.check import CheckOptions
 from trtlab.capture.runner import Runner
@@ -69,7 +70,7 @@ def model_path(name: str, folder: Path) -> Path:
 def open_runner(name: str, folder: Path, backend: str, level: int | None) -> Runner:
     profile = PROFILES.get(name, DECODER_PROFILE)
     settings = BuildSettings("fp16", optimization_level=level)
-    return Runner(model_path(name, folder), profile, settings, backend=backend)
+    return Runner(model_path(name, folder), profile, settings, backend=backend, listener=Console())
 
 
 def sweep(runner: Runner, shapes: list[Any], traced: bool) -> Sweep:
