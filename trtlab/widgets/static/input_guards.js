@@ -11,9 +11,14 @@ function guardKeys(root) {
   root.tabIndex = -1;
   root.addEventListener("keydown", (event) => {
     if (event.defaultPrevented) return;
-    if (event.key === "Escape") root.closest(".jp-Cell")?.focus({ preventScroll: true });
+    if (event.key === "Escape") leaveLab(root);
     else if (event.ctrlKey || event.metaKey) offerToJupyter(event);
   });
+}
+
+/** Give the focus back to where Jupyter's shortcuts work: the cell, or in JupyterLab 4.0 the notebook. */
+function leaveLab(root) {
+  root.closest(".jp-Cell[tabindex], .jp-Notebook")?.focus({ preventScroll: true });
 }
 
 /** Sent from the page's body, a key reaches Jupyter's own shortcuts, such as Ctrl+S, and none that act on a cell. */
