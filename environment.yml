@@ -16,6 +16,7 @@ dependencies:
   - onnxruntime=*=*cpu*
   - pandas
   - charset-normalizer
+  - cloudpickle
   - pillow
   - matplotlib-base
   - ipywidgets

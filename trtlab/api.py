@@ -12,9 +12,11 @@ from msgspec.structs import asdict
 
 from trtlab.capture.client.termination import stop_signals_as_interrupt
 from trtlab.core.errors import InputError, TrtlabError, interrupted_with
+from trtlab.core.options.argument_types import Configure, Flags, Names, TypesByName
 from trtlab.core.options.checks import one_of
+from trtlab.core.options.conflicts import check_building
 from trtlab.core.options.declaration import check_settings
-from trtlab.core.options.settings import BuildSettings, MeasureSettings, RunnerSettings, SweepSettings
+from trtlab.core.options.settings import MeasureSettings, SweepSettings
 from trtlab.formats.arrays import read_if_path
 from trtlab.formats.loading import load_study
 from trtlab.formats.source import user_path
@@ -47,6 +49,23 @@ def explore(
     strongly_typed: bool = False,
     sparsity: bool | str | None = None,
     calibration: _Path | _Arrays | Iterable[_Arrays] | None = None,
+    keep_fp32: Names = None,
+    io_precision: TypesByName = None,
+    input_formats: Names = None,
+    output_formats: Names = None,
+    layer_precisions: TypesByName = None,
+    layer_output_types: TypesByName = None,
+    calibration_cache: _Path | None = None,
+    builder_flags: Flags = None,
+    max_aux_streams: int | None = None,
+    tactic_sources: Names = None,
+    hardware_compatibility: str | None = None,
+    version_compatible: bool = False,
+    weight_streaming: bool = False,
+    weight_streaming_budget: int | str | None = None,
+    dla_core: int | None = None,
+    gpu_fallback: bool = True,
+    configure: Configure = None,
     plugins: _Path | Iterable[_Path] | None = None,
     timing_cache: _Path | None = None,
     cache: bool = True,
@@ -68,7 +87,8 @@ def explore(
         profiles: One dict for each profile, of (min, opt, max) by symbolic dim, `{"batch": (1, 8, 32)}`,
             or by input, `{"ids": ((1, 8), (8, 64), (32, 512))}`. For a shape tensor they are its values.
             Left out, one is chosen, to cover `shapes` if they are given, and the study says so.
-        precision: "fp32", "fp16", "bf16", "int8", or "fp8" for a model with FP8 Q/DQ nodes.
+        precision: "fp32", "fp16", "bf16", "int8", "fp8" for a model with FP8 Q/DQ nodes, or "best" for
+            trtexec's `--best`.
         shapes: The shapes to measure, each like `"ids:8x64"` or `{"batch": 8}`, in every profile that holds
             it. Left out: each profile's min, opt and max, and a spread between them.
         inputs: Arrays by input name, which are cut or repeated to fit each shape, or a function from a
@@ -82,6 +102,25 @@ def explore(
         sparsity: True uses sparse kernels where the weights are 2:4, and "force" first prunes them so.
         calibration: The data for INT8: a dict of arrays with the samples along the first axis, or a list
             of dicts, a batch each, or an .npz file. Left out, data is generated and the study says so.
+        keep_fp32: Nodes to leave out of FP16, BF16 or INT8, each by name, module, wildcard or op type.
+        io_precision: The type of all float inputs and outputs, or of some, like `{"past*": "fp16"}`.
+        input_formats: trtexec's specs, like "fp16:chw16" or "hwc8": one for all inputs, or one for each.
+        output_formats: The same for the outputs.
+        layer_precisions: On TensorRT 8.6 and 10, trtexec's `--layerPrecisions`, like `{"conv1": "fp32"}`.
+        layer_output_types: The same for trtexec's `--layerOutputTypes`.
+        calibration_cache: On TensorRT 8.6 and 10, a calibration cache whose scales give implicit INT8.
+        builder_flags: Names from TensorRT's BuilderFlag or PreviewFeature to set. "-NAME" clears one.
+        max_aux_streams: The most streams that the engine may use besides the caller's.
+        tactic_sources: Changes to the default tactic sources, like `["-CUDNN", "+CUBLAS"]`.
+        hardware_compatibility: "ampere+" or "same_compute_capability", so that other GPUs run the engine.
+        version_compatible: Build an engine that later releases of TensorRT can run.
+        weight_streaming: Build an engine whose weights can stay on the host.
+        weight_streaming_budget: How much of the weights to keep on the GPU: "auto", a size, or like "50%".
+            For a model it implies `weight_streaming`.
+        dla_core: The DLA core to build for, or to load a saved engine on.
+        gpu_fallback: Whether the GPU runs the layers that the DLA cannot.
+        configure: A function that the worker calls with the builder, network and config before it builds,
+            or "file.py:function".
         plugins: Shared libraries or Python files that register TensorRT plugins. The worker runs them.
         timing_cache: A file that speeds up later builds. It is read if it exists, and then written.
         cache: Whether to use the cache on disk, for the engine and for TensorRT-RTX's compiled kernels.
@@ -112,11 +151,12 @@ def explore(
     from trtlab.capture.runner import Runner
     from trtlab.capture.source import guard_sources
 
-    build_settings = check_settings(BuildSettings, arguments)
+    build_settings, runner_options = check_building(arguments)
     measure_settings = check_settings(MeasureSettings, arguments)
-    runner_options = asdict(check_settings(RunnerSettings, arguments))
     sweep_options = asdict(check_settings(SweepSettings, arguments))
-    guard_sources([save_engine, timing_cache], [model, accuracy], plugins, calibration, inputs)
+    guard_sources(
+        [save_engine, timing_cache], [model, accuracy], plugins, calibration, calibration_cache, inputs
+    )
     sweep_options["inputs"] = read_if_path(inputs)
     console = Console(progress, verbose)
     runner = Runner(model, profiles, build_settings, shapes=shapes, listener=console, **runner_options)
@@ -145,6 +185,23 @@ def build(
     strongly_typed: bool = False,
     sparsity: bool | str | None = None,
     calibration: _Path | _Arrays | Iterable[_Arrays] | None = None,
+    keep_fp32: Names = None,
+    io_precision: TypesByName = None,
+    input_formats: Names = None,
+    output_formats: Names = None,
+    layer_precisions: TypesByName = None,
+    layer_output_types: TypesByName = None,
+    calibration_cache: _Path | None = None,
+    builder_flags: Flags = None,
+    max_aux_streams: int | None = None,
+    tactic_sources: Names = None,
+    hardware_compatibility: str | None = None,
+    version_compatible: bool = False,
+    weight_streaming: bool = False,
+    weight_streaming_budget: int | str | None = None,
+    dla_core: int | None = None,
+    gpu_fallback: bool = True,
+    configure: Configure = None,
     plugins: _Path | Iterable[_Path] | None = None,
     timing_cache: _Path | None = None,
     cache: bool = True,
@@ -161,10 +218,9 @@ def build(
     from trtlab.capture.runner import Runner
     from trtlab.capture.source import guard_sources
 
-    build_settings = check_settings(BuildSettings, arguments)
-    runner_options = asdict(check_settings(RunnerSettings, arguments))
+    build_settings, runner_options = check_building(arguments)
     user_path(output)  # Refuses None, which the check below would skip.
-    guard_sources([output, timing_cache], [model], plugins, calibration)
+    guard_sources([output, timing_cache], [model], plugins, calibration, calibration_cache)
     console = Console(progress, verbose)
     with Runner(
         model, profiles, build_settings, build_only=True, listener=console, **runner_options

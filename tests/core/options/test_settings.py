@@ -27,10 +27,23 @@ from trtlab.workflows.many.grid import key_of, plans_of
 
 each_builder_option = pytest.mark.parametrize("argument", arguments_of(BuildSettings), ids=lambda x: x.name)
 
+LISTS = {
+    "keep_fp32": ["*/norm/*", "a, b"],
+    "io_precision": {"past*": "fp16", "x:0": "bf16"},
+    "input_formats": ["fp16:chw16", "hwc8"],
+    "output_formats": ["fp16:chw+chw2"],
+    "layer_precisions": {"conv1": "fp32", "*": "fp16"},
+    "layer_output_types": {"topk": "fp16+int32"},
+    "builder_flags": ["REFIT", "-TF32"],
+    "tactic_sources": ["+CUBLAS", "-CUDNN"],
+}
+
 
 def other_value(argument):
     """A valid value that is not the default."""
     kind = argument.option.kind
+    if argument.name in LISTS:
+        return LISTS[argument.name]
     if isinstance(kind, Switch):
         return not argument.default
     if isinstance(kind, Choice):
@@ -52,8 +65,8 @@ def build_line(**options):
 )
 def test_the_public_functions_take_each_option_with_its_default(function, structs):
     defaults = {name: item.default for name, item in inspect.signature(function).parameters.items()}
-    declared = {argument.name: argument.default for argument in arguments_of(*structs)}
-    assert {name: defaults.get(name, "missing") for name in declared} == declared
+    for argument in arguments_of(*structs):
+        assert argument.check(defaults[argument.name]) == argument.default
 
 
 def test_explore_has_no_undeclared_option_and_documents_each():
@@ -66,11 +79,16 @@ def test_explore_has_no_undeclared_option_and_documents_each():
 @each_builder_option
 def test_each_spelling_of_its_flag_reaches_the_function(argument):
     value = other_value(argument)
+    text = value
+    if argument.name in LISTS:
+        text = argument.option.kind.as_text(argument.check(value))
     for flag in argument.option.flags:
-        words = [flag] if isinstance(value, bool) else [f"{flag}={value}"]
+        words = [flag] if isinstance(value, bool) else [f"{flag}={text}"]
         with mock.patch("trtlab.api.build") as build:
             assert main(["build", "model.onnx", "-o", "model.engine", *words]) == 0
-        assert build.call_args.kwargs == {argument.name: value, "progress": True, "verbose": False}
+        given = dict(build.call_args.kwargs)
+        assert argument.check(given.pop(argument.name)) == argument.check(value)
+        assert given == {"progress": True, "verbose": False}
 
 
 @each_builder_option
@@ -83,8 +101,9 @@ def test_it_goes_through_the_labs_form(argument):
 
 @each_builder_option
 def test_a_grid_can_vary_it(argument):
-    plans = plans_of(["model"], {argument.name: [argument.default, other_value(argument)]}, {})
-    assert key_of("", plans[0].options) == key_of("", {}) != key_of("", plans[1].options)
+    fixed = {"dla_core": 0} if argument.name == "gpu_fallback" else {}
+    plans = plans_of(["model"], {argument.name: [argument.default, other_value(argument)]}, fixed)
+    assert key_of("", plans[0].options) == key_of("", fixed) != key_of("", plans[1].options)
 
 
 @each_builder_option

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from trtlab.cli.command import shape_argument
@@ -18,6 +19,8 @@ from trtlab.core.options.declaration import (
     SwitchOrModel,
     WholeNumber,
 )
+from trtlab.core.options.list_kinds import ListKind
+from trtlab.core.options.special_kinds import Budget, Function
 
 
 def add_option_flags(group: Any, options: Iterable[Argument]) -> None:
@@ -57,6 +60,10 @@ def _flag_form(argument: Argument) -> dict[str, Any]:
         if argument.default:
             return {"action": "store_false", "help": f"do not {text}"}
         return {"action": "store_true", "help": text}
+    if isinstance(kind, ListKind):
+        items_of = partial(kind.items_of, argument.name)
+        text += "; use commas or repeat for more"
+        return {"action": "extend", "type": items_of, "metavar": kind.metavar, "help": text}
     if argument.default is not None:
         text += f"; default: {argument.default}"
     if isinstance(kind, Choice):
@@ -66,6 +73,10 @@ def _flag_form(argument: Argument) -> dict[str, Any]:
         return {"type": int, "metavar": metavar, "help": text}
     if isinstance(kind, Size):
         return {"metavar": "SIZE", "help": text}
+    if isinstance(kind, Budget):
+        return {"metavar": "BUDGET", "help": text}
+    if isinstance(kind, Function):
+        return {"metavar": "FILE.py:NAME", "help": text}
     if isinstance(kind, File):
         return {"metavar": kind.metavar, "help": text}
     if isinstance(kind, PluginFiles):

@@ -22,6 +22,15 @@ def one_of(option: str, value: Any, choices: Sequence[str]) -> str:
     return word
 
 
+def enum_name(value: Any) -> str:
+    """The name of an enum's member, which may be given as text: REFIT, kREFIT or trt.BuilderFlag.REFIT."""
+    if isinstance(value, type):
+        return value.__name__  # Such as numpy.float16.
+    text = str(getattr(value, "name", value)).strip()
+    member = re.split(r"\.|::", text)[-1]
+    return re.sub(r"^k(?=[A-Z])", "", member)
+
+
 def whole_number(option: str, value: Any, low: int, high: int) -> int:
     """Check a count or an index."""
     is_whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)

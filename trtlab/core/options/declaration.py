@@ -28,6 +28,10 @@ class Kind:
         """A checked value, as people read it."""
         return str(value)
 
+    def as_argument(self, value: Any) -> Any:
+        """A checked value, as a user would write it in Python."""
+        return value
+
 
 class Switch(Kind):
     """On or off. Its flags turn it away from its default."""
@@ -119,6 +123,8 @@ class Option:
     title: str = ""
     #: What its empty text box shows in the lab.
     placeholder: str = ""
+    #: Few users need it, so the lab folds it away.
+    rare: bool = False
     #: Flags that each stand for one value, as `--fp16` does.
     shortcuts: Mapping[str, Any] = field(default_factory=dict)
     #: The "Build:" line's words for some values. Any other, but the default, follows the title.
@@ -146,16 +152,21 @@ class Argument(NamedTuple):
             return None
         return self.option.kind.check(self.name, value)
 
+    def is_default(self, value: Any) -> bool:
+        if self.default is None:
+            return value is None  # The value may be an array, which compares by element.
+        return bool(value == self.default)
+
     def phrase(self, value: Any) -> str | None:
         """A checked value in the words of the "Build:" line, or None if it goes without saying."""
         option = self.option
-        if value in option.phrases:
+        if option.phrases and value in option.phrases:
             return option.phrases[value]
-        if value == self.default:
+        if self.is_default(value):
             return None
         name = option.title or self.name
-        if name[1:].islower():  # "Workspace" loses its capital, and "DLA core" keeps it.
-            name = name.lower()
+        if name[1].islower():  # "Workspace" loses its capital, and "DLA core" keeps it.
+            name = name[0].lower() + name[1:]
         if value is True:
             return name
         if value is False:
@@ -190,6 +201,6 @@ def changed_arguments(settings: msgspec.Struct) -> list[tuple[Argument, Any]]:
     changed = []
     for argument in arguments_of(type(settings)):
         value = getattr(settings, argument.field)
-        if value != argument.default:
+        if not argument.is_default(value):
             changed.append((argument, value))
     return changed

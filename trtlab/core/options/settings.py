@@ -1,4 +1,4 @@
-"""Every option of `explore`, `build` and `advise`, each declared once.
+"""Every option of `explore`, `build` and `advise`, each declared once, here or in build_settings.py.
 
 The command line, the lab's form and its generated Python, `explore_many`'s grid, the engine cache's key,
 the "Build:" line and the builder all read these declarations. declaration.py explains their parts.
@@ -11,20 +11,30 @@ from typing import Annotated, Any
 from msgspec import Struct
 
 from trtlab.core.environment import RUNTIME_NAMES
+from trtlab.core.options.build_settings import BUILD_PRECISIONS, BuildSettings
 from trtlab.core.options.declaration import (
     Choice,
     File,
     Option,
     PluginFiles,
     Shapes,
-    Size,
     Switch,
     SwitchOrModel,
     WholeNumber,
-    changed_arguments,
 )
+from trtlab.core.options.special_kinds import Budget, Function
 
-BUILD_PRECISIONS = ("fp32", "fp16", "bf16", "int8", "fp8")
+__all__ = [
+    "BACKENDS",
+    "BUILDING",
+    "BUILD_PRECISIONS",
+    "MEASURING",
+    "BuildSettings",
+    "MeasureSettings",
+    "RunnerSettings",
+    "SweepSettings",
+]
+
 _BACKEND_LABELS = {
     "auto": "Automatic",
     "tensorrt": RUNTIME_NAMES["tensorrt"],
@@ -32,85 +42,6 @@ _BACKEND_LABELS = {
     "cpu": "CPU (ONNX Runtime)",
 }
 BACKENDS = tuple(_BACKEND_LABELS)
-
-
-class BuildSettings(Struct, frozen=True, omit_defaults=True):
-    """What decides the engine that is built. None leaves the runtime's own default.
-
-    A study stores this struct, so a field's name and default never change. It is a part of the cache's key.
-    """
-
-    precision: Annotated[
-        str,
-        Option(
-            Choice({name: name.upper() for name in BUILD_PRECISIONS}),
-            flags=("--precision",),
-            shortcuts={"--fp16": "fp16"},
-            help="the precision to build in",
-            title="Precision",
-        ),
-    ] = "fp32"
-
-    workspace_bytes: Annotated[
-        int | None,
-        Option(
-            Size(),
-            flags=("--workspace",),
-            help="the workspace limit, with a unit, such as 2GiB",
-            title="Workspace",
-            placeholder="default, or 2GiB",
-            memory_pool="WORKSPACE",
-        ),
-    ] = None
-
-    optimization_level: Annotated[
-        int | None,
-        Option(
-            WholeNumber(0, 5),
-            flags=("--optimization-level", "--builderOptimizationLevel"),
-            help="the builder's effort",
-            title="Optimisation level",
-            config_attribute="builder_optimization_level",
-        ),
-    ] = None
-
-    tf32: Annotated[
-        bool,
-        Option(
-            Switch(),
-            flags=("--no-tf32", "--noTF32"),
-            help="let FP32 layers use TF32",
-            title="Allow TF32",
-            phrases={True: "TF32 allowed", False: "TF32 off"},
-            builder_flag="TF32",
-        ),
-    ] = True
-
-    strongly_typed: Annotated[
-        bool,
-        Option(
-            Switch(),
-            flags=("--strongly-typed", "--stronglyTyped"),
-            help="on TensorRT 10, convert the model to the precision in place of setting a flag",
-            title="Strongly typed",
-        ),
-    ] = False
-
-    sparsity: Annotated[
-        str | None,
-        Option(
-            Choice({"enable": "Where weights are 2:4", "force": "Prune"}, true_means="enable"),
-            flags=("--sparsity",),
-            help="use sparse kernels where the weights are 2:4; force first prunes them so",
-            title="2:4 sparsity",
-            phrases={"enable": "2:4 sparsity allowed", "force": "weights pruned to 2:4 sparsity"},
-            builder_flag="SPARSE_WEIGHTS",
-        ),
-    ] = None
-
-    def changed(self) -> list[str]:
-        """The names, as the user writes them, of the settings that are not at their default."""
-        return [argument.name for argument, _ in changed_arguments(self)]
 
 
 class RunnerSettings(Struct, frozen=True):
@@ -178,6 +109,42 @@ class RunnerSettings(Struct, frozen=True):
             title="Use the engine cache",
         ),
     ] = True
+
+    calibration_cache: Annotated[
+        Any,
+        Option(
+            File("FILE"),
+            flags=("--calibration-cache",),
+            help="on TensorRT 8.6 and 10, build implicit INT8 with this cache's scales",
+            title="INT8 calibration cache",
+            placeholder="calibration.cache",
+            rare=True,
+        ),
+    ] = None
+
+    weight_streaming_budget: Annotated[
+        int | str | None,
+        Option(
+            Budget(),
+            flags=("--weight-streaming-budget",),
+            help="how much of the weights to keep on the GPU: auto, a size, or a share like 50%",
+            title="Weight streaming budget",
+            placeholder="auto, 2GiB or 50%",
+            rare=True,
+        ),
+    ] = None
+
+    configure: Annotated[
+        Any,
+        Option(
+            Function(),
+            flags=("--configure",),
+            help="a function to call with the builder, network and config before the build",
+            title="Configure function",
+            placeholder="function, or file.py:function",
+            rare=True,
+        ),
+    ] = None
 
 
 class MeasureSettings(Struct, frozen=True, omit_defaults=True):

@@ -21,6 +21,7 @@ from trtlab.core.options.declaration import (
     Switch,
     WholeNumber,
 )
+from trtlab.core.options.list_kinds import ListKind
 from trtlab.formats.source import read_head
 
 #: A semicolon ends a shape only after its dims, so one inside a name is safe.
@@ -58,6 +59,8 @@ def shown_value(argument: Argument, given: Any) -> Any:
         return ""
     if isinstance(kind, WholeNumber) and kind.has_few_values:
         return checked
+    if isinstance(kind, ListKind):
+        return kind.as_text(checked)
     if isinstance(kind, Size):
         return given if isinstance(given, str) else f"{checked}B"
     if isinstance(kind, PluginFiles):
@@ -84,6 +87,8 @@ def read_control(argument: Argument, control: Any) -> Any:
         for shape in shapes:
             parse_shape(shape)
         return shapes
+    if isinstance(kind, ListKind):
+        return kind.as_argument(argument.check(text))
     if isinstance(kind, File):
         read_head(text)
     argument.check(text)

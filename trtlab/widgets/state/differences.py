@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from trtlab.core.dims.axes import find_axes
-from trtlab.core.options.declaration import Argument, arguments_of
+from trtlab.core.options.declaration import Argument, PluginFiles, Shapes, arguments_of
 from trtlab.core.options.settings import BUILDING, MEASURING, BuildSettings
 from trtlab.views.names import clip, printable
 from trtlab.widgets.state.history import Entry
@@ -60,7 +60,7 @@ def _settings(entry: Entry) -> _Facts:
 
 
 def _phrase(argument: Argument, given: Any) -> str | None:
-    if isinstance(given, list):
+    if isinstance(argument.option.kind, PluginFiles | Shapes) and isinstance(given, list):
         given = "; ".join(given)
     return argument.phrase(argument.check(given))
 

@@ -7,15 +7,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
-from msgspec.structs import asdict
-
 from trtlab.capture.client.termination import stop_signals_as_interrupt
 from trtlab.capture.console import Console
 from trtlab.capture.runner import Runner
 from trtlab.capture.source import guard_sources, open_source
 from trtlab.core.dims.profiles import Profile
-from trtlab.core.options.declaration import check_settings
-from trtlab.core.options.settings import BuildSettings, RunnerSettings
+from trtlab.core.options.argument_types import Configure, Flags, Names, TypesByName
+from trtlab.core.options.conflicts import check_building
 from trtlab.formats.arrays import read_if_path
 from trtlab.formats.scratch import ScratchFolder
 from trtlab.workflows.advise.advice import Advice
@@ -47,6 +45,23 @@ def advise(
     strongly_typed: bool = False,
     sparsity: bool | str | None = None,
     calibration: _Arrays | Iterable[_Arrays] | None = None,
+    keep_fp32: Names = None,
+    io_precision: TypesByName = None,
+    input_formats: Names = None,
+    output_formats: Names = None,
+    layer_precisions: TypesByName = None,
+    layer_output_types: TypesByName = None,
+    calibration_cache: _Path | None = None,
+    builder_flags: Flags = None,
+    max_aux_streams: int | None = None,
+    tactic_sources: Names = None,
+    hardware_compatibility: str | None = None,
+    version_compatible: bool = False,
+    weight_streaming: bool = False,
+    weight_streaming_budget: int | str | None = None,
+    dla_core: int | None = None,
+    gpu_fallback: bool = True,
+    configure: Configure = None,
     plugins: _Path | Iterable[_Path] | None = None,
     timing_cache: _Path | None = None,
     cache: bool = True,
@@ -73,10 +88,9 @@ def advise(
     if isinstance(plugins, Iterator):
         plugins = list(plugins)
     arguments = dict(locals())
-    build_settings = check_settings(BuildSettings, arguments)
-    runner_options = asdict(check_settings(RunnerSettings, arguments))
+    build_settings, runner_options = check_building(arguments)
     console = _ConsoleWithoutRepeats(progress, verbose)
-    guard_sources([timing_cache], [model], workload, inputs, calibration, plugins)
+    guard_sources([timing_cache], [model], workload, inputs, calibration, calibration_cache, plugins)
     with ExitStack() as cleanup:
         source = open_source(model, cleanup.enter_context(ScratchFolder()))
         job = AdviceJob(

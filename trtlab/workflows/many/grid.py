@@ -14,7 +14,8 @@ import numpy as np
 import onnx
 
 from trtlab.core.errors import InputError, did_you_mean, quoted
-from trtlab.core.options.declaration import arguments_of, check_settings
+from trtlab.core.options.conflicts import check_building
+from trtlab.core.options.declaration import arguments_of
 from trtlab.core.options.settings import BUILDING, MEASURING
 
 #: The arguments of `explore` that a grid may have, with their defaults.
@@ -81,7 +82,7 @@ def key_of(content: str, options: Mapping[str, Any]) -> str:
     changed = {}
     for name in sorted(options):
         value = _canonical(options[name])
-        if name != "cache" and value != _DEFAULTS[name]:
+        if name != "cache" and value != _canonical(_DEFAULTS[name]):
             changed[name] = value
     return hashlib.sha256(repr((content, changed)).encode()).hexdigest()[:20]
 
@@ -156,8 +157,7 @@ def _check(combination: Mapping[str, Any], fixed: Mapping[str, Any]) -> None:
             raise InputError(f'explore_many has no setting "{name}".{hint} It takes {quoted(_DEFAULTS, 40)}.')
         if name in combination and name in fixed:
             raise InputError(f'"{name}" is in the grid and is an argument too. Give it once.')
-    for struct in BUILDING:
-        check_settings(struct, {**fixed, **combination})
+    check_building({**fixed, **combination})
 
 
 def _shown_value(value: Any, numbers: dict[str, int]) -> Any:
