@@ -54,6 +54,10 @@ def other_value(argument):
     return "3MiB"
 
 
+def needed_by(argument):
+    return {"dla_core": 0} if argument.name == "gpu_fallback" else {}
+
+
 def build_line(**options):
     build = Build(check_settings(BuildSettings, options), "as_is")
     return build_phrases(replace(trtlab.sample_study("resnet")._data, build=build))
@@ -95,13 +99,14 @@ def test_each_spelling_of_its_flag_reaches_the_function(argument):
 def test_it_goes_through_the_labs_form(argument):
     form = SettingsForm(on_edit=lambda: None, on_submit=lambda: None)
     assert form.options() == {}
-    form.fill({argument.name: other_value(argument)})
-    assert form.options() == {argument.name: other_value(argument)}
+    options = needed_by(argument) | {argument.name: other_value(argument)}
+    form.fill(options)
+    assert form.options() == options
 
 
 @each_builder_option
 def test_a_grid_can_vary_it(argument):
-    fixed = {"dla_core": 0} if argument.name == "gpu_fallback" else {}
+    fixed = needed_by(argument)
     plans = plans_of(["model"], {argument.name: [argument.default, other_value(argument)]}, fixed)
     assert key_of("", plans[0].options) == key_of("", fixed) != key_of("", plans[1].options)
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Mapping
 from typing import Any
 
 import ipywidgets as w
 
 from trtlab.capture.source import plugin_files
-from trtlab.core.dims.shapes import parse_shape
+from trtlab.core.dims.shapes import format_shape, parse_shape
 from trtlab.core.errors import InputError
 from trtlab.core.options.declaration import (
     Argument,
@@ -22,7 +23,9 @@ from trtlab.core.options.declaration import (
     WholeNumber,
 )
 from trtlab.core.options.list_kinds import ListKind
+from trtlab.core.options.special_kinds import Budget, Function
 from trtlab.formats.source import read_head
+from trtlab.widgets.build_tab.function_box import FunctionBox
 
 #: A semicolon ends a shape only after its dims, so one inside a name is safe.
 _BETWEEN_SHAPES = re.compile(r"(?<=\d)\s*;|(?<=scalar)\s*;")
@@ -36,21 +39,29 @@ def new_control(argument: Argument) -> Any:
         return w.Dropdown(options=[("GPU 0", 0)])  # The form lists the real GPUs once they are known.
     if isinstance(kind, Switch):
         return w.Checkbox(argument.default, description=option.title, indent=False)
+    if isinstance(kind, Function):
+        return FunctionBox(option.placeholder)
     if isinstance(kind, Choice):
         choices: list[tuple[str, Any]] = [(label, word) for word, label in kind.labels.items()]
     elif isinstance(kind, WholeNumber) and kind.has_few_values:
         choices = [(str(number), number) for number in range(kind.low, kind.high + 1)]
     else:
-        return w.Text(shown_value(argument, argument.default), placeholder=option.placeholder)
+        return w.Text(_value_for(argument, argument.default), placeholder=option.placeholder)
     if isinstance(kind, Choice) and kind.true_means is not None:
         choices.insert(0, ("Off", ""))
     elif argument.default is None:
         choices.insert(0, ("Default", ""))
-    return w.Dropdown(options=choices, value=shown_value(argument, argument.default))
+    return w.Dropdown(options=choices, value=_value_for(argument, argument.default))
 
 
-def shown_value(argument: Argument, given: Any) -> Any:
+def shown_value(argument: Argument, control: Any, given: Any) -> Any:
     """Check a value given in code, and turn it into what the option's control holds."""
+    if isinstance(control, FunctionBox) and given is not None:
+        return control.text_for(argument.check(given))
+    return _value_for(argument, given)
+
+
+def _value_for(argument: Argument, given: Any) -> Any:
     kind = argument.option.kind
     checked = argument.check(given)
     if isinstance(kind, Switch):
@@ -61,12 +72,18 @@ def shown_value(argument: Argument, given: Any) -> Any:
         return checked
     if isinstance(kind, ListKind):
         return kind.as_text(checked)
-    if isinstance(kind, Size):
+    if isinstance(kind, Size | Budget):
         return given if isinstance(given, str) else f"{checked}B"
+    if isinstance(kind, Shapes):
+        return _shapes_text(given)
     if isinstance(kind, PluginFiles):
         return "; ".join(str(path) for path in plugin_files(given))
     if isinstance(kind, File) and not isinstance(given, str | os.PathLike):
-        raise InputError(f"The lab takes {argument.name} data as an .npz file. Write it with numpy.savez.")
+        if kind.metavar.endswith(".npz"):
+            raise InputError(
+                f"The lab takes {argument.name} data as an .npz file. Write it with numpy.savez."
+            )
+        raise InputError(f"{argument.name} takes the path of a file, not {given!r:.60}.")
     return str(checked)
 
 
@@ -74,6 +91,8 @@ def read_control(argument: Argument, control: Any) -> Any:
     """The argument for `explore` that the control spells. A mistake raises InputError."""
     if not isinstance(control, w.Text):
         return control.value
+    if isinstance(control, FunctionBox):
+        return argument.check(control.function())
     kind = argument.option.kind
     text = control.value.strip()
     if isinstance(kind, WholeNumber):
@@ -93,6 +112,13 @@ def read_control(argument: Argument, control: Any) -> Any:
         read_head(text)
     argument.check(text)
     return text
+
+
+def _shapes_text(shapes: Any) -> str:
+    """Shapes in trtexec's spelling, or by input, with semicolons between them."""
+    if isinstance(shapes, str | Mapping):
+        shapes = [shapes]
+    return "; ".join(shape if isinstance(shape, str) else format_shape(shape) for shape in shapes)
 
 
 def _filled_parts(parts: list[str]) -> list[str]:

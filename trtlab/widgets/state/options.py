@@ -10,11 +10,19 @@ from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import Shape, TensorSpec
 from trtlab.core.options.declaration import arguments_of, check_settings
 from trtlab.core.options.settings import BuildSettings, MeasureSettings
+from trtlab.core.options.special_kinds import function_file, function_name
 from trtlab.widgets.state.history import Entry
 from trtlab.widgets.state.sources import Model
 from trtlab.widgets.state.variables import notebook_name
 
-BUILDER_OPTIONS = tuple(argument.name for argument in arguments_of(BuildSettings))
+#: The options that count when a saved engine is loaded.
+LOADER_OPTIONS = ("device", "cache", "plugins", "dla_core", "weight_streaming_budget")
+#: The options that do not apply to an engine that is already built.
+BUILDER_OPTIONS = (
+    *(argument.name for argument in arguments_of(BuildSettings) if argument.name not in LOADER_OPTIONS),
+    "calibration_cache",
+    "configure",
+)
 
 
 def options_named(options: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
@@ -23,6 +31,12 @@ def options_named(options: Mapping[str, Any], names: Sequence[str]) -> dict[str,
 
 def build_settings_of(options: Mapping[str, Any]) -> BuildSettings:
     return check_settings(BuildSettings, options)
+
+
+def files_read(options: Mapping[str, Any]) -> list[Any]:
+    """The paths of the files that a build with these options reads, besides its model."""
+    files = [options.get("calibration"), options.get("calibration_cache"), *options.get("plugins", ())]
+    return [*files, function_file(options.get("configure"))]
 
 
 def measure_settings_of(options: Mapping[str, Any]) -> MeasureSettings:
@@ -72,10 +86,22 @@ def _explore_arguments(entry: Entry) -> dict[str, Any]:
 
 def _argument_lines(name: str, value: Any) -> list[str]:
     """One keyword argument. A list of several items gets a line for each."""
+    if callable(value):
+        return [f"{name}={_function_argument(value)}"]
     if isinstance(value, list) and len(value) > 1:
         items = [f"    {item!r}," for item in value]
         return [f"{name}=[", *items, "],"]
     return [f"{name}={value!r},"]
+
+
+def _function_argument(function: Any) -> str:
+    variable = notebook_name(id(function))
+    if variable is not None:
+        return f"{variable},"
+    name = function_name(function)
+    if not name.isidentifier():
+        name = "function"
+    return f"{name},  # as it was when this study was made"
 
 
 def _ranges(inputs: Sequence[TensorSpec], profile: Profile) -> dict[str, Any]:
