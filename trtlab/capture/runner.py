@@ -34,6 +34,7 @@ from trtlab.core.options.settings import BACKENDS, BuildSettings, MeasureSetting
 from trtlab.core.study.study_data import StudyData
 from trtlab.core.version import __version__
 from trtlab.formats.atomic import atomic_write, check_writable
+from trtlab.formats.samples.reading import open_samples
 from trtlab.formats.scratch import ScratchFolder
 from trtlab.formats.source import user_path
 from trtlab.network.feeds import Feeds
@@ -53,6 +54,7 @@ class Runner:
         settings: BuildSettings | None = None,
         *,
         shapes: Any = None,
+        inputs: Any = None,
         backend: str = "auto",
         device: int = 0,
         timing_cache: Any = None,
@@ -67,6 +69,8 @@ class Runner:
         if timing_cache is not None:
             timing_cache = check_writable(timing_cache).absolute()
         plugins = plugin_files(plugins)
+        #: The user's data: `Samples`, a function from a shape to arrays, or None.
+        self.inputs = open_samples(inputs)
         self._recorder = StudyRecorder(listener or Listener())
         self._plan: Path | None = None
         self._loaded_stamp: tuple[int, int] | None = None

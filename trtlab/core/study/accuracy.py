@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+import math
+
 from msgspec import Struct
+
+_MIN_COSINE = 0.99
+_MAX_REL_ERROR = 0.2
 
 
 class OutputError(Struct, frozen=True, omit_defaults=True):
@@ -23,9 +28,45 @@ class OutputError(Struct, frozen=True, omit_defaults=True):
     #: False if the two have different dims, as data-dependent outputs can. There are then no errors.
     same_dims: bool = True
 
+    #: Where many samples were given: how many have this shape, and the worst, whose figures those above are.
+    samples: int | None = None
+    worst_sample: str | None = None
+    #: How many of those samples have `extra_nonfinite` values, and how many are `is_inaccurate`.
+    nonfinite_samples: int | None = None
+    inaccurate_samples: int | None = None
+
     @property
     def extra_nonfinite(self) -> int:
         """How many more NaNs and infinities the engine gives than the reference does."""
         engine_count = (self.nan_count or 0) + (self.inf_count or 0)
         reference_count = self.reference_nonfinite_count or 0
         return max(engine_count - reference_count, 0)
+
+    @property
+    def over_tolerance(self) -> float:
+        """The error as a multiple of what is tolerated, by the cosine or the relative error if that is worse.
+
+        The cosine alone would miss an output that is scaled, or all zeros.
+        """
+        if not self.same_dims:
+            return math.inf
+        by_rel_error = (self.rel_error or 0) / _MAX_REL_ERROR
+        if self.cosine is None:
+            return by_rel_error
+        by_cosine = (1 - self.cosine) / (1 - _MIN_COSINE)
+        return max(by_cosine, by_rel_error)
+
+    @property
+    def is_inaccurate(self) -> bool:
+        return self.over_tolerance > 1
+
+    @property
+    def severity(self) -> tuple[float, ...]:
+        """A sort key. NaN or Inf that the reference lacks is worst, then wrong dims, then a large error."""
+        return (
+            self.extra_nonfinite,
+            not self.same_dims,
+            self.is_inaccurate,
+            self.rel_error or 0,
+            self.max_abs_error or 0,
+        )

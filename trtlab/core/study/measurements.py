@@ -115,3 +115,7 @@ class Measurement(Struct, frozen=True, omit_defaults=True):
     trace: KernelTrace | None = None
     #: It goes with the study's `graph`.
     work: Work | None = None
+
+    #: What became of the user's data at this shape: "as given", "cut", "repeated" or "cut and repeated".
+    #: None if all data was generated.
+    input_data: str | None = None

@@ -1,0 +1,1 @@
+"""A user's own data for a model: arrays, tensors, .npz files, and iterables of them."""
