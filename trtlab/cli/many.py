@@ -14,14 +14,17 @@ from trtlab.cli.flags.profiles import add_profile_flags, profiles_from_flags
 from trtlab.cli.notices import held_notices
 from trtlab.core.errors import InputError, Interrupted, RunError
 from trtlab.core.options.declaration import arguments_of
+from trtlab.core.options.list_kinds import ListKind, split_items
 from trtlab.core.options.settings import BUILDING, MEASURING
 from trtlab.formats.atomic import atomic_write
 from trtlab.formats.source import user_path
 
 #: The options that have a flag here. Any other is given with `--grid`.
 _OPTIONS = [
-    argument for argument in arguments_of(*BUILDING, *MEASURING) if argument.name in ("backend", "shapes")
+    *(argument for argument in arguments_of(*BUILDING) if not argument.option.local_only),
+    *(argument for argument in arguments_of(*MEASURING) if argument.name == "shapes"),
 ]
+_LIST_OPTIONS = [argument.name for argument in _OPTIONS if isinstance(argument.option.kind, ListKind)]
 _GRID_WORDS = {"true": True, "false": False, "none": None}
 _PLOT_DPI = 160
 
@@ -38,9 +41,10 @@ def add_commands(commands: Any) -> None:
         action="append",
         default=[],
         metavar="NAME=A,B",
-        help="values of one of trtlab.explore's arguments, such as precision=fp32,fp16; repeat for more",
+        help="values of one of trtlab.explore's arguments, such as precision=fp32,fp16; brackets hold "
+        "one build's list, as in keep_fp32=none,[A,B]; repeat for more",
     )
-    add_option_flags(parser, _OPTIONS)
+    add_option_flags(parser.add_argument_group("for all builds"), _OPTIONS)
     add_quiet_flag(parser)
     add_profile_flags(parser)
 
@@ -99,8 +103,22 @@ def _read_grid(grid_flags: Sequence[str]) -> dict[str, list[Any]]:
         name = name.replace("-", "_")
         if not values or name in grid:
             raise InputError(f'Cannot use --grid "{text}". Give each name once, such as precision=fp32,fp16.')
-        grid[name] = [_read_value(value) for value in values.split(",")]
+        if name in _LIST_OPTIONS:
+            grid[name] = [_read_list(value) for value in split_items(values)]
+        else:
+            grid[name] = [_read_value(value) for value in values.split(",")]
     return grid
+
+
+def _read_list(text: str) -> str | None:
+    """Read one build's value of an option that takes a list: one item, several in brackets, or none."""
+    if text.lower() == "none":
+        return None
+    if text.startswith("[") and text.endswith("]"):
+        return text[1:-1]
+    if text.count("[") != text.count("]"):
+        raise InputError(f'A bracket is not closed at "{text}" in --grid. Write a list like [A,B].')
+    return text
 
 
 def _read_value(text: str) -> Any:

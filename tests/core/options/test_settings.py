@@ -23,7 +23,8 @@ from trtlab.core.options.declaration import (
 from trtlab.core.options.settings import BUILDING, MEASURING, BuildSettings
 from trtlab.core.study.study_data import Build
 from trtlab.widgets.build_tab.settings_form import SettingsForm
-from trtlab.workflows.many.grid import key_of, plans_of
+from trtlab.workflows.many.grid import plans_of
+from trtlab.workflows.many.keys import key_of
 
 each_builder_option = pytest.mark.parametrize("argument", arguments_of(BuildSettings), ids=lambda x: x.name)
 

@@ -62,7 +62,7 @@ class Choice(Kind):
 
     def check(self, name: str, value: Any) -> Any:
         if self.true_means is not None:
-            if not value:
+            if not value or str(value).lower() == "disable":  # trtexec's word.
                 return None
             if value is True:
                 return self.true_means

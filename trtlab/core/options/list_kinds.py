@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from trtlab.core.errors import InputError
+from trtlab.core.errors import InputError, did_you_mean
 from trtlab.core.options.checks import enum_name, one_of
 from trtlab.core.options.declaration import Kind
 
@@ -172,6 +172,12 @@ class TypesByName(ListKind):
         if isinstance(item, str) and ":" in item:
             pattern, _, data_type = item.rpartition(":")
             return _pattern(name, _unquoted(pattern.strip())), data_type
+        if isinstance(item, str) and enum_name(item.partition("+")[0]).lower() not in (
+            *DATA_TYPES,
+            *_TYPE_SYNONYMS,
+        ):
+            hint = did_you_mean(item.lower(), self.types)
+            raise InputError(f'{name} takes a type, or a name and a type, like "{item}:fp16".{hint}')
         return "*", item
 
     def _types(self, name: str, given: Any) -> str:

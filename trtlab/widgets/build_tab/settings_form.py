@@ -100,6 +100,10 @@ class SettingsForm:
         self.fill(options)
         return [name for name in arguments if name not in self._controls]
 
+    def reset(self) -> None:
+        """Put every control back to its default, except the runtime and the device."""
+        self.replace({})
+
     def check_again(self) -> None:
         """A cell may have defined or deleted the function that the form names."""
         if self._is_set("configure"):

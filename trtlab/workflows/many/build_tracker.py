@@ -21,9 +21,11 @@ from trtlab.formats.source import user_path
 from trtlab.formats.study_file import read_study
 from trtlab.workflows.many.build_result import BuildResult
 from trtlab.workflows.many.builds import Builds
-from trtlab.workflows.many.file_bundle import FileBundle, bundle_model, bundle_plugin
-from trtlab.workflows.many.grid import BuildPlan, is_path, key_of
+from trtlab.workflows.many.file_bundle import FileBundle, bundle_file, bundle_model, bundle_plugin
+from trtlab.workflows.many.grid import BuildPlan
 from trtlab.workflows.many.job import BuildJob, JobResult
+from trtlab.workflows.many.keys import is_path, key_of
+from trtlab.workflows.many.sent_function import sent_function
 
 _INTERRUPTED = "Interrupted before this build ended."
 
@@ -168,15 +170,23 @@ class _JobMaker:
         if is_path(options["accuracy"]):
             reference_path = options.pop("accuracy")
             reference = self._model_bundle("reference", str(reference_path), reference_path)
-        return BuildJob(model, options, plugins, reference)
+        job = BuildJob(model, options, plugins, reference)
+        if options.get("calibration_cache") is not None:
+            job = job._replace(calibration_cache=bundle_file(options.pop("calibration_cache")))
+        if options.get("configure") is not None:
+            job = job._replace(configure=sent_function(options.pop("configure")))
+        return job
 
     def with_files_in_memory(self, job: BuildJob) -> BuildJob:
-        reference = None
-        if job.reference is not None:
-            reference = self._in_memory(job.reference)
-        model = self._in_memory(job.model)
         plugins = tuple(self._in_memory(plugin) for plugin in job.plugins)
-        return BuildJob(model, job.options, plugins, reference)
+        job = job._replace(model=self._in_memory(job.model), plugins=plugins)
+        if job.reference is not None:
+            job = job._replace(reference=self._in_memory(job.reference))
+        if job.calibration_cache is not None:
+            job = job._replace(calibration_cache=self._in_memory(job.calibration_cache))
+        if job.configure is not None and job.configure.file is not None:
+            job = job._replace(configure=job.configure._replace(file=self._in_memory(job.configure.file)))
+        return job
 
     def _model_bundle(self, role: str, name: str, model: Any) -> FileBundle:
         """`role` keeps a model's given name from clashing with a reference's path."""
@@ -202,7 +212,12 @@ def _job_key(job: BuildJob) -> str:
     bundles = [job.model, *job.plugins]
     if job.reference is not None:
         bundles.append(job.reference)
-    return key_of(" ".join(bundle.digest for bundle in bundles), job.options)
+    options = dict(job.options)
+    if job.calibration_cache is not None:
+        options["calibration_cache"] = job.calibration_cache.digest
+    if job.configure is not None:
+        options["configure"] = job.configure.key
+    return key_of(" ".join(bundle.digest for bundle in bundles), options)
 
 
 def _status(result: BuildResult) -> str:

@@ -34,7 +34,8 @@ def explore_many(
     Args:
         models: What `explore` takes, a list of them, or a dict of them by name.
         grid: Lists of values by argument of `explore`, of which every combination is built, such as
-            `{"precision": ["fp32", "fp16"]}`; or a list with a dict of arguments for each build.
+            `{"precision": ["fp32", "fp16"]}`; or a list with a dict of arguments for each build. Each item
+            is one build's value, so `{"keep_fp32": [None, ["A", "B"]]}` makes two builds.
         executor: Any `concurrent.futures` executor, such as a Dask client's `get_executor()`. Its workers
             need trtlab, and no shared folder. Left out, the local GPUs do the work, or else the CPU.
         resume: A folder that gets each study as it arrives. A rerun builds only what is not in it.
@@ -73,3 +74,7 @@ def _check_resumable(folder: Path, plans: Sequence[BuildPlan]) -> None:
     check_writable(folder / "study.trtlab")
     if any(callable(plan.options.get("inputs")) for plan in plans):
         raise InputError("resume cannot tell whether a function has changed. Give inputs as arrays.")
+    if any(callable(plan.options.get("configure")) for plan in plans):
+        raise InputError(
+            'resume cannot tell whether a function has changed. Give configure as "file.py:function".'
+        )

@@ -55,7 +55,12 @@ def bundle_plugin(plugin: Any) -> FileBundle:
     path = user_path(plugin).absolute()
     if not os.path.isfile(path):  # noqa: PTH113 (it is False, and no error, for a name too long)
         raise InputError(f'There is no plugin file "{plugin}". Give the path of a library or a Python file.')
-    read_head(plugin)  # Refuses a file that cannot be read.
+    return bundle_file(plugin)
+
+
+def bundle_file(file: Any) -> FileBundle:
+    read_head(file)  # Refuses a file that cannot be read.
+    path = user_path(file).absolute()
     return FileBundle({path.name: path}, cache_key([path]))
 
 

@@ -1,8 +1,7 @@
-"""Models and a grid of settings as a list of builds, each with a label and a key of its content."""
+"""Models and a grid of settings as a list of builds, each with a label."""
 
 from __future__ import annotations
 
-import hashlib
 import itertools
 import os
 from collections import Counter
@@ -15,15 +14,10 @@ import onnx
 
 from trtlab.core.errors import InputError, did_you_mean, quoted
 from trtlab.core.options.conflicts import check_building
-from trtlab.core.options.declaration import arguments_of
-from trtlab.core.options.settings import BUILDING, MEASURING
+from trtlab.workflows.many.keys import GRID_OPTIONS, is_path
+from trtlab.workflows.many.labels import ShownValues, label_word
 
-#: The arguments of `explore` that a grid may have, with their defaults.
-_DEFAULTS = {"profiles": None} | {
-    argument.name: argument.default
-    for argument in arguments_of(*BUILDING, *MEASURING)
-    if not argument.option.local_only
-}
+_SETTINGS = ("profiles", *GRID_OPTIONS)
 _EXAMPLE = 'such as {"precision": ["fp32", "fp16"]}'
 
 
@@ -52,10 +46,6 @@ def named_models(models: Any) -> dict[str, Any]:
     return named
 
 
-def is_path(value: Any) -> bool:
-    return isinstance(value, str | os.PathLike)
-
-
 def plans_of(names: Iterable[str], grid: Any, fixed: Mapping[str, Any]) -> list[BuildPlan]:
     """Every model with every setting. A mistake in any of them is refused before the first build."""
     names = list(names)
@@ -63,28 +53,16 @@ def plans_of(names: Iterable[str], grid: Any, fixed: Mapping[str, Any]) -> list[
     combinations = _combinations(grid)
     for combination in combinations:
         _check(combination, fixed)
-    value_numbers: dict[str, dict[str, int]] = {}
+    values = {name: ShownValues(GRID_OPTIONS.get(name)) for name in _SETTINGS}
     plans: dict[str, BuildPlan] = {}
     for model, combination in itertools.product(names, combinations):
-        shown = {}
-        for name, value in combination.items():
-            shown[name] = _shown_value(value, value_numbers.setdefault(name, {}))
-        words = [_label_word(name, value) for name, value in shown.items()]
+        shown = {name: values[name].shown(value) for name, value in combination.items()}
+        words = [label_word(name, value) for name, value in shown.items()]
         if len(names) > 1 or not words:
             words = [model, *words]
         label = ", ".join(words)
         plans[label] = BuildPlan(label, model, shown, fixed | combination)
     return list(plans.values())
-
-
-def key_of(content: str, options: Mapping[str, Any]) -> str:
-    """A digest of a model's content and of the settings that decide its figures. `resume` goes by it."""
-    changed = {}
-    for name in sorted(options):
-        value = _canonical(options[name])
-        if name != "cache" and value != _canonical(_DEFAULTS[name]):
-            changed[name] = value
-    return hashlib.sha256(repr((content, changed)).encode()).hexdigest()[:20]
 
 
 def _is_list(value: Any) -> bool:
@@ -133,7 +111,10 @@ def _value_list(name: str, values: Any) -> list[Any]:
     if _is_list(values):
         listed = [_reusable(value) for value in values]
     if not listed:
-        raise InputError(f'The grid needs a list of values for "{name}", {_EXAMPLE}.')
+        raise InputError(
+            f'The grid needs a list of values for "{name}", one for each build, {_EXAMPLE}. '
+            "Give a value for all builds as an argument."
+        )
     return listed
 
 
@@ -152,44 +133,9 @@ def _reusable(value: Any) -> Any:
 
 def _check(combination: Mapping[str, Any], fixed: Mapping[str, Any]) -> None:
     for name in (*combination, *fixed):
-        if name not in _DEFAULTS:
-            hint = did_you_mean(name, _DEFAULTS)
-            raise InputError(f'explore_many has no setting "{name}".{hint} It takes {quoted(_DEFAULTS, 40)}.')
+        if name not in _SETTINGS:
+            hint = did_you_mean(name, _SETTINGS)
+            raise InputError(f'explore_many has no setting "{name}".{hint} It takes {quoted(_SETTINGS, 60)}.')
         if name in combination and name in fixed:
             raise InputError(f'"{name}" is in the grid and is an argument too. Give it once.')
     check_building({**fixed, **combination})
-
-
-def _shown_value(value: Any, numbers: dict[str, int]) -> Any:
-    """A text or number as it is. Any other value, such as a list of profiles, is numbered: "#0", "#1".
-
-    `numbers` holds the numbers that this argument's values have been given so far.
-    """
-    if is_path(value):
-        return str(value)
-    if value is None or isinstance(value, int | float):
-        return value
-    number = numbers.setdefault(repr(_canonical(value)), len(numbers))
-    return f"#{number}"
-
-
-def _label_word(name: str, value: Any) -> str:
-    if name == "precision":
-        return str(value)
-    return f"{name}={value}"
-
-
-def _canonical(value: Any) -> Any:
-    """A form of the value whose `repr` is the same for equal values, and short for arrays."""
-    if value is None or isinstance(value, str | int | float):
-        return value
-    if isinstance(value, np.generic):
-        return value.item()
-    if isinstance(value, Mapping):
-        return {str(name): _canonical(value[name]) for name in sorted(value, key=str)}
-    if hasattr(value, "__array__"):
-        array = np.asarray(value)
-        return array.dtype.name, array.shape, hashlib.sha256(array.tobytes()).hexdigest()
-    if isinstance(value, Iterable):
-        return [_canonical(item) for item in value]
-    return repr(value)

@@ -12,6 +12,7 @@ from trtlab.core.errors import Terminated, TrtlabError
 from trtlab.formats.scratch import ScratchFolder
 from trtlab.workflows.many.device_lock import device_names, lock_one_device
 from trtlab.workflows.many.file_bundle import FileBundle
+from trtlab.workflows.many.sent_function import SentFunction
 
 
 class BuildJob(NamedTuple):
@@ -21,6 +22,8 @@ class BuildJob(NamedTuple):
     plugins: tuple[FileBundle, ...] = ()
     #: The ONNX model to check an engine's accuracy against.
     reference: FileBundle | None = None
+    calibration_cache: FileBundle | None = None
+    configure: SentFunction | None = None
 
 
 class JobResult(NamedTuple):
@@ -60,10 +63,14 @@ def run_job_on_executor(job: BuildJob) -> JobResult:
 
 
 def _options_with_files(job: BuildJob, folder: Path) -> dict[str, Any]:
-    """Unpack the plugins and the reference model, and add their paths to the arguments of `explore`."""
+    """Unpack the job's other files, and add their paths to the arguments of `explore`."""
     options = dict(job.options)
     if job.plugins:
         options["plugins"] = [plugin.unpack(folder / "plugins" / plugin.digest) for plugin in job.plugins]
     if job.reference is not None:
         options["accuracy"] = job.reference.unpack(folder / "reference")
+    if job.calibration_cache is not None:
+        options["calibration_cache"] = job.calibration_cache.unpack(folder / "calibration")
+    if job.configure is not None:
+        options["configure"] = job.configure.unpack(folder / "configure")
     return options
