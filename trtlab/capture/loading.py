@@ -25,6 +25,7 @@ def with_loaded(data: StudyData, loaded: Loaded, environment: Environment, is_en
         profiles=loaded.profiles,
         layers=loaded.layers,
         memory=loaded.memory,
+        dla_core=loaded.dla_core,
     )
 
 

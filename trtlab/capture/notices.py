@@ -23,6 +23,8 @@ CACHED_ENGINE = "The engine came from the cache, so nothing was built. Turn the 
 
 _SPARSE_TACTIC = re.compile("spars|spmma", re.IGNORECASE)
 _MOST_SKIPPED_LISTED = 5
+#: The options that a saved engine has a use for too.
+_LOADING_OPTIONS = ("dla_core", "weight_streaming_budget")
 
 
 def tell(listener: Listener, texts: Iterable[str]) -> None:
@@ -57,7 +59,8 @@ def about_unused_options(build_options: Sequence[str], job: Job, environment: En
             unused.append("plugins")
         return _ignored(unused, "The CPU builds no engine")
     if job.engine_backend is not None:
-        return _ignored(build_options, "The engine is already built")
+        unused = [name for name in build_options if name not in _LOADING_OPTIONS]
+        return _ignored(unused, "The engine is already built")
     return []
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 from trtlab.capture.shared.cache import UNWRITABLE_CACHE, EngineCache, cache_key
 from trtlab.capture.shared.events import Listener
 from trtlab.capture.shared.protocol import BuildRequest, WorkerCalls
+from trtlab.capture.shared.user_function import UserFunction, files_read
 from trtlab.core.environment import Environment
 from trtlab.core.errors import InputError
 from trtlab.core.study.study_data import Build
@@ -70,8 +72,19 @@ class CachedBuilds:
         name = request.name
         if request.traced:
             name += " (traced)"
+        read_by_configure = None
+        if request.configure is not None:
+            read_by_configure = files_read(request.target)
         with ThreadPoolExecutor(1) as pool:
-            stored = pool.submit(EngineCache().store, key, request.target, name, environment, build)
+            stored = pool.submit(
+                EngineCache().store,
+                key,
+                request.target,
+                name,
+                environment,
+                build,
+                files_read=read_by_configure,
+            )
             on_plan(request.target)
         if not stored.result():
             self._listener.notice(UNWRITABLE_CACHE)
@@ -91,10 +104,20 @@ class CachedBuilds:
         )
         typing = (request.half_types, request.strong_typing_needs)
         engine = (request.settings, request.profiles, request.traced, calibration, typing)
-        return cache_key((), __version__, self._files_digest, machine, engine)
+        from_user = (request.calibration_cache, _function_facts(request.configure))
+        return cache_key((), __version__, self._files_digest, machine, engine, from_user)
 
     def _modification_times(self) -> list[int]:
         return [_modification_time(path) for path in self._files]
+
+
+def _function_facts(function: UserFunction | None) -> list[bytes] | None:
+    """What a function's work can depend on, besides the files that it reads, which the entry lists."""
+    if function is None:
+        return None
+    texts = [function.attribute, str(function.file), str(Path.cwd())]
+    texts += [f"{name}={value}" for name, value in sorted(os.environ.items())]
+    return [function.code, *map(os.fsencode, texts)]
 
 
 def _modification_time(path: Path) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -12,13 +13,19 @@ from trtlab.capture import notices
 from trtlab.capture.building.cached_build import CachedBuilds
 from trtlab.capture.building.choices import calibration_for
 from trtlab.capture.building.opsets import explain_newer_opset
+from trtlab.capture.building.option_notices import about_build, check_measurable
+from trtlab.capture.building.packing import pack_function, read_calibration_cache
 from trtlab.capture.building.typing_notices import about_typing
+from trtlab.capture.shared.backends import Job
 from trtlab.capture.shared.events import Listener, report_phase
+from trtlab.capture.shared.loading_options import LoadOptions
 from trtlab.capture.shared.protocol import BuildRequest, WorkerCalls
 from trtlab.capture.source import Source
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.options.settings import BuildSettings
 from trtlab.core.study.study_data import Build, StudyData
+from trtlab.formats.source import user_path
+from trtlab.network.feeds import Feeds
 
 
 class EngineBuilder:
@@ -35,14 +42,26 @@ class EngineBuilder:
         calibration: Any,
         cache: CachedBuilds,
         listener: Listener,
+        calibration_cache: Any = None,
+        configure: Any = None,
+        weight_streaming_budget: int | str | None = None,
+        job: Job | None = None,
     ) -> None:
         self.source = source
         self.scratch = scratch
         self.cache = cache
         self._settings = settings
         self._timing_cache = timing_cache
-        self._calibration = calibration_for(source, settings.precision, profiles, calibration)
+        self._calibration_cache = read_calibration_cache(calibration_cache)
+        self._calibration_cache_path = calibration_cache
+        self._calibration: tuple[Feeds, ...] = ()
+        if calibration_cache is None:
+            self._calibration = calibration_for(source, settings.precision, profiles, calibration)
+        self._configure = pack_function(configure)
+        self._budget = weight_streaming_budget
+        self._job = job or Job()
         self._user_gave_calibration = calibration is not None
+        self._calibration_name = _name_of_data(calibration)
         self._listener = listener
 
     def options_given(self) -> list[str]:
@@ -52,17 +71,34 @@ class EngineBuilder:
             names.append("timing_cache")
         if self._user_gave_calibration:
             names.append("calibration")
+        if self._calibration_cache is not None:
+            names.append("calibration_cache")
+        if self._configure is not None:
+            names.append("configure")
+        if self._budget is not None:
+            names.append("weight_streaming_budget")
         return names
+
+    def load_options(self) -> LoadOptions:
+        """How to load the engine: the one that is built here, or the user's saved one."""
+        return LoadOptions(not self.source.is_engine, self._settings.dla_core, self._budget)
 
     def build(self, worker: WorkerCalls, data: StudyData, on_plan: Callable[[Path], None]) -> Build:
         """Build the engine to measure, or take it from the cache. `on_plan` gets its file."""
         request = self._request(data)
+        if not self._job.build_only:
+            check_measurable(request.settings.builder_flags)
+            worker.check_load_options(self.load_options())
         notices.tell(self._listener, notices.about_calibration(request, self._user_gave_calibration))
         with (
             report_phase(self._listener, f"Building {request.name} with {data.environment.runtime}"),
             explain_newer_opset(self.source, worker.newest_opset(), self._listener),
         ):
             build = self.cache.build(worker, request, data.environment, on_plan)
+        build = self._with_names(build)
+        if not self._job.build_only:
+            check_measurable(build.flags)
+        notices.tell(self._listener, about_build(build, self._job.build_only, self._budget))
         notices.tell(self._listener, about_typing(build, self.source.half_types))
         for converted_model in self.scratch.glob("measured.*.onnx*"):
             converted_model.unlink()
@@ -74,13 +110,30 @@ class EngineBuilder:
         self.cache.build(worker, request, data.environment)
         return request.target
 
+    def _with_names(self, build: Build) -> Build:
+        """Name the user's function and files. A cached build may have had the same ones under other names."""
+        build = replace(build, plugins=tuple(_file_name(path) for path in self._job.plugins))
+        if self._configure is not None:
+            build = replace(build, configure=self._configure.name)
+        if self._calibration_cache_path is not None:
+            build = replace(build, calibration_cache=_file_name(self._calibration_cache_path))
+        if self._calibration:
+            build = replace(build, calibration=self._calibration_name)
+        return build
+
+    def _settings_in_force(self) -> BuildSettings:
+        """A budget, or TensorRT's own flag, asks for weight streaming too."""
+        if self._budget is not None or "WEIGHT_STREAMING" in self._settings.builder_flags:
+            return replace(self._settings, weight_streaming=True)
+        return self._settings
+
     def _request(self, data: StudyData) -> BuildRequest:
         return BuildRequest(
             name=data.name,
             model=self.source.path,
             inputs=self.source.inputs,
             profiles=data.profiles,
-            settings=self._settings,
+            settings=self._settings_in_force(),
             target=self.scratch / "measured.engine",
             timing_cache=self._timing_cache,
             quantized=self.source.quantized,
@@ -88,4 +141,19 @@ class EngineBuilder:
             strong_typing_needs=self.source.strong_typing_needs,
             sizing=self.source.sizing,
             calibration=self._calibration,
+            calibration_cache=self._calibration_cache,
+            configure=self._configure,
         )
+
+
+def _file_name(path: Any) -> str:
+    """A file's name as a study stores it: without its folder, and in valid UTF-8."""
+    return user_path(path).name.encode(errors="replace").decode()
+
+
+def _name_of_data(calibration: Any) -> str | None:
+    if calibration is None:
+        return None
+    if isinstance(calibration, str | os.PathLike):
+        return _file_name(calibration)
+    return "arrays"

@@ -21,6 +21,7 @@ import msgspec
 import platformdirs
 
 from trtlab.capture.shared.digest import digest, size_of
+from trtlab.capture.shared.user_function import FileDigests, are_unchanged
 from trtlab.core.environment import Environment
 from trtlab.core.errors import InputError
 from trtlab.core.options.checks import size_in_bytes
@@ -51,6 +52,8 @@ class Record(msgspec.Struct, frozen=True):
     digest: str
     #: The content is one of the GPU's peak rates, and `model` says which.
     is_peak: bool = False
+    #: The files that the user's `configure` read. The entry is stale once one of them changes.
+    files_read: FileDigests = {}
 
 
 class Entry(msgspec.Struct, frozen=True):
@@ -78,10 +81,12 @@ class EngineCache:
         )
 
     def fetch(self, key: str, target: Path) -> Build | None:
-        """Copy a plan to `target` and give its build, or None if it is absent or damaged."""
+        """Copy a plan to `target` and give its build, or None if it is absent, stale or damaged."""
         with suppress(*_UNREADABLE):
             with self._open(key) as file, target.open("wb") as copy:
                 record, size = _read_record(file)
+                if not are_unchanged(record.files_read):
+                    return None
                 shutil.copyfileobj(file, copy, _CHUNK)
                 copy.truncate(size)
             if digest(target) == record.digest:
@@ -105,6 +110,7 @@ class EngineCache:
         environment: Environment,
         build: Build | None = None,
         is_peak: bool = False,
+        files_read: FileDigests | None = None,
     ) -> bool:
         """Add an entry, and drop the least recently used ones past the limit. False if it cannot be written.
 
@@ -116,7 +122,8 @@ class EngineCache:
         try:
             if size_of(content) >= self.limit_bytes:
                 return True
-            self._write(key, content, Record(model, source, build, digest(content), is_peak))
+            record = Record(model, source, build, digest(content), is_peak, files_read or {})
+            self._write(key, content, record)
         except (InputError, OSError):
             return False
         self._evict_past_limit()

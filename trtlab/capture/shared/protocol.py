@@ -10,6 +10,8 @@ from msgspec import Struct
 
 from trtlab.capture.shared.backends import Choice, Job
 from trtlab.capture.shared.bound_shape import ShapePass
+from trtlab.capture.shared.loading_options import PLAIN_LOAD, LoadOptions
+from trtlab.capture.shared.user_function import UserFunction
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import Dims, Shape, TensorSpec
 from trtlab.core.environment import Environment
@@ -44,6 +46,10 @@ class BuildRequest(Struct, frozen=True):
     sizing: tuple[str, ...] = ()
     #: If there are any, the model is quantized to INT8 on these batches.
     calibration: tuple[Feeds, ...] = ()
+    #: The content of a calibration cache, whose scales the build takes for implicit INT8.
+    calibration_cache: bytes | None = None
+    #: The user's function, which gets the builder, network and config just before the build.
+    configure: UserFunction | None = None
 
 
 class RunRequest(Struct, frozen=True):
@@ -64,6 +70,7 @@ class Loaded(Struct, frozen=True):
     profiles: tuple[Profile, ...]
     layers: tuple[Layer, ...]
     memory: EngineMemory
+    dla_core: int | None = None
 
 
 class Measured(Struct, frozen=True):
@@ -88,6 +95,9 @@ class WorkerCalls(Protocol):
         It needs no `start`, and so no runtime.
         """
 
+    def check_load_options(self, options: LoadOptions) -> None:
+        """Refuse options that this runtime or device could load no engine with."""
+
     def newest_opset(self) -> int | None:
         """The newest ONNX opset that the parser knows, or None if trtlab knows of no limit."""
 
@@ -95,7 +105,11 @@ class WorkerCalls(Protocol):
         """Build an engine, and write its plan to the request's target."""
 
     def load_engine(
-        self, path: Path, profiles: tuple[Profile, ...] = (), cached_as: str | None = None
+        self,
+        path: Path,
+        profiles: tuple[Profile, ...] = (),
+        cached_as: str | None = None,
+        options: LoadOptions = PLAIN_LOAD,
     ) -> tuple[Loaded, Environment]:
         """Deserialize and inspect an engine. With no `profiles`, the engine is asked for them.
 
@@ -126,7 +140,9 @@ class WorkerCalls(Protocol):
     def exit_after(self, seconds: float) -> None:
         """End the worker at that time from now, even in a deadlock. Each call replaces the one before."""
 
-    def load_kernel_tracer(self, path: Path, compiled_kernels: bytes | None) -> None:
+    def load_kernel_tracer(
+        self, path: Path, compiled_kernels: bytes | None, options: LoadOptions = PLAIN_LOAD
+    ) -> None:
         """Load an engine in a worker that was started with CUPTI."""
 
     def trace_kernels(self, request: RunRequest, layer_names: set[str]) -> KernelTrace | None:
@@ -141,7 +157,7 @@ class WorkerCalls(Protocol):
     def can_trace(self) -> bool:
         """Whether the runtime can mark unfused tensors as debug tensors."""
 
-    def load_tracer(self, path: Path) -> tuple[Layer, ...]:
+    def load_tracer(self, path: Path, options: LoadOptions = PLAIN_LOAD) -> tuple[Layer, ...]:
         """Load an engine that was built with `traced`, and give its layers."""
 
     def trace(self, request: RunRequest) -> dict[str, Dims]:

@@ -75,7 +75,7 @@ def main(answers: int, verbose: bool) -> NoReturn:
 
     service: WorkerCalls = Service(parent)
     calls: queue.SimpleQueue[_Call] = queue.SimpleQueue()
-    threading.Thread(target=_read_calls, args=(calls,), daemon=True).start()
+    threading.Thread(target=_read_calls, args=(_take_stdin(), calls), daemon=True).start()
     while True:
         call = calls.get()
         kind, value = _answer(service, call)
@@ -96,11 +96,20 @@ def _answer(service: WorkerCalls, call: _Call) -> tuple[str, Any]:
         return "error", RunError(f"The worker failed with {type(error).__name__}: {error}")
 
 
-def _read_calls(calls: queue.SimpleQueue[_Call]) -> None:
+def _take_stdin() -> BinaryIO:
+    """The parent's pipe. A user's function that calls `input` or starts a program then finds no input."""
+    pipe = os.fdopen(os.dup(0), "rb")
+    nothing = os.open(os.devnull, os.O_RDONLY)
+    os.dup2(nothing, 0)
+    os.close(nothing)
+    return pipe
+
+
+def _read_calls(pipe: BinaryIO, calls: queue.SimpleQueue[_Call]) -> None:
     """Queue the parent's calls, and end the process when the parent goes, even in the middle of a call."""
     try:
         while True:
-            calls.put(pickle.load(sys.stdin.buffer))
+            calls.put(pickle.load(pipe))
     except (EOFError, pickle.UnpicklingError):
         os._exit(0)
     finally:

@@ -28,6 +28,7 @@ from trtlab.capture.shared.bound_shape import BoundShape, ShapePass
 from trtlab.capture.shared.cache import UNWRITABLE_CACHE
 from trtlab.capture.shared.driver import Driver, probe
 from trtlab.capture.shared.events import Listener
+from trtlab.capture.shared.loading_options import PLAIN_LOAD, LoadOptions
 from trtlab.capture.shared.protocol import BuildRequest, Loaded, Measured, RunRequest
 from trtlab.capture.worker.cpu.reference import reference_outputs
 from trtlab.capture.worker.cuda.bandwidth import copy_bytes_per_s
@@ -117,17 +118,29 @@ class Service:
             return None
         return nvml.driver_version()
 
+    def check_load_options(self, options: LoadOptions) -> None:
+        from trtlab.capture.worker.tensorrt.availability import check_load_options
+
+        with self._explaining_cuda_failure():
+            check_load_options(self._api, self._log, options)
+
     def newest_opset(self) -> int | None:
         return self._api.newest_opset
 
     def build(self, request: BuildRequest) -> Build:
         from trtlab.capture.worker.tensorrt.building.builder import build_engine
+        from trtlab.capture.worker.tensorrt.building.options import check_options
 
         with self._timeline.sampling_during("build"), self._explaining_cuda_failure():
+            check_options(self._api, self._log, request)
             return build_engine(self._api, self._log, self._listener, request)
 
     def load_engine(
-        self, path: Path, profiles: tuple[Profile, ...] = (), cached_as: str | None = None
+        self,
+        path: Path,
+        profiles: tuple[Profile, ...] = (),
+        cached_as: str | None = None,
+        options: LoadOptions = PLAIN_LOAD,
     ) -> tuple[Loaded, Environment]:
         from trtlab.capture.worker.tensorrt.bound_engine import BoundEngine
         from trtlab.capture.worker.tensorrt.engine import read_plan
@@ -140,7 +153,15 @@ class Service:
                 self._kernels = KernelCache(plan, cached_as, self._environment)
             device = Device(self._cuda, self._nvml, self._meter)
             session = TensorRTSession(
-                self._api, self._log, self._listener, device, plan, path.name, profiles, self._kernels
+                self._api,
+                self._log,
+                self._listener,
+                device,
+                plan,
+                path.name,
+                profiles,
+                self._kernels,
+                options,
             )
             self._session = session
             self._engine_session = session
@@ -188,7 +209,9 @@ class Service:
     def exit_after(self, seconds: float) -> None:
         faulthandler.dump_traceback_later(seconds, exit=True)
 
-    def load_kernel_tracer(self, path: Path, compiled_kernels: bytes | None) -> None:
+    def load_kernel_tracer(
+        self, path: Path, compiled_kernels: bytes | None, options: LoadOptions = PLAIN_LOAD
+    ) -> None:
         from trtlab.capture.worker.kernels.kernel_tracer import KernelTracer
 
         self._kernel_tracer = KernelTracer(
@@ -212,10 +235,10 @@ class Service:
     def can_trace(self) -> bool:
         return self._api.has_debug_tensors
 
-    def load_tracer(self, path: Path) -> tuple[Layer, ...]:
+    def load_tracer(self, path: Path, options: LoadOptions = PLAIN_LOAD) -> tuple[Layer, ...]:
         from trtlab.capture.worker.tensorrt.tracer import Tracer
 
-        self._tracer = Tracer(self._api, self._log, self._cuda, self._meter, path)
+        self._tracer = Tracer(self._api, self._log, self._cuda, self._meter, path, options)
         return self._tracer.layers
 
     def trace(self, request: RunRequest) -> dict[str, Dims]:

@@ -37,6 +37,38 @@ class Build(Struct, frozen=True, omit_defaults=True):
     strongly_typed: bool | None = None
     #: What in the model called for strong typing that the user had not asked for, such as "FP16 tensors".
     strong_typing_reasons: tuple[str, ...] = ()
+    #: The names of all the BuilderFlag members that were set, whichever option or function set them.
+    flags: tuple[str, ...] = ()
+    #: The name of the user's `configure` function, after that of its file if it was given by file.
+    configure: str | None = None
+    #: The name of the calibration cache's file, without its folder.
+    calibration_cache: str | None = None
+    #: The name of the user's file of INT8 calibration data, or "arrays". None if it was generated or unused.
+    calibration: str | None = None
+    #: The names of the plugins' files.
+    plugins: tuple[str, ...] = ()
+    #: The builder flags that the precision options set, such as FP16, or INT8 for a model with Q/DQ nodes.
+    precision_flags: tuple[str, ...] = ()
+    #: The layers of a weakly typed network that `keep_fp32` constrained, by TensorRT's names.
+    fp32_layers: tuple[str, ...] = ()
+
+
+class WeightStreaming(Struct, frozen=True, omit_defaults=True):
+    """Where the weights of an engine that can stream them were kept."""
+
+    #: The weights that may stay on the host.
+    streamable_bytes: int
+    #: How much of them was on the GPU.
+    budget_bytes: int
+    #: What each execution context needs to stage the others. It is part of the activations.
+    scratch_bytes: int
+    #: `weight_streaming_budget` as the user gave it: bytes, "auto" or a share such as "50%".
+    requested_budget: int | str | None = None
+
+    @property
+    def streamed_bytes(self) -> int:
+        """The weights that are copied from the host at each run."""
+        return self.streamable_bytes - self.budget_bytes
 
 
 class EngineMemory(Struct, frozen=True, omit_defaults=True):
@@ -50,6 +82,8 @@ class EngineMemory(Struct, frozen=True, omit_defaults=True):
     context_bytes: int | None = None
     #: The same for each profile alone, where the runtime reports it.
     profile_bytes: tuple[int | None, ...] = ()
+    #: None if the engine cannot stream its weights, or the runtime does not say where they are.
+    streaming: WeightStreaming | None = None
 
 
 class Imported(Struct, frozen=True, omit_defaults=True):
@@ -65,6 +99,8 @@ class Imported(Struct, frozen=True, omit_defaults=True):
     #: The build log's last figure, and each profile's where the log tells them apart.
     scratch_bytes: int | None = None
     profile_scratch_bytes: tuple[int, ...] = ()
+    #: The arguments of the trtexec run that built the engine, or else loaded it. A path is cut to its name.
+    command: tuple[str, ...] = ()
 
 
 class StudyData(Struct, frozen=True, omit_defaults=True):
@@ -93,6 +129,8 @@ class StudyData(Struct, frozen=True, omit_defaults=True):
     #: None if trtlab was not given the ONNX model.
     graph: ModelGraph | None = None
     peaks: Peaks | None = None
+    #: The DLA core that the engine was loaded on.
+    dla_core: int | None = None
 
     def with_measurement(self, new: Measurement) -> StudyData:
         """A study that also holds `new`, in place of any earlier one of that profile and shape."""

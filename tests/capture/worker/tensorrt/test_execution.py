@@ -11,6 +11,7 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 
+from trtlab.capture.shared.loading_options import LoadOptions
 from trtlab.capture.worker.tensorrt.buffers import Buffers
 from trtlab.capture.worker.tensorrt.callbacks import Log
 from trtlab.capture.worker.tensorrt.compat import Api, ContextOptions
@@ -130,7 +131,10 @@ def test_an_output_that_updates_an_input_gets_its_address(rig):
     execution = rig.bound()
     assert rig.addresses["y"] == rig.addresses["x"]
     np.testing.assert_array_equal(execution.read_outputs()["y"], X)
-    assert '"y" update inputs in place' in engine_notices(rig.api, rig.engine, execution.outputs)[0]
+    assert (
+        '"y" update inputs in place'
+        in engine_notices(rig.api, rig.engine, execution.outputs, LoadOptions())[0]
+    )
 
 
 @pytest.mark.parametrize("logged", SHAPE_FAULTS.values(), ids=SHAPE_FAULTS)
@@ -215,9 +219,9 @@ def test_streamable_weights_go_to_the_gpu_while_loading_or_their_size_is_missing
     rig.engine.streamable_weights_size = 1000
     runtime = SimpleNamespace(deserialize_cuda_engine=lambda _: rig.engine)
     assert deserialize(rig.api, rig.log, runtime, b"", "x.engine").weight_streaming_budget_v2 == 1000
-    assert "all of them on the GPU" in engine_notices(rig.api, rig.engine, ())[0]
+    assert "all of them on the GPU" in engine_notices(rig.api, rig.engine, (), LoadOptions())[0]
     rig.api.has_engine_stats = rig.api.has_streaming_budget = False
-    assert engine_memory(rig.api, rig.engine, 2000, 16).weights_bytes is None
+    assert engine_memory(rig.api, rig.engine, 2000, 16, LoadOptions()).weights_bytes is None
 
 
 @pytest.mark.parametrize(("stat", "said"), [(-1, None), (64, "engine was built"), (None, "may have been")])
@@ -225,4 +229,6 @@ def test_stripped_weights_are_told_of(rig, stat, said):
     rig.engine.refittable = True
     rig.api.has_engine_stats = stat is not None
     rig.engine.get_engine_stat.return_value = stat
-    assert [said in notice for notice in engine_notices(rig.api, rig.engine, ())] == [True] * bool(said)
+    assert [said in notice for notice in engine_notices(rig.api, rig.engine, (), LoadOptions())] == [
+        True
+    ] * bool(said)

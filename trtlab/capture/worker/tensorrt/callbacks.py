@@ -73,6 +73,13 @@ class Log:
             return "it gave no reason"
         return errors[0].rstrip(".")
 
+    def complaint(self) -> str:
+        """The first error or warning since `clear`. A setter that ignores its value may log either."""
+        complaints = self.messages("EW")
+        if not complaints:
+            return "it gave no reason"
+        return complaints[0].rstrip(".")
+
     def blames_shape(self) -> bool:
         """Whether the first error is that one of the model's conditions on its shapes failed."""
         for letter, message in self._lines:  # Not `messages`, which cuts the file's name out.

@@ -47,6 +47,7 @@ class Api:
         self.newest_opset = None if self.has_strong_types else 17
         #: TensorRT-RTX times no tactics as it builds, and compiles its kernels when the engine runs.
         self.compiles_at_run_time = hasattr(trt, "DynamicShapesKernelSpecializationStrategy")
+        self.has_parser_flags = hasattr(trt, "OnnxParserFlag")
 
     def network_flags(self, strongly_typed: bool) -> int:
         """The flags for `create_network`."""
@@ -151,11 +152,6 @@ class Api:
         if not self.has_streaming:
             return 0
         return max(int(engine.streamable_weights_size), 0)
-
-    def place_weights(self, engine: Any) -> None:
-        """Put all streamable weights on the GPU, as trtexec does. 10.0 does so with the first context."""
-        if self.has_streaming_budget:
-            engine.weight_streaming_budget_v2 = self.streamable_bytes(engine)
 
     def is_stripped(self, engine: Any) -> bool | None:
         """Whether the engine was saved without its weights, or None if that cannot be told."""

@@ -8,8 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from trtlab.capture.shared.loading_options import PLAIN_LOAD, LoadOptions
+from trtlab.capture.worker.tensorrt.availability import check_load_options
 from trtlab.capture.worker.tensorrt.callbacks import OUT_OF_MEMORY, Log
 from trtlab.capture.worker.tensorrt.compat import Api
+from trtlab.capture.worker.tensorrt.streaming import place_weights, streaming_notices, weight_streaming
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import Dims, TensorSpec
 from trtlab.core.dtypes import canonical
@@ -18,6 +21,7 @@ from trtlab.core.study.study_data import EngineMemory
 from trtlab.formats.engine_file import engine_offset
 
 _ALLOW_HOST_CODE = "TRTLAB_ALLOW_HOST_CODE"
+_ALLOCATED = "measured: what TensorRT allocated on the GPU to load the engine"
 
 
 def read_plan(path: Path) -> memoryview:
@@ -27,22 +31,22 @@ def read_plan(path: Path) -> memoryview:
     return memoryview(content)[offset:]
 
 
-def deserialize(api: Api, log: Log, runtime: Any, plan: Any, name: str) -> Any:
-    """Load a plan as an ICudaEngine, with all its weights on the GPU. Errors call it `name`."""
+def deserialize(
+    api: Api, log: Log, runtime: Any, plan: Any, name: str, options: LoadOptions = PLAIN_LOAD
+) -> Any:
+    """Load a plan as an ICudaEngine, and put its weights on the GPU. Errors call it `name`."""
+    check_load_options(api, log, options)
     log.clear()
-    if os.environ.get(_ALLOW_HOST_CODE) == "1":
+    if options.built_here or os.environ.get(_ALLOW_HOST_CODE) == "1":
         runtime.engine_host_code_allowed = True
+    if options.dla_core is not None:
+        runtime.DLA_core = options.dla_core
+        if options.dla_core != runtime.DLA_core:
+            raise RunError(f"TensorRT refused DLA core {options.dla_core}: {log.cause()}.")
     engine = runtime.deserialize_cuda_engine(plan)
     if engine is None:
         raise load_error(name, api.trt.__version__, log.messages("E"))
-    if api.streamable_bytes(engine):
-        log.clear()
-        api.place_weights(engine)
-        if log.messages("E"):
-            raise RunError(
-                f'The weights of "{name}" cannot all be put on the GPU, and trtlab does not stream them: '
-                f"{log.cause()}. Stop other work on the GPU, or measure it with trtexec."
-            )
+    place_weights(api, log, engine, name, options)
     return engine
 
 
@@ -148,8 +152,8 @@ def _min_opt_max(api: Api, engine: Any, spec: TensorSpec, profile_index: int) ->
     return [static_dims, static_dims, static_dims]
 
 
-def engine_notices(api: Api, engine: Any, outputs: tuple[TensorSpec, ...]) -> list[str]:
-    """What to know before trusting the figures of an engine that was built elsewhere."""
+def engine_notices(api: Api, engine: Any, outputs: tuple[TensorSpec, ...], options: LoadOptions) -> list[str]:
+    """What to know before trusting an engine's figures."""
     notices = []
     stripped = api.is_stripped(engine)
     no_refit = (
@@ -157,12 +161,11 @@ def engine_notices(api: Api, engine: Any, outputs: tuple[TensorSpec, ...]) -> li
     )
     if stripped:
         notices.append(f"This engine was built with its weights stripped. {no_refit}")
-    elif stripped is None:
+    elif stripped is None and not options.built_here:
         notices.append(
             f"This engine is refittable, and may have been built with its weights stripped. {no_refit}"
         )
-    if api.streamable_bytes(engine):
-        notices.append("This engine can stream its weights, but was measured with all of them on the GPU.")
+    notices += streaming_notices(api, engine, options)
     aliased = [spec.name for spec in outputs if api.aliased_input(engine, spec.name)]
     if aliased:
         notices.append(
@@ -172,9 +175,15 @@ def engine_notices(api: Api, engine: Any, outputs: tuple[TensorSpec, ...]) -> li
     return notices
 
 
-def engine_memory(api: Api, engine: Any, plan_bytes: int, allocated_bytes: int) -> EngineMemory:
+def engine_memory(
+    api: Api, engine: Any, plan_bytes: int, allocated_bytes: int, options: LoadOptions
+) -> EngineMemory:
     """The engine's sizes. `allocated_bytes` is the GPU memory that loading it took."""
     weights_bytes, weights_origin = _weights_size(api, engine, allocated_bytes)
+    streaming = weight_streaming(api, engine, options)
+    if streaming is not None and streaming.streamed_bytes:
+        weights_bytes = allocated_bytes
+        weights_origin = f"{_ALLOCATED}, without the streamed weights"
     return EngineMemory(
         engine_bytes=plan_bytes,
         weights_bytes=weights_bytes,
@@ -183,6 +192,7 @@ def engine_memory(api: Api, engine: Any, plan_bytes: int, allocated_bytes: int) 
         profile_bytes=tuple(
             api.profile_bytes(engine, index) for index in range(engine.num_optimization_profiles)
         ),
+        streaming=streaming,
     )
 
 
@@ -193,4 +203,4 @@ def _weights_size(api: Api, engine: Any, allocated_bytes: int) -> tuple[int | No
         return reported_bytes, "reported by TensorRT"
     if api.streamable_bytes(engine) and not api.has_streaming_budget:
         return None, None  # Loading left some of them on the host.
-    return allocated_bytes, "measured: what TensorRT allocated on the GPU to load the engine"
+    return allocated_bytes, _ALLOCATED

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from trtlab.capture.shared.bound_shape import FirstRun
 from trtlab.capture.shared.events import Listener
+from trtlab.capture.shared.loading_options import LoadOptions
 from trtlab.capture.shared.protocol import Loaded
 from trtlab.capture.worker import sampling
 from trtlab.capture.worker.cuda.interface import Cuda
@@ -58,6 +59,7 @@ class TensorRTSession:
         name: str,
         profiles: tuple[Profile, ...],
         kernels: KernelCache | None,
+        load_options: LoadOptions,
     ) -> None:
         """`profiles` are those that it was built with, or empty to ask the engine."""
         self.log = log
@@ -65,6 +67,7 @@ class TensorRTSession:
         self.device = device
         self._api = api
         self._name = name
+        self._load_options = load_options
         self.allocator = Allocator(api.allocator_base(), device.meter)
         self._buffers = Buffers(device.cuda, device.meter)
         self.timer = Timer(device.cuda, self._buffers)
@@ -72,7 +75,7 @@ class TensorRTSession:
         with device.meter.step("runtime"):
             self._runtime = api.trt.Runtime(log.logger)
             self._runtime.gpu_allocator = self.allocator.callbacks
-            self._engine = deserialize(api, log, self._runtime, plan, name)
+            self._engine = deserialize(api, log, self._runtime, plan, name, load_options)
             self._engine_bytes = self.allocator.finish_loading()
             self._options = api.context_options(self._engine)
             self._warm_kernels = self._fill_runtime_cache(kernels)
@@ -80,7 +83,7 @@ class TensorRTSession:
             self.execution = Execution(api, log, device.cuda, self._buffers, self._engine, self._options)
             self._shares_profiles = api.shares_profiles(self._engine)
 
-        memory = engine_memory(api, self._engine, len(plan), self._engine_bytes)
+        memory = engine_memory(api, self._engine, len(plan), self._engine_bytes, load_options)
         self.unsupported_device = api.is_device_unsupported(self._runtime, plan)
         self._unbound_inspection = inspect(api, self._engine)
         #: All profiles' layers. Running at a shape can add to what is known of them.
@@ -96,8 +99,15 @@ class TensorRTSession:
 
         if not profiles:
             profiles = engine_profiles(api, self._engine, self.execution.inputs)
-        self.loaded = Loaded(self.execution.inputs, self.execution.outputs, profiles, self.layers, memory)
-        for text in engine_notices(api, self._engine, self.execution.outputs):
+        self.loaded = Loaded(
+            self.execution.inputs,
+            self.execution.outputs,
+            profiles,
+            self.layers,
+            memory,
+            load_options.dla_core,
+        )
+        for text in engine_notices(api, self._engine, self.execution.outputs, load_options):
             listener.notice(text)
 
     def infer(self, profile: int, shape: Shape, feeds: Feeds) -> Feeds:
@@ -199,7 +209,8 @@ class TensorRTSession:
             return self._profiled_execution
         engine = self._engine
         if not self._shares_profiles:
-            engine = deserialize(self._api, self.log, self._runtime, engine.serialize(), self._name)
+            plan = engine.serialize()
+            engine = deserialize(self._api, self.log, self._runtime, plan, self._name, self._load_options)
         meter = self.device.meter
         bytes_before = meter.driver_bytes()
         self._profiled_execution = Execution(

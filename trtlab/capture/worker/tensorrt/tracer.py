@@ -6,6 +6,7 @@ import math
 from pathlib import Path
 from typing import Any
 
+from trtlab.capture.shared.loading_options import LoadOptions
 from trtlab.capture.worker.cuda.interface import Cuda
 from trtlab.capture.worker.meter import GpuMeter
 from trtlab.capture.worker.tensorrt.buffers import Buffers
@@ -21,9 +22,11 @@ from trtlab.network.feeds import Feeds
 class Tracer:
     """Finds tensors' real dims. The engine must have its unfused tensors marked as debug tensors."""
 
-    def __init__(self, api: Api, log: Log, cuda: Cuda, meter: GpuMeter, path: Path) -> None:
+    def __init__(
+        self, api: Api, log: Log, cuda: Cuda, meter: GpuMeter, path: Path, load_options: LoadOptions
+    ) -> None:
         self._runtime = api.trt.Runtime(log.logger)
-        engine = deserialize(api, log, self._runtime, read_plan(path), path.name)
+        engine = deserialize(api, log, self._runtime, read_plan(path), path.name, load_options)
         self.layers = parse_inspector(inspect(api, engine))
         self._reports: list[tuple[str, Dims]] = []
         self._listener = debug_listener(api.trt, self._reports)

@@ -1,0 +1,37 @@
+"""What the builder flags in force, and the options that act on loading, mean for a study's figures."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from trtlab.core.errors import InputError
+from trtlab.core.study.study_data import Build
+
+
+def check_measurable(flags: Sequence[str]) -> None:
+    """Refuse to measure an engine that lacks its weights. `flags` are names in BuilderFlag."""
+    for flag in ("STRIP_PLAN", "WEIGHTLESS"):  # TensorRT 10 has both names.
+        if flag in flags:
+            raise InputError(
+                f"With {flag} the engine has no weights until it is refitted, so its figures would mean "
+                "nothing. Use REFIT_IDENTICAL in its place to measure the same engine with its weights, "
+                "or `trtlab build` to write the stripped plan."
+            )
+
+
+def about_build(build: Build, build_only: bool, budget: int | str | None) -> list[str]:
+    if build_only:
+        if budget is None:
+            return []
+        return [
+            "The engine can stream its weights, but a plan holds no budget. "
+            "Give weight_streaming_budget again when you load it."
+        ]
+    texts = []
+    if "DEBUG" in build.flags:
+        texts.append("With the DEBUG flag TensorRT synchronizes after every layer, which slows the engine.")
+    if build.settings.dla_core is not None:
+        texts.append(
+            "The kernel trace and the memory figures cover only the GPU, and not the layers on the DLA."
+        )
+    return texts
