@@ -38,10 +38,7 @@ class CachedBuilds:
         modified = self._modification_times()
         if modified == self._digested_at:
             return
-        try:
-            self._files_digest = cache_key(self._files)
-        except OSError as error:
-            raise InputError(f'Cannot read "{error.filename}": {error.strerror}.') from None
+        self._files_digest = _digest_of(self._files)
         self._digested_at = modified
 
     def build(
@@ -104,11 +101,21 @@ class CachedBuilds:
         )
         typing = (request.half_types, request.strong_typing_needs)
         engine = (request.settings, request.profiles, request.traced, calibration, typing)
-        from_user = (request.calibration_cache, _function_facts(request.configure))
+        scales = None
+        if request.calibration_cache is not None:
+            scales = _digest_of([request.calibration_cache])
+        from_user = (scales, _function_facts(request.configure))
         return cache_key((), __version__, self._files_digest, machine, engine, from_user)
 
     def _modification_times(self) -> list[int]:
         return [_modification_time(path) for path in self._files]
+
+
+def _digest_of(files: Iterable[Path]) -> str:
+    try:
+        return cache_key(files)
+    except OSError as error:
+        raise InputError(f'Cannot read "{error.filename}": {error.strerror}.') from None
 
 
 def _function_facts(function: UserFunction | None) -> list[bytes] | None:

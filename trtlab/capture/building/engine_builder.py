@@ -14,7 +14,7 @@ from trtlab.capture.building.cached_build import CachedBuilds
 from trtlab.capture.building.choices import calibration_for
 from trtlab.capture.building.opsets import explain_newer_opset
 from trtlab.capture.building.option_notices import about_build, check_measurable
-from trtlab.capture.building.packing import pack_function, read_calibration_cache
+from trtlab.capture.building.packing import pack_function
 from trtlab.capture.building.typing_notices import about_typing
 from trtlab.capture.shared.backends import Job
 from trtlab.capture.shared.events import Listener, report_phase
@@ -24,7 +24,7 @@ from trtlab.capture.source import Source
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.options.settings import BuildSettings
 from trtlab.core.study.study_data import Build, StudyData
-from trtlab.formats.source import user_path
+from trtlab.formats.source import read_head, user_path
 from trtlab.network.feeds import Feeds
 
 
@@ -52,8 +52,7 @@ class EngineBuilder:
         self.cache = cache
         self._settings = settings
         self._timing_cache = timing_cache
-        self._calibration_cache = read_calibration_cache(calibration_cache)
-        self._calibration_cache_path = calibration_cache
+        self._calibration_cache = _existing_file(calibration_cache)
         self._calibration: tuple[Feeds, ...] = ()
         if calibration_cache is None:
             self._calibration = calibration_for(source, settings.precision, profiles, calibration)
@@ -115,8 +114,8 @@ class EngineBuilder:
         build = replace(build, plugins=tuple(_file_name(path) for path in self._job.plugins))
         if self._configure is not None:
             build = replace(build, configure=self._configure.name)
-        if self._calibration_cache_path is not None:
-            build = replace(build, calibration_cache=_file_name(self._calibration_cache_path))
+        if self._calibration_cache is not None:
+            build = replace(build, calibration_cache=_file_name(self._calibration_cache))
         if self._calibration:
             build = replace(build, calibration=self._calibration_name)
         return build
@@ -142,8 +141,16 @@ class EngineBuilder:
             sizing=self.source.sizing,
             calibration=self._calibration,
             calibration_cache=self._calibration_cache,
+            compute_capability=data.environment.compute_capability,
             configure=self._configure,
         )
+
+
+def _existing_file(path: Any) -> Path | None:
+    if path is None:
+        return None
+    read_head(path)  # Refuses a file that cannot be read.
+    return user_path(path).absolute()
 
 
 def _file_name(path: Any) -> str:

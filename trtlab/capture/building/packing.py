@@ -1,4 +1,4 @@
-"""Packing the user's `configure` function and calibration cache for the worker."""
+"""Packing the user's `configure` function for the worker."""
 
 from __future__ import annotations
 
@@ -22,12 +22,6 @@ from trtlab.formats.source import read_head, user_path
 _MOST_MEBIBYTES = 64
 
 
-def read_calibration_cache(path: Any) -> bytes | None:
-    if path is None:
-        return None
-    return _read_small_file(path, "a calibration cache")
-
-
 def pack_function(given: Any) -> UserFunction | None:
     """Check a function or "file.py:function", and refuse one that could not run in the worker."""
     if given is None:
@@ -40,16 +34,16 @@ def pack_function(given: Any) -> UserFunction | None:
     file_and_function = split_function_path(given)
     assert file_and_function is not None
     path, attribute = file_and_function
-    code = _read_small_file(path, "a Python file")
+    code = _read_python_file(path)
     _check_defined(attribute, code, path)
     return UserFunction(name, code, user_path(path).absolute(), attribute)
 
 
-def _read_small_file(path: Any, kind: str) -> bytes:
+def _read_python_file(path: str) -> bytes:
     most_bytes = _MOST_MEBIBYTES << 20
     content = read_head(path, most_bytes + 1)
     if len(content) > most_bytes:
-        raise InputError(f'"{path}" is over {_MOST_MEBIBYTES} MiB, which is the limit for {kind}.')
+        raise InputError(f'"{path}" is over {_MOST_MEBIBYTES} MiB, which is the limit for a Python file.')
     return content
 
 

@@ -46,8 +46,10 @@ class BuildRequest(Struct, frozen=True):
     sizing: tuple[str, ...] = ()
     #: If there are any, the model is quantized to INT8 on these batches.
     calibration: tuple[Feeds, ...] = ()
-    #: The content of a calibration cache, whose scales the build takes for implicit INT8.
-    calibration_cache: bytes | None = None
+    #: A calibration cache, whose scales the build takes for implicit INT8.
+    calibration_cache: Path | None = None
+    #: That of the GPU which is built for, such as "9.0".
+    compute_capability: str | None = None
     #: The user's function, which gets the builder, network and config just before the build.
     configure: UserFunction | None = None
 

@@ -51,6 +51,10 @@ class Build(Struct, frozen=True, omit_defaults=True):
     precision_flags: tuple[str, ...] = ()
     #: The layers of a weakly typed network that `keep_fp32` constrained, by TensorRT's names.
     fp32_layers: tuple[str, ...] = ()
+    #: The nodes that `keep_fp32` matched, by their names in the study's graph.
+    kept_nodes: tuple[str, ...] = ()
+    #: What the user must know of this build. An engine from the cache tells it again.
+    notices: tuple[str, ...] = ()
 
 
 class WeightStreaming(Struct, frozen=True, omit_defaults=True):
@@ -131,6 +135,8 @@ class StudyData(Struct, frozen=True, omit_defaults=True):
     peaks: Peaks | None = None
     #: The DLA core that the engine was loaded on.
     dla_core: int | None = None
+    #: The accuracy of the user's samples at shapes that were not timed. These hold nothing else.
+    accuracy_only: tuple[Measurement, ...] = ()
 
     def with_measurement(self, new: Measurement) -> StudyData:
         """A study that also holds `new`, in place of any earlier one of that profile and shape."""

@@ -12,17 +12,13 @@ from trtlab.capture.worker.tensorrt.compat import Api
 from trtlab.core.errors import InputError, SetupError, quoted
 from trtlab.core.options.settings import BuildSettings
 
-#: The flags that only a weakly typed network takes, each with what does its job in a strongly typed one.
-_WEAK_TYPING_FLAGS = {
-    "FP16": 'precision="fp16"',
-    "BF16": 'precision="bf16"',
-    "INT8": 'precision="int8"',
-    "FP8": "a model with FP8 Q/DQ nodes",
-    "INT4": "a model with INT4 Q/DQ nodes",
-    "FP4": "a model with FP4 Q/DQ nodes",
-    "OBEY_PRECISION_CONSTRAINTS": "keep_fp32",
-    "PREFER_PRECISION_CONSTRAINTS": "keep_fp32",
-}
+#: The flags that only a weakly typed network takes. `prepare_model` refuses them for any other.
+_WEAK_TYPING_FLAGS = (
+    *("FP16", "BF16", "INT8", "FP8", "INT4", "FP4"),
+    *("OBEY_PRECISION_CONSTRAINTS", "PREFER_PRECISION_CONSTRAINTS"),
+)
+#: The options that take the members of TensorRT's other enums.
+_OPTION_OF_ENUM = {"TacticSource": "tactic_sources", "HardwareCompatibilityLevel": "hardware_compatibility"}
 #: Groups of flags of which a build can have only one.
 _EXCLUSIVE_FLAGS = (
     ("OBEY_PRECISION_CONSTRAINTS", "PREFER_PRECISION_CONSTRAINTS"),
@@ -35,6 +31,8 @@ def check_flag_names(api: Api, request: BuildRequest) -> None:
     settings = request.settings
     known = [*members(api, "BuilderFlag"), *members(api, "PreviewFeature")]
     for item in settings.builder_flags:
+        if item in _WEAK_TYPING_FLAGS and not api.has_precision_flags:
+            continue
         name = item.removeprefix("-")
         if name not in known:
             raise _unknown_name_error(api, name, known)
@@ -50,7 +48,7 @@ def check_flag_names(api: Api, request: BuildRequest) -> None:
         raise InputError("DISABLE_TIMING_CACHE in builder_flags undoes what timing_cache asks for. Keep one.")
 
 
-def set_builder_flags(api: Api, log: Log, config: Any, settings: BuildSettings, strongly_typed: bool) -> None:
+def set_builder_flags(api: Api, log: Log, config: Any, settings: BuildSettings) -> None:
     """Apply `builder_flags` to a config that all the other options have been applied to."""
     flags = members(api, "BuilderFlag")
     # TensorRT takes EXCLUDE_LEAN_RUNTIME only once VERSION_COMPATIBLE is set.
@@ -60,11 +58,6 @@ def set_builder_flags(api: Api, log: Log, config: Any, settings: BuildSettings, 
         if name not in flags:
             _set_preview_feature(api, log, config, name, wanted)
             continue
-        if wanted and strongly_typed and name in _WEAK_TYPING_FLAGS:
-            raise InputError(
-                f"This network is strongly typed, so it takes no {name} flag. "
-                f"Use {_WEAK_TYPING_FLAGS[name]} in its place."
-            )
         is_on_by_default = name == "TF32"
         if not wanted and not is_on_by_default and config.get_flag(flags[name]):
             raise InputError(f'"{item}" in builder_flags clears a flag that another option needs. Keep one.')
@@ -90,7 +83,9 @@ def flags_in_force(api: Api, config: Any) -> tuple[str, ...]:
 
 
 def _set_preview_feature(api: Api, log: Log, config: Any, name: str, wanted: bool) -> None:
-    feature = getattr(api.trt.PreviewFeature, name)
+    feature = members(api, "PreviewFeature").get(name)
+    if feature is None:
+        raise lacking(api, name, f"builder flag {name}")
     log.clear()
     config.set_preview_feature(feature, wanted)
     if config.get_preview_feature(feature) != wanted:
@@ -103,12 +98,7 @@ def _refused(log: Log, name: str, wanted: bool) -> SetupError:
 
 
 def _unknown_name_error(api: Api, name: str, known: list[str]) -> InputError | SetupError:
-    if name in _WEAK_TYPING_FLAGS and not api.has_precision_flags:
-        return lacking(api, name, f"builder flag {name}", f"Here, use {_WEAK_TYPING_FLAGS[name]}.")
-    for enum, option in (
-        ("TacticSource", "tactic_sources"),
-        ("HardwareCompatibilityLevel", "hardware_compatibility"),
-    ):
+    for enum, option in _OPTION_OF_ENUM.items():
         if name in getattr(api.trt, enum).__members__:
             return InputError(f"{name} is a {enum}, and not a builder flag. Give it in {option}.")
     if name in RUNTIMES_WITH:

@@ -9,7 +9,12 @@ from typing import Any
 
 from trtlab.capture.shared.protocol import BuildRequest
 from trtlab.capture.worker.tensorrt.availability import RUNTIMES_WITH, check_dla_core, lacking, members
-from trtlab.capture.worker.tensorrt.building.flags import check_flag_names, set_builder_flags, set_flag
+from trtlab.capture.worker.tensorrt.building.flags import (
+    check_flag_names,
+    flags_in_force,
+    set_builder_flags,
+    set_flag,
+)
 from trtlab.capture.worker.tensorrt.callbacks import Log
 from trtlab.capture.worker.tensorrt.compat import Api
 from trtlab.core.errors import InputError, SetupError, quoted
@@ -54,7 +59,23 @@ def apply_options(api: Api, log: Log, config: Any, settings: BuildSettings, stro
         _set_attribute(log, config, "hardware_compatibility_level", level, "hardware_compatibility")
     if settings.dla_core is not None:
         _use_dla(api, log, config, settings, strongly_typed)
-    set_builder_flags(api, log, config, settings, strongly_typed)
+    set_builder_flags(api, log, config, settings)
+
+
+def advice_on_failure(api: Api, config: Any, cause: str) -> str:
+    """The way out of a failed build that an option caused, or an empty string."""
+    flags = flags_in_force(api, config)
+    if "VERSION_COMPATIBLE" in flags and "nvinfer_lean" in cause:
+        return (
+            "A version-compatible plan embeds the lean runtime, which is not installed. Add it with "
+            "`pip install tensorrt-lean`, or put EXCLUDE_LEAN_RUNTIME in builder_flags."
+        )
+    refitting = [flag for flag in flags if flag in ("REFIT", "REFIT_IDENTICAL", "STRIP_PLAN")]
+    if refitting and api.compiles_at_run_time and "CUDA_SUCCESS" in cause:
+        return f"With {refitting[0]}, TensorRT-RTX needs a GPU to build."
+    if "DLA" in cause and "GPU_FALLBACK" not in flags:
+        return "If the DLA cannot run some layer, turn gpu_fallback on."
+    return ""
 
 
 def _check_tactic_sources(api: Api, settings: BuildSettings) -> None:
