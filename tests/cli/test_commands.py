@@ -49,7 +49,7 @@ def test_explore_with_several_profiles(relu, tmp_path, capsys):
         ("--dim batch=1:2:4 --shapes=x:5x8", "outside every profile"),
         ("--precision=half", "Unknown precision"),
         ("--inputs=relu.onnx", "not an .npz file"),
-        ("--int8", 'no flag "--int8". Did you mean "--precision int8"?'),
+        ("--int16", 'no flag "--int16". See `trtlab explore --help`.'),
         ("--minshapes=x:1x8", 'Did you mean "--minShapes"?'),
         ("--device=first", "Argument --device: invalid int value: 'first'. See `trtlab explore --help`."),
         ("other.onnx", "Unrecognized arguments: other.onnx"),

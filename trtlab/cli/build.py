@@ -6,9 +6,10 @@ import argparse
 from typing import Any
 
 import trtlab
-from trtlab.cli.command import add_command
+from trtlab.cli.command import add_command, tell_notices
 from trtlab.cli.flags.options import add_option_flags, add_quiet_flag, add_verbose_flag, given_options
 from trtlab.cli.flags.profiles import add_profile_flags, profiles_from_flags
+from trtlab.cli.flags.trtexec import accept_trtexec_flags, with_trtexec_arguments
 from trtlab.core.options.declaration import arguments_of
 from trtlab.core.options.settings import BUILDING
 
@@ -25,15 +26,13 @@ def add_commands(commands: Any) -> None:
     add_verbose_flag(parser)
     add_profile_flags(parser)
     add_option_flags(parser.add_argument_group("building"), arguments_of(*BUILDING))
+    accept_trtexec_flags(parser, builds_only=True)
 
 
 def _build(arguments: argparse.Namespace) -> None:
-    engine_path = trtlab.build(
-        arguments.model,
-        arguments.output,
-        profiles_from_flags(arguments.profile_flags),
-        progress=arguments.progress,
-        verbose=arguments.verbose,
-        **given_options(arguments, arguments_of(*BUILDING)),
-    )
-    print(engine_path)
+    options = given_options(arguments, arguments_of(*BUILDING))
+    options["profiles"] = profiles_from_flags(arguments.profile_flags)
+    options["verbose"] = arguments.verbose
+    options = with_trtexec_arguments(options, arguments)
+    tell_notices(arguments.trtexec.notices)
+    print(trtlab.build(arguments.model, arguments.output, progress=arguments.progress, **options))

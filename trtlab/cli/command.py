@@ -8,8 +8,10 @@ from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
 from trtlab.capture.console import print_to_stderr
-from trtlab.core.errors import InputError, did_you_mean
+from trtlab.core.errors import InputError
 from trtlab.core.options.settings import BUILD_PRECISIONS
+from trtlab.formats.trtexec.command.flags import FLAGS
+from trtlab.formats.trtexec.command.suggestions import intended_flag
 
 _NAMED_SIZE = re.compile(r"\s*(?P<dim>[^=]+?)\s*=\s*(?P<size>[0-9]{1,18})\s*")
 
@@ -20,31 +22,44 @@ class Parser(argparse.ArgumentParser):
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
         self.allow_abbrev = False
+        #: Runs before parsing. It gives the words to parse, and may store what it makes of the others.
+        self.rewrite: Callable[[list[str], argparse.Namespace], list[str]] | None = None
 
-    def parse_known_args(self, *arguments: Any, **keywords: Any) -> Any:
-        """Refuse an unknown flag here, in the command's own parser, which can suggest one of its flags."""
-        parsed, left_over = super().parse_known_args(*arguments, **keywords)
+    @property
+    def flags(self) -> list[str]:
+        return list(self._option_string_actions)
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """Refuse unknown flags here, in the command's own parser, which can suggest its own."""
+        if self.rewrite is not None:
+            namespace = namespace or argparse.Namespace()
+            args = self.rewrite(list(args), namespace)
+        parsed, left_over = super().parse_known_args(args, namespace)
         if left_over and left_over[0].startswith("-"):
-            flag = left_over[0].partition("=")[0]
-            raise InputError(f'{self.prog} has no flag "{flag}".{self._hint(flag)} See `{self.prog} --help`.')
+            unknown = dict.fromkeys(word.partition("=")[0] for word in left_over if word.startswith("-"))
+            sentences = [f'{self.prog} has no flag "{flag}".{self._hint(flag)}' for flag in unknown]
+            raise InputError("\n".join(sentences) + f" See `{self.prog} --help`.")
         return parsed, left_over
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
 
     def _hint(self, unknown_flag: str) -> str:
-        known_flags = self._option_string_actions
-        word = unknown_flag[2:]
-        if word in BUILD_PRECISIONS and "--precision" in known_flags:
-            return f' Did you mean "--precision {word}"?'
-        return did_you_mean(unknown_flag, known_flags)
+        intended = intended_flag(unknown_flag, [*self.flags, *FLAGS])
+        if intended is None:
+            return ""
+        if intended in self.flags or self.rewrite is not None:
+            return f' Did you mean "{intended}"?'
+        if "--precision" in self.flags and intended.removeprefix("--") in BUILD_PRECISIONS:
+            return " Here --precision chooses the precision."
+        return f" Only `trtlab explore` and `trtlab build` know trtexec's {intended}."
 
 
 def add_command(
     commands: Any, name: str, run: Callable[[argparse.Namespace], int | None], text: str, epilog: str = ""
-) -> argparse.ArgumentParser:
+) -> Parser:
     """Add a command and give its parser. `run` does the work, and returns the exit code or None for 0."""
-    parser: argparse.ArgumentParser = commands.add_parser(name, help=text, description=text, epilog=epilog)
+    parser: Parser = commands.add_parser(name, help=text, description=text, epilog=epilog)
     parser.set_defaults(run=run)
     return parser
 

@@ -10,9 +10,11 @@ from typing import Any
 from msgspec.structs import replace
 
 import trtlab
+from trtlab.capture.console import Console
 from trtlab.cli.command import add_command, tell
 from trtlab.cli.flags.options import add_option_flags, add_quiet_flag, add_verbose_flag, given_options
 from trtlab.cli.flags.profiles import add_profile_flags, profiles_from_flags
+from trtlab.cli.flags.trtexec import accept_trtexec_flags, with_trtexec_arguments
 from trtlab.cli.notices import held_notices
 from trtlab.core.errors import InputError, TrtlabError, printable
 from trtlab.core.options.declaration import arguments_of
@@ -30,6 +32,7 @@ def add_commands(commands: Any) -> None:
     add_profile_flags(parser)
     add_option_flags(parser.add_argument_group("building"), arguments_of(*BUILDING))
     add_option_flags(parser.add_argument_group("measuring"), arguments_of(*MEASURING))
+    accept_trtexec_flags(parser, builds_only=False)
 
 
 def write_study(study: trtlab.Study, study_path: str | Path | None, report_path: str | Path | None) -> None:
@@ -44,23 +47,26 @@ def write_study(study: trtlab.Study, study_path: str | Path | None, report_path:
 
 def _explore(arguments: argparse.Namespace) -> None:
     options = given_options(arguments, arguments_of(*BUILDING, *MEASURING))
+    options["profiles"] = profiles_from_flags(arguments.profile_flags)
+    options["verbose"] = arguments.verbose
+    options = with_trtexec_arguments(options, arguments)
     _check_outputs(arguments, options)
-    profiles = profiles_from_flags(arguments.profile_flags)
     if arguments.progress and sys.stdout.isatty():
         # Someone is watching, and gets each notice as it comes, which may be before a long build.
-        study = _explore_and_write(arguments, profiles, options)
+        study = _explore_and_write(arguments, options)
         print(printable(str(trtlab.Study(replace(study._data, notices=())))))
         return
     with held_notices() as notices:
-        notices.print_result(_explore_and_write(arguments, profiles, options))
+        notices.print_result(_explore_and_write(arguments, options))
 
 
-def _explore_and_write(arguments: argparse.Namespace, profiles: Any, options: dict[str, Any]) -> trtlab.Study:
+def _explore_and_write(arguments: argparse.Namespace, options: dict[str, Any]) -> trtlab.Study:
+    for notice in arguments.trtexec.notices:
+        Console().notice(notice)
     unsaved = None
     try:
-        study = trtlab.explore(
-            arguments.model, profiles, progress=arguments.progress, verbose=arguments.verbose, **options
-        )
+        study = trtlab.explore(arguments.model, progress=arguments.progress, **options)
+        study = trtlab.Study(replace(study._data, notices=(*arguments.trtexec.notices, *study.notices)))
         unsaved = study
         if arguments.output:
             write_study(study, arguments.output, None)
