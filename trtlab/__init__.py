@@ -15,7 +15,7 @@ from trtlab.core.errors import InputError, Interrupted, RunError, SetupError, Tr
 from trtlab.core.version import __version__
 
 if TYPE_CHECKING:
-    from trtlab.api import build, explore, load, sample_model, sample_study
+    from trtlab.api import build, explore, load, parse_trtexec, sample_model, sample_study
     from trtlab.core.monitor import MemoryMonitor, memory_monitor
     from trtlab.study import Study
     from trtlab.widgets.lab import Lab
@@ -47,6 +47,7 @@ __all__ = [
     "explore_many",
     "load",
     "memory_monitor",
+    "parse_trtexec",
     "sample_model",
     "sample_study",
 ]
@@ -55,6 +56,7 @@ _MODULES = {
     "build": "api",
     "explore": "api",
     "load": "api",
+    "parse_trtexec": "api",
     "sample_model": "api",
     "sample_study": "api",
     "Builds": "workflows.many.builds",

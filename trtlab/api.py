@@ -253,6 +253,23 @@ def load(*paths: _Path | Iterable[_Path]) -> Study:
     return Study(load_study([user_path(path) for path in listed]))
 
 
+def parse_trtexec(line: str) -> dict[str, Any]:
+    """The arguments of `explore` that a trtexec command stands for, `model` and `profiles` among them.
+
+    Give the line as it stands in a script, a terminal or a log. Nothing in it is run. A notice names the
+    flags that have no effect, and one InputError names all that are refused or unknown.
+    """
+    from trtlab.capture.console import Console
+    from trtlab.formats.trtexec.command.reading import read_pasted_command
+
+    command = read_pasted_command(line)
+    if "model" not in command.arguments:
+        raise InputError("The command names no model. Add --onnx=FILE or --loadEngine=FILE.")
+    for notice in command.notices:
+        Console().notice(notice)
+    return command.arguments
+
+
 def sample_model(name: str = "encoder") -> onnx.ModelProto:
     """A small model with random weights: "encoder" (dims `batch` and `sequence`) or "resnet" (`batch`)."""
     from trtlab.network import samples

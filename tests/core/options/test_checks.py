@@ -120,5 +120,5 @@ def test_a_functions_name_has_no_folder():
 def test_a_long_list_is_shortened():
     argument = OPTIONS["keep_fp32"]
     assert argument.phrase(argument.check([f"n{index}" for index in range(143)])) == (
-        "keep in FP32 n0 n1 n2 and 140 more"
+        "keep in FP32 [n0, n1, n2 and 140 more]"
     )

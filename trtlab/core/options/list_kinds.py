@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from trtlab.core.errors import InputError, did_you_mean
 from trtlab.core.options.checks import enum_name, one_of
@@ -35,6 +35,8 @@ class ListKind(Kind):
 
     #: What stands for one item in `--help`.
     metavar: str
+    #: An item's place says which tensor it is for.
+    goes_by_position: ClassVar[bool] = False
 
     def check(self, name: str, value: Any) -> Any:
         if value is None:
@@ -69,9 +71,11 @@ class ListKind(Kind):
 
     def format(self, value: Any) -> str:
         texts = self.item_texts(value)
-        shown = " ".join(_shortened(text) for text in texts[:_ITEMS_SHOWN])
+        shown = ", ".join(_shortened(text) for text in texts[:_ITEMS_SHOWN])
         if len(texts) > _ITEMS_SHOWN:
             shown += f" and {len(texts) - _ITEMS_SHOWN} more"
+        if len(texts) > 1:
+            return f"[{shown}]"
         return shown
 
 
@@ -92,6 +96,8 @@ class Patterns(ListKind):
 
 class TensorFormats(ListKind):
     """trtexec's I/O specs: formats joined by "+", with or without a type before them, like "fp16:chw16"."""
+
+    goes_by_position = True
 
     def check_items(self, name: str, items: list[Any]) -> tuple[str, ...]:
         return tuple(self._spec(name, text) for text in _texts(name, items))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 import os
 import re
-from pathlib import PureWindowsPath
 from typing import Any
 
 from trtlab.core.dtypes import format_bytes
@@ -96,8 +95,7 @@ def function_file(function: Any) -> str | None:
 def function_name(function: Any) -> str:
     """What a study calls the user's function: its name, after that of its file if it was given by file."""
     if isinstance(function, str):
-        path, _, name = function.rpartition(":")
-        return f"{PureWindowsPath(path).name}:{name}"  # This class splits at both kinds of slash.
+        return re.split(r"[/\\]", function)[-1]
     function = getattr(function, "func", function)  # That of a functools.partial.
     return str(getattr(function, "__name__", type(function).__name__))
 

@@ -134,7 +134,7 @@ class SettingsForm:
         for argument in arguments:
             if isinstance(argument.option.kind, Switch):
                 checkboxes.append(self._controls[argument.name])
-            elif argument in arguments_of(BuildSettings):
+            elif argument.field in BuildSettings.__struct_fields__:
                 builder_fields.append(self._titled_control(argument))
             else:
                 other_fields.append(self._titled_control(argument))

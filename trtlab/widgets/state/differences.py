@@ -2,26 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
+from trtlab.analysis.settings import phrase_among, recorded_settings
 from trtlab.core.dims.axes import find_axes
-from trtlab.core.options.declaration import Argument, PluginFiles, Shapes, arguments_of
-from trtlab.core.options.settings import BUILDING, MEASURING, BuildSettings
+from trtlab.core.options.declaration import PluginFiles, Shapes, arguments_of
+from trtlab.core.options.settings import BUILDING, MEASURING
+from trtlab.core.options.special_kinds import function_name
 from trtlab.views.names import clip, printable
 from trtlab.widgets.state.history import Entry
+from trtlab.widgets.state.options import BUILDER_OPTIONS
 
 #: The words for each thing that is known of a study, by its name. None is a default that goes without saying.
 _Facts = dict[str, str | None]
 #: A label has these anyway, if an engine was built.
 _IN_EVERY_LABEL = ("precision", "optimization_level")
 _MAX_FACT_LENGTH = 48
+_OPTIONS = {argument.name: argument for argument in arguments_of(*BUILDING, *MEASURING)}
 
 
 def differences(entries: Sequence[Entry]) -> list[list[str]]:
     """For each entry, the words for whatever is not the same in all the entries that know it."""
-    all_facts = [_settings(entry) | _model_facts(entry) | _runtime(entry) for entry in entries]
+    all_settings = [_settings(entry) for entry in entries]
+    all_facts = []
+    for entry, settings in zip(entries, all_settings, strict=True):
+        all_facts.append(_setting_facts(settings, all_settings) | _model_facts(entry) | _runtime(entry))
     variants: dict[str, set[str | None]] = {}
     for facts in all_facts:
         for name, words in facts.items():
@@ -43,26 +50,40 @@ def _as_shown(entry: Entry, name: str, words: str) -> str:
     return words
 
 
-def _settings(entry: Entry) -> _Facts:
-    """Every setting of a build of the lab's, or the builder's settings of a study that was opened."""
+def _settings(entry: Entry) -> dict[str, Any]:
+    """Every checked setting of a build of the lab's, or those that an opened study records."""
+    if entry.model is None:
+        return recorded_settings(entry.data)
+    settings = {}
+    for name, argument in _OPTIONS.items():
+        if entry.model.is_engine and name in BUILDER_OPTIONS:
+            continue
+        given = entry.options.get(name, argument.default)
+        if isinstance(argument.option.kind, PluginFiles | Shapes) and isinstance(given, list):
+            given = "; ".join(given)
+        settings[name] = argument.check(given)
+    del settings["backend"]  # "Automatic" may be the same runtime as a named one.
+    return settings
+
+
+def _setting_facts(settings: Mapping[str, Any], all_settings: Sequence[Mapping[str, Any]]) -> _Facts:
     facts: _Facts = {}
-    if entry.model is not None:
-        arguments = arguments_of(*BUILDING, *MEASURING)
-        if entry.model.is_engine:
-            arguments = tuple(each for each in arguments if each not in arguments_of(BuildSettings))
-        for argument in arguments:
-            facts[argument.name] = _phrase(argument, entry.options.get(argument.name, argument.default))
-        del facts["backend"]  # "Automatic" may be the same runtime as a named one.
-    elif entry.data.build is not None:
-        for argument in arguments_of(BuildSettings):
-            facts[argument.name] = argument.phrase(getattr(entry.data.build.settings, argument.field))
+    for name, value in settings.items():
+        values = [other[name] for other in all_settings if name in other]
+        facts[name] = phrase_among(_OPTIONS[name], value, values)
+        if name == "configure" and callable(value):
+            facts[name] = f"{facts[name]}{_version_of(value, values)}"
     return facts
 
 
-def _phrase(argument: Argument, given: Any) -> str | None:
-    if isinstance(argument.option.kind, PluginFiles | Shapes) and isinstance(given, list):
-        given = "; ".join(given)
-    return argument.phrase(argument.check(given))
+def _version_of(function: Any, functions: Sequence[Any]) -> str:
+    """A mark such as " (2)" for a function whose cell was run again, and otherwise nothing."""
+    name = function_name(function)
+    namesakes = [other for other in functions if callable(other) and function_name(other) == name]
+    versions = list(dict.fromkeys(id(other) for other in namesakes))
+    if len(versions) == 1:
+        return ""
+    return f" ({versions.index(id(function)) + 1})"
 
 
 def _model_facts(entry: Entry) -> _Facts:

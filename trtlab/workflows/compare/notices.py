@@ -5,10 +5,12 @@ A *caveat* stands beside a verdict, a *warning* says that the figures may mislea
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from trtlab.analysis.settings import differing_settings
 from trtlab.core.noise import is_noisy, is_placement_sensitive
 from trtlab.core.study.measurements import Measurement
+from trtlab.views.names import printable
 from trtlab.views.numbers import counted
 from trtlab.workflows.compare.diffs.setup_warnings import study_warnings
 from trtlab.workflows.compare.diffs.study_diff import NamedStudy, StudyDiff, studies_of
@@ -61,6 +63,20 @@ def caveats_of(diff: StudyDiff) -> list[str]:
     caveats += _placement_effect(diff.baseline, diff, [pair.baseline for pair in diff.pairs])
     caveats += _placement_effect(diff.candidate, diff, [pair.candidate for pair in diff.pairs])
     return caveats
+
+
+def settings_sentence(diff: StudyDiff) -> str:
+    """The options that the candidate and the baseline were given differently, or "" if there are none."""
+    of_baseline, of_candidate = differing_settings([diff.baseline.data, diff.candidate.data])
+    if not of_candidate:
+        return ""
+    own = _listed(of_candidate)
+    return printable(f"Settings that differ: it has {own}, and the baseline has {_listed(of_baseline)}.")
+
+
+def _listed(phrases: Mapping[str, str | None]) -> str:
+    given = [phrase for phrase in phrases.values() if phrase is not None]
+    return " · ".join(given) or "the defaults"
 
 
 def own_notices(study: NamedStudy) -> list[str]:

@@ -13,7 +13,7 @@ from trtlab.workflows.compare import layer_table, tables
 from trtlab.workflows.compare.diffs.module_diff import module_diff
 from trtlab.workflows.compare.diffs.study_diff import NamedStudy, StudyDiff
 from trtlab.workflows.compare.module_table import modules_heading, modules_table
-from trtlab.workflows.compare.notices import caveats_of, notes_of, warnings_of
+from trtlab.workflows.compare.notices import caveats_of, notes_of, settings_sentence, warnings_of
 from trtlab.workflows.text_blocks import join_blocks, labelled_line, notices_block, table_block
 
 #: For a candidate, the index of the pair whose modules, layers and memory are shown. Others show their own.
@@ -43,8 +43,8 @@ def _study_heading(role: str, study: NamedStudy) -> StudyHeading:
 
 
 def beside_verdict(diff: StudyDiff) -> list[str]:
-    """The lines that go under a candidate's headline: its noise, and its caveats."""
-    lines = [tables.noise_sentence(diff), *caveats_of(diff)]
+    """The lines that go under a candidate's headline: the settings that differ, its noise, its caveats."""
+    lines = [settings_sentence(diff), tables.noise_sentence(diff), *caveats_of(diff)]
     return [line for line in lines if line]
 
 
