@@ -51,6 +51,14 @@ def setting_phrases(data: StudyData) -> list[str]:
     return [phrase for phrase in phrases if phrase is not None]
 
 
+def saved_engine_phrases(data: StudyData) -> list[str]:
+    """The "Build:" line of a study that built nothing: the options that its engine was loaded with."""
+    phrases = setting_phrases(data)
+    if not phrases:
+        return []
+    return ["a saved engine", *phrases]
+
+
 def differing_settings(studies: Sequence[StudyData]) -> list[dict[str, str | None]]:
     """For each study, its words for each option that is not the same in all the studies that know it.
 
