@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from trtlab.analysis.columns import dim_columns, key_types, key_values, make_frame
+from trtlab.core.study.measurements import Measurement
 from trtlab.core.study.study_data import StudyData
 
 if TYPE_CHECKING:
@@ -22,16 +23,27 @@ _ERROR_TYPES = {
     "reference_nonfinite_count": "Int64",
     "same_dims": "boolean",
 }
+#: So are these. They are missing unless many samples were given, and some of them have the row's shape.
+_SAMPLE_TYPES = {"samples": "Int64", "worst_sample": "string"}
 _ORIGIN = "measured against the original model on ONNX Runtime's CPU provider, with the same input data"
 
 
+def checked_shapes(data: StudyData) -> list[Measurement]:
+    """The shapes at which accuracy was checked, whether they were timed or not, by profile and dims."""
+    checked = [measurement for measurement in data.measurements if measurement.accuracy]
+    if not data.accuracy_only:
+        return checked
+    checked += data.accuracy_only
+    return sorted(checked, key=lambda entry: (entry.profile, list((entry.shape or {}).values())))
+
+
 def accuracy_frame(data: StudyData) -> pd.DataFrame:
-    """A row per profile, shape and output. It is empty unless accuracy was asked for."""
+    """A row per profile, shape and output, of its worst sample. It is empty unless accuracy was asked for."""
     dims = dim_columns(data)
     rows = []
-    for measurement in data.measurements:
+    for measurement in checked_shapes(data):
         for error in measurement.accuracy:
-            figures = [getattr(error, column) for column in _ERROR_TYPES]
-            rows.append((*key_values(dims, measurement), error.name, *figures))
-    types = key_types(dims) | {"output": "string"} | _ERROR_TYPES
+            figures = [getattr(error, column) for column in _ERROR_TYPES | _SAMPLE_TYPES]
+            rows.append((*key_values(dims, measurement), error.name, *figures, measurement.input_data))
+    types = key_types(dims) | {"output": "string"} | _ERROR_TYPES | _SAMPLE_TYPES | {"input_data": "string"}
     return make_frame(data, types, rows, dict.fromkeys(_ERROR_TYPES, _ORIGIN))

@@ -42,6 +42,8 @@ _RESERVED_NAMES = {
     "bound",
     "efficiency",
     "placement_sensitive",
+    "input_data",
+    "worst_sample",
 }
 _RESERVED_ENDINGS = ("_ms", "_bytes", "_qps", "_mhz", "_error", "_count")
 #: An Int64 column cannot hold this. Only a damaged file has such a size.

@@ -16,6 +16,7 @@ from trtlab.core.dims.shapes import Shape
 from trtlab.core.errors import ShapeRefusedError
 from trtlab.core.options.settings import MeasureSettings
 from trtlab.core.study.study_data import StudyData
+from trtlab.formats.samples.reading import open_samples
 
 _PHASE = "Measuring shapes"
 
@@ -31,12 +32,14 @@ def run_exploration(
     accuracy: Any = False,
 ) -> StudyData:
     """`on_update` gets the study once the engine is inspected, and again after each shape and check."""
+    inputs = runner.inputs if inputs is None else open_samples(inputs)
     options = CheckOptions(settings or MeasureSettings(), inputs, concrete_dims, accuracy)
     checks = wanted_checks(options)
 
     # Refuse mistakes before the slow build. An engine's inputs are known only once it is loaded.
     if not runner.is_engine:
-        plan_shapes(runner.data, shapes, inputs)
+        plan = plan_shapes(runner.data, shapes, inputs, sweep=not runner.follows_samples)
+        notices.tell(runner.listener, plan.notices)
     for check in checks:
         runner.validate_check(check, options)
     runner.start()
@@ -47,8 +50,9 @@ def run_exploration(
     # The graph is stored before any shape, so that a study which is cut short has it too.
     on_update(runner.run_check(model_graph.PASS, options))
 
-    plan = plan_shapes(runner.data, shapes, inputs)
-    refusals = _measure_shapes(runner, plan, options, on_update, listed_by_user=shapes is not None)
+    plan = plan_shapes(runner.data, shapes, inputs, sweep=not runner.follows_samples)
+    notices.tell(runner.listener, plan.notices)
+    refusals = _measure_shapes(runner, plan.shapes, options, on_update, listed_by_user=shapes is not None)
     runner.keep_kernels()
     notices.tell(runner.listener, notices.about_skipped_shapes(refusals))
 

@@ -14,19 +14,19 @@ from msgspec.structs import replace
 
 from trtlab.capture import notices
 from trtlab.capture.building.cached_build import CachedBuilds
-from trtlab.capture.building.choices import profiles_for
+from trtlab.capture.building.choices import about_calibration_data, choose_profiles
 from trtlab.capture.building.engine_builder import EngineBuilder
 from trtlab.capture.client.workers import Workers
 from trtlab.capture.loading import describe_loaded_layers, with_loaded
 from trtlab.capture.passes.all_passes import shape_passes
 from trtlab.capture.passes.check import Check, CheckContext, CheckOptions, with_result
-from trtlab.capture.planning import run_request
+from trtlab.capture.planning import described_request, run_request
 from trtlab.capture.recorder import StudyRecorder
 from trtlab.capture.shared.backends import Job, installed_runtimes, is_installed
 from trtlab.capture.shared.events import Listener, report_phase
+from trtlab.capture.shared.loading_options import LoadOptions
 from trtlab.capture.shared.protocol import Loaded
 from trtlab.capture.source import built_by, on_disk, plugin_files, read_source
-from trtlab.core.dims.axes import find_axes
 from trtlab.core.environment import Environment
 from trtlab.core.errors import CancelledError, InputError, SetupError, TrtlabWarning
 from trtlab.core.options.checks import one_of, whole_number
@@ -34,7 +34,7 @@ from trtlab.core.options.settings import BACKENDS, BuildSettings, MeasureSetting
 from trtlab.core.study.study_data import StudyData
 from trtlab.core.version import __version__
 from trtlab.formats.atomic import atomic_write, check_writable
-from trtlab.formats.samples.reading import open_samples
+from trtlab.formats.samples.reading import Samples, open_samples
 from trtlab.formats.scratch import ScratchFolder
 from trtlab.formats.source import user_path
 from trtlab.network.feeds import Feeds
@@ -43,7 +43,8 @@ from trtlab.network.feeds import Feeds
 class Runner:
     """Checks its arguments when it is made; `open` does the work. Close it to free the GPU.
 
-    With no profiles it chooses one, which covers `shapes` if there are any.
+    With no profiles it chooses one, which covers `shapes` and the samples in `inputs` if there are any.
+    Its methods run on `inputs` unless they are given other data.
     One thread drives a runner. Any thread may read `data` or call `close`, which cancels the work.
     """
 
@@ -60,6 +61,9 @@ class Runner:
         timing_cache: Any = None,
         cache: bool = True,
         calibration: Any = None,
+        calibration_cache: Any = None,
+        weight_streaming_budget: Any = None,
+        configure: Any = None,
         plugins: Any = None,
         build_only: bool = False,
         listener: Listener | None = None,
@@ -71,6 +75,8 @@ class Runner:
         plugins = plugin_files(plugins)
         #: The user's data: `Samples`, a function from a shape to arrays, or None.
         self.inputs = open_samples(inputs)
+        # One generator may have been given as both, and it can be read only once.
+        calibration = self.inputs if calibration is inputs else open_samples(calibration, "calibration")
         self._recorder = StudyRecorder(listener or Listener())
         self._plan: Path | None = None
         self._loaded_stamp: tuple[int, int] | None = None
@@ -86,7 +92,9 @@ class Runner:
             source = read_source(path, name)
 
             build_files = (source.path, *source.external_data, *plugins)
-            resolved = profiles_for(source, profiles, shapes)
+            self._read_samples()
+            choice = choose_profiles(source, profiles, shapes, self.inputs)
+            resolved = choice.profiles
             self._builder = EngineBuilder(
                 source,
                 resolved,
@@ -94,15 +102,23 @@ class Runner:
                 scratch=scratch,
                 timing_cache=timing_cache,
                 calibration=calibration,
+                calibration_cache=calibration_cache,
+                configure=configure,
+                weight_streaming_budget=weight_streaming_budget,
+                job=self._job,
                 cache=CachedBuilds(build_files, cache, self.listener),
                 listener=self.listener,
             )
             self._recorder.store(
                 StudyData(source.name, inputs=source.inputs, profiles=resolved, trtlab_version=__version__)
             )
-            self.chose_profile = profiles is None and bool(find_axes(source.inputs))
-            if self.chose_profile:
-                self.listener.notice(notices.chosen_profile(resolved[0]))
+            self.chose_profile = choice.notice is not None
+            #: Whether the samples' own shapes chose the profile.
+            self.follows_samples = choice.is_from_samples
+            if choice.notice is not None:
+                self.listener.notice(choice.notice)
+            if settings is not None and settings.precision == "int8":
+                self._tell(about_calibration_data(source, calibration))
             on_failure.pop_all()
 
     def __enter__(self) -> Runner:
@@ -138,11 +154,11 @@ class Runner:
         """Go on from this study of the same engine, in place of the runner's own."""
         self._recorder.store(data)
 
-    def open(self) -> StudyData:
-        """Start, build and load."""
+    def open(self, options: LoadOptions | None = None) -> StudyData:
+        """Start, build and load. See `load` for the options."""
         self.start()
         self.build()
-        return self.load()
+        return self.load(options)
 
     def start(self) -> None:
         """Wait for the worker to choose the runtime."""
@@ -195,10 +211,13 @@ class Runner:
             shutil.copyfileobj(plan, file)
         return user_path(path)
 
-    def load(self) -> StudyData:
-        """Load and inspect the engine, or on the CPU the model."""
+    def load(self, options: LoadOptions | None = None) -> StudyData:
+        """Load and inspect the engine, or on the CPU the model.
+
+        `options` take the place of the runner's own, to load an engine again as it was measured.
+        """
         with report_phase(self.listener, f"Loading {self.data.name}"):
-            loaded, environment = self._load_in_worker()
+            loaded, environment = self._load_in_worker(options or self._builder.load_options())
         self._recorder.store(with_loaded(self.data, loaded, environment, self.is_engine))
         self._tell(notices.about_engine(self.data))
         self._tell(notices.about_sizing(self._builder.source.sizing))
@@ -216,9 +235,10 @@ class Runner:
         """Run the shape passes at a shape, in the first profile that holds it unless one is named."""
         settings = settings or MeasureSettings()
         self.check_settings(settings)
-        request = run_request(self.data, shape, profile, inputs)
+        request, shape_data = described_request(self.data, shape, profile, self._inputs_or_own(inputs))
         measured = self._workers.first.measure(request, settings, shape_passes())
-        data = self.data.with_measurement(measured.measurement)
+        self._tell(shape_data.notices)
+        data = self.data.with_measurement(replace(measured.measurement, input_data=shape_data.change))
         if measured.layers is not None:
             data = replace(data, layers=measured.layers)
         self._recorder.store(data)
@@ -226,7 +246,7 @@ class Runner:
 
     def infer(self, shape: Any, profile: int | None = None, inputs: Any = None) -> Feeds:
         """The outputs of one run."""
-        return self._workers.first.infer(run_request(self.data, shape, profile, inputs))
+        return self._workers.first.infer(run_request(self.data, shape, profile, self._inputs_or_own(inputs)))
 
     def keep_kernels(self) -> None:
         """Put the kernels that TensorRT-RTX has compiled so far in the cache on disk."""
@@ -248,7 +268,7 @@ class Runner:
         self._workers.close()
         self._folder.cleanup()
 
-    def _load_in_worker(self) -> tuple[Loaded, Environment]:
+    def _load_in_worker(self, options: LoadOptions) -> tuple[Loaded, Environment]:
         data = self.data
         builder = self._builder
         if data.environment.is_cpu:
@@ -259,9 +279,21 @@ class Runner:
             self._workers.restart()  # So that the builder's memory is in no figure.
         self._loaded_stamp = _file_stamp(self._plan)
         cached_as = data.name if builder.cache.enabled else None
-        return self._workers.first.load_engine(self._plan, data.profiles, cached_as)
+        return self._workers.first.load_engine(self._plan, data.profiles, cached_as, options)
+
+    def _read_samples(self) -> None:
+        """A DataLoader can take a while, so its reading is shown as a phase."""
+        if isinstance(self.inputs, Samples) and not self.inputs.is_single and not self.inputs.is_read:
+            with report_phase(self.listener, "Reading the samples"):
+                len(self.inputs)
+
+    def _inputs_or_own(self, inputs: Any) -> Any:
+        if inputs is None:
+            return self.inputs
+        return inputs
 
     def _check_context(self, options: CheckOptions) -> CheckContext:
+        options = options._replace(inputs=open_samples(self._inputs_or_own(options.inputs)))
         plan_changed = self._plan is not None and _file_stamp(self._plan) != self._loaded_stamp
         return CheckContext(
             self.data, options, self.listener, self._workers, self._builder, self._plan, plan_changed

@@ -13,8 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trtlab.core.dims.decoders import find_decoder
-from trtlab.core.dims.shapes import Dims, Shape, TensorSpec, format_dims
+from trtlab.core.dims.shapes import Shape, TensorSpec, format_dims
 from trtlab.core.errors import InputError, did_you_mean, quoted
+from trtlab.formats.raw_tensor import RawTensor
+from trtlab.formats.samples.arrays import NotAnArray, as_array
+from trtlab.network.fitting.fitting import Fitting
 
 Feeds = dict[str, NDArray[Any]]
 
@@ -66,49 +69,50 @@ def check_feeds(inputs: Sequence[TensorSpec], given: Any) -> Feeds:
                 f'Data was given for the unknown input "{name}".{did_you_mean(name, specs)} '
                 f"The inputs are {quoted(specs)}."
             )
-        feeds[name] = _check_array(specs[name], value)
+        if specs[name].is_shape_tensor:
+            raise InputError(
+                f'The data for "{name}" cannot be used: a shape tensor takes its values from the profile or '
+                "shape."
+            )
+        feeds[name] = check_array(specs[name], value)
     return feeds
 
 
 def make_feeds(inputs: Sequence[TensorSpec], shape: Shape, given: Feeds | None = None) -> Feeds:
-    """An array for every input. Given ones are cut or repeated along their dynamic dims to fit."""
+    """An array for every input. Given ones are made to fit, and generated ones agree with them."""
     past_length = _past_length(inputs, shape)
+    fitting = Fitting(inputs, shape, given or {})
     feeds = {}
     for spec in inputs:
-        dims = spec.dims_at(shape)
         if spec.is_shape_tensor:
-            array = np.array(shape[spec.name]).reshape(dims)
-        elif given and spec.name in given:
-            array = _cut_or_repeat(spec, given[spec.name], dims)
+            array = np.array(shape[spec.name]).reshape(spec.dims_at(shape))
+        elif (fitted := fitting.array(spec)) is not None:
+            array = fitted
         else:
             array = _generate(spec, inputs, shape, past_length)
         feeds[spec.name] = np.asarray(array, dtype=numpy_dtype(spec), order="C")
     return feeds
 
 
-def _check_array(spec: TensorSpec, value: Any) -> NDArray[Any]:
+def check_array(spec: TensorSpec, value: Any) -> NDArray[Any]:
     """A user's data for one input as an array, once its type, dims and values are known to suit it."""
     subject = f'The data for "{spec.name}"'
-    if spec.is_shape_tensor:
-        raise InputError(
-            f"{subject} cannot be used: a shape tensor takes its values from the profile or shape."
-        )
-    try:
-        array = np.asarray(value)
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise InputError(f"{subject} is not an array ({error}). Give a NumPy array.") from None
-
     dtype = numpy_dtype(spec)
+    if isinstance(value, RawTensor):
+        value = value.read(spec, dtype)
+    array = as_array(value)
+    if isinstance(array, NotAnArray):
+        raise InputError(f"{subject} is not an array ({array.reason}). Give a NumPy array or a tensor.")
+
     if spec.dtype in ("BF16", "FP8") and array.dtype == np.dtype(f"V{dtype.itemsize}"):
         array = array.view(dtype)  # An .npz file keeps the bits of these types, and loses their names.
-    holds_no_numbers = array.dtype.kind in "OSU" or array.dtype.type is np.void
     would_lose_fractions = array.dtype.kind == "f" and dtype.kind in "iub"
-    if holds_no_numbers or would_lose_fractions:
+    if array.dtype.type is np.void or would_lose_fractions:
         raise InputError(f"{subject} has the type {array.dtype}, but the input takes {dtype}. Convert it.")
     if not _has_static_dims_of(spec, array):
         raise InputError(
             f"{subject} is {format_dims(array.shape)}, but the input is {format_dims(spec.dims)}. "
-            "The rank and the static dims must match."
+            f"The rank and the static dims must match.{_dims_hint(spec, array)}"
         )
     if array.size == 0:
         return array
@@ -123,20 +127,20 @@ def _check_array(spec: TensorSpec, value: Any) -> NDArray[Any]:
     return array
 
 
+def _dims_hint(spec: TensorSpec, array: NDArray[Any]) -> str:
+    """The way out of the two usual faults in a data set's dims, with a leading space."""
+    if _has_static_dims_of(spec, array[np.newaxis]):
+        return " If it lacks the batch dim, add one."
+    batch_size = spec.dims[0] if spec.dims else None
+    if isinstance(batch_size, int) and array.ndim == len(spec.dims) and len(array) < batch_size:
+        return " If it is a short last batch, leave it out, as a DataLoader's drop_last=True does."
+    return ""
+
+
 def _has_static_dims_of(spec: TensorSpec, array: NDArray[Any]) -> bool:
     if array.ndim != len(spec.dims):
         return False
     return all(size == dim for size, dim in zip(array.shape, spec.dims, strict=True) if isinstance(dim, int))
-
-
-def _cut_or_repeat(spec: TensorSpec, array: NDArray[Any], dims: Dims) -> NDArray[Any]:
-    for axis, size in enumerate(dims):
-        if array.shape[axis] == size:
-            continue
-        if array.shape[axis] == 0:
-            raise InputError(f'The data for "{spec.name}" is empty, so it cannot fill {format_dims(dims)}.')
-        array = np.take(array, np.arange(size), axis=axis, mode="wrap")
-    return array
 
 
 def _past_length(inputs: Sequence[TensorSpec], shape: Shape) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from trtlab.core.study.measurements import AS_GIVEN
 from trtlab.views.messages import messages_payload
 from trtlab.views.names import clip, layer_labels, printable
 from trtlab.views.numbers import MISSING, number, percent, size
@@ -99,10 +100,12 @@ def accuracy_table(summary: Summary, most: int = 8) -> Table:
         Column("output", [clip(printable(row["output"]), 24) for row in rows]),
         Column("profile", [str(row["profile"]) for row in rows], numeric=True),
         Column("worst shape", [clip(printable(row["label"]), 32) for row in rows]),
+        Column("sample", [clip(printable(row["worst_sample"] or ""), 24) for row in rows]),
         *figures(rows, error_text, {"rel_error": "rel. error", "max_abs_error": "max abs"}),
         *figures(rows, _cosine_text, {"cosine": "cosine"}),
         *figures(rows, _count_text, {"nan_count": "NaN", "inf_count": "Inf"}),
         Column("", ["" if row["same_dims"] else "other dims" for row in rows]),
+        Column("", [_fitting_text(row) for row in rows]),
     ]
     note = "study.accuracy has each output at each shape."
     if len(rows) < len(worst_by_output):
@@ -110,9 +113,15 @@ def accuracy_table(summary: Summary, most: int = 8) -> Table:
     return table(columns, note)
 
 
-def _severity(row: Row) -> tuple[bool, int, float]:
-    """A sort key. Wrong dims are worst, then NaN or Inf that the reference lacks, then relative error."""
-    return not row["same_dims"], row["extra_nonfinite"], row["rel_error"] or 0
+def _fitting_text(row: Row) -> str:
+    if row["input_data"] in (None, AS_GIVEN):
+        return ""
+    return f"data {row['input_data']}"
+
+
+def _severity(row: Row) -> tuple[int, bool, float]:
+    """A sort key. NaN or Inf that the reference lacks is worst, then wrong dims, then relative error."""
+    return row["extra_nonfinite"], not row["same_dims"], row["rel_error"] or 0
 
 
 def error_text(value: float | None) -> str:

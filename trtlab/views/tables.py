@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from trtlab.core.study.measurements import AS_GIVEN
 from trtlab.views.names import clip, clip_apart, layer_labels, printable
 from trtlab.views.numbers import MISSING, counted, number, percent, size, whole_percent
 
@@ -94,6 +95,8 @@ def measurement_warnings(row: Row) -> str:
         warnings.append(f"throttled ({row['throttled']})")
     if row["placement_sensitive"]:
         warnings.append("placement-sensitive")
+    if row["input_data"] not in (None, AS_GIVEN):
+        warnings.append(f"data {row['input_data']}")
     return ", ".join(warnings)
 
 

@@ -54,7 +54,7 @@ def test_dims_come_from_the_traced_build_one_shape_at_a_time(runner):
 
     @contextmanager
     def second(phase):
-        yield SimpleNamespace(load_tracer=lambda plan: data.layers, trace=trace)
+        yield SimpleNamespace(load_tracer=lambda plan, options: data.layers, trace=trace)
 
     workers = SimpleNamespace(first=SimpleNamespace(can_trace=lambda: True), second=second)
     builder = SimpleNamespace(source=SimpleNamespace(is_engine=False), build_traced=lambda *_: "plan")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import asdict
 
+from trtlab.analysis.accuracy import checked_shapes
 from trtlab.analysis.columns import make_frame, shape_text
 from trtlab.analysis.findings.accuracy_rules import accuracy_findings
 from trtlab.analysis.findings.finding import Finding
@@ -67,7 +68,7 @@ def findings_summary(data: StudyData, times: Iterable[dict[str, Any]]) -> dict[s
     return {
         "findings": _finding_records(data, shapes),
         "unchecked": _list_unchecked(data, shapes),
-        "accuracy": _accuracy_records(shapes),
+        "accuracy": _accuracy_records(data),
     }
 
 
@@ -159,19 +160,22 @@ def _onnx_nodes(finding: Finding, layers: Sequence[Layer]) -> list[list[str]]:
     return nodes
 
 
-def _accuracy_records(shapes: Sequence[MeasuredShape]) -> list[dict[str, Any]]:
-    """A dict for each shape and output, with its error against ONNX Runtime."""
+def _accuracy_records(data: StudyData) -> list[dict[str, Any]]:
+    """A dict for each shape and output, with its error. `measurement` is None if the shape was not timed."""
+    checked = checked_shapes(data)
+    indices = {id(measurement): index for index, measurement in enumerate(data.measurements)}
     records = []
-    for index, shape in enumerate(shapes):
-        for error in shape.measurement.accuracy:
+    for measurement, label in zip(checked, shape_labels(data, checked), strict=True):
+        for error in measurement.accuracy:
             figures = asdict(error)
             del figures["name"]
             record = {
                 "output": error.name,
-                "measurement": index,
-                "profile": shape.measurement.profile,
-                "shape": shape_text(shape.measurement),
-                "label": shape.label,
+                "measurement": indices.get(id(measurement)),
+                "profile": measurement.profile,
+                "shape": shape_text(measurement),
+                "label": label,
+                "input_data": measurement.input_data,
                 "extra_nonfinite": error.extra_nonfinite,
                 **figures,
             }
@@ -185,7 +189,7 @@ def _list_unchecked(data: StudyData, shapes: Sequence[MeasuredShape]) -> list[st
         unchecked = ["speed and memory, since no TensorRT engine was built"]
     else:
         unchecked = _list_unchecked_in_engine(data, shapes)
-    if not any(measurement.accuracy for measurement in data.measurements):
+    if not checked_shapes(data):
         unchecked.append("accuracy")
     return unchecked
 

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from trtlab.analysis.accuracy import checked_shapes
 from trtlab.analysis.findings.finding import Finding
 from trtlab.core.study.accuracy import OutputError
-from trtlab.core.study.measurements import Measurement
+from trtlab.core.study.measurements import AS_GIVEN, Measurement
 from trtlab.core.study.study_data import StudyData
 
-_MIN_COSINE = 0.99
-_MAX_REL_ERROR = 0.2
 _ADVICE_BY_PRECISION = {
     "fp16": "FP16 overflows at 65504: try bf16, or keep norms, softmax and large constants in FP32.",
     "bf16": "BF16 has 8 bits of precision: try fp16, or keep norms and sums in FP32.",
@@ -32,46 +30,57 @@ class _Check(NamedTuple):
 def accuracy_findings(data: StudyData) -> list[Finding]:
     """For each output and kind of fault, one finding at the worst shape."""
     checks_by_output: dict[str, list[_Check]] = defaultdict(list)
-    for measurement in data.measurements:
+    for measurement in checked_shapes(data):
         for error in measurement.accuracy:
             checks_by_output[error.name].append(_Check(measurement, error))
-    advice = _accuracy_advice(data)
+    remedy = _remedy(data)
     findings = []
     for checks in checks_by_output.values():
         for rule in (_find_nonfinite_values, _find_low_accuracy):
-            finding = rule(checks, advice)
+            finding = rule(checks, remedy)
             if finding is not None:
                 findings.append(finding)
     return findings
 
 
-def _accuracy_advice(data: StudyData) -> str:
-    remedy = _DEFAULT_ADVICE
-    if data.build is not None:
-        main_precision = data.build.settings.precision.split("+")[0]
-        remedy = _ADVICE_BY_PRECISION.get(main_precision, _DEFAULT_ADVICE)
-    return f"If the inputs were generated, check with real ones first (inputs=). {remedy}"
+def _remedy(data: StudyData) -> str:
+    if data.build is None:
+        return _DEFAULT_ADVICE
+    main_precision = data.build.settings.precision.split("+")[0]
+    return _ADVICE_BY_PRECISION.get(main_precision, _DEFAULT_ADVICE)
 
 
-def _find_nonfinite_values(checks: Sequence[_Check], advice: str) -> Finding | None:
+def _advice(measurement: Measurement, remedy: str) -> str:
+    if measurement.input_data is None:
+        return f"If the inputs were generated, check with real ones first (inputs=). {remedy}"
+    if measurement.input_data != AS_GIVEN:
+        return f"Your data was {measurement.input_data} here, so check a sample of this shape first. {remedy}"
+    return remedy.replace("Then compare", "Compare")
+
+
+def _find_nonfinite_values(checks: Sequence[_Check], remedy: str) -> Finding | None:
     failed = [check for check in checks if check.error.extra_nonfinite]
     if not failed:
         return None
-    measurement, error = max(failed, key=lambda check: check.error.extra_nonfinite)
+    measurement, error = max(failed, key=lambda check: (_is_of_samples(check), check.error.extra_nonfinite))
     title = f'Output "{error.name}" has NaN or infinite values'
     evidence = (
         f"{error.nan_count or 0:,} NaN and {error.inf_count or 0:,} infinite values, where "
         f"ONNX Runtime has {error.reference_nonfinite_count or 0:,}. "
         f"Seen at {len(failed)} of {len(checks)} shapes."
     )
-    return Finding("nonfinite_output", title, evidence, advice, measurement.profile, measurement)
+    failed_samples = sum(check.error.nonfinite_samples or 0 for check in checks)
+    evidence += _about_samples(checks, failed_samples, error)
+    return Finding(
+        "nonfinite_output", title, evidence, _advice(measurement, remedy), measurement.profile, measurement
+    )
 
 
-def _find_low_accuracy(checks: Sequence[_Check], advice: str) -> Finding | None:
-    failed = [check for check in checks if _error_over_tolerance(check.error) > 1]
+def _find_low_accuracy(checks: Sequence[_Check], remedy: str) -> Finding | None:
+    failed = [check for check in checks if check.error.is_inaccurate]
     if not failed:
         return None
-    measurement, error = max(failed, key=lambda check: _error_over_tolerance(check.error))
+    measurement, error = max(failed, key=lambda check: (_is_of_samples(check), check.error.over_tolerance))
     figures = []
     if error.cosine is not None:
         figures.append(f"a cosine similarity of {error.cosine:.4g}")
@@ -80,18 +89,23 @@ def _find_low_accuracy(checks: Sequence[_Check], advice: str) -> Finding | None:
     difference = " and ".join(figures) or "other dims"
     title = f'Output "{error.name}" is far from ONNX Runtime\'s'
     evidence = f"It has {difference}. It is off at {len(failed)} of {len(checks)} shapes."
-    return Finding("low_accuracy", title, evidence, advice, measurement.profile, measurement)
+    failed_samples = sum(check.error.inaccurate_samples or 0 for check in checks)
+    evidence += _about_samples(checks, failed_samples, error)
+    return Finding(
+        "low_accuracy", title, evidence, _advice(measurement, remedy), measurement.profile, measurement
+    )
 
 
-def _error_over_tolerance(error: OutputError) -> float:
-    """The error as a multiple of what is tolerated, by the cosine or the relative error, whichever is worse.
+def _is_of_samples(check: _Check) -> bool:
+    """A fault on a real sample says more than a larger one on data that was cut or repeated."""
+    return check.error.worst_sample is not None
 
-    The cosine alone would miss an output that is scaled, or all zeros.
-    """
-    if not error.same_dims:
-        return math.inf
-    by_rel_error = (error.rel_error or 0) / _MAX_REL_ERROR
-    if error.cosine is None:
-        return by_rel_error
-    by_cosine = (1 - error.cosine) / (1 - _MIN_COSINE)
-    return max(by_cosine, by_rel_error)
+
+def _about_samples(checks: Sequence[_Check], failed_count: int, worst: OutputError) -> str:
+    """A sentence that names the worst sample, with a leading space, or an empty string."""
+    if worst.worst_sample is None:
+        return ""
+    total = sum(check.error.samples or 0 for check in checks)
+    profiles = {check.measurement.profile for check in checks if _is_of_samples(check)}
+    counted = "samples" if len(profiles) == 1 else "runs of a sample in a profile"
+    return f" That is {failed_count:,} of {total:,} {counted}, and the worst is sample {worst.worst_sample}."

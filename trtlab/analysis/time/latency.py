@@ -47,6 +47,7 @@ LATENCY_TYPES = {
     "flops": "Int64",
     "second_block_ms": "Float64",
     "placement_sensitive": "boolean",
+    "input_data": "string",
 }
 
 
@@ -83,6 +84,7 @@ def latency_figures(measurement: Measurement) -> dict[str, Any]:
         "throttled": ",".join(state.throttled) or None,
         "graph_ms": measurement.graph_ms,
         "flops": _model_flops(measurement),
+        "input_data": measurement.input_data,
     }
     if measurement.trace is not None:
         figures["busy_ms"] = measurement.trace.busy_ms

@@ -7,52 +7,199 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from trtlab.capture.passes.check import Check, CheckContext, CheckResults
-from trtlab.capture.planning import run_request
-from trtlab.capture.shared.output_error import output_error
+from trtlab.capture.planning import SampleShape, checked_samples, run_request, sample_shapes
+from trtlab.capture.shared.events import Progress
+from trtlab.capture.shared.output_error import output_error, with_sample
+from trtlab.capture.shared.protocol import RunRequest, WorkerCalls
 from trtlab.capture.source import Source, open_source
 from trtlab.core.dims.shapes import TensorSpec, format_shape
-from trtlab.core.errors import CancelledError, InputError, quoted
+from trtlab.core.errors import CancelledError, InputError, ShapeRefusedError, quoted
+from trtlab.core.study.accuracy import OutputError
+from trtlab.core.study.measurements import AS_GIVEN, Measurement
 from trtlab.core.study.study_data import StudyData
+from trtlab.network.data.checked_samples import CheckedSamples
 from trtlab.network.feeds import Feeds, numpy_dtype
 
 _UNSCALED = "Accuracy was not checked: the engine holds {} as INT8, and does not tell the scale."
+_SAMPLES_PHASE = "Checking the samples"
+
+
+class _CannotGoOnError(Exception):
+    """No further output can be checked. The message is the notice."""
+
+
+class _Comparer:
+    """Runs the engine and the reference on the same data."""
+
+    def __init__(self, context: CheckContext, reference: Source, cpu_worker: WorkerCalls) -> None:
+        self._context = context
+        self._reference = reference
+        self._cpu_worker = cpu_worker
+        self._engine_inputs = _with_engine_types(reference.inputs, context.data.inputs)
+        #: Until then, a failure is more likely the model's than the data's.
+        self.has_compared = False
+
+    def errors(self, request: RunRequest) -> tuple[OutputError, ...]:
+        """Each output's error. It is an InputError if either side refuses the data."""
+        reference = self._reference
+        expected = self._cpu_worker.reference(reference.path, replace(request, inputs=reference.inputs))
+        outputs = self._context.workers.first.infer(replace(request, inputs=self._engine_inputs))
+        unscaled = _unscaled_outputs(outputs, expected)
+        if unscaled:
+            raise _CannotGoOnError(_UNSCALED.format(quoted(unscaled)))
+        listener = self._context.listener
+        if outputs.keys() - expected.keys():
+            listener.notice(
+                f'"{reference.name}" lacks the outputs {quoted(sorted(outputs.keys() - expected.keys()))}.'
+            )
+        if expected.keys() - outputs.keys():
+            listener.notice(
+                f"The engine lacks the outputs {quoted(sorted(expected.keys() - outputs.keys()))}."
+            )
+        self.has_compared = True
+        return tuple(
+            output_error(name, outputs[name], expected[name]) for name in outputs if name in expected
+        )
 
 
 def check_accuracy(context: CheckContext) -> CheckResults:
-    """Compare the outputs at each measured shape that has no errors yet."""
+    """Compare the outputs for every sample at its own shape, and at each other measured shape.
+
+    What the study has errors for already is not compared again.
+    """
     data = context.data
-    listener = context.listener
     reference = open_reference(context)
     obstacle = _why_not_comparable(data, reference)
     if obstacle is not None:
-        listener.notice(obstacle)
+        context.listener.notice(obstacle)
         return
 
-    engine_inputs = _with_engine_types(reference.inputs, data.inputs)
-    unchecked = [measurement for measurement in data.measurements if not measurement.accuracy]
+    checked = checked_samples(data, context.options.inputs)
+    own = []
+    if checked is not None and checked.has_shapes:
+        own = sample_shapes(data, checked)
     with context.workers.second("Checking the outputs against ONNX Runtime", on_cpu=True) as cpu_worker:
-        for measurement in unchecked:
-            request = run_request(data, measurement.shape, measurement.profile, context.options.inputs)
-            try:
-                expected = cpu_worker.reference(reference.path, replace(request, inputs=reference.inputs))
-            except InputError as error:
-                listener.notice(f"Accuracy was not checked from {format_shape(request.shape)} on. {error}")
-                return
-            outputs = context.workers.first.infer(replace(request, inputs=engine_inputs))
-
-            unscaled = _unscaled_outputs(outputs, expected)
-            if unscaled:
-                listener.notice(_UNSCALED.format(quoted(unscaled)))
-                return
-            missing = sorted(outputs.keys() - expected.keys())
-            if missing:
-                listener.notice(f'"{reference.name}" lacks the outputs {quoted(missing)}.')
-            shared = [name for name in outputs if name in expected]
-            errors = tuple(output_error(name, outputs[name], expected[name]) for name in shared)
-            yield replace(measurement, accuracy=errors)
-
+        comparer = _Comparer(context, reference, cpu_worker)
+        try:
+            if checked is not None:
+                yield from _check_samples(context, comparer, checked, own)
+            yield from _check_other_shapes(context, comparer, own)
+        except _CannotGoOnError as obstacle_met:
+            context.listener.notice(str(obstacle_met))
+            return
     if context.options.inputs is None:
-        listener.notice("Accuracy was checked on generated data. Give inputs from your own task to judge it.")
+        context.listener.notice(
+            "Accuracy was checked on generated data. Give inputs from your own task to judge it."
+        )
+
+
+def _check_other_shapes(
+    context: CheckContext, comparer: _Comparer, own: Sequence[SampleShape]
+) -> CheckResults:
+    """The measured shapes that no sample has."""
+    for measurement in context.data.measurements:
+        is_own = any(
+            (entry.profile, entry.shape) == (measurement.profile, measurement.shape) for entry in own
+        )
+        if measurement.accuracy or is_own:
+            continue
+        request = run_request(context.data, measurement.shape, measurement.profile, context.options.inputs)
+        try:
+            errors = comparer.errors(request)
+        except InputError as error:
+            raise _CannotGoOnError(
+                f"Accuracy was not checked from {format_shape(request.shape)} on. {error}"
+            ) from None
+        yield replace(measurement, accuracy=errors)
+
+
+def _check_samples(
+    context: CheckContext, comparer: _Comparer, checked: CheckedSamples, own: Sequence[SampleShape]
+) -> CheckResults:
+    """Give each of the samples' shapes the errors of its worst sample, output by output."""
+    data = context.data
+    timed = {_key(entry): entry for entry in data.measurements}
+    earlier = {
+        _key(entry): entry.accuracy for entry in (*data.accuracy_only, *data.measurements) if entry.accuracy
+    }
+    total = sum(len(entry.indices) for entry in own)
+    done = 0
+    refused: dict[int, InputError] = {}
+    all_errors: list[OutputError] = []
+    try:
+        for entry in own:
+            errors = earlier.get(_key(entry))
+            if errors is None:
+                errors = _worst_errors(
+                    context, comparer, checked, entry, refused, Progress(_SAMPLES_PHASE, done, total)
+                )
+            done += len(entry.indices)
+            all_errors += errors
+            untimed = Measurement(profile=entry.profile, shape=entry.shape, input_data=AS_GIVEN)
+            if errors:
+                yield replace(timed.get(_key(entry), untimed), accuracy=errors)
+    finally:
+        context.listener.progress(Progress(_SAMPLES_PHASE, total, total, finished=True))
+
+    samples = checked.samples
+    if refused:
+        names = quoted((samples.name(index) for index in refused), 5)
+        first_error = next(iter(refused.values()))
+        context.listener.notice(
+            f"{len(refused):,} of the samples could not be run and checked: {names}. {first_error}"
+        )
+    if all_errors and not samples.is_single and not earlier:
+        indices = {index for entry in own for index in entry.indices}
+        context.listener.notice(_about_worst(all_errors, len(indices - refused.keys()), len(samples)))
+
+
+def _worst_errors(
+    context: CheckContext,
+    comparer: _Comparer,
+    checked: CheckedSamples,
+    entry: SampleShape,
+    refused: dict[int, InputError],
+    progress: Progress,
+) -> tuple[OutputError, ...]:
+    """Each output's error for the sample of one shape at which it is worst. It adds to `refused`."""
+    samples = checked.samples
+    worst: dict[str, OutputError] = {}
+    for count, index in enumerate(entry.indices):
+        context.listener.progress(Progress(progress.phase, progress.done + count, progress.total))
+        request = RunRequest(context.data.inputs, entry.profile, entry.shape, checked.feeds(index))
+        try:
+            errors = comparer.errors(request)
+        except InputError as error:
+            if not comparer.has_compared and not isinstance(error, ShapeRefusedError):
+                where = format_shape(entry.shape) if samples.is_single else f"sample {samples.name(index)}"
+                raise _CannotGoOnError(f"Accuracy was not checked from {where} on. {error}") from None
+            refused[index] = error
+            continue
+        if samples.is_single:
+            return errors
+        for output in errors:
+            worst[output.name] = with_sample(worst.get(output.name), output, samples.name(index))
+    return tuple(worst.values())
+
+
+def _about_worst(errors: Sequence[OutputError], checked_count: int, sample_count: int) -> str:
+    worst = max(errors, key=lambda error: error.severity)
+    if worst.extra_nonfinite:
+        fault = "NaN or infinite values"
+    elif not worst.same_dims:
+        fault = "other dims than the reference"
+    elif worst.rel_error is not None:
+        fault = f"a relative error of {worst.rel_error:.2g}"
+    else:
+        fault = "no relative error to give"
+    return (
+        f"Accuracy was checked on {checked_count:,} of {sample_count:,} samples, each at its own shape. "
+        f'The worst is sample {worst.worst_sample}, where "{worst.name}" has {fault}.'
+    )
+
+
+def _key(entry: Measurement | SampleShape) -> tuple[int, str]:
+    return entry.profile, format_shape(entry.shape or {}, wildcards=False)
 
 
 def open_reference(context: CheckContext) -> Source:

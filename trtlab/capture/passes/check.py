@@ -67,4 +67,10 @@ def with_result(data: StudyData, result: CheckResult) -> StudyData:
         return replace(data, graph=result)
     if isinstance(result, Peaks):
         return replace(data, peaks=result)
-    return data.with_measurement(result)
+    if not result.accuracy:
+        return data.with_measurement(result)
+    place = (result.profile, result.shape)
+    others = tuple(old for old in data.accuracy_only if (old.profile, old.shape) != place)
+    if any((timed.profile, timed.shape) == place for timed in data.measurements):
+        return replace(data, accuracy_only=others).with_measurement(result)
+    return replace(data, accuracy_only=(*others, result))

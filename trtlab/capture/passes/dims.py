@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from trtlab.capture.passes.check import Check, CheckContext, CheckResults
 from trtlab.capture.passes.traced_dims import lacks_dims, traced_tensor_dims
 from trtlab.capture.planning import run_request
+from trtlab.capture.shared.loading_options import loaded_as
 
 _STAY_UNKNOWN = "Some tensors' dims stay unknown: finding them takes a second build, and so {}."
 
@@ -28,7 +29,7 @@ def find_dims(context: CheckContext) -> CheckResults:
 
     with context.workers.second("Finding the tensors' dims with a second build") as tracer:
         plan = context.builder.build_traced(tracer, data)
-        traced_layers = tracer.load_tracer(plan)
+        traced_layers = tracer.load_tracer(plan, loaded_as(data))
         for measurement in lacking:
             request = run_request(data, measurement.shape, measurement.profile, context.options.inputs)
             seen = tracer.trace(request)

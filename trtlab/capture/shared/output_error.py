@@ -45,6 +45,21 @@ def output_error(name: str, got: NDArray[Any], expected: NDArray[Any]) -> Output
     )
 
 
+def with_sample(so_far: OutputError | None, error: OutputError, sample_name: str) -> OutputError:
+    """The worse of a sample's error and the worst so far, with that sample counted."""
+    worst = replace(error, worst_sample=sample_name)
+    if so_far is None:
+        so_far = worst
+    if so_far.severity >= error.severity:
+        worst = so_far
+    return replace(
+        worst,
+        samples=(so_far.samples or 0) + 1,
+        nonfinite_samples=(so_far.nonfinite_samples or 0) + bool(error.extra_nonfinite),
+        inaccurate_samples=(so_far.inaccurate_samples or 0) + error.is_inaccurate,
+    )
+
+
 def _ratio(part: Any, whole: Any) -> float | None:
     if whole == 0:
         return None

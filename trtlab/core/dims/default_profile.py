@@ -63,7 +63,7 @@ def default_profile(inputs: Sequence[TensorSpec]) -> Profile:
 
 def covering_profile(inputs: Sequence[TensorSpec], shapes: Sequence[Shape]) -> Profile:
     """The narrowest profile that holds some shapes, with the one of middle size as its opt."""
-    by_size = sorted(shapes, key=_element_count)
+    by_size = sorted(shapes, key=element_count)
     return Profile(
         min=_bounding_shape(inputs, shapes, min),
         opt=by_size[len(by_size) // 2],
@@ -71,7 +71,16 @@ def covering_profile(inputs: Sequence[TensorSpec], shapes: Sequence[Shape]) -> P
     )
 
 
-def _element_count(shape: Shape) -> int:
+def widened_profile(inputs: Sequence[TensorSpec], profile: Profile, shapes: Sequence[Shape]) -> Profile:
+    """The profile with its min and max moved out just far enough to hold some shapes."""
+    return Profile(
+        min=_bounding_shape(inputs, [profile.min, *shapes], min),
+        opt=profile.opt,
+        max=_bounding_shape(inputs, [profile.max, *shapes], max),
+    )
+
+
+def element_count(shape: Shape) -> int:
     return sum(math.prod(dims) for dims in shape.values())
 
 

@@ -10,6 +10,9 @@ from trtlab.core.study.kernels import KernelTrace
 from trtlab.core.study.memory import DriverMemory
 from trtlab.core.study.model_graph import Work
 
+#: `Measurement.input_data` where the user's data was neither cut nor repeated.
+AS_GIVEN = "as given"
+
 
 class LayerTime(Struct, frozen=True, omit_defaults=True, gc=False):
     """One layer's time in the per-layer pass."""

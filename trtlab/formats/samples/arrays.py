@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trtlab.core.errors import InputError, first_line
+from trtlab.formats.raw_tensor import RawTensor
 from trtlab.formats.source import read_head, user_path
 
 _NPZ_ADVICE = "Write it with numpy.savez(path, NAME=array, ...), one numeric array for each input."
@@ -29,7 +30,7 @@ class NotAnArray(NamedTuple):
 
 
 #: A sample's values by name, or by position where they have no names.
-Sample = dict[str | int, NDArray[Any] | NotAnArray]
+Sample = dict[str | int, NDArray[Any] | NotAnArray | RawTensor]
 
 
 def is_array(value: Any) -> bool:
@@ -39,6 +40,8 @@ def is_array(value: Any) -> bool:
 
 def as_array(value: Any) -> NDArray[Any] | NotAnArray:
     """A value as a NumPy array of numbers."""
+    if isinstance(value, NotAnArray):
+        return value
     try:
         array = np.asarray(_without_tensors(value))
     except (TypeError, ValueError, RuntimeError) as error:
@@ -55,7 +58,7 @@ def as_sample(item: Any) -> Sample:
     if isinstance(item, str | os.PathLike):
         return _read_npz(item)
     if isinstance(item, Mapping):
-        return {str(name): as_array(value) for name, value in item.items()}
+        return {str(name): _array_unless_raw(value) for name, value in item.items()}
     if is_array(item):
         return {0: as_array(item)}
     if not isinstance(item, list | tuple):
@@ -75,6 +78,13 @@ def as_sample(item: Any) -> Sample:
 
 def sample_bytes(sample: Mapping[Any, Any]) -> int:
     return sum(value.nbytes for value in sample.values() if isinstance(value, np.ndarray))
+
+
+def _array_unless_raw(value: Any) -> NDArray[Any] | NotAnArray | RawTensor:
+    """A file of raw bytes is read later, since only the model knows its type and dims."""
+    if isinstance(value, RawTensor):
+        return value
+    return as_array(value)
 
 
 def _without_tensors(value: Any) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 
 from trtlab.core.errors import InputError, first_line
+from trtlab.formats.raw_tensor import RawTensor
 from trtlab.formats.samples.arrays import Sample, as_sample, is_array, sample_bytes
 from trtlab.formats.samples.spool import Spool
-from trtlab.formats.source import user_path
+from trtlab.formats.source import read_head, user_path
 
 MAX_SAMPLES = 10_000
 #: The most that is kept of an iterable, and the most data to calibrate on.
@@ -38,15 +39,19 @@ class Samples:
     """One sample or many, each a whole batch for one run. They can be read again and again, in any order.
 
     A list or a folder is read a sample at a time. Any other iterable is read once, on first use.
+    `prepare` gets each sample as it was given, or a file's arrays, and returns what to take in its place.
     """
 
-    def __init__(self, given: Any, argument: str = "inputs") -> None:
+    def __init__(
+        self, given: Any, argument: str = "inputs", prepare: Callable[[Any], Any] | None = None
+    ) -> None:
         #: The name of the argument, for messages.
         self.argument = argument
         #: Whether it was given as one dict, array or file, and not as a collection of samples.
         self.is_single = _is_one_sample(given)
-        #: Input names for the first values of each tuple, where the caller knows their order.
-        self.position_names: tuple[str, ...] = ()
+        #: The file or folder, if that is what was given.
+        self.path = given if isinstance(given, str | os.PathLike) else None
+        self._prepare = prepare
         self._given = given
         self._stored: list[Any] | Spool | None = None
         self._file_names: dict[int, str] = {}
@@ -57,17 +62,10 @@ class Samples:
         return len(self._items())
 
     def __getitem__(self, index: int) -> Sample:
-        item = self._items()[index]
-        sample: Sample
-        if isinstance(self._stored, Spool):
-            sample = item
-        elif isinstance(item, _Converted):
-            sample = item.sample
-        else:
-            with self.blaming(index):
-                sample = as_sample(item)
-        names: dict[str | int, str] = dict(enumerate(self.position_names))
-        return {names.get(key, key): value for key, value in sample.items()}
+        stored = self._items()
+        if isinstance(stored, Spool):
+            return stored[index]
+        return self._convert(index, stored[index])
 
     def __repr__(self) -> str:
         return f"<the samples given as {self.argument}>"
@@ -75,13 +73,19 @@ class Samples:
     def __getstate__(self) -> dict[str, Any]:
         """Another process may share no folder with this one, so it gets the arrays themselves."""
         stored = [_Converted(self[index]) for index in range(len(self))]
-        return vars(self) | {"_given": None, "_first": None, "_stored": stored}
+        return vars(self) | {"_given": None, "_first": None, "_prepare": None, "_stored": stored}
+
+    @property
+    def is_read(self) -> bool:
+        return self._stored is not None
 
     def first(self) -> Any:
         """The first sample as the user gave it, tensors and all. A file's is a dict of arrays."""
         self._items()
-        if self._first is None or isinstance(self._first, str | os.PathLike):
+        if self._first is None:
             return self[0]
+        if isinstance(self._first, str | os.PathLike):
+            return as_sample(self._first)
         return self._first
 
     def name(self, index: int) -> str:
@@ -98,6 +102,10 @@ class Samples:
                 if isinstance(value, np.ndarray):
                     digest.update(repr((key, value.dtype.name, value.shape)).encode())
                     digest.update(value.tobytes())
+                elif isinstance(value, RawTensor):
+                    read_head(value.path)  # Refuses a file that cannot be read.
+                    digest.update(repr((key, value.dims)).encode())
+                    digest.update(user_path(value.path).read_bytes())
         return digest.hexdigest()
 
     @contextmanager
@@ -126,7 +134,7 @@ class Samples:
         given = self._given
         if self.is_single:
             self._first = given
-            return [_Converted(as_sample(given))]
+            return [_Converted(self._convert(0, given))]
         if isinstance(given, str | os.PathLike):
             given = _npz_files(given)
         if isinstance(given, bytes) or not (isinstance(given, Iterable) or hasattr(given, "__getitem__")):
@@ -155,8 +163,7 @@ class Samples:
         for index, item in enumerate(self._iterate(given)):
             self._check_count(index + 1)
             self._note(index, item)
-            with self.blaming(index):
-                sample = as_sample(item)
+            sample = self._convert(index, item)
             total_bytes += sample_bytes(sample)
             self.check_size(total_bytes, index)
             spool.append(sample)
@@ -174,6 +181,16 @@ class Samples:
         except Exception as error:
             cause = f"{type(error).__name__}: {first_line(str(error))}"
             raise InputError(f"Sample {count} of {self.argument} could not be read. {cause}") from error
+
+    def _convert(self, index: int, item: Any) -> Sample:
+        if isinstance(item, _Converted):
+            return item.sample
+        with self.blaming(index):
+            if self._prepare is None:
+                return as_sample(item)
+            if isinstance(item, str | os.PathLike):
+                item = as_sample(item)
+            return as_sample(self._prepare(item))
 
     def _note(self, index: int, item: Any) -> None:
         if index == 0:

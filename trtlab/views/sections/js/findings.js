@@ -26,10 +26,13 @@ const ACCURACY_COLUMNS = [
   { key: "profile", heading: "profile", numeric: true, rising: true },
   { key: "shape", csvOnly: true },
   { key: "label", heading: "shape", clipped: true },
+  { key: "samples", heading: "samples", numeric: true, write: whole, csvLast: true },
+  { key: "worst_sample", heading: "worst sample", clipped: true, csvLast: true },
   ...figureColumns(errorText, { rel_error: "rel. error", max_abs_error: "max abs", mean_abs_error: "mean abs" }),
   ...figureColumns(cosineText, { cosine: "cosine" }),
   ...figureColumns(whole, { nan_count: "NaN", inf_count: "Inf" }),
   { key: "dims", heading: "dims", value: (row) => (row.same_dims ? null : "differ") },
+  { key: "input_data", heading: "data", csvLast: true },
 ];
 
 function createAccuracy(view) {
@@ -38,7 +41,8 @@ function createAccuracy(view) {
 
   function pick(row) {
     output = row.output;
-    view.set({ measurement: row.measurement });
+    // A sample's shape need not have been timed, and then there is nothing else to show of it.
+    if (isKnown(row.measurement)) view.set({ measurement: row.measurement });
     draw();
   }
 
@@ -48,7 +52,7 @@ function createAccuracy(view) {
     pageSize: 8,
     printsEveryPage: true,
     pick,
-    searchText: (row) => [row.output, row.label, row.shape].join(" "),
+    searchText: (row) => [row.output, row.label, row.shape, row.worst_sample].join(" "),
   });
   table.element.prepend(heading("Accuracy against ONNX Runtime in FP32"));
   const meaning = "Rel. error is the norm of the error over the norm of the reference. Both ran on the same inputs.";
@@ -56,7 +60,7 @@ function createAccuracy(view) {
 
   function draw() {
     const rows = view.data.findings.accuracy.map((row, key) => ({ ...row, key }));
-    const atShape = rows.filter((row) => row.measurement === view.state.measurement);
+    const atShape = rows.filter((row) => isKnown(row.measurement) && row.measurement === view.state.measurement);
     const picked = atShape.find((row) => row.output === output) ?? atShape[0];
     element.hidden = rows.length === 0;
     table.show(rows, ACCURACY_COLUMNS, picked?.key);
