@@ -100,6 +100,7 @@ def about_engine(data: StudyData) -> list[str]:
     if data.build is not None:
         texts += _about_precision(data.build.settings, data.layers)
         texts += _about_sparsity(data.build.settings, data.layers)
+        texts += _about_streams(data.build.settings, data.layers)
     return texts
 
 
@@ -184,6 +185,16 @@ def _about_sparsity(settings: BuildSettings, layers: Sequence[Layer]) -> list[st
             f"Going by their tactics' names, {len(sparse)} of {len(layers)} layers use a sparse kernel."
         )
     return texts
+
+
+def _about_streams(settings: BuildSettings, layers: Sequence[Layer]) -> list[str]:
+    aux_streams = len({layer.stream for layer in layers if layer.stream})
+    if settings.max_aux_streams is None or aux_streams <= settings.max_aux_streams:
+        return []
+    return [
+        f"TensorRT took max_aux_streams={settings.max_aux_streams}, yet its inspector puts the layers on "
+        f"{aux_streams + 1} streams."
+    ]
 
 
 def _some_shapes(some: Sequence[Measurement], measurements: Sequence[Measurement]) -> str:

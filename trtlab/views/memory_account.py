@@ -80,6 +80,22 @@ def accounts_at(data: StudyData, measurements: Sequence[Measurement]) -> list[Ac
     return accounts
 
 
+def streaming_sentences(data: StudyData) -> list[str]:
+    """How the ledger's parts relate to the budget, for an engine that can stream its weights."""
+    streaming = data.memory.streaming
+    if streaming is None or not streaming.streamable_bytes:
+        return []
+    if not streaming.streamed_bytes:
+        return [
+            f"The weight streaming budget holds all {size(streaming.budget_bytes)} of streamable weights."
+        ]
+    return [
+        f"The weights include a streaming budget of {size(streaming.budget_bytes)}; "
+        f"{size(streaming.streamed_bytes)} more are streamed from the host.",
+        f"The activations include {size(streaming.scratch_bytes)} to stage those.",
+    ]
+
+
 def _row(label: str, count: int | None, origin: str, **more: Any) -> _Row:
     return {"label": label, "bytes": count, "origin": printable(origin), **more}
 
@@ -103,9 +119,11 @@ def _ledger_note(data: StudyData, record: _Record) -> str:
         return "These are the model's sizes. The CPU has no engine, and no GPU memory to account for."
     if record["driver_bytes"] is None:
         return f"These are only some of the parts. {NO_LEDGER}"
+    sentences = streaming_sentences(data)
     if (record["context_activation_bytes"] or 0) > record["held_activation_bytes"]:
-        return "trtlab held only the activations that this shape needs. A default context holds more."
-    return ""
+        sentences.append("trtlab held only the activations that this shape needs.")
+        sentences.append("A default context holds more.")
+    return " ".join(sentences)
 
 
 def _activation_rows(record: _Record, origins: _Origins, live: _Live) -> list[_Row]:

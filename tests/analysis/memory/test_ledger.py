@@ -1,8 +1,11 @@
 import pytest
+from msgspec.structs import replace
 
 import trtlab
 from tests import models, recorded
 from trtlab.analysis.memory.ledger import PARTS
+from trtlab.core.study.study_data import WeightStreaming
+from trtlab.views.memory_account import every_account
 
 MIB = 1 << 20
 
@@ -50,3 +53,14 @@ def test_on_the_cpu_there_is_host_memory_and_liveness_but_no_gpu_figure():
     row = study.ledger().iloc[0]
     assert row[["driver_bytes", "deployed_bytes", "activation_bytes"]].isna().all()
     assert row.live_peak_bytes == 8 * 4
+
+
+def test_a_streaming_budget_is_shown_beside_the_parts_and_adds_to_no_sum(study, tmp_path):
+    streaming = WeightStreaming(100 * MIB, 25 * MIB, 4 * MIB, "25%")
+    data = replace(study._data, memory=replace(study._data.memory, streaming=streaming))
+    streamed = trtlab.load(trtlab.Study(data).save(tmp_path / "x.trtlab"))
+    columns = ["streaming_budget_bytes", "streamed_weights_bytes", "streaming_scratch_bytes"]
+    assert streamed.ledger()[columns].iloc[0].tolist() == [25 * MIB, 75 * MIB, 4 * MIB]
+    assert study.ledger()[columns].isna().all(axis=None)
+    assert streamed.ledger().drop(columns=columns).equals(study.ledger().drop(columns=columns))
+    assert "75.0 MiB more are streamed from the host" in every_account(data)[0]["ledger_note"]

@@ -57,6 +57,12 @@ _BYTE_ORIGINS = {
     "smaller_max_saving_bytes": "computed: the profile's activations less this shape's",
     "deployed_bytes": "computed: CUDA, the engine, and each default context with its own I/O buffers",
 }
+#: The columns for an engine that can stream its weights, each with its attribute of `WeightStreaming`.
+_STREAMING_COLUMNS = {
+    "streaming_budget_bytes": "budget_bytes",
+    "streamed_weights_bytes": "streamed_bytes",
+    "streaming_scratch_bytes": "scratch_bytes",
+}
 #: Each of these columns is a field of `MemorySample`.
 _TIMELINE_TYPES = {
     "seconds": "Float64",
@@ -88,9 +94,10 @@ def ledger_frame(data: StudyData, contexts: int = 1) -> pd.DataFrame:
         figures["live_peak_bytes"] = peak_bytes
         figures["beyond_live_bytes"] = _subtract(figures["activation_bytes"], peak_bytes)
         cells = [figures.get(column) for column in _BYTE_ORIGINS]
-        rows.append((*key_values(dims, measurement), *cells, live.known_share))
+        rows.append((*key_values(dims, measurement), *cells, live.known_share, *_streaming_cells(data)))
 
     types = key_types(dims) | dict.fromkeys(_BYTE_ORIGINS, "Int64") | {"known_share": "Float64"}
+    types |= dict.fromkeys(_STREAMING_COLUMNS, "Int64")
     frame = make_frame(data, types, rows, ledger_origins(data, data.measurements))
     frame.attrs["contexts"] = contexts
     return frame
@@ -123,6 +130,8 @@ def ledger_origins(data: StudyData, measurements: Sequence[Measurement]) -> dict
     else:
         origin["driver_bytes"] += " for the process"
     origin["known_share"] = "computed: the share of the activations whose size is known"
+    origin |= dict.fromkeys(_STREAMING_COLUMNS, reported_origin(data))
+    origin["streamed_weights_bytes"] = "computed: the streamable weights less the budget"
     return origin
 
 
@@ -175,6 +184,14 @@ def _activation_figures(data: StudyData, measurement: Measurement) -> dict[str, 
         "scratch_bytes": profile_figure(scratch_by_profile(data), measurement.profile),
         "smaller_max_saving_bytes": _subtract(reserved_bytes, needed_bytes),
     }
+
+
+def _streaming_cells(data: StudyData) -> list[int | None]:
+    """These add to no sum: the budget is within the weights, and the scratch within the activations."""
+    streaming = data.memory.streaming
+    if streaming is None:
+        return [None] * len(_STREAMING_COLUMNS)
+    return [getattr(streaming, attribute) for attribute in _STREAMING_COLUMNS.values()]
 
 
 def _deployed_bytes(data: StudyData, measurement: Measurement, contexts: int) -> int | None:

@@ -121,10 +121,13 @@ class EngineBuilder:
         return build
 
     def _settings_in_force(self) -> BuildSettings:
-        """A budget, or TensorRT's own flag, asks for weight streaming too."""
-        if self._budget is not None or "WEIGHT_STREAMING" in self._settings.builder_flags:
-            return replace(self._settings, weight_streaming=True)
-        return self._settings
+        """The settings, with the options that a budget or TensorRT's own flag asks for too."""
+        settings = self._settings
+        if self._budget is not None or "WEIGHT_STREAMING" in settings.builder_flags:
+            settings = replace(settings, weight_streaming=True)
+        if "VERSION_COMPATIBLE" in settings.builder_flags:
+            settings = replace(settings, version_compatible=True)
+        return settings
 
     def _request(self, data: StudyData) -> BuildRequest:
         return BuildRequest(

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from trtlab.analysis.memory.ledger import ledger_origins, ledger_record
 from trtlab.analysis.selection import measurements_of
 from trtlab.core.study.study_data import StudyData
-from trtlab.views.memory_account import LEDGER_PARTS, NO_LEDGER
+from trtlab.views.memory_account import LEDGER_PARTS, NO_LEDGER, streaming_sentences
 from trtlab.views.numbers import size
 from trtlab.views.plots.canvas import Canvas, Legend
 from trtlab.views.plots.shape_rows import label_shape_rows, profiles_caption
@@ -56,7 +56,7 @@ def plot_ledger(data: StudyData, profile: int | None, ax: Axes | None) -> Figure
         f"In use: {driver_origin}. I/O is computed from the dims and types, and each other part is "
         "measured on its own. With a default context: computed, for a deployment that has one."
     )
-    return canvas.finish(_TITLE, detail, origin)
+    return canvas.finish(_TITLE, detail, " ".join([origin, *streaming_sentences(data)]))
 
 
 def _stack_parts(canvas: Canvas, records: Sequence[Mapping[str, Any]], unit: int) -> Legend:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import ctypes
 import importlib
+import importlib.util
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from trtlab.capture.shared.backends import MODULES
@@ -30,6 +33,20 @@ def import_runtime(backend: str, driver: Driver) -> Any:
             f"{RUNTIME_NAMES[backend]} is installed but does not load ({error}). Put its libraries on the "
             f"library path, or {how_to_replace(backend, driver)}."
         ) from None
+
+
+def load_lean_runtime() -> None:
+    """Let the builder find the library that a version-compatible plan embeds, if pip installed it.
+
+    The builder asks for it by name, and pip's folders are not on the library path.
+    """
+    for package in ("tensorrt_lean_libs", "tensorrt_lean"):
+        spec = importlib.util.find_spec(package)
+        if spec is None or spec.origin is None:
+            continue
+        for library in Path(spec.origin).parent.glob("*nvinfer_lean*"):
+            with suppress(OSError):  # The build then says what it lacks.
+                ctypes.CDLL(str(library))
 
 
 def check_cuda_version(backend: str, trt: Any, driver: Driver) -> None:

@@ -41,8 +41,7 @@ def check_flag_names(api: Api, request: BuildRequest) -> None:
         given = [name for name in group if name in settings.builder_flags]
         if len(given) > 1:
             raise InputError(f"{' and '.join(given)} in builder_flags exclude each other. Keep one.")
-    is_version_compatible = settings.version_compatible or "VERSION_COMPATIBLE" in settings.builder_flags
-    if "EXCLUDE_LEAN_RUNTIME" in settings.builder_flags and not is_version_compatible:
+    if "EXCLUDE_LEAN_RUNTIME" in settings.builder_flags and not settings.version_compatible:
         raise InputError("EXCLUDE_LEAN_RUNTIME needs version_compatible: no other plan has a lean runtime.")
     if "DISABLE_TIMING_CACHE" in settings.builder_flags and request.timing_cache is not None:
         raise InputError("DISABLE_TIMING_CACHE in builder_flags undoes what timing_cache asks for. Keep one.")
@@ -51,8 +50,7 @@ def check_flag_names(api: Api, request: BuildRequest) -> None:
 def set_builder_flags(api: Api, log: Log, config: Any, settings: BuildSettings) -> None:
     """Apply `builder_flags` to a config that all the other options have been applied to."""
     flags = members(api, "BuilderFlag")
-    # TensorRT takes EXCLUDE_LEAN_RUNTIME only once VERSION_COMPATIBLE is set.
-    for item in sorted(settings.builder_flags, key=lambda item: item != "VERSION_COMPATIBLE"):
+    for item in settings.builder_flags:
         name = item.removeprefix("-")
         wanted = name == item
         if name not in flags:

@@ -5,6 +5,7 @@ TensorRT's setters raise nothing. A value that one refuses stays as it was, at m
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from trtlab.capture.shared.protocol import BuildRequest
@@ -17,6 +18,7 @@ from trtlab.capture.worker.tensorrt.building.flags import (
 )
 from trtlab.capture.worker.tensorrt.callbacks import Log
 from trtlab.capture.worker.tensorrt.compat import Api
+from trtlab.capture.worker.tensorrt.importing import load_lean_runtime
 from trtlab.core.errors import InputError, SetupError, quoted
 from trtlab.core.options.declaration import changed_arguments
 from trtlab.core.options.settings import BuildSettings
@@ -44,8 +46,7 @@ def check_options(api: Api, log: Log, request: BuildRequest) -> None:
 
 def prepare_parser(api: Api, parser: Any, settings: BuildSettings) -> None:
     """A compatible engine cannot use the InstanceNormalization plugin, which 8.6's parser would choose."""
-    is_version_compatible = settings.version_compatible or "VERSION_COMPATIBLE" in settings.builder_flags
-    if api.has_parser_flags and (is_version_compatible or settings.hardware_compatibility):
+    if api.has_parser_flags and (settings.version_compatible or settings.hardware_compatibility):
         parser.set_flag(api.trt.OnnxParserFlag.NATIVE_INSTANCENORM)
 
 
@@ -57,23 +58,26 @@ def apply_options(api: Api, log: Log, config: Any, settings: BuildSettings, stro
     if settings.hardware_compatibility is not None:
         level = members(api, "HardwareCompatibilityLevel")[_LEVELS[settings.hardware_compatibility]]
         _set_attribute(log, config, "hardware_compatibility_level", level, "hardware_compatibility")
+    if settings.version_compatible:
+        load_lean_runtime()
     if settings.dla_core is not None:
         _use_dla(api, log, config, settings, strongly_typed)
     set_builder_flags(api, log, config, settings)
 
 
-def advice_on_failure(api: Api, config: Any, cause: str) -> str:
+def advice_on_failure(api: Api, config: Any, logged: str) -> str:
     """The way out of a failed build that an option caused, or an empty string."""
     flags = flags_in_force(api, config)
-    if "VERSION_COMPATIBLE" in flags and "nvinfer_lean" in cause:
+    if "VERSION_COMPATIBLE" in flags and re.search("nvinfer_lean|path for lean runtime", logged):
         return (
             "A version-compatible plan embeds the lean runtime, which is not installed. Add it with "
-            "`pip install tensorrt-lean`, or put EXCLUDE_LEAN_RUNTIME in builder_flags."
+            f"`pip install tensorrt-lean=={api.trt.__version__}`, or put EXCLUDE_LEAN_RUNTIME in "
+            "builder_flags."
         )
     refitting = [flag for flag in flags if flag in ("REFIT", "REFIT_IDENTICAL", "STRIP_PLAN")]
-    if refitting and api.compiles_at_run_time and "CUDA_SUCCESS" in cause:
+    if refitting and api.compiles_at_run_time and "CUDA_SUCCESS" in logged:
         return f"With {refitting[0]}, TensorRT-RTX needs a GPU to build."
-    if "DLA" in cause and "GPU_FALLBACK" not in flags:
+    if "DLA" in logged and "GPU_FALLBACK" not in flags:
         return "If the DLA cannot run some layer, turn gpu_fallback on."
     return ""
 
