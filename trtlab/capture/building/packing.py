@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import importlib.util
+import io
 import linecache
+import marshal
 import site
 import symtable
 import sys
@@ -11,7 +13,7 @@ import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 from trtlab.capture.shared.user_function import UserFunction
@@ -20,6 +22,8 @@ from trtlab.core.options.special_kinds import Function, function_name, split_fun
 from trtlab.formats.source import read_head, user_path
 
 _MOST_MEBIBYTES = 64
+#: Later versions of the format depend on reference counts, so the same function would miss the cache.
+_REPEATABLE_MARSHAL = 2
 
 
 def pack_function(given: Any) -> UserFunction | None:
@@ -29,8 +33,7 @@ def pack_function(given: Any) -> UserFunction | None:
     given = Function().check("configure", given)
     name = function_name(given)
     if callable(given):
-        code = _pickled(given, name)
-        return UserFunction(name, code, cells=_cells_named_in(code))
+        return _pickled(given, name)
     file_and_function = split_function_path(given)
     assert file_and_function is not None
     path, attribute = file_and_function
@@ -60,18 +63,30 @@ def _check_defined(attribute: str, code: bytes, path: str) -> None:
         raise InputError(f'"{path}" defines no "{attribute}" for configure.{did_you_mean(attribute, names)}')
 
 
-def _pickled(function: Any, name: str) -> bytes:
+def _pickled(function: Any, name: str) -> UserFunction:
     import cloudpickle
 
+    sources = {}
+
+    class Pickler(cloudpickle.Pickler):
+        def reducer_override(self, value: Any) -> Any:
+            """Keep each function's file name, which cloudpickle may drop, for the user's line in an error."""
+            if not isinstance(value, CodeType):
+                return super().reducer_override(value)
+            sources[value.co_filename] = linecache.getlines(value.co_filename)
+            return marshal.loads, (marshal.dumps(value, _REPEATABLE_MARSHAL),)
+
+    stream = io.BytesIO()
     try:
         with _own_module_by_value(function):
-            return bytes(cloudpickle.dumps(function))
+            Pickler(stream).dump(function)
     except Exception as error:  # noqa: BLE001 (an object's own pickling can raise anything)
         raise InputError(
             f'configure runs in a worker process, and "{name}" cannot be sent there: '
             f"{first_line(str(error)).rstrip('.')}. Create that object inside the function, "
             'or give the function as "file.py:function".'
         ) from None
+    return UserFunction(name, stream.getvalue(), sources=sources)
 
 
 @contextmanager
@@ -105,12 +120,3 @@ def _users_module_of(function: Any) -> ModuleType | None:
     if any(Path(file).is_relative_to(folder) for folder in installed):
         return None
     return module
-
-
-def _cells_named_in(code: bytes) -> dict[str, list[str]]:
-    """The source that an error in the worker needs for the user's line. A cell's is only in memory."""
-    cells = {}
-    for file_name in list(linecache.cache):
-        if file_name.encode(errors="replace") in code:
-            cells[file_name] = linecache.getlines(file_name)
-    return cells

@@ -23,8 +23,8 @@ class UserFunction(msgspec.Struct, frozen=True):
     #: For a function that is given by file: the file, and the function's name in it.
     file: Path | None = None
     attribute: str = ""
-    #: The lines of the notebook cells that the pickle's code comes from, by the cell's file name.
-    cells: dict[str, list[str]] = {}
+    #: The lines of the pickle's code, by file name. Those of a notebook's cell are in no file.
+    sources: dict[str, list[str]] = {}
 
 
 def digests_of(paths: Iterable[str]) -> FileDigests:

@@ -52,7 +52,7 @@ def configured_by_user(
 
 def _unpack(packed: UserFunction) -> Any:
     if packed.file is None:
-        for file_name, lines in packed.cells.items():
+        for file_name, lines in packed.sources.items():
             linecache.cache[file_name] = (len(lines), None, lines, file_name)
         return pickle.loads(packed.code)
     # It runs the content that the cache's key was made from, and not the file or its bytecode.
