@@ -24,6 +24,7 @@ from trtlab.capture.source import Source
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.options.settings import BuildSettings
 from trtlab.core.study.study_data import Build, StudyData
+from trtlab.formats.samples.reading import Samples
 from trtlab.formats.source import read_head, user_path
 from trtlab.network.feeds import Feeds
 
@@ -164,6 +165,8 @@ def _file_name(path: Any) -> str:
 def _name_of_data(calibration: Any) -> str | None:
     if calibration is None:
         return None
+    if isinstance(calibration, Samples) and calibration.path is not None:
+        return _file_name(calibration.path)
     if isinstance(calibration, str | os.PathLike):
         return _file_name(calibration)
     return "arrays"
