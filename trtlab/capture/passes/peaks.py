@@ -32,6 +32,9 @@ _NO_PEAK = "Some floors are missing, since the GPU's peak rate could not be meas
 _SHARED_GPU = "Another process was using the GPU."
 #: A GPU with less memory than this gets smaller tests.
 _LARGE_GPU_BYTES = 12 << 30
+#: At this optimisation level TensorRT times only its likeliest tactics. On 8.6, the next level took twice
+#: as long over these MatMuls, and found no faster kernel.
+_QUICK_LEVEL = 1
 
 #: The rates that this process has measured, by their key. They serve even with the cache on disk turned off.
 _measured: dict[str, float] = {}
@@ -153,7 +156,7 @@ def _matmul_flops_per_s(context: CheckContext, worker: WorkerCalls, precision: s
         model=path,
         inputs=inputs,
         profiles=(Profile(shape, shape, shape),),
-        settings=_build_settings(precision),
+        settings=_build_settings(precision, context.data.environment),
         target=context.builder.scratch / "peak.engine",
         quantized=types.quantized,
         half_types=types.half_types,
@@ -170,10 +173,13 @@ def _matmul_flops_per_s(context: CheckContext, worker: WorkerCalls, precision: s
     return chain_flops(rows) / (min(timed.measurement.compute_ms) / 1000)
 
 
-def _build_settings(precision: str) -> BuildSettings:
+def _build_settings(precision: str, environment: Environment) -> BuildSettings:
+    level = None  # TensorRT-RTX times no tactics, and is quick at its default.
+    if environment.backend == "tensorrt":
+        level = _QUICK_LEVEL
     if precision in ("FP32", "TF32"):
-        return BuildSettings(tf32=precision == "TF32")
-    return BuildSettings(precision.lower())
+        return BuildSettings(tf32=precision == "TF32", optimization_level=level)
+    return BuildSettings(precision.lower(), optimization_level=level)
 
 
 def _give_notice(context: CheckContext, names: Sequence[str], error: Exception) -> None:
