@@ -23,8 +23,8 @@ NAMES_ONLY_NOTICE = (
     "Build it with --profilingVerbosity=detailed (ProfilingVerbosity.DETAILED) to see them."
 )
 OPAQUE_NOTICE = (
-    "TensorRT 8 shows each fused subgraph, often a whole transformer, as one Myelin layer and tells nothing "
-    "of its inside. TensorRT 10 and later show its kernels."
+    "TensorRT 8 shows each fused subgraph, often a whole transformer, as one Myelin layer. Only a kernel "
+    "trace sees inside it. TensorRT 10 and later list its kernels as layers."
 )
 
 #: Dims whose sizes and rank msgspec checks against bounds that no real tensor passes.

@@ -205,3 +205,13 @@ def test_a_full_size_transformers_attention_has_a_floor(name, attention):
     assert row["count"] == 12
     assert 0.2 < row["efficiency"] < 0.6
     assert frame.attrs["coverage"]["time_with_floor"] > 0.98
+
+
+def test_a_decoder_inside_myelin_layers_is_divided_by_module():
+    """GPT-2 on TensorRT 8.6. Its head is one 768 by 50,257 product for each token."""
+    study = trtlab.load(DATA / "studies" / "tensorrt-kernels-gpt2.trtlab")
+    for shape in study.latency["shape"]:
+        assert study.breakdown(shape=shape).attrs["coverage"]["in_module"] > 0.93
+    modules = study.breakdown(shape={"batch": 8, "sequence": 256, "past": 128}).set_index("name")
+    assert modules.loc["transformer/h.*/attn", "count"] == 12
+    assert modules.loc["lm_head", "flops"] == 2 * 8 * 256 * 768 * 50257
