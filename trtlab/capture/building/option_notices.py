@@ -20,18 +20,17 @@ def check_measurable(flags: Sequence[str]) -> None:
 
 
 def about_build(build: Build, build_only: bool, budget: int | str | None) -> list[str]:
-    if build_only:
-        if budget is None:
-            return []
-        return [
-            "The engine can stream its weights, but a plan holds no budget. "
-            "Give weight_streaming_budget again when you load it."
-        ]
     texts = []
+    uses_dla = build.settings.dla_core is not None
+    if uses_dla and build.settings.precision == "fp32" and "FP16" in build.flags:
+        texts.append("The DLA has no FP32, so this engine may use FP16, as trtexec's would.")
     if "DEBUG" in build.flags:
         texts.append("With the DEBUG flag TensorRT synchronizes after every layer, which slows the engine.")
-    if build.settings.dla_core is not None:
+    if build_only and budget is not None:
         texts.append(
-            "The kernel trace and the memory figures cover only the GPU, and not the layers on the DLA."
+            "The engine can stream its weights, but a plan holds no budget. "
+            "Give weight_streaming_budget again when you load it."
         )
+    if uses_dla and not build_only:
+        texts.append("The kernel trace and the memory figures cover the GPU, and not the layers on the DLA.")
     return texts
