@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from msgspec.structs import replace
-
 from trtlab.analysis.columns import dim_columns, plain_cell, shape_text
 from trtlab.analysis.findings import findings_summary
 from trtlab.analysis.memory.frames import memory_figures, memory_origins
@@ -13,13 +11,12 @@ from trtlab.analysis.memory.ledger import ledger_record
 from trtlab.analysis.messages import message_records
 from trtlab.analysis.ranking import layers_to_rank
 from trtlab.analysis.selection import point_text, profile_indices, select
+from trtlab.analysis.settings import saved_engine_phrases, setting_phrases
 from trtlab.analysis.time.latency import LATENCY_TYPES, latency_origins
 from trtlab.analysis.time.launches import figures_with_launches
 from trtlab.analysis.time.scaling import shape_labels
 from trtlab.analysis.time_summary import idle_share, time_summary
 from trtlab.core.dims.shapes import format_dims
-from trtlab.core.options.declaration import arguments_of
-from trtlab.core.options.settings import BuildSettings
 from trtlab.core.study.measurements import Measurement
 from trtlab.core.study.study_data import Build, Imported, StudyData
 
@@ -83,13 +80,13 @@ def summarize(data: StudyData) -> dict[str, Any]:
 def build_phrases(data: StudyData) -> list[str]:
     """The parts of the "Build:" line, or none if the build's settings are not known."""
     if data.build is not None:
-        return _own_build_phrases(data.build)
+        return _own_build_phrases(data, data.build)
     if data.imported is not None:
         return _trtexec_build_phrases(data.imported)
-    return []
+    return saved_engine_phrases(data)
 
 
-def _own_build_phrases(build: Build) -> list[str]:
+def _own_build_phrases(data: StudyData, build: Build) -> list[str]:
     settings = build.settings
     route = _ROUTES.get(build.route, build.route)
     phrases = [f"precision {settings.precision} ({route})"]
@@ -99,15 +96,7 @@ def _own_build_phrases(build: Build) -> list[str]:
             phrases.append(f"strongly typed for the model's {reasons}")
         else:
             phrases.append(f"weakly typed despite the model's {reasons}")
-    if build.route == "converted":  # The route has said so.
-        settings = replace(settings, strongly_typed=False)
-    if build.optimization_level is not None:  # The level in force, even if the user set none.
-        settings = replace(settings, optimization_level=build.optimization_level)
-    # Backwards, so that the options about number formats come straight after the precision.
-    for argument in reversed(arguments_of(BuildSettings)):
-        phrase = argument.phrase(getattr(settings, argument.field))
-        if phrase is not None and argument.name != "precision":
-            phrases.append(phrase)
+    phrases += setting_phrases(data)
     if build.cached:
         phrases.append("from the engine cache")
     if build.seconds is not None:
