@@ -48,6 +48,34 @@ def all_nodes(graph: Scope) -> Iterator[onnx.NodeProto]:
         yield from scope.node
 
 
+def nodes_in_order(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
+    """The graph's nodes, each followed by those of its bodies."""
+    for node in graph.node:
+        yield node
+        for body in subgraphs(node):
+            yield from nodes_in_order(body)
+
+
+def defined_tensors(graph: onnx.GraphProto) -> list[str]:
+    """The names of a graph's inputs, weights and nodes' outputs, without those in its bodies."""
+    names = [value.name for value in graph.input]
+    names += [tensor.name for tensor in graph.initializer]
+    names += [sparse.values.name for sparse in graph.sparse_initializer]
+    names += [name for node in graph.node for name in node.output if name]
+    return list(dict.fromkeys(names))
+
+
+def unused_name(name: str, taken: set[str]) -> str:
+    """The name, with a number after it if it is taken. The result is added to `taken`."""
+    candidate = name
+    number = len(taken)
+    while candidate in taken:
+        candidate = f"{name}_{number}"
+        number += 1
+    taken.add(candidate)
+    return candidate
+
+
 def with_functions_inlined(model: onnx.ModelProto) -> onnx.ModelProto:
     """The model with the nodes of its local functions in place of their calls, as far as that can be done."""
     if model.functions and not _has_recursive_functions(model):
@@ -152,6 +180,41 @@ def producer_indices(nodes: Iterable[onnx.NodeProto]) -> dict[str, int]:
             if name:  # An optional output that is left out has no name.
                 producers[name] = index
     return producers
+
+
+def sort_nodes(graph: onnx.GraphProto) -> None:
+    """Put each node after those that it reads from, in bodies too. The nodes' names must be unique."""
+    for node in graph.node:
+        for body in subgraphs(node):
+            sort_nodes(body)
+    nodes = list(graph.node)
+    positions = _topological_positions(nodes)
+    if any(index != position for index, position in positions.items()):
+        position_by_name = {nodes[index].name: position for index, position in positions.items()}
+        graph.node.sort(key=lambda node: position_by_name[node.name])
+
+
+def _topological_positions(nodes: list[onnx.NodeProto]) -> dict[int, int]:
+    """A new position for each node's index, after the nodes that it reads from.
+
+    The search is depth first, with a stack of its own since a graph can be deeper than Python's.
+    """
+    producers = producer_indices(nodes)
+    positions: dict[int, int] = {}
+    visited = set()
+    for root in range(len(nodes)):
+        stack = [root]
+        while stack:
+            index = stack[-1]
+            if index in visited:  # All that it reads has been placed by now.
+                stack.pop()
+                positions.setdefault(index, len(positions))
+                continue
+            visited.add(index)
+            for name in tensors_read_by(nodes[index]):
+                if name in producers and producers[name] not in visited:
+                    stack.append(producers[name])
+    return positions
 
 
 def int_attribute(node: onnx.NodeProto, name: str) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +15,10 @@ from trtlab.core.dims.axes import find_axes, shape_at
 from trtlab.core.dims.shapes import Shape, TensorSpec
 from trtlab.core.errors import InputError
 from trtlab.network.feeds import Feeds, check_feeds, make_feeds
-from trtlab.network.graph import name_all_nodes
-from trtlab.network.model_file import read_whole_model, write_model
+from trtlab.network.model_file import load_external_data, read_model, write_model
 from trtlab.network.ort_inputs import as_ort_value, is_beyond_numpy
 from trtlab.network.strong_typing import model_types
+from trtlab.network.tidying import tidy_model
 
 _QUANTIZED_OPERATORS = ["Conv", "MatMul", "Gemm"]
 _CALIBRATION_BATCH_SIZE = 8
@@ -49,13 +49,19 @@ def calibration_batches(inputs: Sequence[TensorSpec], opt: Shape, given: Any) ->
     return tuple(batches)
 
 
-def quantize_to_int8(source: Path, target: Path, batches: Sequence[Feeds]) -> None:
-    """Write a copy with symmetric Q/DQ before each convolution and matrix product, by min-max calibration."""
+def quantize_to_int8(
+    source: Path, target: Path, batches: Sequence[Feeds], kept: Collection[str] = ()
+) -> None:
+    """Write a copy with symmetric Q/DQ before each convolution and matrix product, by min-max calibration.
+
+    The `kept` nodes get none, but may read another node's. `bypass_qdq` undoes that.
+    """
     from onnxruntime.quantization import QuantFormat, QuantType, quantize_static
 
-    model = read_whole_model(source)
+    model = tidy_model(read_model(source))
+    load_external_data(model, source)
     _check_quantizable(model)
-    name_all_nodes(model)
+    excluded = _kept_products(model.graph, set(kept))
     _add_kernel_shapes(model.graph)
     # The quantizer writes files beside its input, so it gets a copy.
     model_copy = target.with_name(f"{target.name}.plain.onnx")
@@ -69,6 +75,7 @@ def quantize_to_int8(source: Path, target: Path, batches: Sequence[Feeds]) -> No
             _CalibrationReader(batches),
             quant_format=QuantFormat.QDQ,
             op_types_to_quantize=_QUANTIZED_OPERATORS,
+            nodes_to_exclude=excluded,
             per_channel=True,
             activation_type=QuantType.QInt8,
             weight_type=QuantType.QInt8,
@@ -115,6 +122,16 @@ def _check_quantizable(model: onnx.ModelProto) -> None:
         )
     if not any(node.op_type in _QUANTIZED_OPERATORS for node in model.graph.node):
         raise InputError("The model has no Conv, MatMul or Gemm to quantize. Choose another precision.")
+
+
+def _kept_products(graph: onnx.GraphProto, kept: set[str]) -> list[str]:
+    products = [node.name for node in graph.node if node.op_type in _QUANTIZED_OPERATORS]
+    if kept.issuperset(products):
+        raise InputError(
+            "keep_fp32 matches every Conv, MatMul and Gemm, which leaves nothing to quantize. "
+            "Keep fewer nodes, or choose another precision."
+        )
+    return [name for name in products if name in kept]
 
 
 def _add_kernel_shapes(graph: onnx.GraphProto) -> None:
