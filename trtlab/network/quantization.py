@@ -54,7 +54,7 @@ def quantize_to_int8(
 ) -> None:
     """Write a copy with symmetric Q/DQ before each convolution and matrix product, by min-max calibration.
 
-    The `kept` nodes get none, but may read another node's. `bypass_qdq` undoes that.
+    The `kept` nodes get none, but may read another node's. `leave_unquantized` undoes that.
     """
     from onnxruntime.quantization import QuantFormat, QuantType, quantize_static
 

@@ -9,7 +9,7 @@ from trtlab.core.study.study_data import Build
 
 def about_typing(build: Build, half_types: Sequence[str]) -> list[str]:
     """These follow from the build's record, so an engine from the cache gets them too."""
-    texts = []
+    texts = list(build.notices)
     reasons = " and ".join(build.strong_typing_reasons)
     if reasons and build.strongly_typed:
         texts.append(
@@ -33,4 +33,4 @@ def about_typing(build: Build, half_types: Sequence[str]) -> list[str]:
 def _trtexec_recipe(build: Build) -> str:
     if build.route == "as_is":
         return "give it --stronglyTyped"
-    return f"convert the model to {build.settings.precision.upper()} first, and give it --stronglyTyped"
+    return "run `trtlab convert` on the model first, and give it --stronglyTyped"

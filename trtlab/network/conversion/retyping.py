@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import copy
+from typing import Any
 
 import ml_dtypes
 import numpy as np
 import onnx
+from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
 from trtlab.network.conversion.type_plan import FP32, NodeTypes, TypePlan
@@ -165,21 +167,20 @@ def _round_weights(tensor: onnx.TensorProto, element_type: int) -> None:
     if tensor.data_type == element_type:
         return
     values = numpy_helper.to_array(tensor).astype(np.float32, copy=False).reshape(-1)
+    rounded: NDArray[Any] = values
     if element_type == TensorProto.FLOAT16:
         rounded = _clipped(values, _LARGEST_FP16).astype(np.float16)
         vanished = (rounded == 0) & (values != 0)
         rounded[vanished] = np.copysign(_SMALLEST_FP16, values[vanished])
     elif element_type == TensorProto.BFLOAT16:
         rounded = _clipped(values, _LARGEST_BF16).astype(ml_dtypes.bfloat16)
-    else:
-        rounded = values
     tensor.data_type = element_type
     tensor.raw_data = rounded.tobytes()
     tensor.ClearField("float_data")
     tensor.ClearField("int32_data")
 
 
-def _clipped(values: np.typing.NDArray[np.float32], limit: float) -> np.typing.NDArray[np.float32]:
+def _clipped(values: NDArray[np.float32], limit: float) -> NDArray[np.float32]:
     """A mask's lowest float must not round to infinity, where 0 times it is NaN."""
     clipped = np.clip(values, -limit, limit)
     np.copyto(clipped, values, where=np.isinf(values))

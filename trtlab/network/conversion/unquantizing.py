@@ -4,21 +4,30 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection
+from pathlib import Path
 
 import onnx
 
 from trtlab.network.graph import all_graphs, all_nodes
+from trtlab.network.model_file import load_external_data, read_model, write_model
+from trtlab.network.tidying import tidy_model
 
 _QUANTIZE = "QuantizeLinear"
 _DEQUANTIZE = "DequantizeLinear"
 
 
-def bypass_qdq(graph: onnx.GraphProto, kept: Collection[str]) -> None:
-    """Have each kept node read what goes into a Q/DQ pair, in place of what comes out. The graph is tidy.
+def leave_unquantized(source: Path, target: Path, kept: Collection[str]) -> None:
+    """Write a copy in which each kept node reads what goes into a Q/DQ pair, in place of what comes out.
 
     A pair that is itself kept is bypassed for all of its readers. Weights that are stored quantized stay so.
     """
-    kept = set(kept)
+    model = tidy_model(read_model(source))
+    _bypass_pairs(model.graph, set(kept))
+    load_external_data(model, source)
+    write_model(model, target)
+
+
+def _bypass_pairs(graph: onnx.GraphProto, kept: set[str]) -> None:
     producers = {name: node for node in all_nodes(graph) for name in node.output}
     bypassed = set()
     for node in all_nodes(graph):

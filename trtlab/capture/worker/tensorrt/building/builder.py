@@ -1,7 +1,7 @@
 """From an ONNX file to a serialized engine.
 
-To add a builder option, see `apply_settings` in config.py. One that changes the model or the network
-goes in preparation.py.
+To add a builder option, see `apply_settings` in config.py. One that changes the model goes in
+capture/shared/model_changes.py, and one that changes the network's types in network_types.py.
 """
 
 from __future__ import annotations
@@ -13,6 +13,10 @@ from typing import Any
 from trtlab.capture.shared.events import Listener
 from trtlab.capture.shared.protocol import BuildRequest
 from trtlab.capture.worker.tensorrt.building.config import add_profiles, attach_timing_cache, configure
+from trtlab.capture.worker.tensorrt.building.configuring import configured_by_user
+from trtlab.capture.worker.tensorrt.building.flags import flags_in_force
+from trtlab.capture.worker.tensorrt.building.network_types import NetworkTypes
+from trtlab.capture.worker.tensorrt.building.options import advice_on_failure, apply_options, prepare_parser
 from trtlab.capture.worker.tensorrt.building.preparation import prepare_model
 from trtlab.capture.worker.tensorrt.callbacks import OUT_OF_MEMORY, Log, progress_monitor
 from trtlab.capture.worker.tensorrt.compat import Api
@@ -36,6 +40,7 @@ def build_engine(api: Api, log: Log, listener: Listener, request: BuildRequest) 
     builder = trt.Builder(log.logger)
     network = builder.create_network(api.network_flags(prepared.typing.strongly_typed))
     parser = trt.OnnxParser(network, log.logger)  # It owns the weights, so it must outlive the build.
+    prepare_parser(api, parser, request.settings)
     if not parser.parse_from_file(str(prepared.model)):
         # It brings onnx, which is slow to import.
         from trtlab.capture.worker.tensorrt.building.parser_errors import parse_error
@@ -45,17 +50,25 @@ def build_engine(api: Api, log: Log, listener: Listener, request: BuildRequest) 
         _mark_debug_tensors(network, log)
 
     config = builder.create_builder_config()
-    configure(api, config, request.settings, prepared.typing.precision_flags)
+    configure(api, config, prepared.settings, prepared.typing.precision_flags)
     add_profiles(builder, network, config, request.inputs, request.profiles)
+    types = NetworkTypes(api, log, request, prepared)
+    types.apply(builder, network, config)
+    apply_options(api, log, config, prepared.settings, prepared.typing.strongly_typed)
     if api.has_progress_monitor:
         monitor = progress_monitor(trt, listener)  # This variable keeps it alive through the build.
         config.progress_monitor = monitor
     timing_cache = attach_timing_cache(api, log, listener, config, request.timing_cache)
 
-    log.clear()
-    plan = builder.build_serialized_network(network, config)
+    with configured_by_user(log, builder, network, config, request):
+        types.fill_in_ranges(network, config)
+        log.clear()
+        plan = builder.build_serialized_network(network, config)
+    types.check_calibration()
     if plan is None:
-        raise _build_error(log, request)
+        logged = " ".join(log.messages("EW"))
+        advice = advice_on_failure(api, config, logged) or types.advice_on_failure(log.cause())
+        raise _build_error(log, request, advice)
     seconds = perf_counter() - start
     scratch_bytes = _logged_scratch_bytes(log, len(request.profiles))
 
@@ -72,6 +85,11 @@ def build_engine(api: Api, log: Log, listener: Listener, request: BuildRequest) 
         messages=group_messages(log.take_messages()),
         strongly_typed=prepared.typing.strongly_typed,
         strong_typing_reasons=prepared.typing.reasons,
+        flags=flags_in_force(api, config),
+        precision_flags=types.precision_flags,
+        fp32_layers=types.fp32_layers,
+        kept_nodes=prepared.choices.kept_nodes,
+        notices=tuple(types.notices),
     )
 
 
@@ -88,8 +106,8 @@ def _logged_scratch_bytes(log: Log, profile_count: int) -> tuple[int, ...]:
     return tuple(int(figure) for figure in figures)
 
 
-def _build_error(log: Log, request: BuildRequest) -> TrtlabError:
-    """The error for a failed build, with the advice that its log suggests."""
+def _build_error(log: Log, request: BuildRequest, advice: str = "") -> TrtlabError:
+    """The error for a failed build, with `advice` about an option, or else what its log suggests."""
     sizing_inputs = request.sizing
     messages = log.take_messages()
     cause = root_error(messages) or "it gave no reason"
@@ -100,6 +118,8 @@ def _build_error(log: Log, request: BuildRequest) -> TrtlabError:
         return RunError(f"{message} {shortage}")
     if OUT_OF_MEMORY.search(cause):  # Not the whole log, where a tactic that was skipped says so too.
         return RunError(f"{message} The GPU ran out of memory: lower the max shapes or the workspace limit.")
+    if advice:
+        return RunError(f"{message} {advice}")
     if sizing_inputs:
         message += (
             f" The data in {quoted(sizing_inputs)} decides some tensors' sizes, which TensorRT builds only "

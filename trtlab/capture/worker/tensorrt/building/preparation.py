@@ -1,38 +1,46 @@
-"""The build settings that decide the model and the network: precision, strong typing and forced sparsity.
+"""The build settings that decide the model and the kind of network: precision, typing and forced sparsity.
 
 Settings that only set something in the builder config belong in `apply_settings`, in config.py.
-
-Each change to the model is imported where it is made, since a model that needs none should not wait for
-onnx to load.
 """
 
 from __future__ import annotations
 
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
-from msgspec import Struct
+from msgspec.structs import replace
 
+from trtlab.capture.shared.model_changes import TypeChoices, change_model, choose_types
 from trtlab.capture.shared.protocol import BuildRequest
 from trtlab.capture.worker.tensorrt.building.network_typing import (
-    HALF_PRECISIONS,
     NetworkTyping,
     choose_typing,
+    flags_met_by_model,
 )
 from trtlab.capture.worker.tensorrt.compat import Api
 from trtlab.core.errors import SetupError
+from trtlab.core.options.settings import BuildSettings
+
+if TYPE_CHECKING:
+    from trtlab.network.conversion.parsed_names import ParsedNames
 
 
-class PreparedModel(Struct, frozen=True):
+class PreparedModel(NamedTuple):
     """The ONNX file to parse, and how to build it in the wanted precision."""
 
     model: Path
     #: See `Build.route`.
     route: str
     typing: NetworkTyping
+    #: The user's settings, less the builder flags whose work the model does.
+    settings: BuildSettings
+    choices: TypeChoices
+    #: For finding the kept nodes' layers. None if no node is kept, or the model itself keeps them.
+    names: ParsedNames | None = None
 
 
 def prepare_model(api: Api, request: BuildRequest) -> PreparedModel:
-    """Prune, quantize and convert the model as needed, in that order. The copies go beside the plan."""
+    """Choose the typing, and change the model to suit it. Any copies go beside the plan."""
     settings = request.settings
     typing = choose_typing(
         request, has_strong_types=api.has_strong_types, has_precision_flags=api.has_precision_flags
@@ -41,39 +49,21 @@ def prepare_model(api: Api, request: BuildRequest) -> PreparedModel:
         if not hasattr(api.trt.BuilderFlag, flag):
             raise SetupError(f"TensorRT {api.trt.__version__} has no {flag}. Use TensorRT 10 or later.")
 
-    wants_half = settings.precision in HALF_PRECISIONS
-    model = request.model
-    route = "builder_flag" if wants_half else "as_is"
-    if settings.sparsity == "force":
-        model = _prune(model, request)
-    if request.calibration:
-        model = _quantize(model, request)
-        route = "quantized"
-    if wants_half and typing.strongly_typed:
-        model = _convert_to_half(model, request)
-        route = "converted"
-    return PreparedModel(model, route, typing)
+    choices = choose_types(request.model, settings)
+    changed = change_model(request, choices, strongly_typed=typing.strongly_typed)
+    if typing.strongly_typed:
+        flags = tuple(flag for flag in settings.builder_flags if flag not in flags_met_by_model(request))
+        settings = replace(settings, builder_flags=flags)
+        return PreparedModel(changed.path, changed.route, typing, settings, choices)
 
+    route = changed.route
+    allowed = {*typing.precision_flags, *settings.builder_flags}.difference(request.quantized)
+    if route == "as_is" and allowed & {"FP16", "BF16", "INT8"}:
+        route = "builder_flag"
+    if not choices.kept_nodes:
+        return PreparedModel(changed.path, route, typing, settings, choices)
+    # It brings onnx, which is slow to import.
+    from trtlab.network.conversion.parsed_names import parsed_names
 
-def _prune(model: Path, request: BuildRequest) -> Path:
-    from trtlab.network.sparsity import prune_2_4
-
-    pruned = request.target.with_suffix(".pruned.onnx")
-    prune_2_4(model, pruned)
-    return pruned
-
-
-def _quantize(model: Path, request: BuildRequest) -> Path:
-    from trtlab.network.quantization import quantize_to_int8
-
-    quantized = request.target.with_suffix(".int8.onnx")
-    quantize_to_int8(model, quantized, request.calibration)
-    return quantized
-
-
-def _convert_to_half(model: Path, request: BuildRequest) -> Path:
-    from trtlab.network.precision import convert_to_half
-
-    converted = request.target.with_suffix(".half.onnx")
-    convert_to_half(model, converted, request.settings.precision)
-    return converted
+    names = parsed_names(changed.path, request.target.with_suffix(".tidy.onnx"))
+    return PreparedModel(names.model, route, typing, settings, choices, names)

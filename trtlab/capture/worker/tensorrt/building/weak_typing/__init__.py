@@ -1,0 +1,1 @@
+"""What only the weak typing of TensorRT 8.6 and 10 has: precision constraints and implicit INT8."""
