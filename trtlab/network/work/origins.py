@@ -11,16 +11,18 @@ from trtlab.core.module_paths import module_of_name, module_path, modules_of_nam
 from trtlab.network.work.added_nodes import with_added_nodes_placed
 from trtlab.network.work.naming import Place
 
-_NAME_SCOPES = "pkg.torch.onnx.name_scopes"
-_CLASS_HIERARCHY = "pkg.torch.onnx.class_hierarchy"
-_STACK_TRACE = "pkg.torch.onnx.stack_trace"
+NAME_SCOPES = "pkg.torch.onnx.name_scopes"
+CLASS_HIERARCHY = "pkg.torch.onnx.class_hierarchy"
+STACK_TRACE = "pkg.torch.onnx.stack_trace"
+#: In trtlab's own exports, this takes the place of the stack trace.
+SOURCE_LINE = "trtlab.source_line"
 #: The scope of a node that the dynamo exporter added by itself.
 _NO_MODULE = "_empty_nn_module_stack_from_metadata_hook"
 
 #: An item of a list of strings as Python prints it.
 _QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
 #: A frame of Python's own traceback, which lists the outermost first.
-_PYTHON_FRAME = re.compile(r'^ *File "([^"\n]+)", line (\d{1,9})', re.MULTILINE)
+PYTHON_FRAME = re.compile(r'^ *File "([^"\n]+)", line (\d{1,9})', re.MULTILINE)
 #: A frame as the TorchScript exporter writes it in a doc_string, with the innermost first.
 _TORCHSCRIPT_FRAME = re.compile(r"^([^\n]+?)\((\d{1,9})\): ", re.MULTILINE)
 #: PyTorch's own code. A user's folder may be called "torch" too, so that name alone is not enough.
@@ -33,7 +35,7 @@ _IN_PYTORCH = re.compile(
 def scoped_node(place: Place) -> onnx.NodeProto:
     """The node that tells the module. A function's nodes serve all of its calls, so a call tells more."""
     for call in place.calls:
-        if module_of_name(call.name) is not None or _NAME_SCOPES in _metadata(call):
+        if module_of_name(call.name) is not None or NAME_SCOPES in _metadata(call):
             return call
     return place.node
 
@@ -47,13 +49,13 @@ def node_modules(nodes: Sequence[onnx.NodeProto]) -> tuple[list[str | None], dic
     stacks: dict[tuple[str, str], dict[str, str]] = {}
     for node in nodes:
         metadata = _metadata(node)
-        if _NAME_SCOPES not in metadata or _NO_MODULE in metadata[_NAME_SCOPES]:
+        if NAME_SCOPES not in metadata or _NO_MODULE in metadata[NAME_SCOPES]:
             module = by_name[node.name]
             if module and node.domain:
                 module = _module_of_call(node, module)
             modules.append(module)
             continue
-        texts = (metadata[_NAME_SCOPES], metadata.get(_CLASS_HIERARCHY, ""))
+        texts = (metadata[NAME_SCOPES], metadata.get(CLASS_HIERARCHY, ""))
         if texts not in stacks:
             stacks[texts] = _module_stack(*texts)
             classes.update(stacks[texts])
@@ -64,17 +66,28 @@ def node_modules(nodes: Sequence[onnx.NodeProto]) -> tuple[list[str | None], dic
 
 def node_source(node: onnx.NodeProto) -> str | None:
     """The innermost line of the model's own code that made the node, such as "model.py:212"."""
-    trace = _metadata(node).get(_STACK_TRACE) or _text(node.doc_string)
-    frames = _PYTHON_FRAME.findall(trace)
+    metadata = _metadata(node)
+    if SOURCE_LINE in metadata:
+        return _file_name(metadata[SOURCE_LINE])
+    trace = metadata.get(STACK_TRACE) or _text(node.doc_string)
+    frames = PYTHON_FRAME.findall(trace)
     frames.reverse()
     if not frames:
         frames = _TORCHSCRIPT_FRAME.findall(trace)
     for path, line in frames:
-        path = re.sub(r"\\+", "/", path)
-        file_name = re.split("[/:]", path)[-1]
-        if file_name.endswith(".py") and not _IN_PYTORCH.search(path):
+        file_name = _file_name(path).rpartition(":")[2]
+        if file_name.endswith(".py") and not is_in_pytorch(path):
             return f"{file_name}:{line}"
     return None
+
+
+def is_in_pytorch(path: str) -> bool:
+    """Whether a source file is PyTorch's own."""
+    return bool(_IN_PYTORCH.search(re.sub(r"\\+", "/", path)))
+
+
+def _file_name(path: str) -> str:
+    return re.split(r"[/\\]", path)[-1]
 
 
 def _metadata(node: onnx.NodeProto) -> dict[str, str]:

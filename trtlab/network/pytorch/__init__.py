@@ -1,0 +1,1 @@
+"""Exporting a `torch.nn.Module` to ONNX. Only `detection` may be imported where PyTorch is not."""
