@@ -18,6 +18,7 @@ from trtlab.core.errors import InputError, SetupError
 from trtlab.formats.atomic import check_outputs
 from trtlab.formats.engine_file import HEAD_BYTES, engine_backend, engine_offset
 from trtlab.formats.source import read_head, user_path
+from trtlab.network.pytorch.detection import is_module, module_name
 
 #: How a study and a report begin.
 _OWN_OUTPUTS = (b"PK\x03\x04", b"<!doctype html>")
@@ -57,6 +58,11 @@ def on_disk(model: Any, scratch: Path, stem: str = "model") -> tuple[Path, str]:
         # Links are not followed, since external data lies beside the link.
         path = user_path(model)
         return path, path.name
+    if is_module(model):
+        raise InputError(
+            f"This takes no PyTorch module. Write {module_name(model)} as ONNX with "
+            'trtlab.convert(module, "model.onnx", profiles, inputs=example), and give that file.'
+        )
     try:
         return _write_to_scratch(model, scratch, stem)
     except OSError as error:
@@ -81,7 +87,7 @@ def _write_to_scratch(model: Any, scratch: Path, stem: str) -> tuple[Path, str]:
     except TypeError:
         raise InputError(
             f"Cannot explore a {type(model).__name__}. Give the path of an ONNX model or an engine, "
-            "an onnx.ModelProto, or a serialized engine's bytes."
+            "an onnx.ModelProto, a serialized engine's bytes, or a torch.nn.Module."
         ) from None
     return scratch / stem, "model"
 

@@ -25,6 +25,9 @@ _OTHER_KINDS = {
     b"<!DOCTYPE": "a web page, as a failed download leaves",
     b"<html": "a web page, as a failed download leaves",
 }
+_PYTORCH_SUFFIXES = (".pt", ".pth", ".pt2", ".ckpt", ".safetensors", ".torchscript")
+#: An ONNX file starts with the tag of its IR version.
+_ONNX_START = b"\x08"
 
 
 class _ExternalData(NamedTuple):
@@ -42,6 +45,11 @@ def read_model(path: Path, weights: bool = True) -> onnx.ModelProto:
     Without `weights`, the large tensors in the file itself are left empty too, which is much faster.
     """
     head = read_head(path).lstrip().lower()
+    if path.suffix.lower() in _PYTORCH_SUFFIXES and not head.startswith(_ONNX_START):
+        raise InputError(
+            f'"{path}" looks like a PyTorch checkpoint. trtlab never loads one, since that can run its code. '
+            "Load the module yourself, and give it in Python: trtlab.explore(module, inputs=example)."
+        )
     for magic, kind in _OTHER_KINDS.items():
         if head.startswith(magic.lower()):
             raise InputError(f'"{path}" is {kind}. Give an ONNX model or a serialized TensorRT engine.')

@@ -211,6 +211,8 @@ class Lab:
 
     def _on_cell_run(self, _result: object) -> None:
         """A cell may have renamed the lab, or changed a file that the lab tells of."""
+        with self._lock:
+            self._build_tab.settings.check_again()
         self._refresh()
 
     def _current_entry(self) -> Entry:

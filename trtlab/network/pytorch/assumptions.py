@@ -29,6 +29,7 @@ from trtlab.network.pytorch.source_lines import Line, own_line
 #: The relative error up to which two runs agree. A module may take a fused path that rounds differently.
 _TOLERANCE = 1e-3
 _HALF_TOLERANCE = 5e-2
+_MAX_LISTED = 3
 
 
 class _Assumption(NamedTuple):
@@ -51,7 +52,7 @@ class Trace:
         self.dims: dict[Place, Any] = {}
         for name, fake in zip(flat.input_names, fakes, strict=True):
             for index, size in enumerate(fake.shape):
-                self.dims[Place(name, index)] = _expression(size)
+                self.dims[Place(name, index)] = self._expression(size)
 
     def check_dynamic(self, shapes: Sequence[Shape]) -> None:
         """Refuse an export in which PyTorch fixed a dim that must take another size."""
@@ -71,18 +72,23 @@ class Trace:
         self, inputs: Sequence[TensorSpec], needed: Sequence[Shape], example: Mapping[str, Any]
     ) -> None:
         """Refuse an export that differs from the module at a needed shape, or between those."""
-        probes = sorted([*needed, *_mixed_shapes(inputs, needed)], key=_element_count)
-        values = [self._symbol_values(shape) for shape in probes]
-        checked: list[Shape] = []
-        for assumption in self._assumptions():
-            breaking = [shape for shape, each in zip(probes, values, strict=True) if _fails(assumption, each)]
-            if not breaking or any(shape in checked for shape in breaking):
+        assumptions = list(self._assumptions())
+        smallest = min(needed, key=_element_count)
+        settled: set[_Assumption] = set()
+        # One run clears all the assumptions that fail at its shape, and a small shape is the quickest.
+        for shape in sorted([*needed, *_mixed_shapes(inputs, needed)], key=_element_count):
+            values = self._symbol_values(shape)
+            failing = [each for each in assumptions if each not in settled and _fails(each, values)]
+            # The exporter can also write a size into the graph with no assumption to show for it.
+            if not failing and (shape is not smallest or not find_axes(inputs)):
                 continue
-            # The smallest is the quickest. If the module refuses it, the user has to know only if it is needed.
-            for shape in [breaking[0], *(shape for shape in breaking[1:] if shape in needed)]:
-                if self._compare(inputs, shape, example, assumption, is_needed=shape in needed):
-                    checked.append(shape)
-                    break
+            tensors = _tensors_at(inputs, shape, example)
+            expected = self._run_module(tensors, shape, is_needed=shape in needed)
+            if expected is None:
+                continue
+            if not self._graph_gives(expected, tensors):
+                raise self._wrong_export(shape, failing, inputs)
+            settled.update(failing)
 
     def _assumptions(self) -> Iterator[_Assumption]:
         environment = self._environment
@@ -107,47 +113,60 @@ class Trace:
             values[symbol] = replacement.xreplace(values)
         return values
 
+    def _expression(self, size: Any) -> Any:
+        if isinstance(size, int):
+            return size
+        expression = size.node.expr
+        if expression.is_number:
+            return int(expression)
+        bounds = self._program.range_constraints.get(expression)
+        if bounds is not None and bounds.lower == bounds.upper:
+            return int(bounds.lower)
+        return expression
+
     def _line_that_fixed(self, size: int) -> Line | None:
-        for symbol, replacement in self._environment.replacements.items():
-            if replacement == size:
-                return _line_at(self._environment.replacements_slocs.get(symbol))
+        environment = self._environment
+        for symbol, bounds in environment.var_to_range.items():
+            if bounds.lower == bounds.upper == size and symbol in environment.var_to_range_sloc:
+                return _line_at(environment.var_to_range_sloc[symbol].upper)
         return None
 
-    def _compare(
-        self,
-        inputs: Sequence[TensorSpec],
-        shape: Shape,
-        example: Mapping[str, Any],
-        assumption: _Assumption,
-        is_needed: bool,
-    ) -> bool:
-        """Run the module and the traced graph at a shape, and say whether the module took it."""
-        given = {name: as_array(tensor) for name, tensor in example.items() if tensor.numel()}
-        feeds = make_feeds(inputs, shape, given)
-
-        def fresh_tensors() -> list[Any]:
-            torch.manual_seed(0)
-            return [as_tensor(feeds[name]).to(tensor.device) for name, tensor in example.items()]
-
+    def _run_module(self, tensors: list[Any], shape: Shape, is_needed: bool) -> list[Any] | None:
+        """The module's own outputs, or None if it refuses a shape that nobody asked for."""
         try:
             with borrowed(self._flat, to_run=True):
-                expected = list(self._flat(*fresh_tensors()).values())
+                torch.manual_seed(0)
+                return list(self._flat(*(tensor.clone() for tensor in tensors)).values())
         except Exception as error:
             if not is_needed or isinstance(error, torch.OutOfMemoryError):
-                return False
+                return None
             raise InputError(
                 f"{self._name} itself fails at {format_shape(shape)}{_at(line_of(error))}, with "
                 f"{short_reason(error)}\nKeep the profile to the shapes that it takes."
             ) from error
+
+    def _graph_gives(self, expected: list[Any], tensors: list[Any]) -> bool:
+        torch.manual_seed(0)
         try:
-            is_same = _agree(expected, self._run_graph(fresh_tensors()))
-        except (RuntimeError, IndexError, ValueError, ZeroDivisionError):
-            is_same = False
-        if is_same:
+            return _agree(expected, self._run_graph(tensors))
+        except torch.OutOfMemoryError:
             return True
-        raise InputError(
-            f"The export of {self._name} would be wrong at {format_shape(shape)}. PyTorch followed only the "
-            f"path for {self._in_words(assumption.condition, inputs)}{_at(assumption.line)}. "
+        except (RuntimeError, IndexError, ValueError, ZeroDivisionError):
+            return False
+
+    def _wrong_export(
+        self, shape: Shape, failing: list[_Assumption], inputs: Sequence[TensorSpec]
+    ) -> InputError:
+        problem = f"The export of {self._name} would give wrong answers at {format_shape(shape)}."
+        if not failing:
+            return InputError(
+                f"{problem} Give a profile of one shape, or export it yourself and give the file."
+            )
+        # Those with a line of the user's come first, as the likely cause.
+        failing = sorted(failing, key=lambda each: each.line is None)[:_MAX_LISTED]
+        conditions = [f"{self._in_words(each.condition, inputs)}{_at(each.line)}" for each in failing]
+        return InputError(
+            f"{problem} PyTorch followed only the path for {' and '.join(conditions)}. "
             "Keep the profile to that side, or use torch.cond there."
         )
 
@@ -178,12 +197,11 @@ class Trace:
         return re.sub(r"\bs\d+\b", lambda symbol: names.get(symbol[0], symbol[0]), text)
 
 
-def _expression(size: Any) -> Any:
-    if isinstance(size, int):
-        return size
-    if size.node.expr.is_number:
-        return int(size.node.expr)
-    return size.node.expr
+def _tensors_at(inputs: Sequence[TensorSpec], shape: Shape, example: Mapping[str, Any]) -> list[Any]:
+    """The example, cut or repeated to a shape."""
+    given: Any = {name: as_array(tensor) for name, tensor in example.items() if tensor.numel()}
+    feeds = make_feeds(inputs, shape, given)
+    return [as_tensor(feeds[name]).to(tensor.device) for name, tensor in example.items()]
 
 
 def _fails(assumption: _Assumption, values: Mapping[Any, int]) -> bool:

@@ -20,6 +20,9 @@ from torch._subclasses import FakeTensor
 from trtlab.core.errors import InputError
 from trtlab.network.pytorch.detection import is_script, module_name
 
+#: Larger weights are not copied for a run. Few modules write theirs, and the copy might not fit.
+_MAX_COPIED_BYTES = 1 << 30
+
 _Container = dict[Any, Any] | list[Any] | set[Any]
 
 
@@ -89,7 +92,8 @@ def _prepare(module: Any, modules: list[Any], to_run: bool) -> None:
     # A `train` of the module's own may write the weights, as LoRA's does to merge them.
     is_training = any(each.training for each in modules)
     has_own_train = any(type(each).train is not torch.nn.Module.train for each in in_python)
-    if to_run or (is_training and has_own_train):
+    is_small = sum(each.nbytes for each in module.parameters()) <= _MAX_COPIED_BYTES
+    if (to_run and is_small) or (is_training and has_own_train):
         for each in in_python:
             _copy_tensors(each._parameters, copies)
     if is_training:

@@ -96,7 +96,9 @@ class ModuleWithInputs:
             for name, example in self._call.example.items():
                 array = sample[name]
                 if not isinstance(array, np.ndarray) or array.ndim != example.ndim:
-                    raise InputError(f'"{name}" must be a tensor of numbers like {format_dims(example.shape)}.')
+                    raise InputError(
+                        f'"{name}" must be a tensor of numbers like {format_dims(example.shape)}.'
+                    )
                 shape[name] = array.shape
         return shape
 
@@ -116,7 +118,9 @@ class ModuleWithInputs:
     ) -> Export:
         """The export may lack an input that nothing reads, and may take a tensor's values for a shape."""
         example = self._call.example
-        values = {spec.name: example[spec.name].reshape(-1).tolist() for spec in inputs if spec.is_shape_tensor}
+        values = {
+            spec.name: example[spec.name].reshape(-1).tolist() for spec in inputs if spec.is_shape_tensor
+        }
 
         def whole(shape: Shape) -> Shape:
             return {spec.name: tuple(values.get(spec.name, shape[spec.name])) for spec in inputs}
@@ -140,7 +144,11 @@ def _chatter_logged(log: Callable[[str], None]) -> Iterator[None]:
     disabled_level = logging.root.manager.disable
     logging.disable(logging.CRITICAL)
     try:
-        with warnings.catch_warnings(record=True) as warned, redirect_stdout(printed), redirect_stderr(printed):
+        with (
+            warnings.catch_warnings(record=True) as warned,
+            redirect_stdout(printed),
+            redirect_stderr(printed),
+        ):
             warnings.simplefilter("default")
             yield
     finally:

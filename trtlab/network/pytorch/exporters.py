@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import copy
+import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,7 @@ def export_python(
     shape = tracing_shape(plan, _shape_of(example))
     tensors = tuple(tensor.new_empty(shape[name]) for name, tensor in example.items())
     dynamic = tuple(dict.fromkeys(_dynamic_dims(spec.dims), torch.export.Dim.AUTO) for spec in plan.inputs)
-    with borrowed(module), _failures_explained(module, shape):
+    with borrowed(module), _rnn_lengths_dynamic(), _failures_explained(module, shape):
         exported = torch.onnx.export(
             flat,
             tensors,
@@ -58,7 +59,9 @@ def export_python(
     changed = [name.removeprefix(f"{INNER}.") for name in program.graph_signature.buffers_to_mutate.values()]
     if not changed:
         return []
-    return [f"Each call of the module changes {quoted(changed)}. The engine always starts from today's value."]
+    return [
+        f"Each call of the module changes {quoted(changed)}. The engine always starts from today's value."
+    ]
 
 
 def export_script(
@@ -69,7 +72,7 @@ def export_script(
     tensors = tuple(example.values())
     with torch.no_grad(), _failures_explained(module, _shape_of(example)):
         torch.onnx.export(
-            flat,
+            torch.jit.trace(_TupleModule(flat), tensors, check_trace=False),
             tensors,
             path,
             input_names=list(example),
@@ -78,10 +81,37 @@ def export_script(
             opset_version=LOWERED_OPSET,
             dynamo=False,
         )
+    model = ir.load(path)
+    for named in (*model.graph.all_nodes(), *model.graph.initializers.values()):
+        named.name = re.sub(rf"^(/?)flat[./]{INNER}[./]", r"\1", named.name or "")
+    _save(model, module_name(module), path)
     return [
         "A ScriptModule gives no source lines, and one from torch.jit.trace may be right only at the shape "
         "that it was traced at. Give the module that it was made from, if you have it."
     ]
+
+
+class _TupleModule(torch.nn.Module):
+    """The TorchScript exporter takes no dict of outputs."""
+
+    def __init__(self, flat: FlatModule) -> None:
+        super().__init__()
+        self.flat = flat
+
+    def forward(self, *tensors: Any) -> tuple[Any, ...]:
+        return tuple(self.flat(*tensors).values())
+
+
+@contextmanager
+def _rnn_lengths_dynamic() -> Iterator[None]:
+    """The exporter keeps an LSTM's length symbolic only in its first pass, and then writes the traced one."""
+    with ExitStack() as stack:
+        with suppress(ImportError):
+            from torch.export import _patches
+
+            stack.enter_context(_patches.register_lstm_while_loop_decomposition())
+            stack.enter_context(_patches.register_gru_while_loop_decomposition())
+        yield
 
 
 @contextmanager

@@ -41,7 +41,7 @@ def export_error(error: Exception, name: str, shape: Shape) -> TrtlabError:
         return cause
     reason = short_reason(cause)
     lines = [f"PyTorch cannot export {name} at {format_shape(shape)}.", f"Its reason: {reason}"]
-    line = line_of(cause) or own_line(lines_in("\n".join(str(each) for each in causes)))
+    line = line_of(cause) or _line_of_node(causes)
     if line is not None:
         lines.append(f"At {line.with_code}.")
     ways_out = [way_out for pattern, way_out in _WAYS_OUT.items() if re.search(pattern, reason)]
@@ -61,3 +61,13 @@ def line_of(error: Exception) -> Line | None:
     """The user's line that raised an error."""
     frames = traceback.walk_tb(error.__traceback__)
     return own_line(Line(frame.f_code.co_filename, number) for frame, number in frames)
+
+
+def _line_of_node(errors: list[Exception]) -> Line | None:
+    """A translation to ONNX fails after `forward` has returned, but its node knows the line that made it."""
+    for error in errors:
+        for frame, _ in traceback.walk_tb(error.__traceback__):
+            trace = getattr(frame.f_locals.get("node"), "stack_trace", None)
+            if isinstance(trace, str):
+                return own_line(lines_in(trace))
+    return None

@@ -10,16 +10,16 @@ from typing import Any
 from trtlab.capture.runner import Runner
 from trtlab.capture.shared.events import Listener, Progress
 from trtlab.core.errors import CancelledError, TrtlabError
+from trtlab.core.options.conflicts import check_building
 from trtlab.widgets.state.activity import Activity
 from trtlab.widgets.state.history import Entry
-from trtlab.widgets.state.options import build_settings_of, options_named
+from trtlab.widgets.state.options import LOADER_OPTIONS, options_named
 from trtlab.widgets.state.sources import Model
 
 RELOADED = (
     "Some shapes were measured later, in a new process. Launch-bound times can differ between processes "
     "by 10% and more."
 )
-_LOADER_OPTIONS = ("device", "cache", "plugins")
 
 
 class WarmWorker(Listener):
@@ -49,18 +49,20 @@ class WarmWorker(Listener):
 
     def for_model(self, model: Model, options: Mapping[str, Any], profiles: Any) -> Runner:
         """A runner that is not yet started. `options` are arguments of `trtlab.explore`."""
-        given = options_named(options, (*_LOADER_OPTIONS, "backend", "calibration"))
-        return self._replace_runner(model.source.path, profiles, build_settings_of(options), **given)
+        settings, given = check_building(options)
+        return self._replace_runner(model.source.path, profiles, settings, **given)
 
     def reload(self, entry: Entry) -> Runner:
         """A runner with the entry's own engine, or on the CPU its model, and its study so far."""
         data = entry.data
-        given = options_named(entry.options, _LOADER_OPTIONS)
+        settings, given = check_building(options_named(entry.options, LOADER_OPTIONS))
         given["backend"] = data.environment.backend
         if entry.engine is None:
-            runner = self._replace_runner(entry.unchanged_model().source.path, data.profiles, **given)
+            runner = self._replace_runner(
+                entry.unchanged_model().source.path, data.profiles, settings, **given
+            )
         else:
-            runner = self._replace_runner(entry.engine, **given)
+            runner = self._replace_runner(entry.engine, None, settings, **given)
         runner.open()
         if data.measurements:
             data = data.with_notice(RELOADED)

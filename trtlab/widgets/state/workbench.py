@@ -18,6 +18,7 @@ from trtlab.widgets.state import jobs
 from trtlab.widgets.state.activity import Activity
 from trtlab.widgets.state.differences import differences
 from trtlab.widgets.state.history import Entry
+from trtlab.widgets.state.options import files_read
 from trtlab.widgets.state.sources import Model, Recorded
 from trtlab.widgets.state.variables import notebook_name
 from trtlab.widgets.state.warm_worker import WarmWorker
@@ -150,7 +151,7 @@ class Workbench:
         self._folder.cleanup()
 
     def _protect_options(self, options: dict[str, Any]) -> None:
-        self.protect(options.get("calibration"), *options.get("plugins", ()))
+        self.protect(*files_read(options))
 
     def _append(self, entry: Entry) -> None:
         with self._lock:
