@@ -120,9 +120,7 @@ class ForwardCall:
         if left_out and None not in passed:
             unused = [name for name in named if name not in sample]
             suggestion = did_you_mean(left_out[0], unused)
-            self.notices.append(
-                f"Left out of the call to {self._module_name}: {quoted(left_out)}.{suggestion}"
-            )
+            self.notices.append(f"Not passed to {self._module_name}: {quoted(left_out)}.{suggestion}")
         return arguments
 
     def _match_own_names(self, sample: Mapping[str, Any], keys: Sequence[str]) -> list[_Argument]:

@@ -64,8 +64,8 @@ class Trace:
                 continue
             raise InputError(
                 f'{self._name} fixes dimension {place.dim_index} of "{place.input_name}" at {size}'
-                f"{_at(self._line_that_fixed(size))}, so it cannot be {others[0]}. Give that dim one size, or "
-                "change the module: it must take sizes from `.shape`, with no int(), len() or loop over them."
+                f"{_at(self._line_that_fixed(size))}, so it cannot be {others[0]}. Give that dim one size, "
+                "or have the module take sizes from `.shape`, with no int(), len() or loop over them."
             )
 
     def check_assumptions(

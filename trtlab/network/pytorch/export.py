@@ -118,9 +118,8 @@ class ModuleWithInputs:
     ) -> Export:
         """The export may lack an input that nothing reads, and may take a tensor's values for a shape."""
         example = self._call.example
-        values = {
-            spec.name: example[spec.name].reshape(-1).tolist() for spec in inputs if spec.is_shape_tensor
-        }
+        shape_tensors = [spec.name for spec in inputs if spec.is_shape_tensor]
+        values = {name: example[name].reshape(-1).tolist() for name in shape_tensors}
 
         def whole(shape: Shape) -> Shape:
             return {spec.name: tuple(values.get(spec.name, shape[spec.name])) for spec in inputs}

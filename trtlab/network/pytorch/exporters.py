@@ -59,9 +59,7 @@ def export_python(
     changed = [name.removeprefix(f"{INNER}.") for name in program.graph_signature.buffers_to_mutate.values()]
     if not changed:
         return []
-    return [
-        f"Each call of the module changes {quoted(changed)}. The engine always starts from today's value."
-    ]
+    return [f"Each call of the module changes {quoted(changed)}. The engine keeps the present value."]
 
 
 def export_script(
@@ -118,9 +116,8 @@ def _rnn_lengths_dynamic() -> Iterator[None]:
 def _failures_explained(module: Any, shape: Shape) -> Iterator[None]:
     try:
         yield
-    except Exception as error:
-        explained = export_error(error, module_name(module), shape)
-        raise explained from None
+    except Exception as error:  # noqa: BLE001 (the user's code may raise anything)
+        raise export_error(error, module_name(module), shape) from None
 
 
 def _shape_of(tensors: Mapping[str, Any]) -> Shape:

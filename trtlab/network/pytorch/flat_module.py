@@ -58,9 +58,8 @@ def example_tensors(module: Any, call: ForwardCall) -> dict[str, Any]:
             tensor = tensor.to(weights[0].device)
         tensors[name] = tensor
     weight_type = next((each.dtype for each in weights if each.is_floating_point()), torch.float32)
-    others = [
-        name for name, each in tensors.items() if each.is_floating_point() and each.dtype != weight_type
-    ]
+    floats = [name for name, tensor in tensors.items() if tensor.is_floating_point()]
+    others = [name for name in floats if tensors[name].dtype != weight_type]
     has_doubles = any(tensors[name].dtype == torch.float64 for name in others)  # TensorRT takes none.
     if others and (has_doubles or not _runs(module, call, tensors)):
         for name in others:

@@ -9,6 +9,7 @@ from typing import Any
 
 from trtlab.capture.runner import Runner
 from trtlab.capture.shared.events import Listener, Progress
+from trtlab.capture.shared.loading_options import loaded_as
 from trtlab.core.errors import CancelledError, TrtlabError
 from trtlab.core.options.conflicts import check_building
 from trtlab.widgets.state.activity import Activity
@@ -58,12 +59,11 @@ class WarmWorker(Listener):
         settings, given = check_building(options_named(entry.options, LOADER_OPTIONS))
         given["backend"] = data.environment.backend
         if entry.engine is None:
-            runner = self._replace_runner(
-                entry.unchanged_model().source.path, data.profiles, settings, **given
-            )
+            path = entry.unchanged_model().source.path
+            runner = self._replace_runner(path, data.profiles, settings, **given)
         else:
             runner = self._replace_runner(entry.engine, None, settings, **given)
-        runner.open()
+        runner.open(loaded_as(data))
         if data.measurements:
             data = data.with_notice(RELOADED)
         runner.resume(data)
