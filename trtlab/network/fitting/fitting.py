@@ -113,12 +113,13 @@ class Fitting:
             if padding.real.shape[1] == size and padding.place.size_in(self._shape) == wanted:
                 candidates.append(padding)
 
-        def likelihood(padding: Padding) -> tuple[bool, bool, bool, float]:
+        def likelihood(padding: Padding) -> tuple[float, ...]:
             other = self._specs[padding.place.input_name]
             other_axis = padding.place.dim_index
             return (
+                spec.dims[axis] == other.dims[other_axis],
+                is_mask(self._specs[padding.source]),  # Lengths do not tell on which side the padding is.
                 padding.place == Place(spec.name, axis),
-                spec.dims[axis] is not None and spec.dims[axis] == other.dims[other_axis],
                 axis - len(spec.dims) == other_axis - len(other.dims),
                 name_likeness(spec.name, padding.source),
             )

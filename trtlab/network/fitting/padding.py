@@ -133,7 +133,7 @@ def _paddings_from_mask(spec: TensorSpec, shape: Shape, mask: NDArray[Any]) -> l
                 real = _real_along(is_real, rows_axis, axis)
             is_resized = mask.shape[axis] != shape[spec.name][axis]
             paddings.append(Padding(spec.name, Place(spec.name, axis), real, is_resized))
-        if all(_is_padded_at_an_end(padding.real) for padding in paddings):
+        if all(_is_padding(spec, padding.real) for padding in paddings):
             return paddings
     return []
 
@@ -150,7 +150,9 @@ def _readings_of_mask(spec: TensorSpec, mask: NDArray[Any]) -> list[NDArray[np.b
         return [is_high]
     if "pad" in spec.name.lower():
         return [~is_high, is_high]
-    return [is_high, ~is_high]
+    if mask.dtype.kind == "b" and "attention_mask" not in spec.name:  # In PyTorch's layers, True hides.
+        return [is_high, ~is_high]
+    return [is_high]
 
 
 def _real_along(is_real: NDArray[np.bool_], rows_axis: int | None, axis: int) -> NDArray[np.bool_]:
@@ -168,10 +170,12 @@ def _is_rectangle(is_real: NDArray[np.bool_]) -> bool:
     return np.array_equal(is_real, filled)
 
 
-def _is_padded_at_an_end(real: NDArray[np.bool_]) -> bool:
-    """Whether each row has real elements, and they lie together at its start or its end."""
+def _is_padding(spec: TensorSpec, real: NDArray[np.bool_]) -> bool:
+    """Whether each row has real elements, which lie together at one end unless this is an attention mask."""
+    if not real.any(axis=1).all():
+        return False
     changes = (real[:, 1:] != real[:, :-1]).sum(axis=1)
-    return bool(real.any(axis=1).all() and (changes <= 1).all())
+    return "att" in spec.name.lower() or bool((changes <= 1).all())
 
 
 def _with_decoder_parts(
