@@ -1,15 +1,18 @@
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
 import trtlab
 from tests import models
+from trtlab.capture.building.cached_build import CachedBuilds
 from trtlab.capture.runner import Runner
 from trtlab.capture.shared.cache import EngineCache
 from trtlab.capture.shared.digest import digest
 from trtlab.capture.shared.events import Listener
+from trtlab.capture.shared.protocol import BuildRequest
 from trtlab.capture.worker.tensorrt.kernel_cache import KernelCache
 from trtlab.cli import main
 from trtlab.core.environment import Environment
@@ -207,3 +210,21 @@ def test_a_digest_covers_every_chunk_of_a_file_or_of_bytes(tmp_path):
     content = bytes(9 << 20)
     (tmp_path / "file").write_bytes(content)
     assert digest(tmp_path / "file") == digest(memoryview(content)) != digest(memoryview(content[:-1] + b"x"))
+
+
+def test_a_calibration_caches_content_is_part_of_the_key(tmp_path):
+    scales = tmp_path / "scales.cache"
+    plan = tmp_path / "x.engine"
+    request = BuildRequest("x", tmp_path / "x.onnx", (), (), BuildSettings(), plan, calibration_cache=scales)
+
+    def build(request):
+        plan.write_bytes(scales.read_bytes())
+        return BUILD
+
+    cached = []
+    for content in (b"x: 3c010a14", b"x: 3c010a14", b"x: 3d010a14"):
+        scales.write_bytes(content)
+        builds = CachedBuilds((), True, Listener())
+        cached.append(builds.build(SimpleNamespace(build=build), request, Environment("tensorrt")).cached)
+        assert plan.read_bytes() == content
+    assert cached == [False, True, False]

@@ -86,7 +86,7 @@ def make_plan(data: StudyData, profile: int, parts: tuple[Part, ...]) -> Plan:
         work = valid_work(data, typical)
     build_precision = None
     if data.build is not None:
-        build_precision = data.build.settings.precision.upper()
+        build_precision = data.build.main_precision
     is_cpu = data.environment.is_cpu
     return _cached_plan(
         _Same(data.layers), _Same(data.graph), _Same(work), profile, parts, build_precision, is_cpu

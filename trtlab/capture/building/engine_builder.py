@@ -15,6 +15,7 @@ from trtlab.capture.building.choices import calibration_for
 from trtlab.capture.building.opsets import explain_newer_opset
 from trtlab.capture.building.option_notices import about_build, check_measurable
 from trtlab.capture.building.packing import pack_function
+from trtlab.capture.building.type_checks import check_types
 from trtlab.capture.building.typing_notices import about_typing
 from trtlab.capture.shared.backends import Job
 from trtlab.capture.shared.events import Listener, report_phase
@@ -54,6 +55,7 @@ class EngineBuilder:
         self._settings = settings
         self._timing_cache = timing_cache
         self._calibration_cache = _existing_file(calibration_cache)
+        notices.tell(listener, check_types(source, settings, self._calibration_cache))
         self._calibration: tuple[Feeds, ...] = ()
         if calibration_cache is None:
             self._calibration = calibration_for(source, settings.precision, profiles, calibration)

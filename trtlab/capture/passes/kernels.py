@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from trtlab.capture.passes.check import Check, CheckContext, CheckOptions, CheckResults
 from trtlab.capture.planning import run_request
+from trtlab.capture.shared.loading_options import loaded_as
 from trtlab.core.errors import InputError, RunError, SetupError, first_line
 from trtlab.core.study.measurements import Measurement
 
@@ -54,7 +55,7 @@ def _trace_shapes(context: CheckContext) -> CheckResults:
     compiled_kernels = context.workers.first.compiled_kernels()
     with context.workers.second("Tracing kernels", with_cupti=True) as worker:
         worker.exit_after(_PATIENCE_SECONDS + context.plan.stat().st_size / _SLOW_LOAD_BYTES_PER_S)
-        worker.load_kernel_tracer(context.plan, compiled_kernels)
+        worker.load_kernel_tracer(context.plan, compiled_kernels, loaded_as(data))
         for measurement in untraced:
             request = run_request(data, measurement.shape, measurement.profile, context.options.inputs)
             layer_names = {layer.name for layer in data.layers if layer.profile == measurement.profile}

@@ -142,9 +142,7 @@ class WorkerCalls(Protocol):
     def exit_after(self, seconds: float) -> None:
         """End the worker at that time from now, even in a deadlock. Each call replaces the one before."""
 
-    def load_kernel_tracer(
-        self, path: Path, compiled_kernels: bytes | None, options: LoadOptions = PLAIN_LOAD
-    ) -> None:
+    def load_kernel_tracer(self, path: Path, compiled_kernels: bytes | None, options: LoadOptions) -> None:
         """Load an engine in a worker that was started with CUPTI."""
 
     def trace_kernels(self, request: RunRequest, layer_names: set[str]) -> KernelTrace | None:
@@ -159,7 +157,7 @@ class WorkerCalls(Protocol):
     def can_trace(self) -> bool:
         """Whether the runtime can mark unfused tensors as debug tensors."""
 
-    def load_tracer(self, path: Path, options: LoadOptions = PLAIN_LOAD) -> tuple[Layer, ...]:
+    def load_tracer(self, path: Path, options: LoadOptions) -> tuple[Layer, ...]:
         """Load an engine that was built with `traced`, and give its layers."""
 
     def trace(self, request: RunRequest) -> dict[str, Dims]:

@@ -209,13 +209,11 @@ class Service:
     def exit_after(self, seconds: float) -> None:
         faulthandler.dump_traceback_later(seconds, exit=True)
 
-    def load_kernel_tracer(
-        self, path: Path, compiled_kernels: bytes | None, options: LoadOptions = PLAIN_LOAD
-    ) -> None:
+    def load_kernel_tracer(self, path: Path, compiled_kernels: bytes | None, options: LoadOptions) -> None:
         from trtlab.capture.worker.kernels.kernel_tracer import KernelTracer
 
         self._kernel_tracer = KernelTracer(
-            self._api, self._log, self._cuda, self._meter, self._cupti, path, compiled_kernels
+            self._api, self._log, self._cuda, self._meter, self._cupti, path, compiled_kernels, options
         )
 
     def trace_kernels(self, request: RunRequest, layer_names: set[str]) -> KernelTrace | None:
@@ -235,7 +233,7 @@ class Service:
     def can_trace(self) -> bool:
         return self._api.has_debug_tensors
 
-    def load_tracer(self, path: Path, options: LoadOptions = PLAIN_LOAD) -> tuple[Layer, ...]:
+    def load_tracer(self, path: Path, options: LoadOptions) -> tuple[Layer, ...]:
         from trtlab.capture.worker.tensorrt.tracer import Tracer
 
         self._tracer = Tracer(self._api, self._log, self._cuda, self._meter, path, options)

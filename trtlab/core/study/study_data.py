@@ -56,6 +56,15 @@ class Build(Struct, frozen=True, omit_defaults=True):
     #: What the user must know of this build. An engine from the cache tells it again.
     notices: tuple[str, ...] = ()
 
+    @property
+    def main_precision(self) -> str:
+        """The precision that was asked for, such as "FP16". For "best" it is the narrowest of its flags."""
+        if self.settings.precision != "best":
+            return self.settings.precision.upper()
+        if "INT8" in self.flags:
+            return "INT8"
+        return "FP16"
+
 
 class WeightStreaming(Struct, frozen=True, omit_defaults=True):
     """Where the weights of an engine that can stream them were kept."""

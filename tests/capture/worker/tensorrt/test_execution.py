@@ -210,15 +210,18 @@ def test_host_code_runs_only_when_it_is_allowed(rig, monkeypatch):
     runtime = SimpleNamespace(engine_host_code_allowed=False)
     runtime.deserialize_cuda_engine = lambda _: rig.engine if runtime.engine_host_code_allowed else refuse()
     with pytest.raises(InputError, match="If you trust its source, set TRTLAB_ALLOW_HOST_CODE=1"):
-        deserialize(rig.api, rig.log, runtime, b"", "x.engine")
+        deserialize(rig.api, rig.log, runtime, b"", "x.engine", LoadOptions())
     monkeypatch.setenv("TRTLAB_ALLOW_HOST_CODE", "1")
-    assert deserialize(rig.api, rig.log, runtime, b"", "x.engine") is rig.engine
+    assert deserialize(rig.api, rig.log, runtime, b"", "x.engine", LoadOptions()) is rig.engine
 
 
 def test_streamable_weights_go_to_the_gpu_while_loading_or_their_size_is_missing(rig):
     rig.engine.streamable_weights_size = 1000
     runtime = SimpleNamespace(deserialize_cuda_engine=lambda _: rig.engine)
-    assert deserialize(rig.api, rig.log, runtime, b"", "x.engine").weight_streaming_budget_v2 == 1000
+    assert (
+        deserialize(rig.api, rig.log, runtime, b"", "x.engine", LoadOptions()).weight_streaming_budget_v2
+        == 1000
+    )
     assert "all of them on the GPU" in engine_notices(rig.api, rig.engine, (), LoadOptions())[0]
     rig.api.has_engine_stats = rig.api.has_streaming_budget = False
     assert engine_memory(rig.api, rig.engine, 2000, 16, LoadOptions()).weights_bytes is None

@@ -9,6 +9,7 @@ from time import perf_counter
 
 from msgspec.structs import replace
 
+from trtlab.capture.shared.loading_options import LoadOptions
 from trtlab.capture.worker import sampling
 from trtlab.capture.worker.cuda.interface import Cuda
 from trtlab.capture.worker.kernels.cupti import Cupti
@@ -43,13 +44,14 @@ class KernelTracer:
         cupti: Cupti,
         path: Path,
         compiled_kernels: bytes | None,
+        load_options: LoadOptions,
     ) -> None:
         """`compiled_kernels` is the timed process's runtime cache, so that the very same kernels run."""
         self._cuda = cuda
         self._cupti = cupti
         self._empty_launch_ms = self._time_empty_launch(meter)
         self._runtime = api.trt.Runtime(log.logger)
-        engine = deserialize(api, log, self._runtime, read_plan(path), path.name)
+        engine = deserialize(api, log, self._runtime, read_plan(path), path.name, load_options)
         options = api.context_options(engine)
         if compiled_kernels:
             options.runtime_cache.deserialize(compiled_kernels)

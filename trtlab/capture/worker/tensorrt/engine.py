@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from trtlab.capture.shared.loading_options import PLAIN_LOAD, LoadOptions
+from trtlab.capture.shared.loading_options import LoadOptions
 from trtlab.capture.worker.tensorrt.availability import check_load_options
 from trtlab.capture.worker.tensorrt.callbacks import OUT_OF_MEMORY, Log
 from trtlab.capture.worker.tensorrt.compat import Api
@@ -31,9 +31,7 @@ def read_plan(path: Path) -> memoryview:
     return memoryview(content)[offset:]
 
 
-def deserialize(
-    api: Api, log: Log, runtime: Any, plan: Any, name: str, options: LoadOptions = PLAIN_LOAD
-) -> Any:
+def deserialize(api: Api, log: Log, runtime: Any, plan: Any, name: str, options: LoadOptions) -> Any:
     """Load a plan as an ICudaEngine, and put its weights on the GPU. Errors call it `name`."""
     check_load_options(api, log, options)
     log.clear()
