@@ -143,7 +143,11 @@ class ProfileEditor:
         if inputs == self._inputs and self._cards:
             return
         self._inputs = inputs
-        guessable = [spec for spec in inputs if not spec.is_shape_tensor]
+        self.suggest()
+
+    def suggest(self) -> None:
+        """Replace the cards with the profile that trtlab would choose."""
+        guessable = [spec for spec in self._inputs if not spec.is_shape_tensor]
         self.fill([default_profile(guessable)])
 
     def fill(self, profiles: Sequence[Profile]) -> None:

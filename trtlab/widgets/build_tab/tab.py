@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from trtlab.core.dims.profiles import profiles_holding, resolve_profiles, resolve_shapes
+from trtlab.core.dims.profiles import Profile, profiles_holding, resolve_profiles, resolve_shapes
 from trtlab.core.dims.shapes import TensorSpec, format_dims, format_shape
 from trtlab.core.errors import InputError
+from trtlab.formats.source import user_path
+from trtlab.formats.trtexec.record import file_name
 from trtlab.views.numbers import size
 from trtlab.widgets.build_tab.picker import Picker
 from trtlab.widgets.build_tab.profile_editor import ProfileEditor
 from trtlab.widgets.build_tab.settings_form import SettingsForm
+from trtlab.widgets.build_tab.trtexec_box import TrtexecBox
 from trtlab.widgets.controls import (
     button,
     column,
@@ -38,6 +41,7 @@ class BuildTab:
         self._is_valid = False
         self._on_open = on_open
         self.picker = Picker(on_open, self._validate)
+        self._trtexec_box = TrtexecBox(self._fill_from_command)
         self._editor = ProfileEditor(self._validate, self._on_build_click)
         self.settings = SettingsForm(self._validate, self._on_build_click)
         self._about = label("", "about")
@@ -48,7 +52,9 @@ class BuildTab:
         settings_section = column([label("Settings", "heading"), self.settings.widget])
         button_row = row([self._build_button, self._mistake])
         self._form = column([self._profiles_section, settings_section, button_row], "form")
-        model_section = column([label("Model", "heading"), self.picker.widget, self._about])
+        model_section = column(
+            [label("Model", "heading"), self.picker.widget, self._trtexec_box.widget, self._about]
+        )
         self.widget = column([model_section, self._form], "build-tab")
         set_visible(self._form, False)
         set_text(
@@ -72,25 +78,12 @@ class BuildTab:
     def open_typed_path(self) -> None:
         """Open a path that is typed and not yet opened, since that is the model which the user means."""
         typed = self.picker.unopened_path
-        if not typed:
-            return
-        earlier_model = self.model
-        self._on_open(typed)
-        if self.model is earlier_model:
-            raise InputError(f'"{typed}" holds results and no model, so it was opened and nothing was built.')
+        if typed:
+            self._open_model(typed)
 
     def fill(self, profiles: Any, settings: Mapping[str, Any]) -> None:
         """Put arguments of `trtlab.explore` into the form."""
-        model = self._require_model()
-        if model.is_engine:
-            _refuse_build_arguments(model, profiles, settings)
-        # The profiles are checked first, so that a mistake in them leaves the form as it was.
-        resolved_profiles = None
-        if profiles is not None:
-            resolved_profiles = resolve_profiles(model.source.inputs, profiles)
-        settings = dict(settings)
-        if settings.get("shapes") is not None:
-            settings["shapes"] = "; ".join(_shape_texts(model, settings["shapes"]))
+        resolved_profiles, settings = _for_the_form(self._require_model(), profiles, settings)
         self.settings.fill(settings)
         if resolved_profiles is not None:
             self._editor.fill(resolved_profiles)
@@ -102,6 +95,35 @@ class BuildTab:
     def refresh(self) -> None:
         can_build = self._is_valid or bool(self.picker.unopened_path)
         self._build_button.disabled = self._bench.busy or not can_build
+
+    def _open_model(self, path: str) -> None:
+        earlier_model = self.model
+        self._on_open(path)
+        if self.model is earlier_model:
+            raise InputError(f'"{path}" holds results and no model, so it was opened and nothing was built.')
+
+    def _fill_from_command(self, arguments: dict[str, Any]) -> list[str]:
+        """Open a trtexec command's model, and set the whole form. Returns the arguments with no control."""
+        settings = dict(arguments)
+        profiles = settings.pop("profiles")
+        if "model" in settings:
+            self._open_commands_model(settings.pop("model"))
+        resolved_profiles, settings = _for_the_form(self._require_model(), profiles, settings)
+        left_out = self.settings.replace(settings)
+        if resolved_profiles is not None:
+            self._editor.fill(resolved_profiles)
+        elif not self._require_model().is_engine:
+            self._editor.suggest()
+        return left_out
+
+    def _open_commands_model(self, path: str) -> None:
+        """A command often comes from another machine, so an open model of the same name will do."""
+        if user_path(path).exists():
+            self._open_model(path)
+        elif self.model is None or self.model.source.name != file_name(path):
+            raise InputError(
+                f'There is no file "{path}" here. Mend the path, or open "{file_name(path)}" above first.'
+            )
 
     def _require_model(self) -> Model:
         if self.model is None:
@@ -138,6 +160,21 @@ class BuildTab:
     def _open_and_start(self) -> None:
         self.open_typed_path()
         self.start()
+
+
+def _for_the_form(
+    model: Model, profiles: Any, settings: Mapping[str, Any]
+) -> tuple[tuple[Profile, ...] | None, dict[str, Any]]:
+    """Check profiles and shapes against the model first, so that a mistake leaves the form as it was."""
+    if model.is_engine:
+        _refuse_build_arguments(model, profiles, settings)
+    resolved_profiles = None
+    if profiles is not None:
+        resolved_profiles = resolve_profiles(model.source.inputs, profiles)
+    settings = dict(settings)
+    if settings.get("shapes") is not None:
+        settings["shapes"] = "; ".join(_shape_texts(model, settings["shapes"]))
+    return resolved_profiles, settings
 
 
 def _refuse_build_arguments(engine: Model, profiles: Any, settings: Mapping[str, Any]) -> None:
