@@ -60,6 +60,17 @@ class Study:
         return self._data.notices
 
     @property
+    def trtexec(self) -> str:
+        """The shell command that builds the same engine, for the study's runtime.
+
+        A `trtlab convert` line comes first where trtlab changed the model. Lines that start with "#" say what
+        else is needed, or why no command can do it. Files are named without their folders.
+        """
+        from trtlab.formats.trtexec.command.for_study import study_command
+
+        return study_command(self._data)
+
+    @property
     def profiles(self) -> pd.DataFrame:
         """A row per profile and input, with its min, opt and max."""
         from trtlab.analysis.structure.frames import profiles_frame

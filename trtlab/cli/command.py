@@ -13,6 +13,7 @@ from trtlab.core.options.settings import BUILD_PRECISIONS
 from trtlab.formats.trtexec.command.flags import FLAGS
 from trtlab.formats.trtexec.command.suggestions import intended_flag
 
+_FLAGS_WITH_SIGNED_VALUES = ("--tactic-sources", "--builder-flags")
 _NAMED_SIZE = re.compile(r"\s*(?P<dim>[^=]+?)\s*=\s*(?P<size>[0-9]{1,18})\s*")
 
 
@@ -31,6 +32,8 @@ class Parser(argparse.ArgumentParser):
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
         """Refuse unknown flags here, in the command's own parser, which can suggest its own."""
+        if args is not None:
+            args = _with_signed_values_joined(args)
         if self.rewrite is not None:
             namespace = namespace or argparse.Namespace()
             args = self.rewrite(list(args), namespace)
@@ -53,6 +56,17 @@ class Parser(argparse.ArgumentParser):
         if "--precision" in self.flags and intended.removeprefix("--") in BUILD_PRECISIONS:
             return " Here --precision chooses the precision."
         return f" Only `trtlab explore` and `trtlab build` know trtexec's {intended}."
+
+
+def _with_signed_values_joined(words: Iterable[str]) -> list[str]:
+    """Turn `--tactic-sources -CUDNN` into one word, since argparse would take the value for a flag."""
+    joined: list[str] = []
+    for word in words:
+        if joined and joined[-1] in _FLAGS_WITH_SIGNED_VALUES and re.match(r"-[A-Za-z]\w", word):
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined
 
 
 def add_command(

@@ -89,7 +89,9 @@ def _check_outputs(arguments: argparse.Namespace, options: dict[str, Any]) -> No
         )
     outputs = [arguments.output, arguments.report, options.get("save_engine"), options.get("timing_cache")]
     models = [arguments.model, options.get("accuracy")]
-    guard_sources(outputs, models, options.get("inputs"), options.get("calibration"), options.get("plugins"))
+    others = [options.get(name) for name in ("inputs", "calibration", "calibration_cache", "plugins")]
+    raw_inputs = list(arguments.trtexec.arguments.get("inputs", {}).values())
+    guard_sources(outputs, models, *others, raw_inputs)
 
 
 def _save_partial_study(study: trtlab.Study | None, arguments: argparse.Namespace) -> None:

@@ -158,6 +158,7 @@ def _imported(records: Sequence[Record], builds: Sequence[Record], profile_count
         files=tuple(sorted({record.path.name for record in records})),
         status=_status(records),
         options=_agreed_options(records),
+        command=_command(records),
         build_seconds=first_stated(record.build_seconds for record in reversed(records)),
     )
     if not builds or not builds[-1].scratch_bytes:
@@ -168,6 +169,12 @@ def _imported(records: Sequence[Record], builds: Sequence[Record], profile_count
     if len(scratch) < profile_count:
         return replace(imported, scratch_bytes=scratch[-1])
     return replace(imported, scratch_bytes=scratch[-1], profile_scratch_bytes=scratch)
+
+
+def _command(records: Sequence[Record]) -> tuple[str, ...]:
+    """The arguments of the last run that built the engine, or else ran it. A failed run comes second."""
+    ranked = sorted(records, key=lambda record: (not record.loaded_engine, record.status != "FAILED"))
+    return first_stated(record.arguments for record in reversed(ranked)) or ()
 
 
 def _status(records: Sequence[Record]) -> str | None:

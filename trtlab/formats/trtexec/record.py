@@ -94,6 +94,8 @@ class Record:
     options: dict[str, str] = field(default_factory=dict)
     #: The flags of its command line, without their dashes.
     flags: dict[str, str] = field(default_factory=dict)
+    #: Its command line's arguments in their order, with no folders.
+    arguments: tuple[str, ...] = ()
     warmup_runs: int | None = None
 
     inputs: dict[str, TensorSpec] = field(default_factory=dict)

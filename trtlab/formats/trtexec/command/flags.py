@@ -118,7 +118,9 @@ _BUILD_FLAGS = (
         "An engine for another platform cannot run here. Leave it out, or build there.",
         "SameAsBuild",
     ),
-    _refused("--useGpu --computeCapabilities=", f"It chooses the GPUs to compile for. {USE_CONFIGURE}"),
+    _refused(
+        "--useGpu --useGPU --computeCapabilities=", f"It chooses the GPUs to compile for. {USE_CONFIGURE}"
+    ),
     _refused(
         "--pluginInstanceNorm --pi --nativeInstanceNorm --ni --enablePluginOverride "
         "--uint8AsymmetricQuantizationDLA --reportCapabilityDLA --adjustForDLA",

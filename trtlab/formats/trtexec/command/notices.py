@@ -40,6 +40,8 @@ def _build_differences(flags: SortedFlags) -> list[str]:
             "--int8 is trtexec's, which gives a model with no Q/DQ nodes placeholder scales and wrong "
             "outputs; the precision int8 quantizes it."
         )
+    if "force" in flags.values_of("--sparsity"):
+        sentences.append("--sparsity=force keeps the largest weights, where trtexec goes by their place.")
     if any(re.search(r"[KMG]i?B\s*(,|$)", pools, re.I) for pools in flags.values_of("--memPoolSize")):
         sentences.append(
             "The unit in --memPoolSize is read as written, where trtexec 10 and 11 take its last B for "

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from trtlab.core.errors import InputError, quoted
 from trtlab.formats.text import plain_lines
+from trtlab.formats.trtexec.log.arguments import logged_arguments
 from trtlab.formats.trtexec.log.splitting import split_runs
 
 _MOST_CHARACTERS = 1_000_000
@@ -27,7 +28,7 @@ _LONG_MINUS = re.compile(rf"(?<=[=,])[{_DASH}]")
 #: A log's first or last line. The shell has already removed the quotes of its command.
 _BANNER = re.compile(r"&&&& (?:RUNNING|PASSED|FAILED|WAIVED) [^#\n]{0,200}# (.*)")
 #: The program's name, where a flag follows it.
-_PROGRAM = re.compile(r"(?<![\w-])(trtexec|tensorrt_rtx)(?:\.exe)?[\"']?(?=[\s\\^`>]{1,500}--)", re.I)
+_PROGRAM = re.compile(r"(?<![\w-])(trtexec|tensorrt_rtx)(?:\.exe)?[\"']?(?=[\s\\^`>]{1,500}[\"']?--)", re.I)
 _FIRST_FLAG = re.compile(r"(?<!\S)--(?=[A-Za-z])")
 _COMMENT_START = re.compile(r"\s*(?:#|REM\b|::)", re.I)
 _WINDOWS_SIGN = re.compile(r"\.exe\b|(?<!\w)[A-Za-z]:\\|[\^`][ \t]*\n", re.I)
@@ -45,7 +46,7 @@ _PART = re.compile(
     | (?P<end> [|;&`] | \)(?!\S) )
     | '(?P<single_quoted>[^'\n]*)'
     | "(?P<double_quoted>(?:[^"\n]|(?<=\\)\n)*)"
-    | (?P<escape> \\[ '"$*()\[\]{}&;|<>\#!,:=+\\] )
+    | (?P<escape> \\[ '"$*()\[\]{}&;|<>\#!,:=+] )
     | (?P<lone_quote> ['"] )
     | (?P<text> [\w./=:,+-]+ | . )
     """,
@@ -79,27 +80,16 @@ def find_command(text: str) -> PastedCommand:
     return commands[0]
 
 
-def logged_command(line: str) -> PastedCommand:
-    """The command in a log's banner. Only the next flag ends a value there, since paths have no quotes."""
-    program_path, *flags = re.split(r"(?<=\s)(?=--)", line)
-    program = "trtexec"
-    if "tensorrt_rtx" in program_path.lower():
-        program = "tensorrt_rtx"
-    words: list[str] = []
-    for flag in flags:
-        if "=" in flag:
-            words.append(flag.strip().replace('"', ""))
-        else:
-            words += flag.split()
-    return PastedCommand(program, tuple(words))
-
-
 def _logged_commands(text: str) -> list[PastedCommand]:
     if not _BANNER.search(text):
         return []
     commands = []
     for run in split_runs(text):
-        commands += [logged_command(line) for line in _BANNER.findall(run.text)]
+        for line in _BANNER.findall(run.text):
+            program = "trtexec"
+            if "tensorrt_rtx" in line.partition(" --")[0].lower():
+                program = "tensorrt_rtx"
+            commands.append(PastedCommand(program, logged_arguments(line)))
     return [command for command in commands if command.words]
 
 

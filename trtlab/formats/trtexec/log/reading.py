@@ -14,6 +14,7 @@ from trtlab.formats.messages.reading import read_messages
 from trtlab.formats.messages.topics import topic_of
 from trtlab.formats.trtexec.latency import read_summary
 from trtlab.formats.trtexec.layer_times import read_profile_table
+from trtlab.formats.trtexec.log.arguments import logged_arguments, without_folders
 from trtlab.formats.trtexec.log.build import read_last_build
 from trtlab.formats.trtexec.log.layers import read_printed_layers
 from trtlab.formats.trtexec.log.overrides import correct_settings
@@ -48,6 +49,7 @@ def read_log(path: PurePath, line: int | None, messages: str, tagged: str) -> Re
     is_cut = is_trtexec and banners[-1].status == "RUNNING"
     if is_trtexec:
         record.flags = _parse_flags(banners[0].command_line)
+        record.arguments = without_folders(logged_arguments(banners[0].command_line))
     if is_trtexec and not is_cut:
         record.status = banners[-1].status
 
