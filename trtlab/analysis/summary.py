@@ -6,6 +6,7 @@ from typing import Any
 
 from trtlab.analysis.columns import dim_columns, plain_cell, shape_text
 from trtlab.analysis.findings import findings_summary
+from trtlab.analysis.findings.finding import count_of
 from trtlab.analysis.memory.frames import memory_figures, memory_origins
 from trtlab.analysis.memory.ledger import ledger_record
 from trtlab.analysis.messages import message_records
@@ -90,6 +91,8 @@ def _own_build_phrases(data: StudyData, build: Build) -> list[str]:
     settings = build.settings
     route = _ROUTES.get(build.route, build.route)
     phrases = [f"precision {settings.precision} ({route})"]
+    if build.kept_nodes:
+        phrases.append(f"{count_of(len(build.kept_nodes), 'node')} kept in FP32")
     if build.strong_typing_reasons:
         reasons = " and ".join(build.strong_typing_reasons)
         if build.strongly_typed:

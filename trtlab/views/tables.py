@@ -116,7 +116,7 @@ def no_latency_note(summary: Summary) -> str:
 
 
 def overview_table(summary: Summary, most: int = 16) -> Table:
-    """Latency and memory at each shape. Of a long list it keeps each profile's min, opt and max."""
+    """Latency and memory at each shape. A long list is cut to min, opt, max and the data's own shapes."""
     shapes = summary["shapes"]
     rows = _overview_rows(shapes, most)
     columns = [
@@ -142,6 +142,9 @@ def overview_table(summary: Summary, most: int = 16) -> Table:
 def _overview_rows(shapes: Sequence[Row], most: int) -> Sequence[Row]:
     if len(shapes) <= most:
         return shapes
+    with_own_data = [row for row in shapes if row["point"] or row["input_data"] == AS_GIVEN]
+    if 0 < len(with_own_data) <= most:
+        return with_own_data
     min_opt_max = [row for row in shapes if row["point"]]
     if min_opt_max:
         return min_opt_max

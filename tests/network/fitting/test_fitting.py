@@ -199,3 +199,9 @@ def test_what_cannot_be_kept_consistent_is_said(spec, values):
         in fit([IDS, spec], given, batch=1, sequence=8)[1].notices[-1]
     )
     assert fit([IDS, spec], given, batch=1, sequence=3)[1].notices == ()
+
+
+@pytest.mark.parametrize(("dtype", "is_told"), [("FP16", True), ("BF16", False)])
+def test_data_that_overflows_its_input_is_said(dtype, is_told):
+    data = data_for_shape([TensorSpec("x", dtype, (2,))], {"x": (2,)}, {"x": [1.5, 1e6]})
+    assert any("beyond 65504" in notice for notice in data.notices) == is_told

@@ -13,10 +13,16 @@ from trtlab.core.study.measurements import AS_GIVEN, Measurement
 from trtlab.core.study.study_data import StudyData
 
 _ADVICE_BY_PRECISION = {
-    "fp16": "FP16 overflows at 65504: try bf16, or keep norms, softmax and large constants in FP32.",
-    "bf16": "BF16 has 8 bits of precision: try fp16, or keep norms and sums in FP32.",
-    "int8": "Calibrate on real data (calibration=), or leave the most sensitive layers unquantized.",
+    "fp16": "FP16 overflows at 65504: try bf16, or keep norms, softmax and large constants in FP32, as with "
+    'keep_fp32=["*norm*", "Softmax"].',
+    "bf16": "BF16 has 8 bits of precision: try fp16, or keep norms and sums in FP32 (keep_fp32=).",
+    "int8": "Calibrate on real data (calibration=), or leave the most sensitive layers unquantized "
+    "(keep_fp32=).",
 }
+_PLACEHOLDER_ADVICE = (
+    'INT8 ran on placeholder ranges. Give calibration_cache=, or precision="int8" with calibration=.'
+)
+_IMPLICIT_INT8_ADVICE = "Calibrate on real data, or keep the most sensitive layers in FP32 (keep_fp32=)."
 _DEFAULT_ADVICE = "Then compare with a build in plain FP32, with TF32 off."
 
 
@@ -46,7 +52,11 @@ def accuracy_findings(data: StudyData) -> list[Finding]:
 def _remedy(data: StudyData) -> str:
     if data.build is None:
         return _DEFAULT_ADVICE
+    if any("placeholder ranges" in text for text in data.build.notices):
+        return _PLACEHOLDER_ADVICE
     main_precision = data.build.settings.precision.split("+")[0]
+    if main_precision == "best" or data.build.calibration_cache is not None:
+        return _IMPLICIT_INT8_ADVICE
     return _ADVICE_BY_PRECISION.get(main_precision, _DEFAULT_ADVICE)
 
 

@@ -108,7 +108,9 @@ def _find_fp32_layers(profile: ProfileLayers) -> Finding | None:
 def _requested_precision(data: StudyData) -> str:
     """The precision that the build asked for, in capitals: ours, such as "FP16", or trtexec's "FP32+FP16"."""
     if data.build is not None:
-        return data.build.settings.precision.upper()
+        settings = data.build.settings
+        flags_set = [flag for flag in settings.builder_flags if not flag.startswith("-")]
+        return "+".join([settings.precision.upper(), *data.build.precision_flags, *flags_set])
     if data.imported is not None:
         return data.imported.options.get("Precision", "")
     return ""
@@ -126,14 +128,18 @@ def _is_fp32_leftover(profile: ProfileLayers, order: int) -> bool:
 
 
 def _fp32_advice(profile: ProfileLayers, requested: str, *, is_quantized: bool) -> str:
+    build = profile.data.build
+    if build is not None and build.kept_nodes:
+        return "keep_fp32 holds some nodes in FP32. Keep only those that accuracy needs, and compare."
     requests_half = any(precision in requested for precision in _HALF_PRECISIONS)
     if not requests_half and not any(layer.precision in _HALF_PRECISIONS for layer in profile.layers):
         return f"Quantize them too, or let what is not quantized run in FP16 ({_fp16_option(profile.data)})."
     if is_quantized:
         return "Put Q/DQ pairs around them, so that they run quantized, and check the accuracy."
 
-    build = profile.data.build
-    builder_chose_types = "FP32+" in requested or (build is not None and build.route == "builder_flag")
+    builder_chose_types = "FP32+" in requested
+    if build is not None:
+        builder_chose_types = build.route == "builder_flag"
     if not builder_chose_types:
         return (
             "If the model itself keeps them in FP32, convert them and check the accuracy. "

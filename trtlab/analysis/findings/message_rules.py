@@ -29,18 +29,18 @@ class _PrecisionWarning(NamedTuple):
 _PRECISION_WARNINGS = {
     "weights_overflow": _PrecisionWarning(
         "Some weights do not fit the engine's precision",
-        "FP16 ends at 65504. Keep their layers in FP32, use BF16, or lower such constants as an attention "
-        "mask's fill value. The verbose log names the weights.",
+        "FP16 ends at 65504. Keep their layers in FP32 (keep_fp32=), use BF16, or lower such constants as "
+        "an attention mask's fill value. The verbose log names the weights.",
     ),
     "layernorm_overflow": _PrecisionWarning(
         "Layer norms run in FP16, where they can overflow",
         "Export with opset 17 or later, so that each is one LayerNormalization node, or keep their Pow and "
-        "Reduce layers in FP32.",
+        'Reduce layers in FP32 (keep_fp32=["Pow", "ReduceMean"]).',
     ),
     "no_calibration": _PrecisionWarning(
         "The INT8 engine was built with no calibration",
-        "Unless you set each tensor's range yourself, calibrate on real data or export the model with Q/DQ "
-        "nodes before you deploy it.",
+        "Unless you set each tensor's range yourself, calibrate on real data (calibration_cache=) or export "
+        "the model with Q/DQ nodes before you deploy it.",
     ),
     "zero_point": _PrecisionWarning(
         "TensorRT does not use the model's zero points as they are",

@@ -18,7 +18,8 @@ _MIN_UNUSED_BYTES = 128 * 1024**2
 _LAUNCH_TITLE = "Launching kernels, not running them, sets the latency"
 _TRANSFER_TITLE = "A copy to or from the GPU takes longer than the engine"
 _TRANSFER_ADVICE = (
-    "Copy less: send narrower types such as UINT8 or FP16, move pre- and post-processing into the engine, or "
+    'Copy less: send narrower types such as UINT8 or FP16 (io_precision="fp16"), '
+    "move pre- and post-processing into the engine, or "
     "keep the data on the GPU. Use pinned memory, and overlap one request's copies with another's run."
 )
 

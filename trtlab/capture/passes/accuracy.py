@@ -76,7 +76,7 @@ def check_accuracy(context: CheckContext) -> CheckResults:
 
     checked = checked_samples(data, context.options.inputs)
     own = []
-    if checked is not None and checked.has_shapes:
+    if checked is not None and (checked.has_shapes or not checked.samples.is_single):
         own = sample_shapes(data, checked)
     with context.workers.second("Checking the outputs against ONNX Runtime", on_cpu=True) as cpu_worker:
         comparer = _Comparer(context, reference, cpu_worker)
@@ -135,9 +135,10 @@ def _check_samples(
                 )
             done += len(entry.indices)
             all_errors += errors
-            untimed = Measurement(profile=entry.profile, shape=entry.shape, input_data=AS_GIVEN)
-            if errors:
-                yield replace(timed.get(_key(entry), untimed), accuracy=errors)
+            if errors and _key(entry) in timed:
+                yield replace(timed[_key(entry)], accuracy=errors)
+            elif errors and _key(entry) not in earlier:
+                yield Measurement(entry.profile, entry.shape, accuracy=errors, input_data=AS_GIVEN)
     finally:
         context.listener.progress(Progress(_SAMPLES_PHASE, total, total, finished=True))
 

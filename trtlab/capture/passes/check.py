@@ -70,7 +70,7 @@ def with_result(data: StudyData, result: CheckResult) -> StudyData:
     if not result.accuracy:
         return data.with_measurement(result)
     place = (result.profile, result.shape)
+    if not any((timed.profile, timed.shape) == place for timed in data.measurements):
+        return replace(data, accuracy_only=(*data.accuracy_only, result))
     others = tuple(old for old in data.accuracy_only if (old.profile, old.shape) != place)
-    if any((timed.profile, timed.shape) == place for timed in data.measurements):
-        return replace(data, accuracy_only=others).with_measurement(result)
-    return replace(data, accuracy_only=(*others, result))
+    return replace(data, accuracy_only=others).with_measurement(result)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from trtlab.core.dims.shapes import Shape, TensorSpec
 from trtlab.core.errors import InputError, quoted
@@ -120,4 +121,17 @@ def _describe(
             "figures at such shapes may be those of another length. Give samples of those shapes, or a "
             "function of the shape, as inputs."
         )
+    too_large = [spec.name for spec in specs if _overflows_fp16(spec, given[spec.name])]
+    if too_large:
+        texts.append(
+            f"Your data for {quoted(too_large, 4)} has values beyond 65504, which become infinite in an FP16 "
+            "input. Rescale it, or keep that input in FP32."
+        )
     return ShapeData(given, " and ".join(changes) or AS_GIVEN, tuple(texts))
+
+
+def _overflows_fp16(spec: TensorSpec, array: NDArray[Any]) -> bool:
+    if spec.dtype != "FP16":
+        return False
+    with np.errstate(over="ignore"):
+        return bool((np.isinf(array.astype(np.float16)) & np.isfinite(array)).any())
