@@ -25,7 +25,7 @@ _OTHER_KINDS = {
     b"<!DOCTYPE": "a web page, as a failed download leaves",
     b"<html": "a web page, as a failed download leaves",
 }
-_PYTORCH_SUFFIXES = (".pt", ".pth", ".pt2", ".ckpt", ".safetensors", ".torchscript")
+PYTORCH_SUFFIXES = (".pt", ".pth", ".pt2", ".ckpt", ".safetensors", ".torchscript")
 #: An ONNX file starts with the tag of its IR version.
 _ONNX_START = b"\x08"
 
@@ -45,7 +45,7 @@ def read_model(path: Path, weights: bool = True) -> onnx.ModelProto:
     Without `weights`, the large tensors in the file itself are left empty too, which is much faster.
     """
     head = read_head(path).lstrip().lower()
-    if path.suffix.lower() in _PYTORCH_SUFFIXES and not head.startswith(_ONNX_START):
+    if path.suffix.lower() in PYTORCH_SUFFIXES and not head.startswith(_ONNX_START):
         raise InputError(
             f'"{path}" looks like a PyTorch checkpoint. trtlab never loads one, since that can run its code. '
             "Load the module yourself, and give it in Python: trtlab.explore(module, inputs=example)."

@@ -127,6 +127,10 @@ class AdviceTab:
         model = self._build_tab.model
         if model is None:
             raise InputError("The lab has no model. Choose one in the Build tab.")
+        if model.module is not None:
+            raise InputError(
+                f"Advice needs an ONNX file. Write {model.source.name} as one with trtlab.convert."
+            )
         workload = self._workload_path.value.strip()
         if not workload:
             workload = self._python_workload

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import threading
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -12,17 +14,20 @@ from IPython.core.getipython import get_ipython
 from IPython.display import display
 
 from trtlab.core.errors import InputError
+from trtlab.network.pytorch.detection import is_module
 from trtlab.study import Study
 from trtlab.widgets.advice_tab import AdviceTab
 from trtlab.widgets.build_tab.devices import find_devices
+from trtlab.widgets.build_tab.inputs_field import InputsField
 from trtlab.widgets.build_tab.tab import BuildTab
 from trtlab.widgets.compare_tab import CompareTab
 from trtlab.widgets.controls import column, dispose
 from trtlab.widgets.kept_summary import KeptSummary
 from trtlab.widgets.results import Results
+from trtlab.widgets.state import modules
 from trtlab.widgets.state.activity import Activity
 from trtlab.widgets.state.history import Entry
-from trtlab.widgets.state.sources import Recorded, open_anything
+from trtlab.widgets.state.sources import Model, Recorded, open_anything
 from trtlab.widgets.state.workbench import Workbench
 from trtlab.widgets.status_panel import StatusPanel
 from trtlab.widgets.toolbar import Toolbar, save_engine
@@ -32,16 +37,18 @@ from trtlab.workflows.advise.advice import Advice
 class Lab:
     """Build, measure and explore engines in a notebook. Make it a cell's value to see it.
 
-    `source` is whatever `open` takes. docs/lab.md describes the tabs.
+    `source` and `inputs` are what `open` takes. docs/lab.md describes the tabs.
     """
 
-    def __init__(self, source: Any = None) -> None:
+    def __init__(self, source: Any = None, *, inputs: Any = None) -> None:
         self._lock = threading.RLock()
         self._bench = Workbench(self._refresh, id(self))
         self._toolbar = Toolbar(self._bench)
         self._status = StatusPanel(self._bench)
         self._results = Results(self._bench)
         self._build_tab = BuildTab(self._bench, self._open)
+        self._inputs_field = InputsField(self._bench.input_data, self._on_inputs_change)
+        self._build_tab.picker.add_below(self._inputs_field.widget)
         self._compare_tab = CompareTab(self._bench, lambda: self._results.showing == "compare")
         self._advice_tab = AdviceTab(self._bench, self._build_tab, self._results.show_build_tab)
         self._summary = KeptSummary()
@@ -55,7 +62,9 @@ class Lab:
             self._shell.events.register("post_run_cell", self._on_cell_run)
         try:
             if source is not None:
-                self.open(source)
+                self.open(source, inputs=inputs)
+            else:
+                self._give_inputs(inputs)
         except BaseException:
             self.close()
             raise
@@ -79,9 +88,12 @@ class Lab:
         """The Advice tab's latest advice, or None before the first."""
         return self._advice_tab.advice
 
-    def open(self, source: Any) -> None:
-        """Take a model or an engine as `trtlab.explore` does, or a `Study`, or what `trtlab.load` reads."""
-        self._open(source)
+    def open(self, source: Any, *, inputs: Any = None) -> None:
+        """Take a model, an engine or a module with its `inputs`, as `trtlab.explore` does.
+
+        It also takes a `Study`, or what `trtlab.load` reads.
+        """
+        self._open(source, lambda: self._give_inputs(inputs))
         if self._results.wants_build_tab:
             self._results.show_build_tab()
 
@@ -89,10 +101,17 @@ class Lab:
         """Fill in the Build tab and press its button. What is left out stays as the tab has it.
 
         `profiles` and `settings` are those of `trtlab.explore` that the tab has. It returns the study, or
-        with `wait=False` returns None at once.
+        with `wait=False` returns None at once, or for a PyTorch module as soon as that is exported.
         """
         self._bench.check_idle()
         self._build_tab.open_typed_path()
+        if "inputs" in settings:
+            self._give_inputs(settings.pop("inputs"))
+            self._on_inputs_change()
+        model = self._build_tab.model
+        if model is not None and model.module is not None and profiles is not None:
+            self._show_module(model, profiles)
+            profiles = None
         with self._lock:
             self._build_tab.fill(profiles, settings)
         self._build_tab.start()
@@ -193,10 +212,14 @@ class Lab:
                 display(bundle, raw=True)
             self._summary.display(self.study, self._advice_tab.advice_for_model)
 
-    def _open(self, source: Any) -> None:
-        """Do what `open` does, but leave the browser on its tab."""
+    def _open(self, source: Any, on_model: Callable[[], None] = lambda: None) -> None:
+        """Do what `open` does, but leave the browser on its tab. `on_model` is not called for a study."""
         self._bench.check_open()
-        opened = open_anything(source, self._bench.folder)
+        opened: Model | Recorded
+        if is_module(source):
+            opened = modules.bare_module(source, self._bench.folder)
+        else:
+            opened = open_anything(source, self._bench.folder)
         self._bench.protect(*opened.files)
         path_text = ""
         if isinstance(source, str | os.PathLike):
@@ -208,11 +231,48 @@ class Lab:
                 self._results.wants_build_tab = True
         if isinstance(opened, Recorded):
             self._bench.add(opened)
+        else:
+            on_model()
+            self._on_inputs_change()
+
+    def _give_inputs(self, inputs: Any) -> None:
+        self._bench.input_data.give(inputs)
+        self._inputs_field.show()
+
+    def _on_inputs_change(self) -> None:
+        """Check that the data exists. A module's inputs and dims follow from it."""
+        inputs = self._bench.input_data.read()
+        model = self._build_tab.model
+        if model is None or model.module is None:
+            self._inputs_field.show()
+        elif inputs is None:
+            self._inputs_field.show(modules.needs_example(model))
+        else:
+            self._show_module(model)
+            self._inputs_field.show()
+
+    def _show_module(self, model: Model, profiles: Any = None) -> None:
+        """Fill the profile editor. With no `profiles`, data of the same dims keeps what was typed."""
+        with_example = modules.with_example(model, self._bench.input_data.read())
+        editable, whole_profiles = modules.for_profile_editor(with_example, profiles)
+        has_same_shapes = (
+            model.example is not None
+            and editable.example is not None
+            and model.example.sample_shapes == editable.example.sample_shapes
+        )
+        with self._lock:
+            if profiles is None and has_same_shapes:
+                self._build_tab.set_model(replace(editable, source=model.source))
+            else:
+                self._build_tab.set_model(editable)
+                self._build_tab.fill(whole_profiles, {})
 
     def _on_cell_run(self, _result: object) -> None:
         """A cell may have renamed the lab, or changed a file that the lab tells of."""
         with self._lock:
             self._build_tab.settings.check_again()
+            self._build_tab.picker.variables.refresh()
+            self._inputs_field.variables.refresh()
         self._refresh()
 
     def _current_entry(self) -> Entry:

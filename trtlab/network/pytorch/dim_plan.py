@@ -16,6 +16,7 @@ from trtlab.core.dims.shapes import Place, Shape, TensorSpec, parse_shape
 from trtlab.network.pytorch.dim_names import TOTAL, own_name
 
 _SELECTORS = ("min", "opt", "max")
+_FIXED_BY_WEIGHTS = ("channels", "heads", "head_size")
 
 
 class DimPlan(NamedTuple):
@@ -48,7 +49,7 @@ def plan_dims(named: Sequence[TensorSpec], samples: Sequence[Shape], profiles: A
         resolve_profiles(inputs, whole_profiles)  # Refuses a min above its max before the slow export.
     if whole_profiles or whole_shapes or dynamic_dims(inputs):
         return DimPlan(inputs, tuple(whole_profiles), tuple(whole_shapes), tuple(needed))
-    inputs = with_dynamic_batch(named, example)
+    inputs = _with_dynamic_batch(named, example)
     return DimPlan(inputs, (), (), (example, *_corners([default_profile(inputs)])), is_guess=True)
 
 
@@ -57,7 +58,20 @@ def static_plan(named: Sequence[TensorSpec], example: Shape) -> DimPlan:
     return DimPlan(_with_varying_dims(named, [example]), (), (), (example,))
 
 
-def with_dynamic_batch(named: Sequence[TensorSpec], example: Shape) -> tuple[TensorSpec, ...]:
+def editable_inputs(named: Sequence[TensorSpec], planned: Sequence[TensorSpec]) -> tuple[TensorSpec, ...]:
+    """The planned inputs, with a name also for each static dim that the weights are unlikely to fix."""
+    closed = (*_FIXED_BY_WEIGHTS, *(dim.name for dim in dynamic_dims(planned)))
+    inputs = []
+    for named_spec, spec in zip(named, planned, strict=True):
+        dims = list(spec.dims)
+        for index, role in enumerate(named_spec.dims):
+            if isinstance(dims[index], int) and role not in closed:
+                dims[index] = role
+        inputs.append(replace(spec, dims=tuple(dims)))
+    return tuple(inputs)
+
+
+def _with_dynamic_batch(named: Sequence[TensorSpec], example: Shape) -> tuple[TensorSpec, ...]:
     """The inputs at the example's shape, but for the batch."""
     inputs = []
     for spec in named:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from trtlab.core.dims.default_profile import covering_profile, default_profile
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import Shape, TensorSpec, format_dims
 from trtlab.core.errors import InputError, SetupError
@@ -22,7 +23,7 @@ from trtlab.network.pytorch.arguments import ForwardCall
 from trtlab.network.pytorch.borrowing import random_state_kept
 from trtlab.network.pytorch.detection import is_script, module_name, unwrapped
 from trtlab.network.pytorch.dim_names import named_inputs
-from trtlab.network.pytorch.dim_plan import DimPlan, plan_dims, static_plan
+from trtlab.network.pytorch.dim_plan import DimPlan, editable_inputs, plan_dims, static_plan
 from trtlab.network.pytorch.exporters import export_python, export_script
 from trtlab.network.pytorch.flat_module import example_tensors, type_name
 from trtlab.network.signature import model_inputs
@@ -71,13 +72,17 @@ class ModuleWithInputs:
 
         return Samples(given, "calibration", prepare=by_input)
 
-    def plan(self, profiles: Any, shapes: Any = None) -> DimPlan:
-        """Check the profiles or shapes, and find the dims that they make dynamic."""
-        return plan_dims(self.named_inputs, self.sample_shapes, profiles, shapes)
+    def editable(self, profiles: Any) -> tuple[tuple[TensorSpec, ...], list[Profile]]:
+        """The inputs with every dim that a user may want to vary, and these profiles or a suggested one."""
+        plan = plan_dims(self.named_inputs, self.sample_shapes, profiles, None)
+        whole_profiles = list(plan.profiles) or [covering_profile(plan.inputs, plan.needed)]
+        if plan.is_guess:
+            whole_profiles = [default_profile(plan.inputs)]
+        return editable_inputs(self.named_inputs, plan.inputs), whole_profiles
 
     def export(self, profiles: Any, shapes: Any, path: Path, log: Callable[[str], None]) -> Export:
         """Write the module as it is now. `log` gets the lines that the exporter prints."""
-        plan = self.plan(profiles, shapes)
+        plan = plan_dims(self.named_inputs, self.sample_shapes, profiles, shapes)
         with random_state_kept(), _chatter_logged(log):
             try:
                 notices = self._write(plan, path)

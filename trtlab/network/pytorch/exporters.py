@@ -80,7 +80,8 @@ def export_script(
             dynamo=False,
         )
     model = ir.load(path)
-    for named in (*model.graph.all_nodes(), *model.graph.initializers.values()):
+    nodes_and_weights: list[Any] = [*model.graph.all_nodes(), *model.graph.initializers.values()]
+    for named in nodes_and_weights:
         named.name = re.sub(rf"^(/?)flat[./]{INNER}[./]", r"\1", named.name or "")
     _save(model, module_name(module), path)
     return [

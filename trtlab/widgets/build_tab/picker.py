@@ -1,4 +1,4 @@
-"""Choosing what to open: a typed path, a file browser on the kernel's machine, or a sample."""
+"""Choosing what to open: a typed path, a file browser on the kernel's machine, a variable, or a sample."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from trtlab import api
 from trtlab.core.errors import TrtlabError
 from trtlab.views.names import printable
 from trtlab.views.numbers import size
+from trtlab.widgets.build_tab.inputs_field import VariableList
 from trtlab.widgets.controls import (
     button,
     column,
@@ -26,6 +27,7 @@ from trtlab.widgets.controls import (
     styled,
 )
 from trtlab.widgets.state.sources import recorded_sample
+from trtlab.widgets.state.variables import model_variables, notebook_variables
 
 _SAMPLES: dict[str, Callable[[], Any]] = {
     "Model: small encoder": lambda: api.sample_model("encoder"),
@@ -37,7 +39,7 @@ _MAX_LISTED_FILES = 2000
 
 
 class Picker:
-    """Calls `on_open` with the path or the sample that the user picks, and shows any error that it raises.
+    """Calls `on_open` with the path or the object that the user picks, and shows any error that it raises.
 
     `on_edit` is called whenever the path changes.
     """
@@ -63,7 +65,8 @@ class Picker:
 
         open_button = button("Open", self._open_typed_path, "open")
         browse_button = button("Browse", self._toggle_browser, "browse")
-        controls = row([self.path, open_button, browse_button, self._samples])
+        self.variables = VariableList(model_variables, self._open_variable, "model-variables")
+        controls = row([self.path, open_button, browse_button, self.variables.widget, self._samples])
         self.widget = column([controls, self._browser, self._note])
 
     @property
@@ -80,6 +83,10 @@ class Picker:
         self.path.value = text
         self._set_note("")
 
+    def add_below(self, widget: Any) -> None:
+        """Show a widget under the picker's own."""
+        self.widget.children = [*self.widget.children, widget]
+
     def _on_path_edit(self, _: object) -> None:
         self._set_note("")
         self._on_edit()
@@ -95,6 +102,9 @@ class Picker:
         if change.new in _SAMPLES:
             self._open(_SAMPLES[change.new])
             self._samples.index = 0
+
+    def _open_variable(self, name: str) -> None:
+        self._open(lambda: notebook_variables().get(name))
 
     def _on_file_pick(self, change: Any) -> None:
         path = change.new

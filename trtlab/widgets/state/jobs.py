@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from trtlab.capture import notices
 from trtlab.capture.exploration import run_exploration
+from trtlab.capture.exporting import OnnxJob
 from trtlab.capture.passes import dims
 from trtlab.capture.passes.all_passes import wanted_checks
 from trtlab.capture.passes.check import Check, CheckOptions
@@ -37,8 +38,10 @@ def explore(
     """Build and measure. `on_entry` gets the new entry once its engine is loaded, and kept under `folder`."""
     _mute_cpu_warning()
     stamp = file_stamp(model.source.path)
-    runner = worker.for_model(model, options, options.get("profiles"))
+    job = model.export or OnnxJob(options)
+    runner = worker.for_model(model, options, job.arguments.get("profiles"))
     runner.rename(model.source.name)
+    notices.tell(runner.listener, job.notices)
 
     def on_update(data: StudyData) -> None:
         if worker.entry is None:

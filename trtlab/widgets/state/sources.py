@@ -6,32 +6,54 @@ import os
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import onnx
 
 from trtlab import api
+from trtlab.capture.exporting import OnnxJob
 from trtlab.capture.source import Source, open_source
 from trtlab.formats.engine_file import HEAD_BYTES, engine_offset
 from trtlab.formats.files_read import files_read
 from trtlab.formats.source import read_head, user_path
+from trtlab.network.model_file import PYTORCH_SUFFIXES
 from trtlab.study import Study
+from trtlab.widgets.state.input_data import GivenInputs
+
+if TYPE_CHECKING:
+    from trtlab.network.pytorch.export import ModuleWithInputs
 
 SAMPLES = ("encoder", "resnet")
-_MODEL_SUFFIXES = (".onnx", ".engine", ".plan", ".trt")
+_MODEL_SUFFIXES = (".onnx", ".engine", ".plan", ".trt", *PYTORCH_SUFFIXES)
 #: An ONNX file starts with the tag of its IR version.
 _ONNX_START = b"\x08"
 
 
 @dataclass(frozen=True)
 class Model:
-    """An ONNX model or an engine, as a file."""
+    """An ONNX model or an engine, as a file, or a PyTorch module that is yet to be exported."""
 
     source: Source
     #: The Python expression that gives it to `trtlab.explore`. None if only a variable could.
     expression: str | None
     #: The `id` of the object that it was copied from, if it was given in memory.
     memory_id: int | None = None
+    #: The user's data, once a build has taken it.
+    inputs: GivenInputs | None = None
+    #: A `torch.nn.Module`, and that module with its example inputs. `source` then has no file.
+    module: Any = None
+    example: ModuleWithInputs | None = None
+    #: Set if the file is a module's export.
+    export: OnnxJob | None = None
+
+    @property
+    def samples(self) -> Any:
+        """The user's data as a runner takes it."""
+        if self.export is not None:
+            return self.export.arguments["inputs"]
+        if self.inputs is None:
+            return None
+        return self.inputs.samples
 
     @property
     def is_engine(self) -> bool:

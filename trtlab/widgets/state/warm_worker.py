@@ -51,13 +51,15 @@ class WarmWorker(Listener):
     def for_model(self, model: Model, options: Mapping[str, Any], profiles: Any) -> Runner:
         """A runner that is not yet started. `options` are arguments of `trtlab.explore`."""
         settings, given = check_building(options)
-        return self._replace_runner(model.source.path, profiles, settings, **given)
+        return self._replace_runner(model.source.path, profiles, settings, inputs=model.samples, **given)
 
     def reload(self, entry: Entry) -> Runner:
         """A runner with the entry's own engine, or on the CPU its model, and its study so far."""
         data = entry.data
         settings, given = check_building(options_named(entry.options, LOADER_OPTIONS))
         given["backend"] = data.environment.backend
+        if entry.model is not None:
+            given["inputs"] = entry.model.samples
         if entry.engine is None:
             path = entry.unchanged_model().source.path
             runner = self._replace_runner(path, data.profiles, settings, **given)

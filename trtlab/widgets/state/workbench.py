@@ -6,6 +6,8 @@ import threading
 import traceback
 import weakref
 from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,10 +16,11 @@ from trtlab.core.dims.shapes import format_shape
 from trtlab.core.errors import CancelledError, InputError, RunError, TrtlabError
 from trtlab.formats.atomic import check_outputs
 from trtlab.formats.scratch import ScratchFolder
-from trtlab.widgets.state import jobs
+from trtlab.widgets.state import jobs, modules
 from trtlab.widgets.state.activity import Activity
 from trtlab.widgets.state.differences import differences
 from trtlab.widgets.state.history import Entry
+from trtlab.widgets.state.input_data import InputData
 from trtlab.widgets.state.options import files_read
 from trtlab.widgets.state.sources import Model, Recorded
 from trtlab.widgets.state.variables import notebook_name
@@ -40,6 +43,7 @@ class Workbench:
         self.entries: list[Entry] = []
         self.current: Entry | None = None
         self.activity: Activity | None = None
+        self.input_data = InputData()
         self.closed = False
         self.on_change = on_change
         self._lab_id = lab_id
@@ -94,6 +98,10 @@ class Workbench:
     def build(self, model: Model, options: dict[str, Any]) -> None:
         """Start to build and measure. `options` are arguments of `trtlab.explore`."""
         self._protect_options(options)
+        model = self._with_inputs(model)
+        if model.module is not None:
+            self._export_and_build(model, options)
+            return
         job = partial(jobs.explore, self._worker, model, options, self.folder, self._append)
         self._start(Activity(model.source.name), job)
 
@@ -123,7 +131,7 @@ class Workbench:
         `work` is called with a function that takes profiles and returns a started runner for them.
         """
         self._protect_options(options)
-        start_runner = partial(jobs.started_runner, self._worker, model, options)
+        start_runner = partial(jobs.started_runner, self._worker, self._with_inputs(model), options)
         self._start(Activity(title), partial(work, start_runner))
 
     def cancel(self) -> None:
@@ -149,6 +157,36 @@ class Workbench:
             self.activity.settled.wait()
         self.release()
         self._folder.cleanup()
+
+    def _with_inputs(self, model: Model) -> Model:
+        self.check_idle()
+        inputs = self.input_data.read()
+        if inputs is not None and isinstance(inputs.value, str):
+            self.protect(inputs.value)
+        if model.module is None:
+            return replace(model, inputs=inputs)
+        return modules.with_example(model, inputs)
+
+    def _export_and_build(self, model: Model, options: dict[str, Any]) -> None:
+        """Export on the caller's thread, while the job waits and shows the progress.
+
+        The exporter patches PyTorch for the whole process, so no cell may run beside it.
+        """
+        export: Future[Model] = Future()
+
+        def job() -> None:
+            jobs.explore(self._worker, export.result(), options, self.folder, self._append)
+
+        activity = Activity(model.source.name)
+        try:
+            self._start(activity, job)
+            export.set_result(modules.exported(model, options, self.folder, activity))
+        except Exception as error:  # noqa: BLE001 (the job reports it)
+            export.set_exception(error)
+        except BaseException:
+            activity.cancelling = True
+            export.cancel()
+            raise
 
     def _protect_options(self, options: dict[str, Any]) -> None:
         self.protect(*files_read(options))

@@ -1,0 +1,86 @@
+import logging
+import random
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from tests.torch_modules import export, nn, torch
+from trtlab import InputError
+
+pytestmark = pytest.mark.slow
+
+
+class Restless(nn.Module):
+    """It changes all that it can as it runs, and its `train` merges weights as LoRA's does."""
+
+    def __init__(self, failure):
+        super().__init__()
+        self.linear = nn.Linear(4, 4)
+        self.norm = nn.BatchNorm1d(4)
+        self.frozen = nn.Linear(4, 4).requires_grad_(False).eval()
+        self.register_buffer("calls", torch.zeros(()))
+        self.history = []
+        self.cache = SimpleNamespace(table=None)
+        self.failure = failure
+        self.linear.register_forward_hook(lambda module, inputs, output: output + 1)
+
+    def train(self, mode=True):
+        self.linear.weight.data += 1
+        return super().train(mode)
+
+    def forward(self, x):
+        self.calls += 1
+        self.history.append(random.random() + np.random.rand())
+        self.cache.table = torch.ones(4)
+        self.frozen.register_forward_pre_hook(lambda module, inputs: None)
+        x = self.frozen(self.norm(self.linear(x)))
+        if self.failure:
+            raise self.failure
+        return x
+
+
+def state_of(module):
+    tensors = [*module.named_parameters(), *module.named_buffers()]
+    return {
+        "modes": [each.training for each in module.modules()],
+        "tensors": [
+            (name, id(each), each.requires_grad, each.dtype, each.tolist()) for name, each in tensors
+        ],
+        "hooks": [(list(each._forward_hooks), list(each._forward_pre_hooks)) for each in module.modules()],
+        "attributes": [list(vars(each)) for each in module.modules()],
+        "history": list(module.history),
+        "random": (torch.get_rng_state().tolist(), random.getstate(), np.random.get_state()[2]),
+        "process": (torch.is_grad_enabled(), logging.root.manager.disable, torch.compiler.is_exporting()),
+    }
+
+
+@pytest.mark.parametrize(
+    ("failure", "raised"),
+    [(None, None), (ValueError("no"), InputError), (KeyboardInterrupt(), KeyboardInterrupt)],
+)
+def test_the_module_is_left_as_it_was(failure, raised, tmp_path):
+    module = Restless(failure)
+    example = torch.ones(3, 4, requires_grad=True)
+    before = state_of(module)
+    if raised is None:
+        job = export(module, {"batch": (1, 2, 4)}, example, tmp_path)
+        assert 'Each call of the module changes "calls"' in job.notices[0]
+    else:
+        with pytest.raises(raised):
+            export(module, {"batch": (1, 2, 4)}, example, tmp_path)
+    assert state_of(module) == before
+    assert type(module.cache.table) in (type(None), torch.Tensor)
+
+    module.failure = None
+    module(example).sum().backward()
+    assert type(module.linear.weight.grad) is torch.Tensor
+
+
+@pytest.mark.parametrize(
+    ("module", "message"),
+    [(nn.LazyLinear(4), "Run the module once"), (nn.Linear(4, 4, device="meta"), "Load the weights")],
+)
+def test_a_module_with_no_weights_yet_is_refused(module, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        export(module, None, torch.ones(2, 4), tmp_path)
