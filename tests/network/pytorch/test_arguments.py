@@ -80,9 +80,10 @@ def test_inputs_that_do_not_suit_forward_are_refused(inputs, message):
 def test_a_generator_loses_no_sample_and_a_loader_draws_no_random_number():
     shapes = with_inputs(Tagger(), (tokens(1, length) for length in (3, 4))).sample_shapes
     assert [shape["ids"] for shape in shapes] == [(1, 3), (1, 4)]
+    module = nn.Linear(4, 4)
     state = torch.get_rng_state()
     loader = torch.utils.data.DataLoader(torch.utils.data.TensorDataset(X, X[:, 0]), shuffle=True)
-    assert names(nn.Linear(4, 4), loader) == ["input"]
+    assert names(module, loader) == ["input"]
     assert torch.equal(state, torch.get_rng_state())
 
 

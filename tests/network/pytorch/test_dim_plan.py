@@ -82,7 +82,7 @@ def test_with_no_profile_the_shapes_or_the_samples_say_what_varies():
 @pytest.mark.parametrize(
     ("profiles", "message"),
     [
-        ({"input_id": (1, 5)}, 'Did you mean "input_ids"'),
+        ({"input_id": ((1, 5),) * 3}, 'Did you mean "input_ids"'),
         ({"batch": (4, 2, 1)}, "min 4x5 exceeds max 1x5"),
         ({"input_ids": ((1,), (2,), (3,))}, "has rank 1"),
         ([], "profiles must be a list"),
