@@ -22,7 +22,7 @@ class VariableList:
     ) -> None:
         self._find = find
         self._on_pick = on_pick
-        self.widget = styled(w.Dropdown(), "samples", style)
+        self.widget = styled(w.Dropdown(layout={"width": "auto"}), style)
         self.widget.observe(self._on_change, "value")
         self.refresh()
 
