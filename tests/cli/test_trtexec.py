@@ -14,6 +14,12 @@ class CalledError(BaseException):
     """Stops a command where it would start the work."""
 
 
+def help_of(command, capsys):
+    with pytest.raises(SystemExit):
+        main([*command.split(), "--help"])
+    return capsys.readouterr().out
+
+
 @pytest.fixture
 def call_of(tmp_path, monkeypatch):
     """Gives the arguments with which a command calls `explore` or `build`, less those at their defaults."""
@@ -104,16 +110,13 @@ def test_all_mistakes_are_named_at_once(command, messages, capsys):
 
 @pytest.mark.parametrize("command", ["many m -o out", "advise m --workload w", "summary s", "compare a b"])
 def test_no_command_suggests_a_flag_of_another_meaning_for_one_of_trtexecs(command, capsys):
-    assert (
-        main(
-            [
-                *command.split(),
-                *(f"{flag}=1" for flag in FLAGS if FLAGS[flag].kind != "honoured" and flag != "--help"),
-            ]
-        )
-        == 2
-    )
-    assert "Did you mean" not in capsys.readouterr().err
+    commands_own = re.findall(r"--[\w-]+", help_of(command.split()[0], capsys))
+    foreign = [flag for flag in FLAGS if flag not in commands_own]
+    assert main([*command.split(), *foreign]) == 2
+    error = capsys.readouterr().err
+    assert error.count("has no flag") == len(foreign)
+    for typed, suggested in re.findall(r'"--(\w+)"\. Did you mean "(.*?)"', error):
+        assert typed.lower() == suggested.replace("-", "")
 
 
 @pytest.mark.parametrize(
@@ -125,9 +128,7 @@ def test_a_flag_that_only_looks_like_one_of_ours_gets_no_suggestion(flag, capsys
 
 
 def test_the_help_lists_every_flag_in_its_class(capsys):
-    with pytest.raises(SystemExit):
-        main(["explore", "--safe", "--help"])
-    _, *sections = capsys.readouterr().out.split("trtexec's flags that are ")
+    _, *sections = help_of("explore --safe", capsys).split("trtexec's flags that are ")
     listed = {}
     for section in sections:
         heading, names = section.split("\n", 1)

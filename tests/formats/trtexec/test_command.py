@@ -148,7 +148,7 @@ def test_every_refused_and_unknown_flag_is_named_at_once():
         read("--infStreams=4 --safe --fp16 --minshapes=x:1 --maxAuxStreams=many --shapes=4 stray")
     heading, *lines = str(caught.value).splitlines()
     assert heading == "6 parts of the command cannot be taken:"
-    expected = ["Leave it out to time one", "safety", '"--minShapes"?', "stray", "whole number", 'shape "4"']
+    expected = ["one execution context", "safety", '"--minShapes"?', "stray", "whole number", 'shape "4"']
     for words, line in zip(expected, lines, strict=True):
         assert words in line
 
@@ -164,6 +164,7 @@ def test_every_refused_and_unknown_flag_is_named_at_once():
         ("--builderOptimizationLevel=9", "from 0 to 5"),
         ("--maxAuxStreams=1 --maxAuxStreams=2", "given twice"),
         ("--useCudaGraph --noCudaGraph", "the opposite"),
+        pytest.param("--fp16 " * 1000, "over 1000 flags", id="too many"),
         ("--fp16=false", "takes no value"),
         ("--saveEngine=", "needs a value"),
         ("--best --stronglyTyped", "Keep one"),

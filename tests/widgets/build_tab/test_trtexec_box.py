@@ -37,6 +37,10 @@ def test_a_mistake_leaves_the_form_as_it_was_and_is_shown_as_text(lab, encoder_p
     assert "<b>" not in find(lab, "command-note").value
     assert 'open "other.onnx" above' in paste(lab, "trtexec --fp16 --onnx=/elsewhere/other.onnx")
     assert lab._build_tab.settings.options() == {}
+    find(lab, "build").click()
+    assert "pasted command is not in the form" in text(lab, "blocker")
+    find(lab, "command").value = ""
+    assert text(lab, "blocker") == ""
 
 
 @pytest.mark.slow

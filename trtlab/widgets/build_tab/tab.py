@@ -41,7 +41,7 @@ class BuildTab:
         self._is_valid = False
         self._on_open = on_open
         self.picker = Picker(on_open, self._validate)
-        self._trtexec_box = TrtexecBox(self._fill_from_command)
+        self._trtexec_box = TrtexecBox(self._fill_from_command, self._validate)
         self._editor = ProfileEditor(self._validate, self._on_build_click)
         self.settings = SettingsForm(self._validate, self._on_build_click)
         self._about = label("", "about")
@@ -158,6 +158,7 @@ class BuildTab:
             run_showing_error(self._open_and_start, self._mistake)
 
     def _open_and_start(self) -> None:
+        self._trtexec_box.check_is_read()
         self.open_typed_path()
         self.start()
 

@@ -165,7 +165,7 @@ _RUN_FLAGS = (
     _harmless("--runtimeCacheFile=", "compiled kernels go in trtlab's own cache"),
     _refused(
         "--infStreams= --streams=",
-        "Several contexts at once change every time. Leave it out to time one.",
+        "trtlab times one execution context, and several would slow each other. Leave it out.",
         "1",
     ),
     _refused("--idleTime=", "A pause between runs lets the GPU's clocks fall. Leave it out.", "0"),

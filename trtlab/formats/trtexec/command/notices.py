@@ -37,8 +37,8 @@ def _build_differences(flags: SortedFlags) -> list[str]:
         sentences.append("With --stronglyTyped, --fp16 converts the model to FP16, where trtexec drops it.")
     if flags.has("--int8") and not flags.has("--calib"):
         sentences.append(
-            "--int8 is trtexec's, which gives a model with no Q/DQ nodes placeholder scales and wrong "
-            "outputs; the precision int8 quantizes it."
+            "With no Q/DQ nodes, --int8 gives trtexec's placeholder scales, which are good for timing only, "
+            "where trtlab's own --precision int8 quantizes the model."
         )
     if "force" in flags.values_of("--sparsity"):
         sentences.append("--sparsity=force keeps the largest weights, where trtexec goes by their place.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from trtlab.core.dims.shapes import Shape, expand_wildcards, format_shape
-from trtlab.core.errors import InputError
+from trtlab.core.errors import InputError, quoted
 from trtlab.core.options.declaration import arguments_of
 from trtlab.core.options.settings import BUILDING, MEASURING
 from trtlab.formats.raw_tensor import RawTensor
@@ -33,8 +33,9 @@ def read_pasted_command(text: str) -> Command:
     program, words = find_command(text)
     given, stray_words = take_flags(words)
     flags = sort_flags(given, program=program)
-    for word in stray_words:
-        flags.refuse(f'"{word}"', "It is no flag. Write --flag=value, with quotes round a value with spaces.")
+    if stray_words:
+        advice = "trtexec takes only flags. Write --flag=value, with quotes round a value that has spaces."
+        flags.refuse(quoted(stray_words), advice)
     command = read_flags(flags, shares_shapes=True)
     if program == "tensorrt_rtx":
         command.arguments["backend"] = "rtx"

@@ -14,7 +14,7 @@ from trtlab.formats.trtexec.command.suggestions import intended_flag
 
 _REPEATABLE = {*PROFILE_FLAG_KINDS, "--shapes", "--plugins", "--staticPlugins", "--dynamicPlugins"}
 _SWITCHED_ON = (None, "", "1", "true", "True")
-_MOST_MISTAKES_LISTED = 150
+_MOST_FLAGS = 1000
 _MOST_CHARACTERS_SHOWN = 60
 
 
@@ -65,9 +65,8 @@ class SortedFlags:
         if len(mistakes) == 1:
             raise InputError(mistakes[0])
         if mistakes:
-            lines = [f"{len(mistakes)} parts of the command cannot be taken:"]
-            lines += mistakes[:_MOST_MISTAKES_LISTED]
-            raise InputError("\n  ".join(lines))
+            heading = f"{len(mistakes)} parts of the command cannot be taken:"
+            raise InputError("\n  ".join([heading, *mistakes]))
 
 
 def take_flags(words: Sequence[str], leave: Collection[str] = ()) -> tuple[list[Given], list[str]]:
@@ -96,6 +95,8 @@ def sort_flags(
     flags: Sequence[Given], *, program: str, builds_only: bool = False, own_flags: Collection[str] = ()
 ) -> SortedFlags:
     """Sort the flags that `program` was given. `own_flags` are those that it has beside trtexec's."""
+    if len(flags) > _MOST_FLAGS:
+        raise InputError(f"The command has over {_MOST_FLAGS} flags. Give one command.")
     result = SortedFlags()
     loads_engine = any(given.name == "--loadEngine" for given in flags)
     for given in flags:

@@ -45,6 +45,7 @@ def one_item(text: str) -> list[str]:
 
 def shape(text: str) -> Shape:
     """Read `ids:8x64,mask:8x64`. A name with nothing after its colon is a scalar."""
+    text = re.sub(r"\s{80,}", " ", text)  # `parse_shape` is slow on a long run of spaces.
     return parse_shape(re.sub(r":(?=,|$)", ":scalar", text))
 
 
