@@ -15,7 +15,7 @@ from trtlab.core.errors import InputError, Interrupted, RunError, SetupError, Tr
 from trtlab.core.version import __version__
 
 if TYPE_CHECKING:
-    from trtlab.api import build, explore, load, parse_trtexec, sample_model, sample_study
+    from trtlab.api import build, convert, explore, load, parse_trtexec, sample_model, sample_study
     from trtlab.core.monitor import MemoryMonitor, memory_monitor
     from trtlab.study import Study
     from trtlab.widgets.lab import Lab
@@ -43,6 +43,7 @@ __all__ = [
     "advise",
     "build",
     "compare",
+    "convert",
     "explore",
     "explore_many",
     "load",
@@ -54,6 +55,7 @@ __all__ = [
 #: The module of each name that is imported on first use.
 _MODULES = {
     "build": "api",
+    "convert": "api",
     "explore": "api",
     "load": "api",
     "parse_trtexec": "api",

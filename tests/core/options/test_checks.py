@@ -23,6 +23,7 @@ OPTIONS = {argument.name: argument for argument in arguments_of(*BUILDING)}
         ("keep_fp32", "Softmax", ("Softmax",)),
         ("keep_fp32", "\ufeff/a/*, Softmax,\r\n/a/*,", ("/a/*", "Softmax")),
         ("keep_fp32", "“a, b”, layer[1,2], f(x, y)", ("a, b", "layer[1,2]", "f(x, y)")),
+        ("keep_fp32", "layer.{0,3}/attention,b", ("layer.{0,3}/attention", "b")),
         ("keep_fp32", ["a,b"], ("a,b",)),
         ("keep_fp32", {"b", "a"}, ("a", "b")),
         ("keep_fp32", np.array(["a"]), ("a",)),
@@ -61,7 +62,7 @@ def test_tensorrts_own_enum_members_are_taken():
     assert OPTIONS["layer_precisions"].check({"a": trt.float16}) == (("a", "fp16"),)
 
 
-@given(strategies.lists(strategies.text("ab,' []():*/", min_size=1).filter(str.strip), unique=True))
+@given(strategies.lists(strategies.text("ab,' [](){}:*/", min_size=1).filter(str.strip), unique=True))
 def test_any_names_come_back_from_their_text(names):
     for option, value in (("keep_fp32", names), ("layer_precisions", dict.fromkeys(names, "fp16"))):
         argument = OPTIONS[option]

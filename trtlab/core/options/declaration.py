@@ -101,6 +101,10 @@ class File(Kind):
     #: What stands for the path in `--help`.
     metavar: str
 
+    @property
+    def holds_arrays(self) -> bool:
+        return ".npz" in self.metavar
+
 
 class PluginFiles(Kind):
     """The paths of one or more plugins."""

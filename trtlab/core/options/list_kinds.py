@@ -23,8 +23,8 @@ TACTIC_SOURCES = ("cublas", "cublas_lt", "cudnn", "edge_mask_convolutions", "jit
 _TYPE_SYNONYMS = {"float": "fp32", "float32": "fp32", "half": "fp16", "float16": "fp16", "bfloat16": "bf16"}
 _PLAIN_QUOTES = str.maketrans("‘’“”", "''\"\"")
 #: One item of a text. A comma between quotes or brackets belongs to the item.
-_ITEM = re.compile(r"""(?:'[^'\n]*'|"[^"\n]*"|\[[^\[\]\n]*\]|\([^()\n]*\)|[^,\r\n])+""")
-_NEEDS_QUOTES = re.compile(r"""[,'"\[\]()]|^\s|\s$""")
+_ITEM = re.compile(r"""(?:'[^'\n]*'|"[^"\n]*"|\[[^\[\]\n]*\]|\([^()\n]*\)|\{[^{}\n]*\}|[^,\r\n])+""")
+_NEEDS_QUOTES = re.compile(r"""[,'"\[\](){}]|^\s|\s$""")
 _ITEMS_SHOWN = 3
 _LONGEST_ITEM_SHOWN = 60
 

@@ -71,9 +71,9 @@ class RunnerSettings(Struct, frozen=True):
     calibration: Annotated[
         Any,
         Option(
-            File("X.npz"),
+            File("X.npz|DIR"),
             flags=("--calibration",),
-            help="for int8: arrays by input name, samples along the first axis",
+            help="for int8: arrays by input name, samples along the first axis, or a folder of such",
             title="INT8 calibration data",
             placeholder="generated, or data.npz",
         ),
@@ -222,9 +222,9 @@ class SweepSettings(Struct, frozen=True):
     inputs: Annotated[
         Any,
         Option(
-            File("X.npz"),
+            File("X.npz|DIR"),
             flags=("--inputs",),
-            help="arrays by input name, cut or repeated to fit each shape",
+            help="your own data: arrays by input name, or a folder with an .npz file for each sample",
         ),
     ] = None
 

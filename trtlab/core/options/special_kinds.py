@@ -85,13 +85,6 @@ def split_function_path(text: str) -> tuple[str, str] | None:
     return None
 
 
-def function_file(function: Any) -> str | None:
-    """The file of a function that was given as "file.py:function", and otherwise None."""
-    if not isinstance(function, str):
-        return None
-    return function.rpartition(":")[0]
-
-
 def function_name(function: Any) -> str:
     """What a study calls the user's function: its name, after that of its file if it was given by file."""
     if isinstance(function, str):

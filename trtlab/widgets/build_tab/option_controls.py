@@ -24,7 +24,7 @@ from trtlab.core.options.declaration import (
 )
 from trtlab.core.options.list_kinds import ListKind
 from trtlab.core.options.special_kinds import Budget, Function
-from trtlab.formats.source import read_head
+from trtlab.formats.source import read_head, user_path
 from trtlab.widgets.build_tab.function_box import FunctionBox
 
 #: A semicolon ends a shape only after its dims, so one inside a name is safe.
@@ -79,9 +79,9 @@ def _value_for(argument: Argument, given: Any) -> Any:
     if isinstance(kind, PluginFiles):
         return "; ".join(str(path) for path in plugin_files(given))
     if isinstance(kind, File) and not isinstance(given, str | os.PathLike):
-        if kind.metavar.endswith(".npz"):
+        if kind.holds_arrays:
             raise InputError(
-                f"The lab takes {argument.name} data as an .npz file. Write it with numpy.savez."
+                f"The lab takes {argument.name} data as an .npz file or a folder of them. See numpy.savez."
             )
         raise InputError(f"{argument.name} takes the path of a file, not {given!r:.60}.")
     return str(checked)
@@ -108,7 +108,7 @@ def read_control(argument: Argument, control: Any) -> Any:
         return shapes
     if isinstance(kind, ListKind):
         return kind.as_argument(argument.check(text))
-    if isinstance(kind, File):
+    if isinstance(kind, File) and not (kind.holds_arrays and os.path.isdir(user_path(text))):  # noqa: PTH112
         read_head(text)
     argument.check(text)
     return text

@@ -10,7 +10,7 @@ from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import Shape, TensorSpec
 from trtlab.core.options.declaration import arguments_of, check_settings
 from trtlab.core.options.settings import BuildSettings, MeasureSettings
-from trtlab.core.options.special_kinds import function_file, function_name
+from trtlab.core.options.special_kinds import function_name
 from trtlab.widgets.state.history import Entry
 from trtlab.widgets.state.sources import Model
 from trtlab.widgets.state.variables import notebook_name
@@ -31,12 +31,6 @@ def options_named(options: Mapping[str, Any], names: Sequence[str]) -> dict[str,
 
 def build_settings_of(options: Mapping[str, Any]) -> BuildSettings:
     return check_settings(BuildSettings, options)
-
-
-def files_read(options: Mapping[str, Any]) -> list[Any]:
-    """The paths of the files that a build with these options reads, besides its model."""
-    files = [options.get("calibration"), options.get("calibration_cache"), *options.get("plugins", ())]
-    return [*files, function_file(options.get("configure"))]
 
 
 def measure_settings_of(options: Mapping[str, Any]) -> MeasureSettings:

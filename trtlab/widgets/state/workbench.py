@@ -14,6 +14,7 @@ from typing import Any
 from trtlab.core.dims.profiles import profiles_holding, resolve_shape
 from trtlab.core.dims.shapes import format_shape
 from trtlab.core.errors import CancelledError, InputError, RunError, TrtlabError
+from trtlab.core.options.files import files_read
 from trtlab.formats.atomic import check_outputs
 from trtlab.formats.scratch import ScratchFolder
 from trtlab.widgets.state import jobs, modules
@@ -21,7 +22,6 @@ from trtlab.widgets.state.activity import Activity
 from trtlab.widgets.state.differences import differences
 from trtlab.widgets.state.history import Entry
 from trtlab.widgets.state.input_data import InputData
-from trtlab.widgets.state.options import files_read
 from trtlab.widgets.state.sources import Model, Recorded
 from trtlab.widgets.state.variables import notebook_name
 from trtlab.widgets.state.warm_worker import WarmWorker

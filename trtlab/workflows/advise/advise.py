@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
@@ -12,9 +11,10 @@ from trtlab.capture.console import Console
 from trtlab.capture.runner import Runner
 from trtlab.capture.source import guard_sources, open_source
 from trtlab.core.dims.profiles import Profile
-from trtlab.core.options.argument_types import Configure, Flags, Names, TypesByName
+from trtlab.core.options.argument_types import Configure, Data, FilePath, Flags, Inputs, Names, TypesByName
 from trtlab.core.options.conflicts import check_building
-from trtlab.formats.arrays import read_if_path
+from trtlab.core.options.files import files_read
+from trtlab.formats.samples.reading import open_samples
 from trtlab.formats.scratch import ScratchFolder
 from trtlab.workflows.advise.advice import Advice
 from trtlab.workflows.advise.job import AdviceJob
@@ -23,20 +23,17 @@ if TYPE_CHECKING:
     import onnx
     import pandas as pd
 
-_Path = str | os.PathLike[str]
-_Arrays = Mapping[str, Any]
-
 
 @stop_signals_as_interrupt()
 def advise(
-    model: _Path | onnx.ModelProto,
-    workload: _Path | pd.DataFrame | Sequence[str | Mapping[str, Any]],
+    model: FilePath | onnx.ModelProto,
+    workload: FilePath | pd.DataFrame | Sequence[str | Mapping[str, Any]],
     *,
     max_profiles: int = 3,
     memory_budget: int | str | None = None,
     max_shapes: int = 16,
     precision: str = "fp32",
-    inputs: _Arrays | Callable[[dict[str, tuple[int, ...]]], _Arrays] | None = None,
+    inputs: Inputs = None,
     backend: str = "auto",
     device: int = 0,
     workspace: int | str | None = None,
@@ -44,14 +41,14 @@ def advise(
     tf32: bool = True,
     strongly_typed: bool = False,
     sparsity: bool | str | None = None,
-    calibration: _Arrays | Iterable[_Arrays] | None = None,
+    calibration: Data = None,
     keep_fp32: Names = None,
     io_precision: TypesByName = None,
     input_formats: Names = None,
     output_formats: Names = None,
     layer_precisions: TypesByName = None,
     layer_output_types: TypesByName = None,
-    calibration_cache: _Path | None = None,
+    calibration_cache: FilePath | None = None,
     builder_flags: Flags = None,
     max_aux_streams: int | None = None,
     tactic_sources: Names = None,
@@ -62,8 +59,8 @@ def advise(
     dla_core: int | None = None,
     gpu_fallback: bool = True,
     configure: Configure = None,
-    plugins: _Path | Iterable[_Path] | None = None,
-    timing_cache: _Path | None = None,
+    plugins: FilePath | Iterable[FilePath] | None = None,
+    timing_cache: FilePath | None = None,
     cache: bool = True,
     iterations: int | None = None,
     progress: bool = True,
@@ -82,20 +79,21 @@ def advise(
 
     The other arguments are those of `explore`. Ask with the settings that you will deploy.
     """
-    # Every build reads these, and an iterator would be spent by the first.
-    if isinstance(calibration, Iterator):
-        calibration = list(calibration)
+    # Every build reads the plugins, and an iterator would be spent by the first.
     if isinstance(plugins, Iterator):
         plugins = list(plugins)
     arguments = dict(locals())
     build_settings, runner_options = check_building(arguments)
     console = _ConsoleWithoutRepeats(progress, verbose)
-    guard_sources([timing_cache], [model], workload, inputs, calibration, calibration_cache, plugins)
+    guard_sources([timing_cache], [model], workload, files_read(arguments))
+    samples = open_samples(inputs)
+    # One generator may have been given as both, and it can be read only once.
+    runner_options["calibration"] = (
+        samples if calibration is inputs else open_samples(calibration, "calibration")
+    )
     with ExitStack() as cleanup:
         source = open_source(model, cleanup.enter_context(ScratchFolder()))
-        job = AdviceJob(
-            source, workload, max_profiles, memory_budget, max_shapes, iterations, read_if_path(inputs)
-        )
+        job = AdviceJob(source, workload, max_profiles, memory_budget, max_shapes, iterations, samples)
 
         def start_runner(profiles: Sequence[Profile]) -> Runner:
             runner = Runner(source.path, profiles, build_settings, listener=console, **runner_options)

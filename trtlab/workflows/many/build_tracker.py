@@ -15,8 +15,8 @@ from msgspec.structs import replace
 from trtlab.capture.console import print_to_stderr
 from trtlab.core.errors import InputError, TrtlabError, TrtlabWarning, first_line
 from trtlab.core.study.study_data import StudyData
-from trtlab.formats.arrays import read_if_path
 from trtlab.formats.atomic import atomic_write
+from trtlab.formats.samples.reading import open_samples
 from trtlab.formats.source import user_path
 from trtlab.formats.study_file import read_study
 from trtlab.workflows.many.build_result import BuildResult
@@ -150,7 +150,7 @@ class _JobMaker:
         self._scratch = scratch
         self._model_bundles: dict[tuple[str, str], FileBundle] = {}
         self._bundles_in_memory: dict[tuple[str, ...], FileBundle] = {}
-        self._arrays_by_path: dict[str, Any] = {}
+        self._samples_by_path: dict[str, Any] = {}
 
     def job_for(self, plan: BuildPlan) -> BuildJob:
         options = dict(plan.options)
@@ -158,7 +158,7 @@ class _JobMaker:
         for name in ("inputs", "calibration"):
             # A worker may not see the file, and the key must follow its content.
             if is_path(options.get(name)):
-                options[name] = self._arrays(options[name])
+                options[name] = self._samples(options[name], name)
 
         plugin_paths = options.pop("plugins", None) or ()
         if is_path(plugin_paths):
@@ -195,10 +195,10 @@ class _JobMaker:
             self._model_bundles[role, name] = bundle_model(model, folder)
         return self._model_bundles[role, name]
 
-    def _arrays(self, path: Any) -> Any:
-        if str(path) not in self._arrays_by_path:
-            self._arrays_by_path[str(path)] = read_if_path(path)
-        return self._arrays_by_path[str(path)]
+    def _samples(self, path: Any, argument: str) -> Any:
+        if str(path) not in self._samples_by_path:
+            self._samples_by_path[str(path)] = open_samples(path, argument)
+        return self._samples_by_path[str(path)]
 
     def _in_memory(self, bundle: FileBundle) -> FileBundle:
         key = (bundle.digest, *bundle.files)

@@ -14,6 +14,8 @@ import onnx
 
 from trtlab.core.errors import InputError, did_you_mean, quoted
 from trtlab.core.options.conflicts import check_building
+from trtlab.formats.samples.reading import open_samples
+from trtlab.network.pytorch.detection import is_module
 from trtlab.workflows.many.keys import GRID_OPTIONS, is_path
 from trtlab.workflows.many.labels import ShownValues, label_word
 
@@ -37,20 +39,26 @@ def named_models(models: Any) -> dict[str, Any]:
     """Each model under the name that the user gave it, or else under its file's."""
     if isinstance(models, Mapping):
         named = {str(name): model for name, model in models.items()}
-    elif _is_list(models):
+    elif _is_list(models) and not is_module(models):
         named = _name_uniquely(list(models))
     else:
         named = _name_uniquely([models])
     if not named:
         raise InputError("explore_many was given no model. Give a path, a list of them, or a dict by name.")
+    if any(is_module(model) for model in named.values()):
+        raise InputError(
+            "explore_many takes no PyTorch module, since its workers build from files. Export it once with "
+            'trtlab.convert(module, "model.onnx", profiles, inputs=example), and give that file.'
+        )
     return named
 
 
 def plans_of(names: Iterable[str], grid: Any, fixed: Mapping[str, Any]) -> list[BuildPlan]:
     """Every model with every setting. A mistake in any of them is refused before the first build."""
     names = list(names)
-    fixed = _reusable_options(fixed)
-    combinations = _combinations(grid)
+    reusable = _Reusable()
+    fixed = reusable.options(fixed)
+    combinations = [reusable.options(combination) for combination in _combinations(grid)]
     for combination in combinations:
         _check(combination, fixed)
     values = {name: ShownValues(GRID_OPTIONS.get(name)) for name in _SETTINGS}
@@ -103,13 +111,13 @@ def _combinations(grid: Any) -> list[dict[str, Any]]:
         combinations = list(grid)
     if not combinations or not all(isinstance(combination, Mapping) for combination in combinations):
         raise InputError(f"A grid is a dict of lists, {_EXAMPLE}, or a list with a dict for each build.")
-    return [_reusable_options(combination) for combination in combinations]
+    return [dict(combination) for combination in combinations]
 
 
 def _value_list(name: str, values: Any) -> list[Any]:
     listed = []
     if _is_list(values):
-        listed = [_reusable(value) for value in values]
+        listed = list(values)
     if not listed:
         raise InputError(
             f'The grid needs a list of values for "{name}", one for each build, {_EXAMPLE}. '
@@ -118,12 +126,25 @@ def _value_list(name: str, values: Any) -> list[Any]:
     return listed
 
 
-def _reusable_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: _reusable(value) for name, value in options.items()}
+class _Reusable:
+    """Turns arguments into values that serve any number of builds. A generator would serve only the first."""
+
+    def __init__(self) -> None:
+        #: By `id`, each value that has been turned, and what it became.
+        self._turned: dict[int, tuple[Any, Any]] = {}
+
+    def options(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: self._value(name, value) for name, value in options.items()}
+
+    def _value(self, name: str, value: Any) -> Any:
+        if id(value) not in self._turned:
+            self._turned[id(value)] = (value, _reusable(name, value))
+        return self._turned[id(value)][1]
 
 
-def _reusable(value: Any) -> Any:
-    """A generator as a list, since it would serve only the first build, and a NumPy number as Python's."""
+def _reusable(name: str, value: Any) -> Any:
+    if name in ("inputs", "calibration") and not is_path(value):
+        return open_samples(value, name)
     if isinstance(value, Iterator):
         return list(value)
     if isinstance(value, np.generic):

@@ -13,6 +13,8 @@ from trtlab.core.options.declaration import arguments_of
 from trtlab.core.options.list_kinds import ListKind
 from trtlab.core.options.settings import BUILDING, MEASURING
 from trtlab.core.options.special_kinds import Budget, HardwareLevel
+from trtlab.formats.samples.arrays import NotAnArray, as_array
+from trtlab.formats.samples.reading import Samples
 
 #: The options that a grid may have, by name. It may have `profiles` too.
 GRID_OPTIONS = {
@@ -52,9 +54,16 @@ def canonical(value: Any) -> Any:
         return value.item()
     if isinstance(value, Mapping):
         return {str(name): canonical(value[name]) for name in sorted(value, key=str)}
+    if isinstance(value, Samples):
+        samples = [canonical(value[index]) for index in range(len(value))]
+        return samples[0] if value.is_single else samples
+    if isinstance(value, NotAnArray):
+        return repr(value)
     if hasattr(value, "__array__"):
-        array = np.asarray(value)
-        return array.dtype.name, array.shape, hashlib.sha256(array.tobytes()).hexdigest()
+        array = as_array(value)
+        if isinstance(array, np.ndarray):
+            return array.dtype.name, array.shape, hashlib.sha256(array.tobytes()).hexdigest()
+        return repr(value)
     if isinstance(value, Iterable):
         return [canonical(item) for item in value]
     return repr(value)

@@ -14,7 +14,7 @@ from trtlab.capture.shared.events import Listener
 from trtlab.capture.worker.cpu.reference import reference_outputs
 from trtlab.capture.worker.cpu.session import CpuSession
 from trtlab.core.dims.shapes import TensorSpec
-from trtlab.formats.arrays import read_if_path
+from trtlab.formats.samples.reading import open_samples
 from trtlab.network.feeds import check_feeds
 from trtlab.network.model_file import read_model, write_model
 from trtlab.network.precision import convert_to_half
@@ -118,7 +118,7 @@ def test_a_bf16_input_and_output_are_explored():
 
 def test_bf16_data_is_read_from_an_npz_file(tmp_path):
     np.savez(tmp_path / "x.npz", x=X.astype(ml_dtypes.bfloat16))
-    given = read_if_path(tmp_path / "x.npz")
+    given = open_samples(tmp_path / "x.npz")[0]
     feeds = check_feeds([TensorSpec("x", "BF16", (2, 4))], given)
     np.testing.assert_array_equal(feeds["x"].astype(np.float32), X)
     with pytest.raises(trtlab.InputError, match="the input takes float32"):

@@ -24,7 +24,11 @@ def study_warnings(data: StudyData, runs: Sequence[Measurement], others: Sequenc
 
     Each of its `runs` is compared with the measurement at the same place in `others`.
     """
-    return [*_unknown_setup(data, runs, others), *_suspect_runs(data, runs), *_broken_outputs(runs)]
+    return [
+        *_unknown_setup(data, runs, others),
+        *_suspect_runs(data, runs),
+        *_broken_outputs([*runs, *data.accuracy_only]),
+    ]
 
 
 def _environment_differences(baseline: StudyData, candidate: StudyData) -> Iterator[str]:

@@ -1,0 +1,40 @@
+"""From the arguments of `explore` or `build` to a `Runner`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from trtlab.capture import notices
+from trtlab.capture.console import Console
+from trtlab.capture.exporting import as_onnx_job
+from trtlab.capture.runner import Runner
+from trtlab.capture.source import guard_sources
+from trtlab.core.options.conflicts import check_building
+from trtlab.core.options.files import files_read
+
+
+@contextmanager
+def open_runner(
+    arguments: Mapping[str, Any], engine_output: Any, build_only: bool = False
+) -> Iterator[tuple[Runner, Any]]:
+    """Check the options, export a PyTorch module, and give a runner and the shapes in the runner's terms."""
+    settings, runner_options = check_building(arguments)
+    models = [arguments["model"], arguments.get("accuracy")]
+    guard_sources([engine_output, arguments["timing_cache"]], models, files_read(arguments))
+    console = Console(arguments["progress"], arguments["verbose"])
+    with as_onnx_job(arguments, console) as job:
+        given = job.arguments
+        shapes = given.get("shapes")
+        runner_options |= {"shapes": shapes, "inputs": given["inputs"], "calibration": given["calibration"]}
+        with Runner(
+            given["model"],
+            given["profiles"],
+            settings,
+            build_only=build_only,
+            listener=console,
+            **runner_options,
+        ) as runner:
+            notices.tell(runner.listener, job.notices)
+            yield runner, shapes
