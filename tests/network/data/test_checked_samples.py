@@ -46,7 +46,7 @@ def test_the_images_of_a_batch_with_no_names_are_found(batch):
     [
         (TEXT, {"input_ids": IDS, "atention_mask": IDS}, 'Did you mean "attention_mask"'),
         (TEXT, [{"input_ids": IDS, "mask": IDS}], 'Sample 0 of inputs: .*Did you mean "attention_mask"'),
-        (IMAGE, {"pixel_values": IMAGES}, 'only for unknown inputs: "pixel_values". The inputs are "image"'),
+        (IMAGE, {"pixel_values": IMAGES}, 'unknown input "pixel_values", .* The inputs are "image"'),
         (TEXT, [(IDS, IDS)], "do not tell which is for"),
         (IMAGE, [(IMAGES, IMAGES)], "do not tell which is for"),
         (IMAGE, [IMAGES, IMAGES, IMAGES[0]], "Sample 2 of inputs: .*lacks the batch dim"),

@@ -118,4 +118,4 @@ def _about_samples(checks: Sequence[_Check], failed_count: int, worst: OutputErr
     total = sum(check.error.samples or 0 for check in checks)
     profiles = {check.measurement.profile for check in checks if _is_of_samples(check)}
     counted = "samples" if len(profiles) == 1 else "runs of a sample in a profile"
-    return f" That is {failed_count:,} of {total:,} {counted}, and the worst is sample {worst.worst_sample}."
+    return f" It fails for {failed_count:,} of {total:,} {counted}, and the worst is sample {worst.worst_sample}."

@@ -42,7 +42,8 @@ def match_sample(inputs: Sequence[TensorSpec], sample: Sample) -> Matched:
             )
     if left_out and not values:
         raise InputError(
-            f"Data was given only for unknown inputs: {quoted(left_out)}. The inputs are {quoted(names)}."
+            f"Data was given for the unknown input {quoted(left_out)}, and for none of the model's. "
+            f"The inputs are {quoted(names)}."
         )
     return Matched(values, left_out, positions)
 
