@@ -14,7 +14,7 @@ from trtlab.core.study.study_data import StudyData
 
 _ADVICE_BY_PRECISION = {
     "fp16": "FP16 overflows at 65504: try bf16, or keep norms, softmax and large constants in FP32, as with "
-    'keep_fp32=["*norm*", "Softmax"].',
+    'keep_fp32=["*[Nn]orm*", "Softmax"].',
     "bf16": "BF16 has 8 bits of precision: try fp16, or keep norms and sums in FP32 (keep_fp32=).",
     "int8": "Calibrate on real data (calibration=), or leave the most sensitive layers unquantized "
     "(keep_fp32=).",
@@ -118,4 +118,5 @@ def _about_samples(checks: Sequence[_Check], failed_count: int, worst: OutputErr
     total = sum(check.error.samples or 0 for check in checks)
     profiles = {check.measurement.profile for check in checks if _is_of_samples(check)}
     counted = "samples" if len(profiles) == 1 else "runs of a sample in a profile"
-    return f" It fails for {failed_count:,} of {total:,} {counted}, and the worst is sample {worst.worst_sample}."
+    share = f"{failed_count:,} of {total:,} {counted}"
+    return f" It fails for {share}, and the worst is sample {worst.worst_sample}."
