@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import pickle
 import tempfile
+import threading
 import weakref
 
 from trtlab.core.errors import SetupError
@@ -20,14 +21,16 @@ class Spool:
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(_MEMORY_BYTES)  # noqa: SIM115 (it is closed below)
         self._offsets: list[int] = []
+        self._reading = threading.Lock()  # Builds on several GPUs share one spool.
         weakref.finalize(self, self._file.close)
 
     def __len__(self) -> int:
         return len(self._offsets)
 
     def __getitem__(self, index: int) -> Sample:
-        self._file.seek(self._offsets[index])
-        sample: Sample = pickle.load(self._file)
+        with self._reading:
+            self._file.seek(self._offsets[index])
+            sample: Sample = pickle.load(self._file)
         return sample
 
     def append(self, sample: Sample) -> None:
