@@ -27,6 +27,8 @@ ONNX_TYPES = {
 }
 #: Before this version of the format, every initializer had to be an input too.
 _IR_WITH_PLAIN_WEIGHTS = 4
+#: The first in which a Cast takes BF16.
+_CAST_OPSET = 13
 
 
 def convert_to_half(
@@ -43,6 +45,7 @@ def convert_to_half(
     """
     model = with_inferred_types(tidy_model(read_model(source)))
     _drop_weights_from_inputs(model)
+    _import_standard_operators(model)
     io_codes = {name: ONNX_TYPES[data_type] for name, data_type in (io_types or {}).items()}
     plan = TypePlan(model, ONNX_TYPES[precision.upper()], kept, io_codes)
     if precision == "bf16" and TensorProto.FLOAT16 in plan.original.values():
@@ -60,3 +63,9 @@ def _drop_weights_from_inputs(model: onnx.ModelProto) -> None:
         if graph.input[index].name in weights:
             del graph.input[index]
     model.ir_version = max(model.ir_version, _IR_WITH_PLAIN_WEIGHTS)
+
+
+def _import_standard_operators(model: onnx.ModelProto) -> None:
+    """A model that is all plugins need not import ONNX's own operators, and the casts are such."""
+    if not any(opset.domain in ("", "ai.onnx") for opset in model.opset_import):
+        model.opset_import.add(domain="", version=_CAST_OPSET)
