@@ -119,3 +119,9 @@ def test_a_pattern_that_matches_nothing_is_refused_with_near_names(exported):
 def test_the_cpu_backend_refuses_it_too():
     with pytest.raises(trtlab.InputError, match=r'"wid" matches no node.*"wide"'):
         trtlab.explore(overflowing.model(), backend="cpu", precision="fp16", keep_fp32="wid")
+
+
+def test_a_rows_name_counts_before_a_wrapper_of_the_same_name():
+    model = chain([("/model/model/a/Abs", "Abs"), ("/model/head/Neg", "Neg")])
+    assert find_kept_nodes(model, ["model"]) == ("/model/model/a/Abs",)
+    assert find_kept_nodes(model, ["model/head"]) == ("/model/head/Neg",)

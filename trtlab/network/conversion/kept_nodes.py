@@ -107,9 +107,9 @@ class _NodeIndex:
         return [name for path in self._module_paths(pattern) for name in nodes_by_path.get(path, ())]
 
     def _module_paths(self, pattern: str) -> list[str]:
-        """The module with this whole path, or else the modules whose paths end with it."""
+        """The module that the breakdown calls so, or has this whole path, or else all whose paths end so."""
         spellings = _module_spellings(pattern)
-        for wrapper in ["", *self._wrappers]:
+        for wrapper in [*reversed(self._wrappers), ""]:
             for spelling in spellings:
                 paths = _unfolded(f"{wrapper}/{spelling}".lstrip("/"), self._within)
                 if paths:
