@@ -29,7 +29,7 @@ from tests.widgets.jupyter import Notebook, jupyter_server  # noqa: E402
 TABS = ("Build", "Latency", "Layers", "Memory", "Graph")
 #: By file name: the sample, the theme, the tab, and the part of it that the picture ends after.
 README = {
-    "lab-build": ("encoder", "Light", "Build", ".lab-switches"),
+    "lab-build": ("encoder", "Light", "Build", ".lab-more-settings"),
     "lab-latency": ("encoder", "Light", "Latency", "[data-bars=slowest]"),
     "lab-layers": ("resnet", "Light", "Layers", None),
     "lab-memory": ("encoder", "Light", "Memory", None),

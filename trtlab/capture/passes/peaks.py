@@ -83,7 +83,7 @@ def precisions_in(data: StudyData) -> list[str]:
     """
     used = {_fastest_type(layer) for layer in data.layers} - {None}
     if data.build is not None and any(layer.is_opaque for layer in data.layers):
-        used.add(data.build.settings.precision.upper())  # A Myelin layer does not show the types inside it.
+        used.add(data.build.main_precision)  # A Myelin layer does not show the types inside it.
     products = [layer for layer in data.layers if _PRODUCT_TYPE.search(layer.type or "")]
     if len(used) > 1 and all(_fastest_type(layer) != "FP32" for layer in products):
         used.discard("FP32")
