@@ -1,4 +1,4 @@
-"""The history, and what can be done with the chosen study: save it, export it, or see its Python."""
+"""The history, and what can be done with the chosen study: save it, export it, or see its commands."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ class _SaveRequest(NamedTuple):
 
 
 class Toolbar:
-    """The row above the tabs, with the save dialog and the Python that open under it."""
+    """The row above the tabs. The save dialog, the Python and the trtexec command open under it."""
 
     def __init__(self, bench: Workbench) -> None:
         self._bench = bench
@@ -79,14 +79,18 @@ class Toolbar:
         self._python_toggle = styled(w.ToggleButton(description="Python"), "show-python")
         self._python_toggle.observe(lambda _: bench.on_change(), "value")
         self._python = label("", "python")
+        self._trtexec_toggle = styled(w.ToggleButton(description="trtexec"), "show-trtexec")
+        self._trtexec_toggle.observe(lambda _: bench.on_change(), "value")
+        self._trtexec = label("", "study-command")
 
         self._dialog_caption = label("", "caption")
         self._save_row = SaveRow(bench, "Save", self._write_file)
         close_button = button("Close", self._close_dialog, "quiet")
         self._dialog = row([self._dialog_caption, *self._save_row.controls, close_button])
 
-        bar = row([label("History", "caption"), self._history, *self._buttons.values(), self._python_toggle])
-        self.widget = column([bar, self._dialog, self._save_row.note, self._python], "toolbar")
+        toggles = [self._python_toggle, self._trtexec_toggle]
+        bar = row([label("History", "caption"), self._history, *self._buttons.values(), *toggles])
+        self.widget = column([bar, self._dialog, self._save_row.note, self._python, self._trtexec], "toolbar")
         self._close_dialog()
 
     def refresh(self) -> None:
@@ -106,6 +110,9 @@ class Toolbar:
         set_visible(self._python, self._python_toggle.value)
         if self._python_toggle.value:
             set_text(self._python, python_for(entry, self._bench.study_expression(entry)))
+        set_visible(self._trtexec, self._trtexec_toggle.value)
+        if self._trtexec_toggle.value:
+            set_text(self._trtexec, entry.study.trtexec)
 
         request = self._save_request
         if request is not None and request.entry is not entry and not self._bench.busy:

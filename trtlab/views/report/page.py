@@ -16,6 +16,7 @@ from trtlab.analysis.summary import summarize
 from trtlab.core.collector import gc_paused
 from trtlab.core.study.study_data import StudyData
 from trtlab.formats.atomic import atomic_write, check_writable
+from trtlab.formats.trtexec.command.for_study import study_command
 from trtlab.views.findings import accuracy_table, describe_findings
 from trtlab.views.memory_account import Account, every_account
 from trtlab.views.pages import render
@@ -66,6 +67,7 @@ def _page(data: StudyData) -> str:
         profiles=_layers_by_profile(data, summary),
         profiles_table=profiles_table(data),
         method=method_facts(data, summary),
+        trtexec=study_command(data),
         has_layer_times=any(measurement.layer_times for measurement in data.measurements),
         has_kernel_times=any(is_traced(data, measurement) for measurement in data.measurements),
         payload=_packed(study_payload(data, accounts, summary)),

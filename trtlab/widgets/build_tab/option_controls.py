@@ -73,7 +73,7 @@ def _value_for(argument: Argument, given: Any) -> Any:
     if isinstance(kind, ListKind):
         return kind.as_text(checked)
     if isinstance(kind, Size | Budget):
-        return given if isinstance(given, str) else f"{checked}B"
+        return given if isinstance(given, str) else _size_text(checked)
     if isinstance(kind, Shapes):
         return _shapes_text(given)
     if isinstance(kind, PluginFiles):
@@ -112,6 +112,14 @@ def read_control(argument: Argument, control: Any) -> Any:
         read_head(text)
     argument.check(text)
     return text
+
+
+def _size_text(size_bytes: int) -> str:
+    """A size in the largest unit that holds it exactly."""
+    for unit, unit_bytes in (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)):
+        if size_bytes and size_bytes % unit_bytes == 0:
+            return f"{size_bytes // unit_bytes}{unit}"
+    return f"{size_bytes}B"
 
 
 def _shapes_text(shapes: Any) -> str:

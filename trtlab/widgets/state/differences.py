@@ -98,6 +98,10 @@ def _model_facts(entry: Entry) -> _Facts:
                 ranges.append("/".join(str(size) for size in sizes))
         if ranges:
             facts[f"{data.name}: dim {axis.name}"] = f"{axis.name} {', '.join(ranges)}"
+    if entry.model is not None:
+        facts["input data"] = None
+        if entry.model.inputs is not None:
+            facts["input data"] = f"on {entry.model.inputs.label}"
     if entry.model is not None and entry.model.memory_id is None and entry.stamp is not None:
         _, modified_ns = entry.stamp
         modified = datetime.fromtimestamp(modified_ns / 1e9).astimezone()

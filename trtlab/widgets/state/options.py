@@ -29,10 +29,6 @@ def options_named(options: Mapping[str, Any], names: Sequence[str]) -> dict[str,
     return {name: options[name] for name in names if name in options}
 
 
-def build_settings_of(options: Mapping[str, Any]) -> BuildSettings:
-    return check_settings(BuildSettings, options)
-
-
 def measure_settings_of(options: Mapping[str, Any]) -> MeasureSettings:
     return check_settings(MeasureSettings, options)
 
@@ -49,6 +45,8 @@ def python_for(entry: Entry, in_lab: str) -> str:
     lines = [_model_argument(entry.model)]
     for name, value in _explore_arguments(entry).items():
         lines += _argument_lines(name, value)
+    if entry.model.inputs is not None:
+        lines.append(entry.model.inputs.argument)
     arguments = "".join(f"    {line}\n" for line in lines)
     return f"import trtlab\n\nstudy = trtlab.explore(\n{arguments})\n"
 
@@ -66,12 +64,17 @@ def _explore_arguments(entry: Entry) -> dict[str, Any]:
     """The form's options as a user would type them, with any shapes that were measured afterwards."""
     inputs = entry.data.inputs
     arguments = dict(entry.options)
-    if "profiles" in arguments:
+    is_exported = entry.model is not None and entry.model.export is not None
+    if "profiles" in arguments and is_exported:  # Only the export names a module's dims.
+        arguments["profiles"] = [_ranges_by_input(profile) for profile in arguments["profiles"]]
+    elif "profiles" in arguments:
         arguments["profiles"] = [_ranges(inputs, profile) for profile in arguments["profiles"]]
     if entry.extended:
         shapes = []
         for measurement in entry.data.measurements:
-            shape = _sizes(inputs, measurement.shape or {})
+            shape: dict[str, Any] = dict(measurement.shape or {})
+            if not is_exported:
+                shape = _sizes(inputs, shape)
             if shape not in shapes:
                 shapes.append(shape)
         arguments["shapes"] = shapes
@@ -79,12 +82,15 @@ def _explore_arguments(entry: Entry) -> dict[str, Any]:
 
 
 def _argument_lines(name: str, value: Any) -> list[str]:
-    """One keyword argument. A list of several items gets a line for each."""
+    """One keyword argument. A list or a dict of several items gets a line for each."""
     if callable(value):
         return [f"{name}={_function_argument(value)}"]
     if isinstance(value, list) and len(value) > 1:
         items = [f"    {item!r}," for item in value]
         return [f"{name}=[", *items, "],"]
+    if isinstance(value, dict) and len(value) > 1:
+        items = [f"    {key!r}: {item!r}," for key, item in value.items()]
+        return [f"{name}={{", *items, "},"]
     return [f"{name}={value!r},"]
 
 
@@ -104,6 +110,10 @@ def _ranges(inputs: Sequence[TensorSpec], profile: Profile) -> dict[str, Any]:
     opt = _sizes(inputs, profile.opt)
     largest = _sizes(inputs, profile.max)
     return {name: (smallest[name], opt[name], largest[name]) for name in smallest}
+
+
+def _ranges_by_input(profile: Profile) -> dict[str, Any]:
+    return {name: (profile.min[name], profile.opt[name], profile.max[name]) for name in profile.min}
 
 
 def _sizes(inputs: Sequence[TensorSpec], shape: Shape) -> dict[str, Any]:

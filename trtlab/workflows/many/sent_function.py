@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from trtlab.core.errors import InputError
-from trtlab.core.options.special_kinds import function_name, split_function_path
+from trtlab.capture.building.packing import pack_function
 from trtlab.workflows.many.file_bundle import FileBundle, bundle_file
 
 
@@ -32,15 +31,9 @@ class SentFunction(NamedTuple):
 
 
 def sent_function(function: Any) -> SentFunction:
-    if not callable(function):
-        in_file = split_function_path(str(function).strip())
-        assert in_file is not None, "The grid has checked it"
-        path, name = in_file
-        file = bundle_file(path)
-        return SentFunction(f"{file.digest}:{name}", file, name)
-    try:
-        return SentFunction(f"function {id(function)}", pickled=cloudpickle.dumps(function))
-    except Exception as error:  # noqa: BLE001 - Any object that the function uses can raise its own.
-        raise InputError(
-            f"{function_name(function)} cannot be sent to a worker: {error}. Make what it uses inside it."
-        ) from None
+    packed = pack_function(function)
+    assert packed is not None
+    if packed.file is None:
+        return SentFunction(f"function {id(function)}", pickled=packed.code)
+    file = bundle_file(packed.file)
+    return SentFunction(f"{file.digest}:{packed.attribute}", file, packed.attribute)

@@ -114,7 +114,8 @@ def _memory_bytes(figures: Mapping[str, Any], columns: Collection[str]) -> int |
 def _point(
     build: str, data: StudyData, measurement: Measurement, figures: Mapping[str, Any], memory: str
 ) -> BuildPoint:
-    has_wrong_dims = not all(output.same_dims for output in measurement.accuracy)
+    # The user's samples at shapes that were not timed have no row of their own, so they count here.
+    outputs = [output for checked in (measurement, *data.accuracy_only) for output in checked.accuracy]
     return BuildPoint(
         build=build,
         data=data,
@@ -124,7 +125,7 @@ def _point(
         noisy=bool(figures.get("noisy")),
         memory_bytes=_memory_bytes(figures, _MEMORY_SUMS[memory]),
         rel_error=figures["rel_error"],
-        is_broken=has_wrong_dims or bool(figures["extra_nonfinite_count"]),
+        is_broken=any(output.extra_nonfinite or not output.same_dims for output in outputs),
     )
 
 
