@@ -100,7 +100,7 @@ def test_arguments_fill_in_the_form_and_wrong_ones_leave_it_alone(lab):
     assert study.latency.batch.tolist() == [3]
     with pytest.raises(trtlab.InputError, match='Did you mean "precision"'):
         lab.build({"batch": 7}, precison="fp16")
-    assert (sizes(lab), text(lab, "workspace"), text(lab, "shapes")) == (["1", "2", "4"], "1024B", "x:3x8")
+    assert (sizes(lab), text(lab, "workspace"), text(lab, "shapes")) == (["1", "2", "4"], "1KiB", "x:3x8")
 
 
 def test_files_are_told_apart_by_content_and_a_bad_one_loses_nothing(lab):
