@@ -8,6 +8,8 @@ import os
 import tempfile
 from pathlib import Path
 
+import trtlab
+
 LARGE = bool(os.environ.get("TRTLAB_TEST_LARGE"))
 EXPORTERS = ("torchscript", "dynamo")
 PROFILES = {
@@ -21,6 +23,8 @@ PROFILES = {
     "vits": {"batch": 1, "phonemes": (8, 32, 64)},
 }
 CASES = [(name, exporter) for name in PROFILES for exporter in EXPORTERS]
+#: These also go through trtlab's own export.
+OWN_CASES = [(name, "trtlab") for name in ("resnet", "minilm", "gpt2")]
 
 
 def path_of(folder, name, exporter):
@@ -38,7 +42,13 @@ def exported(folder, name, exporter):
         torch.manual_seed(0)
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            architectures.export(getattr(architectures, name)(LARGE), exporter, Path(scratch) / path.name)
+            recipe = getattr(architectures, name)(LARGE)
+            target = Path(scratch) / path.name
+            if exporter == "trtlab":
+                examples = {input_name: example for input_name, (example, _) in recipe.inputs.items()}
+                trtlab.convert(recipe.module, target, PROFILES[name], inputs=examples)
+            else:
+                architectures.export(recipe, exporter, target)
             # The model comes last, so that it is never found without its external data.
             for file in sorted(Path(scratch).iterdir(), key=lambda file: file.name == path.name):
                 file.replace(path.with_name(file.name))
