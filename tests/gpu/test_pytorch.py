@@ -8,6 +8,7 @@ import pytest
 import trtlab
 from tests.zoo import OWN_CASES, PROFILES, exported, path_of
 from tests.zoo.checks import ends
+from trtlab.capture.runner import Runner
 
 pytestmark = pytest.mark.gpu
 
@@ -20,7 +21,6 @@ def options(backend, level):
 @pytest.mark.parametrize(("device", "dtype"), [("cpu", "float32"), ("cuda", "float16"), ("cuda", "bfloat16")])
 def test_the_engine_answers_as_the_module_does(device, dtype, options, tmp_path):
     from tests.torch_modules import TOKEN_PROFILE, Tagger, tokens, torch
-    from trtlab.capture.runner import Runner
 
     if device == "cuda" and not torch.cuda.is_available():
         device = "cpu"

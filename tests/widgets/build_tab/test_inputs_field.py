@@ -9,7 +9,7 @@ from tests.widgets.panels import QUICK, find, shown_python, text
 
 def samples():
     random = np.random.default_rng(0)
-    return [{"input_ids": random.integers(0, 9, (1, length))} for length in (17, 19)]
+    return [{"ids": random.integers(0, 9, (1, length))} for length in (17, 19)]
 
 
 def test_the_input_data_may_be_a_variable_or_a_folder(lab, encoder_path, tmp_path, monkeypatch):
@@ -25,7 +25,7 @@ def test_the_input_data_may_be_a_variable_or_a_folder(lab, encoder_path, tmp_pat
     assert "inputs=texts," in text(lab, "python")
 
     (tmp_path / "data").mkdir()
-    np.savez(tmp_path / "data" / "a.npz", input_ids=np.ones((1, 23), int))
+    np.savez(tmp_path / "data" / "a.npz", ids=np.ones((1, 23), int))
     assert 23 in set(lab.build(inputs="data").accuracy.sequence)
     assert ["on texts" in entry.label for entry in lab._bench.entries] == [True, False]
 
