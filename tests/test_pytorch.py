@@ -87,6 +87,18 @@ def test_convert_writes_the_export(tmp_path):
     assert {tensor.data_type for tensor in graph.initializer} == {onnx.TensorProto.FLOAT16}
 
 
+def test_a_loader_calibrates_a_module_whose_example_has_another_form(tmp_path):
+    data = torch.utils.data.TensorDataset(100 * torch.rand(8, 16), torch.arange(8))
+    options = {"precision": "int8", "calibration": torch.utils.data.DataLoader(data, batch_size=4)}
+    path = trtlab.convert(
+        nn.Linear(16, 16), tmp_path / "q.onnx", inputs={"rows": torch.ones(1, 16)}, **options
+    )
+    graph = onnx.load(path).graph
+    [quantize] = [node for node in graph.node if node.input[0] == "rows"]
+    [scale] = [tensor for tensor in graph.initializer if tensor.name == quantize.input[1]]
+    assert onnx.numpy_helper.to_array(scale) == pytest.approx(100 / 127, rel=0.1)
+
+
 def test_a_checkpoint_is_refused_and_never_unpickled(tmp_path):
     marker = tmp_path / "unpickled"
 
@@ -96,7 +108,7 @@ def test_a_checkpoint_is_refused_and_never_unpickled(tmp_path):
 
     torch.save(Trap(), tmp_path / "model.pt")
     for use in (trtlab.explore, trtlab.Lab):
-        with pytest.raises(trtlab.InputError, match="PyTorch checkpoint.*Load the module yourself"):
+        with pytest.raises(trtlab.InputError, match=r"PyTorch checkpoint.*Load the module yourself"):
             use(tmp_path / "model.pt")
     assert not marker.exists()
 

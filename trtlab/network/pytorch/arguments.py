@@ -58,7 +58,7 @@ class ForwardCall:
         except (LookupError, TypeError):
             leaves = {}
         if leaves.keys() != first.keys():
-            raise InputError(f"It must hold {quoted(first)}, in the form of the first sample of inputs.")
+            raise InputError(f"It must hold {quoted(first)}, as the first sample does.")
         for name, value in leaves.items():
             if name not in self.example and (is_array(value) or value != first[name]):
                 raise InputError(

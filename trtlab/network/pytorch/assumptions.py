@@ -8,7 +8,6 @@ is run beside the module itself.
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -22,6 +21,7 @@ from trtlab.formats.samples.arrays import as_array
 from trtlab.network.feeds import make_feeds
 from trtlab.network.pytorch.borrowing import borrowed
 from trtlab.network.pytorch.detection import module_name
+from trtlab.network.pytorch.dim_plan import element_count
 from trtlab.network.pytorch.failures import line_of, short_reason
 from trtlab.network.pytorch.flat_module import INNER, FlatModule, as_tensor
 from trtlab.network.pytorch.source_lines import Line, own_line
@@ -73,10 +73,10 @@ class Trace:
     ) -> None:
         """Refuse an export that differs from the module at a needed shape, or between those."""
         assumptions = list(self._assumptions())
-        smallest = min(needed, key=_element_count)
+        smallest = min(needed, key=element_count)
         settled: set[_Assumption] = set()
         # One run clears all the assumptions that fail at its shape, and a small shape is the quickest.
-        for shape in sorted([*needed, *_mixed_shapes(inputs, needed)], key=_element_count):
+        for shape in sorted([*needed, *_mixed_shapes(inputs, needed)], key=element_count):
             values = self._symbol_values(shape)
             failing = [each for each in assumptions if each not in settled and _fails(each, values)]
             # The exporter can also write a size into the graph with no assumption to show for it.
@@ -221,10 +221,6 @@ def _mixed_shapes(inputs: Sequence[TensorSpec], needed: Sequence[Shape]) -> Iter
         for size in sorted({min(sizes), max(sizes), 1, usual[axis.name] - 1, usual[axis.name] + 1}):
             if min(sizes) <= size <= max(sizes):
                 yield shape_at(inputs, usual | {axis.name: size})
-
-
-def _element_count(shape: Shape) -> int:
-    return sum(math.prod(dims) for dims in shape.values())
 
 
 def _agree(expected: Sequence[Any], actual: Sequence[Any]) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -12,10 +13,12 @@ from trtlab.core.dims.default_profile import default_profile
 from trtlab.core.dims.partial_shapes import complete_shape, expand_input_wildcards, is_collection
 from trtlab.core.dims.profiles import Profile, resolve_profiles, resolve_shapes
 from trtlab.core.dims.ranges import split_range, split_whole_profile
-from trtlab.core.dims.shapes import Place, Shape, TensorSpec, parse_shape
+from trtlab.core.dims.shapes import Place, Shape, TensorSpec, format_shape, parse_shape
 from trtlab.network.pytorch.dim_names import TOTAL, own_name
 
 _SELECTORS = ("min", "opt", "max")
+#: Each needed shape is checked against every assumption of the exporter, which is slow.
+_MOST_NEEDED = 16
 _FIXED_BY_WEIGHTS = ("channels", "heads", "head_size")
 
 
@@ -43,7 +46,7 @@ def plan_dims(named: Sequence[TensorSpec], samples: Sequence[Shape], profiles: A
         whole_profiles = _whole_profiles(named, example, profiles)
     elif shapes is not None:
         whole_shapes = _whole_shapes(named, example, shapes)
-    needed = [*_corners(whole_profiles), *whole_shapes] or list(samples)
+    needed = [*_corners(whole_profiles), *whole_shapes] or _spread(samples)
     inputs = _with_varying_dims(named, [*needed, *samples])
     if whole_profiles:
         resolve_profiles(inputs, whole_profiles)  # Refuses a min above its max before the slow export.
@@ -90,6 +93,17 @@ def tracing_shape(plan: DimPlan, example: Shape) -> Shape:
             return shape
     largest = {place: max(2, *(place.size_in(shape) for shape in plan.needed)) for place in places}
     return _shape_with(example, largest)
+
+
+def _spread(samples: Sequence[Shape]) -> list[Shape]:
+    """The samples' median shape, and a few from the smallest to the largest."""
+    shapes = sorted({format_shape(shape): shape for shape in samples}.values(), key=element_count)
+    step = math.ceil(len(shapes) / _MOST_NEEDED)
+    return [shapes[len(shapes) // 2], *shapes[::step], shapes[-1]]
+
+
+def element_count(shape: Shape) -> int:
+    return sum(math.prod(dims) for dims in shape.values())
 
 
 def _corners(profiles: Sequence[Profile]) -> Iterator[Shape]:

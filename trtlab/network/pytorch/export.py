@@ -59,23 +59,28 @@ class ModuleWithInputs:
         self._given = inputs
 
     def calibration_from(self, given: Any) -> Any:
-        """Calibration data by input name, from samples in the form of the example."""
+        """Calibration data by input name, from samples in any form that `inputs` may have."""
         if given is self._given and not self._samples.is_single:
             return self._samples
         if given is None or isinstance(given, str | os.PathLike):
             return given
+        names = self._call.example.keys()
+        call = ForwardCall(self._module, is_exact=isinstance(given, tuple))
 
         def by_input(sample: Any) -> Any:
-            if isinstance(sample, Mapping) and sample.keys() & self._call.example.keys():
+            if isinstance(sample, Mapping) and sample.keys() & names:
                 return sample
-            return self._call.tensors_in(sample)
+            tensors = call.tensors_in(sample)
+            if tensors.keys() & names:
+                return tensors
+            return dict(zip(names, tensors.values(), strict=False))
 
         return Samples(given, "calibration", prepare=by_input)
 
     def editable(self, profiles: Any) -> tuple[tuple[TensorSpec, ...], list[Profile]]:
         """The inputs with every dim that a user may want to vary, and these profiles or a suggested one."""
         plan = plan_dims(self.named_inputs, self.sample_shapes, profiles, None)
-        whole_profiles = list(plan.profiles) or [covering_profile(plan.inputs, plan.needed)]
+        whole_profiles = list(plan.profiles) or [covering_profile(plan.inputs, self.sample_shapes)]
         if plan.is_guess:
             whole_profiles = [default_profile(plan.inputs)]
         return editable_inputs(self.named_inputs, plan.inputs), whole_profiles

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import linecache
 import re
 import sysconfig
@@ -13,7 +14,7 @@ from trtlab.network.work.origins import PYTHON_FRAME, is_in_pytorch
 
 #: The names under which Jupyter, Colab and IPython compile a cell.
 _CELL = re.compile(r"ipykernel_\d+[/\\]\d+\.py$|ipython-input-")
-_DEFINITION = re.compile(r"(?:class|def) +(\w+)")
+_MAGIC = re.compile(r"^(\s*)(%%?|!)[a-z].*")
 _EXPORTER = re.compile(r"-packages[/\\](onnx\w*|sympy)[/\\]|^<(eval_with_key|frozen )")
 _TRTLAB_FOLDER = str(Path(__file__).parents[1])
 _PYTHON_FOLDER = sysconfig.get_path("stdlib")
@@ -29,11 +30,8 @@ class Line(NamedTuple):
         if not _CELL.search(self.path):
             file_name = re.split(r"[/\\]", self.path)[-1]
             return f"{file_name}:{self.number}"
-        for text in reversed(linecache.getlines(self.path)[: self.number]):
-            definition = _DEFINITION.match(text)
-            if definition:
-                return f"cell {definition[1]}:{self.number}"
-        return f"cell:{self.number}"
+        cell = f"cell {_name_around(linecache.getlines(self.path), self.number)}"
+        return f"{cell.strip()}:{self.number}"
 
     @property
     def with_code(self) -> str:
@@ -58,6 +56,19 @@ def own_line(lines: Iterable[Line]) -> Line | None:
         elif not _is_machinery(line.path):
             found = line
     return found
+
+
+def _name_around(lines: list[str], number: int) -> str:
+    """The name of the class, or else of the function, that holds a line. It is empty if none is found."""
+    try:
+        tree = ast.parse("".join(_MAGIC.sub(r"\1pass", text) for text in lines))
+    except SyntaxError:
+        return ""
+    for kind in (ast.ClassDef, ast.FunctionDef):
+        for node in ast.walk(tree):
+            if isinstance(node, kind) and node.lineno <= number <= (node.end_lineno or 0):
+                return node.name
+    return ""
 
 
 def _is_machinery(path: str) -> bool:
