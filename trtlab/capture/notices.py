@@ -16,7 +16,7 @@ from trtlab.core.noise import is_noisy, is_placement_sensitive
 from trtlab.core.options.settings import BuildSettings, MeasureSettings
 from trtlab.core.study.layers import Layer
 from trtlab.core.study.measurements import Measurement
-from trtlab.core.study.study_data import StudyData
+from trtlab.core.study.study_data import Build, StudyData
 from trtlab.formats.inspector import layer_notices
 
 CACHED_ENGINE = "The engine came from the cache, so nothing was built. Turn the cache off to build anew."
@@ -98,7 +98,7 @@ def about_sizing(inputs: Sequence[str]) -> list[str]:
 def about_engine(data: StudyData) -> list[str]:
     texts = layer_notices(data.layers)
     if data.build is not None:
-        texts += _about_precision(data.build.settings, data.layers)
+        texts += _about_precision(data.build, data.layers)
         texts += _about_sparsity(data.build.settings, data.layers)
         texts += _about_streams(data.build.settings, data.layers)
     return texts
@@ -167,7 +167,11 @@ def _ignored(names: Sequence[str], why: str) -> list[str]:
     return [f"{why}, so these settings were ignored: {', '.join(names)}."]
 
 
-def _about_precision(settings: BuildSettings, layers: Sequence[Layer]) -> list[str]:
+def _about_precision(build: Build, layers: Sequence[Layer]) -> list[str]:
+    settings = build.settings
+    sets_io_types = settings.io_precision or settings.input_formats or settings.output_formats
+    if build.route != "as_is" or sets_io_types or settings.dla_core is not None:
+        return []  # An option of the user's may have lowered the types.
     lower = sorted({layer.precision or "FP32" for layer in layers} - {"FP32", "FP64"})
     if settings.precision == "fp32" and lower:
         return [f"fp32 leaves the model's own types alone, and some layers run in {', '.join(lower)}."]
