@@ -13,7 +13,7 @@ from trtlab.capture.shared.cache import EngineCache
 from trtlab.capture.shared.digest import digest
 from trtlab.capture.shared.events import Listener
 from trtlab.capture.shared.protocol import BuildRequest
-from trtlab.capture.worker.tensorrt.kernel_cache import KernelCache
+from trtlab.capture.worker.tensorrt.running.kernel_cache import KernelCache
 from trtlab.cli import main
 from trtlab.core.environment import Environment
 from trtlab.core.options.settings import BuildSettings

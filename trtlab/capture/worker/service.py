@@ -58,8 +58,8 @@ from trtlab.network.feeds import Feeds, make_feeds
 
 if TYPE_CHECKING:
     from trtlab.capture.worker.cpu.session import CpuSession
-    from trtlab.capture.worker.tensorrt.kernel_cache import KernelCache
-    from trtlab.capture.worker.tensorrt.session import TensorRTSession
+    from trtlab.capture.worker.tensorrt.running.kernel_cache import KernelCache
+    from trtlab.capture.worker.tensorrt.running.session import TensorRTSession
 
 _START_WITH_CUPTI_SECONDS = 300
 
@@ -142,10 +142,10 @@ class Service:
         cached_as: str | None = None,
         options: LoadOptions = PLAIN_LOAD,
     ) -> tuple[Loaded, Environment]:
-        from trtlab.capture.worker.tensorrt.bound_engine import BoundEngine
         from trtlab.capture.worker.tensorrt.engine import read_plan
-        from trtlab.capture.worker.tensorrt.kernel_cache import KernelCache
-        from trtlab.capture.worker.tensorrt.session import Device, TensorRTSession
+        from trtlab.capture.worker.tensorrt.running.bound_engine import BoundEngine
+        from trtlab.capture.worker.tensorrt.running.kernel_cache import KernelCache
+        from trtlab.capture.worker.tensorrt.running.session import Device, TensorRTSession
 
         with self._timeline.sampling_during("load"), self._explaining_cuda_failure():
             plan = read_plan(path)
@@ -234,7 +234,7 @@ class Service:
         return self._api.has_debug_tensors
 
     def load_tracer(self, path: Path, options: LoadOptions) -> tuple[Layer, ...]:
-        from trtlab.capture.worker.tensorrt.tracer import Tracer
+        from trtlab.capture.worker.tensorrt.running.tracer import Tracer
 
         self._tracer = Tracer(self._api, self._log, self._cuda, self._meter, path, options)
         return self._tracer.layers

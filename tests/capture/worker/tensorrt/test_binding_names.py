@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 
 import trtlab.capture.worker
-from trtlab.capture.worker.tensorrt.layouts import FORMATS
+from trtlab.capture.worker.tensorrt.running.layouts import FORMATS
 from trtlab.core.dtypes import canonical
 from trtlab.core.options.declaration import arguments_of
 from trtlab.core.options.settings import BuildSettings

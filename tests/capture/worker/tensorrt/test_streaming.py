@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.capture.worker.tensorrt.test_execution import Rig
+from tests.capture.worker.tensorrt.running.test_execution import Rig
 from trtlab.capture.shared.loading_options import LoadOptions, loaded_as
 from trtlab.capture.worker.tensorrt.engine import deserialize, engine_memory, engine_notices
 from trtlab.core.errors import InputError, RunError, SetupError

@@ -15,11 +15,11 @@ from trtlab.capture.worker.cuda.interface import Cuda
 from trtlab.capture.worker.kernels.cupti import Cupti
 from trtlab.capture.worker.kernels.joining import typical_run
 from trtlab.capture.worker.meter import GpuMeter
-from trtlab.capture.worker.tensorrt.buffers import Buffers
 from trtlab.capture.worker.tensorrt.callbacks import Log
 from trtlab.capture.worker.tensorrt.compat import Api
 from trtlab.capture.worker.tensorrt.engine import deserialize, read_plan
-from trtlab.capture.worker.tensorrt.execution import Execution
+from trtlab.capture.worker.tensorrt.running.buffers import Buffers
+from trtlab.capture.worker.tensorrt.running.execution import Execution
 from trtlab.core.dims.shapes import Shape
 from trtlab.core.errors import RunError
 from trtlab.core.study.kernels import KernelTrace

@@ -6,7 +6,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from trtlab.capture.worker.tensorrt.short_runs import time_as_graph, time_in_two_blocks
+from trtlab.capture.worker.tensorrt.running.short_runs import time_as_graph, time_in_two_blocks
 from trtlab.core.errors import RunError
 from trtlab.core.options.settings import MeasureSettings
 from trtlab.core.study.layers import Layer

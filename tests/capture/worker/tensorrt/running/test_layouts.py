@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from trtlab.capture.worker.tensorrt.layouts import FORMATS, Layout
+from trtlab.capture.worker.tensorrt.running.layouts import FORMATS, Layout
 from trtlab.core.dims.shapes import TensorSpec
 from trtlab.core.errors import InputError
 from trtlab.network.feeds import numpy_dtype

@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trtlab.capture.worker.cuda.interface import Cuda
-from trtlab.capture.worker.tensorrt.buffers import Buffers, as_bytes
 from trtlab.capture.worker.tensorrt.callbacks import Log, output_allocator
 from trtlab.capture.worker.tensorrt.compat import Api, ContextOptions
 from trtlab.capture.worker.tensorrt.engine import io_specs
-from trtlab.capture.worker.tensorrt.layouts import Layout
+from trtlab.capture.worker.tensorrt.running.buffers import Buffers, as_bytes
+from trtlab.capture.worker.tensorrt.running.layouts import Layout
 from trtlab.core.dims.shapes import Dims, Shape, TensorSpec, format_dims, format_shape
 from trtlab.core.errors import RunError, ShapeRefusedError, TrtlabError
 from trtlab.network.feeds import Feeds, numpy_dtype

@@ -12,7 +12,6 @@ import numpy as np
 import pytest
 
 from trtlab.capture.shared.loading_options import LoadOptions
-from trtlab.capture.worker.tensorrt.buffers import Buffers
 from trtlab.capture.worker.tensorrt.callbacks import Log
 from trtlab.capture.worker.tensorrt.compat import Api, ContextOptions
 from trtlab.capture.worker.tensorrt.engine import (
@@ -22,7 +21,8 @@ from trtlab.capture.worker.tensorrt.engine import (
     inspect,
     io_specs,
 )
-from trtlab.capture.worker.tensorrt.execution import Execution
+from trtlab.capture.worker.tensorrt.running.buffers import Buffers
+from trtlab.capture.worker.tensorrt.running.execution import Execution
 from trtlab.core.errors import InputError, RunError, ShapeRefusedError
 
 trt = pytest.importorskip("tensorrt_rtx")

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from trtlab.capture.worker.tensorrt.allocator import Allocator
+from trtlab.capture.worker.tensorrt.running.allocator import Allocator
 
 STREAM = 0x5600
 

@@ -9,11 +9,11 @@ from typing import Any
 from trtlab.capture.shared.loading_options import LoadOptions
 from trtlab.capture.worker.cuda.interface import Cuda
 from trtlab.capture.worker.meter import GpuMeter
-from trtlab.capture.worker.tensorrt.buffers import Buffers
 from trtlab.capture.worker.tensorrt.callbacks import Log, debug_listener
 from trtlab.capture.worker.tensorrt.compat import Api
 from trtlab.capture.worker.tensorrt.engine import deserialize, inspect, read_plan
-from trtlab.capture.worker.tensorrt.execution import Execution
+from trtlab.capture.worker.tensorrt.running.buffers import Buffers
+from trtlab.capture.worker.tensorrt.running.execution import Execution
 from trtlab.core.dims.shapes import Dims, Shape
 from trtlab.formats.inspector import parse_inspector
 from trtlab.network.feeds import Feeds

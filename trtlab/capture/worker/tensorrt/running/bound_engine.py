@@ -10,9 +10,9 @@ from trtlab.capture.shared.bound_shape import MemoryUse, ProfiledLayers, TimedRu
 from trtlab.capture.shared.layer_listing import describe_layers
 from trtlab.capture.worker import sampling
 from trtlab.capture.worker.cuda.sharing import without_idle_processes
-from trtlab.capture.worker.tensorrt import inspection
-from trtlab.capture.worker.tensorrt.session import TensorRTSession
-from trtlab.capture.worker.tensorrt.short_runs import time_as_graph, time_in_two_blocks
+from trtlab.capture.worker.tensorrt.running import inspection
+from trtlab.capture.worker.tensorrt.running.session import TensorRTSession
+from trtlab.capture.worker.tensorrt.running.short_runs import time_as_graph, time_in_two_blocks
 from trtlab.capture.worker.throughput import Throughput
 from trtlab.core.dims.shapes import Dims, Shape, TensorSpec, format_shape
 from trtlab.core.dtypes import sum_bytes

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 import trtlab
 from tests import recorded
 from trtlab.capture.worker.tensorrt.engine import load_error
-from trtlab.capture.worker.tensorrt.inspection import bound_dims, with_formats, with_profiled
+from trtlab.capture.worker.tensorrt.running.inspection import bound_dims, with_formats, with_profiled
 
 UNBOUND = recorded.layers("trt8.6-resnet50")
 

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from trtlab.capture.worker.cuda.interface import Cuda
 from trtlab.capture.worker.sampling import Run
-from trtlab.capture.worker.tensorrt.buffers import Buffers
-from trtlab.capture.worker.tensorrt.execution import Execution
+from trtlab.capture.worker.tensorrt.running.buffers import Buffers
+from trtlab.capture.worker.tensorrt.running.execution import Execution
 from trtlab.core.dims.shapes import TensorSpec
 
 #: A tensor's address on the device, and its page-locked twin on the host.

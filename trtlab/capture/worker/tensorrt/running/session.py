@@ -14,9 +14,6 @@ from trtlab.capture.worker import sampling
 from trtlab.capture.worker.cuda.interface import Cuda
 from trtlab.capture.worker.cuda.nvml import Nvml
 from trtlab.capture.worker.meter import GpuMeter
-from trtlab.capture.worker.tensorrt import inspection
-from trtlab.capture.worker.tensorrt.allocator import Allocator
-from trtlab.capture.worker.tensorrt.buffers import Buffers
 from trtlab.capture.worker.tensorrt.callbacks import Log, profiler
 from trtlab.capture.worker.tensorrt.compat import Api
 from trtlab.capture.worker.tensorrt.engine import (
@@ -26,9 +23,12 @@ from trtlab.capture.worker.tensorrt.engine import (
     engine_profiles,
     inspect,
 )
-from trtlab.capture.worker.tensorrt.execution import Execution
-from trtlab.capture.worker.tensorrt.kernel_cache import KernelCache
-from trtlab.capture.worker.tensorrt.timing import Timer
+from trtlab.capture.worker.tensorrt.running import inspection
+from trtlab.capture.worker.tensorrt.running.allocator import Allocator
+from trtlab.capture.worker.tensorrt.running.buffers import Buffers
+from trtlab.capture.worker.tensorrt.running.execution import Execution
+from trtlab.capture.worker.tensorrt.running.kernel_cache import KernelCache
+from trtlab.capture.worker.tensorrt.running.timing import Timer
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import Shape
 from trtlab.core.study.layers import Layer

@@ -11,7 +11,7 @@ from contextlib import suppress
 from trtlab.capture.shared.backends import BINDINGS, is_installed
 from trtlab.capture.worker import sampling
 from trtlab.capture.worker.sampling import Run
-from trtlab.capture.worker.tensorrt.session import TensorRTSession
+from trtlab.capture.worker.tensorrt.running.session import TensorRTSession
 from trtlab.core.collector import gc_paused
 from trtlab.core.errors import RunError
 from trtlab.core.noise import is_placement_sensitive

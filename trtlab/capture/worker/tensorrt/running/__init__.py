@@ -1,0 +1,1 @@
+"""Running a loaded engine: its contexts, buffers and timings."""
