@@ -1,0 +1,1 @@
+"""What `trtlab.diagnose` finds, as frozen data."""
