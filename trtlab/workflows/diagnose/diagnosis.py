@@ -1,0 +1,73 @@
+"""What `trtlab.diagnose` returns."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from trtlab.workflows.diagnose import frames
+from trtlab.workflows.diagnose.diagnosis_data import DiagnosisData
+
+
+class Diagnosis:
+    """Why a model is wrong in a precision or does not build, and the cure. See docs/diagnose.md."""
+
+    def __init__(self, data: DiagnosisData) -> None:
+        self._data = data
+
+    @property
+    def verdict(self) -> str:
+        """The outcome. Only a real engine makes it "healthy" or "mended".
+
+        The others are "predicted healthy", "predicted mended", "no cure", "wrong in fp32", "does not build",
+        "unchecked" and "unfinished".
+        """
+        return self._data.verdict
+
+    @property
+    def causes(self) -> pd.DataFrame:
+        """A row per place where error is born, the worst first."""
+        return frames.causes_frame(self._data)
+
+    @property
+    def keep_fp32(self) -> list[str]:
+        """The cure's nodes after any that you gave, ready for `explore`."""
+        return list(self._data.keep_fp32)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The precision and the whole cure, which may also turn TF32 off, as arguments of `explore`."""
+        return self._data.settings
+
+    @property
+    def tensors(self) -> pd.DataFrame:
+        """A row per float tensor, with its range and its predicted error."""
+        return frames.tensors_frame(self._data)
+
+    @property
+    def engines(self) -> pd.DataFrame:
+        """The FP32, plain and mended engines: predicted error and, with a GPU, real error and latency."""
+        return frames.engines_frame(self._data)
+
+    @property
+    def blockers(self) -> pd.DataFrame:
+        """A row per node that stops the build."""
+        return frames.blockers_frame(self._data)
+
+    @property
+    def parts(self) -> pd.DataFrame:
+        """Where the model does not build: its largest modules, and whether each does."""
+        return frames.parts_frame(self._data)
+
+    @property
+    def reproducer(self) -> Path | None:
+        """A small ONNX model on which the builder fails, for a bug report."""
+        if self._data.reproducer is None:
+            return None
+        return Path(self._data.reproducer)
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        return self._data.notices

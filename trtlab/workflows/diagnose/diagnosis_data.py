@@ -1,0 +1,228 @@
+"""All that a diagnosis has found so far, as one frozen value that survives JSON."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from trtlab.core.diagnosis.blockers import Blocker, Part
+from trtlab.core.diagnosis.faults import Cause, FaultSearch
+from trtlab.core.environment import Environment
+from trtlab.core.study.accuracy import OutputError
+from trtlab.workflows.shared.latency import Latency, is_faster
+
+#: A real engine was within tolerance as it is, or with the cure.
+HEALTHY = "healthy"
+MENDED = "mended"
+#: The CPU predicts the same, and no real engine has shown it.
+PREDICTED_HEALTHY = "predicted healthy"
+PREDICTED_MENDED = "predicted mended"
+NO_CURE = "no cure"
+#: No real engine was within tolerance, not even the one in FP32.
+WRONG_IN_FP32 = "wrong in fp32"
+DOES_NOT_BUILD = "does not build"
+#: The outputs could be neither predicted nor compared. A notice says why.
+UNCHECKED = "unchecked"
+UNFINISHED = "unfinished"
+
+
+def worst_error(errors: Sequence[OutputError]) -> float | None:
+    """The greatest `rel_error` of any output, or None if nothing was compared.
+
+    It is infinite for NaNs or infinities that FP32 lacks, for other dims, and where FP32 gives only zeros
+    and the output does not.
+    """
+    if not errors:
+        return None
+    worst = 0.0
+    for error in errors:
+        if error.extra_nonfinite or not error.same_dims:
+            return math.inf
+        if error.rel_error is None and error.max_abs_error:
+            return math.inf
+        worst = max(worst, error.rel_error or 0.0)
+    return worst
+
+
+class Recipe(Struct, frozen=True, omit_defaults=True):
+    """How an engine differs from the user's own settings."""
+
+    precision: str
+    #: Node names, besides those that the user keeps.
+    keep_fp32: tuple[str, ...] = ()
+    #: False turns TF32 off.
+    tf32: bool | None = None
+    optimization_level: int | None = None
+
+
+class Trial(Struct, frozen=True, omit_defaults=True):
+    """One way to build the model: what the CPU predicts of it, and what a real engine did."""
+
+    recipe: Recipe
+    #: What is tried, in a few words, such as "with TF32 off".
+    label: str = ""
+    #: Each output's error against ONNX Runtime in FP32, at its worst sample. Empty if unknown.
+    predicted: tuple[OutputError, ...] = ()
+    real: tuple[OutputError, ...] = ()
+    latency: Latency | None = None
+    #: Why there is no real engine, where one was tried.
+    failure: str | None = None
+
+    @property
+    def predicted_error(self) -> float | None:
+        return worst_error(self.predicted)
+
+    @property
+    def real_error(self) -> float | None:
+        return worst_error(self.real)
+
+
+class DiagnosisData(Struct, frozen=True, omit_defaults=True):
+    """Whatever is not known, or not known yet, is None or empty."""
+
+    name: str
+    precision: str
+    tolerance: float
+    #: The nodes that the user's own `keep_fp32` names. Every engine keeps them.
+    given_keep_fp32: tuple[str, ...] = ()
+    #: False while the job runs, and after it was cut short.
+    finished: bool = False
+    notices: tuple[str, ...] = ()
+
+    #: How many samples every error is the worst of, and how many the user gave. 0 means generated data.
+    samples_used: int = 0
+    samples_given: int = 0
+
+    #: ONNX Runtime and the CPU, where the search ran.
+    cpu: Environment | None = None
+    search: FaultSearch | None = None
+
+    #: The runtime that checked the build. Its device is None where there is no GPU.
+    runtime: Environment | None = None
+    builds: bool | None = None
+    blockers: tuple[Blocker, ...] = ()
+    parts: tuple[Part, ...] = ()
+    #: The path of a small ONNX model on which the builder fails, and a command that shows it.
+    reproducer: str | None = None
+    reproducer_command: str | None = None
+
+    fp32: Trial | None = None
+    #: With the user's own settings. For the precision "fp32" it is the same as `fp32`.
+    plain: Trial | None = None
+    #: With the cure, or else with the best attempt at one.
+    mended: Trial | None = None
+    #: The shape at which all engines were timed, as trtexec spells it.
+    timed_shape: str | None = None
+
+    #: Sentences on where a real engine and the prediction disagree, and what came of it.
+    disagreements: tuple[str, ...] = ()
+    #: The further engines that were built because of that, in order.
+    engine_search: tuple[Trial, ...] = ()
+    #: Those that only a real engine showed. Their kinds are "tf32", "optimization" and "engine".
+    engine_causes: tuple[Cause, ...] = ()
+
+    @property
+    def is_generated(self) -> bool:
+        return self.samples_given == 0
+
+    @property
+    def causes(self) -> tuple[Cause, ...]:
+        """The CPU's, the worst first, and then the engine's."""
+        if self.search is None:
+            return self.engine_causes
+        return self.search.causes + self.engine_causes
+
+    @property
+    def engines(self) -> dict[str, Trial]:
+        """Those of "fp32", "plain" and "mended" that there are, in that order."""
+        trials = {"fp32": self.fp32, "plain": self.plain, "mended": self.mended}
+        if self.precision == "fp32":
+            del trials["fp32"]
+        return {name: trial for name, trial in trials.items() if trial is not None}
+
+    @property
+    def ran_engines(self) -> bool:
+        """Whether a real engine's outputs were compared."""
+        return any(trial.real for trial in self.engines.values())
+
+    def is_right(self, trial: Trial | None) -> bool | None:
+        """Whether its real engine is within tolerance. None if there was none."""
+        if trial is None or trial.real_error is None:
+            return None
+        return trial.real_error <= self.tolerance
+
+    def is_predicted_right(self, trial: Trial | None) -> bool | None:
+        if trial is None or trial.predicted_error is None:
+            return None
+        return trial.predicted_error <= self.tolerance
+
+    @property
+    def verdict(self) -> str:
+        if self.builds is False:
+            return DOES_NOT_BUILD
+        if not self.finished:
+            return UNFINISHED
+        return self.accuracy_verdict
+
+    @property
+    def accuracy_verdict(self) -> str:
+        """The verdict on the outputs alone. A model that does not build has a prediction too."""
+        if self.is_right(self.plain) is None:
+            return self._predicted_verdict()
+        if self.is_right(self.plain):
+            return HEALTHY
+        if self.is_right(self.mended):
+            return MENDED
+        if self.is_right(self.fp32) is False:
+            return WRONG_IN_FP32
+        return NO_CURE
+
+    @property
+    def cure(self) -> Recipe | None:
+        """The recipe that is within tolerance, proved or predicted. None if none is needed or known."""
+        if self.mended is None or self.accuracy_verdict not in (MENDED, PREDICTED_MENDED):
+            return None
+        return self.mended.recipe
+
+    @property
+    def keep_fp32(self) -> tuple[str, ...]:
+        """The user's own, and the cure's."""
+        if self.cure is None:
+            return self.given_keep_fp32
+        return tuple(dict.fromkeys(self.given_keep_fp32 + self.cure.keep_fp32))
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The precision and the cure, as arguments of `explore`."""
+        settings: dict[str, Any] = {"precision": self.precision}
+        if self.keep_fp32:
+            settings["keep_fp32"] = list(self.keep_fp32)
+        if self.cure is not None and self.cure.tf32 is not None:
+            settings["tf32"] = self.cure.tf32
+        if self.cure is not None and self.cure.optimization_level is not None:
+            settings["optimization_level"] = self.cure.optimization_level
+        return settings
+
+    def gain_kept(self, trial: Trial | None) -> float | None:
+        """The share that this engine keeps of the time that the plain one saves over FP32.
+
+        None unless the plain engine is faster than FP32 by more than the noise.
+        """
+        if trial is None or self.fp32 is None or self.plain is None:
+            return None
+        fp32, plain = self.fp32.latency, self.plain.latency
+        if fp32 is None or plain is None or trial.latency is None or not is_faster(plain, fp32):
+            return None
+        return (fp32.median_ms - trial.latency.median_ms) / (fp32.median_ms - plain.median_ms)
+
+    def _predicted_verdict(self) -> str:
+        if self.is_predicted_right(self.plain) is None:
+            return UNCHECKED
+        if self.is_predicted_right(self.plain):
+            return PREDICTED_HEALTHY
+        if self.is_predicted_right(self.mended):
+            return PREDICTED_MENDED
+        return NO_CURE
