@@ -151,3 +151,34 @@ def test_a_command_runs_on_its_own_data_and_its_notices_show_once(tmp_path, monk
     assert (printed.out + printed.err).count("--dumpProfile") == 1
     assert main(["explore", *flags.split(), "-o", "x.bin"]) == 2
     assert "already uses that file" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "explore relu.onnx --configure mine.py:f --report mine.py",
+        "explore relu.onnx --configure mine.py:f -o mine.py",
+        "explore --onnx=relu.onnx --loadInputs=x:mine.py -o mine.py",
+    ],
+)
+def test_no_output_replaces_a_file_that_an_option_names(command, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "relu.onnx").write_bytes(models.relu().SerializeToString())
+    (tmp_path / "mine.py").write_text("def f(builder, network, config): ...")
+    assert main([*command.split(), "--backend=cpu"]) == 2
+    assert "mine.py" in capsys.readouterr().err
+    assert (tmp_path / "mine.py").read_text().startswith("def f")
+
+
+def test_a_parsed_command_does_not_save_its_engine_over_its_own_data(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "relu.onnx").write_bytes(models.relu().SerializeToString())
+    np.ones((1, 8), np.float32).tofile("x.bin")
+    arguments = trtlab.parse_trtexec("trtexec --onnx=relu.onnx --loadInputs=x:x.bin --saveEngine=x.bin")
+    with pytest.raises(trtlab.InputError, match=r"x\.bin"):
+        trtlab.explore(**arguments, backend="cpu")
+
+
+def test_the_notice_on_avg_timing_does_not_claim_that_it_is_followed(capsys):
+    trtlab.parse_trtexec("trtexec --onnx=m.onnx --avgTiming=8")
+    assert "--avgTiming=8 (trtlab keeps TensorRT's default of 1" in capsys.readouterr().err

@@ -18,6 +18,7 @@ from trtlab.cli.flags.trtexec import accept_trtexec_flags, with_trtexec_argument
 from trtlab.cli.notices import held_notices
 from trtlab.core.errors import InputError, TrtlabError, printable
 from trtlab.core.options.declaration import arguments_of
+from trtlab.core.options.files import files_read
 from trtlab.core.options.settings import BUILDING, MEASURING
 
 
@@ -89,9 +90,7 @@ def _check_outputs(arguments: argparse.Namespace, options: dict[str, Any]) -> No
         )
     outputs = [arguments.output, arguments.report, options.get("save_engine"), options.get("timing_cache")]
     models = [arguments.model, options.get("accuracy")]
-    others = [options.get(name) for name in ("inputs", "calibration", "calibration_cache", "plugins")]
-    raw_inputs = list(arguments.trtexec.arguments.get("inputs", {}).values())
-    guard_sources(outputs, models, *others, raw_inputs)
+    guard_sources(outputs, models, files_read(options))
 
 
 def _save_partial_study(study: trtlab.Study | None, arguments: argparse.Namespace) -> None:

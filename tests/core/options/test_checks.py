@@ -123,3 +123,19 @@ def test_a_long_list_is_shortened():
     assert argument.phrase(argument.check([f"n{index}" for index in range(143)])) == (
         "keep in FP32 [n0, n1, n2 and 140 more]"
     )
+
+
+@pytest.mark.parametrize(("word", "meaning"), [("no", False), ("False", False), ("0", False), ("on", True)])
+def test_a_switch_given_as_text_has_the_meaning_of_its_word(word, meaning):
+    settings, _ = check_building({"tf32": word, "version_compatible": word})
+    assert (settings.tf32, settings.version_compatible) == (meaning, meaning)
+
+
+def test_a_switch_refuses_any_other_text():
+    with pytest.raises(trtlab.InputError, match="weight_streaming is True or False, not '50%'"):
+        check_building({"weight_streaming": "50%"})
+
+
+def test_a_builder_flag_may_not_undo_the_default_fallback_of_a_dla_build():
+    with pytest.raises(trtlab.InputError, match="undoes what gpu_fallback asks for"):
+        check_building({"dla_core": 0, "builder_flags": "-GPU_FALLBACK"})

@@ -45,6 +45,8 @@ def _check_builder_flags(settings: BuildSettings) -> None:
     undoing = {f"-{settings.precision.upper()}": "precision"}
     if not settings.gpu_fallback:
         undoing["GPU_FALLBACK"] = "gpu_fallback"
+    elif settings.dla_core is not None:
+        undoing["-GPU_FALLBACK"] = "gpu_fallback"
     for argument, value in changed_arguments(settings):
         flag = argument.option.builder_flag
         if flag and value:

@@ -10,9 +10,15 @@ from typing import Any, NamedTuple, TypeVar, get_type_hints
 import msgspec
 
 from trtlab.core.dtypes import format_bytes
+from trtlab.core.errors import InputError
 from trtlab.core.options.checks import one_of, size_in_bytes, whole_number
 
 _Settings = TypeVar("_Settings", bound=msgspec.Struct)
+#: A switch may come as text, from `--grid` or a configuration file, and bool("no") is True.
+_SWITCH_WORDS = {
+    **dict.fromkeys(("true", "yes", "on", "1"), True),
+    **dict.fromkeys(("false", "no", "off", "0", ""), False),
+}
 
 
 class Kind:
@@ -37,7 +43,12 @@ class Switch(Kind):
     """On or off. Its flags turn it away from its default."""
 
     def check(self, name: str, value: Any) -> Any:
-        return bool(value)
+        if not isinstance(value, str):
+            return bool(value)
+        word = value.strip().lower()
+        if word not in _SWITCH_WORDS:
+            raise InputError(f"{name} is True or False, not {value!r:.60}.")
+        return _SWITCH_WORDS[word]
 
 
 @dataclass

@@ -16,6 +16,8 @@ def files_read(options: Mapping[str, Any]) -> list[Any]:
         value = options.get(name)
         if isinstance(value, list | tuple):
             given += value
+        elif isinstance(value, Mapping):  # Those of trtexec's --loadInputs are by input name.
+            given += value.values()
         else:
             given.append(value)
     configure = options.get("configure")
