@@ -9,6 +9,7 @@ from onnx import TensorProto, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 from tests import models
+from trtlab import InputError
 from trtlab.network.conversion.kept_nodes import find_kept_nodes
 from trtlab.network.graph import all_nodes, int_attribute
 from trtlab.network.model_file import read_whole_model
@@ -198,3 +199,34 @@ def test_weights_that_are_listed_as_inputs_and_unsorted_nodes(convert):
 def test_a_model_that_is_only_a_plugin(convert):
     model = convert(models.parse("g (float[2] x) => (float[2] y) { y = acme.Odd(x) }", '"acme" : 1'))
     assert casts(model) == [FP16, FP32]
+
+
+@pytest.mark.parametrize(
+    ("operator", "text"),
+    [
+        (
+            "Optional",
+            "g (float[2] x) => (float[2] y) { a = Neg(x) o = Optional(a) y = OptionalGetElement(o) }",
+        ),
+        (
+            "SequenceMap",
+            """g (float[2] x) => (float[2] y) {
+                list = SequenceConstruct(x)
+                mapped = SequenceMap(list) <body = b (float[2] a) => (float[2] c) { c = Neg(a) }>
+                y = ConcatFromSequence<axis = 0>(mapped)
+            }""",
+        ),
+    ],
+)
+def test_an_operator_whose_types_cannot_be_followed_is_refused(convert, operator, text):
+    with pytest.raises(InputError, match=f"cannot be converted, because of its {operator} node"):
+        convert(text)
+    assert casts(convert(text, precision="fp32", x="FP16")) == [FP32]
+
+
+def test_operands_of_mixed_types_stay_fp32_where_the_schema_has_no_fp16(convert):
+    model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["": 17, "ai.onnx.preview.training": 1]>
+        g (float rate, int64 step, float[2] x, float[2] grad, float[2] sum) => (float[2] y, float[2] next) {
+            y, next = ai.onnx.preview.training.Adagrad(rate, step, x, grad, sum)
+        }""")
+    assert casts(convert(model)) == []

@@ -106,7 +106,7 @@ def _declared_parameters(operator: str, opset: int, domain: str) -> tuple[list[P
 
 def _parameter(declared: onnx.defs.OpSchema.FormalParameter) -> Parameter:
     if not declared.is_homogeneous:
-        return Parameter()
+        return Parameter("", frozenset(declared.types))
     return Parameter(declared.type_str, frozenset(declared.types))
 
 

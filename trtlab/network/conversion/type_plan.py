@@ -13,6 +13,7 @@ from typing import NamedTuple
 import onnx
 from onnx import TensorProto
 
+from trtlab.core.errors import InputError
 from trtlab.network.conversion.shape_arithmetic import EXACT_OPERANDS, shape_nodes
 from trtlab.network.conversion.tensor_types import Parameter, Schemas, tensor_types
 from trtlab.network.graph import all_initializers, int_attribute, nodes_in_order, subgraphs
@@ -22,6 +23,7 @@ _HALF_TYPES = (TensorProto.FLOAT16, TensorProto.BFLOAT16)
 #: Half precision would spoil their long sums, ties, coordinates or bits, or runtimes lack the kernels.
 _FP32_OPERATORS = frozenset(
     {"CumSum", "TopK", "Range", "RoiAlign", "NonMaxSuppression", "Upsample", "RandomUniformLike", "BitCast"}
+    | {"TreeEnsemble"}
 )
 #: The operands that stay FP32 although no schema says so.
 _FP32_OPERANDS = EXACT_OPERANDS | {"GroupNorm": (1, 2), "SkipGroupNorm": (1, 2)}
@@ -39,6 +41,8 @@ _SEQUENCE_OPERATORS = (
     "SplitToSequence",
     "ConcatFromSequence",
 )
+#: The plan follows types through the bodies of these alone.
+_CONTROL_FLOW = ("If", "Loop", "Scan")
 _RANDOM = ("Random", "Bernoulli", "Multinomial", "Dropout")
 
 
@@ -73,6 +77,8 @@ class TypePlan:
 
         self._schemas = Schemas(model)
         nodes = list(nodes_in_order(graph))
+        if narrow != FP32:
+            _check_convertible(nodes, self.original)
         on_sequences = {node.name for node in nodes if node.op_type in _SEQUENCE_OPERATORS}
         self._kept = set(kept) - on_sequences
         self._fp32_nodes = (self._kept | shape_nodes(graph)) - on_sequences
@@ -242,6 +248,19 @@ class TypePlan:
     def _write(self, name: str, element_type: int | None) -> None:
         if name and element_type is not None:
             self.written[name] = [element_type]
+
+
+def _check_convertible(nodes: list[onnx.NodeProto], types: Mapping[str, int]) -> None:
+    """Refuse the operators whose types the plan cannot follow, and which would leave an invalid graph."""
+    for node in nodes:
+        has_unknown_bodies = node.op_type not in _CONTROL_FLOW and any(subgraphs(node))
+        # An optional value is no tensor, and so has no entry in `types`.
+        reads_optional = node.op_type == "OptionalGetElement" and node.input[0] not in types
+        if has_unknown_bodies or reads_optional or node.op_type == "Optional":
+            raise InputError(
+                f'The model cannot be converted, because of its {node.op_type} node "{node.name}". '
+                "Export it without that operator, or export it in the precision that you want."
+            )
 
 
 def _lacks_half(node: onnx.NodeProto, parameter: Parameter) -> bool:
