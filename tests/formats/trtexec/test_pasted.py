@@ -110,3 +110,22 @@ def test_the_program_of_tensorrt_rtx_is_told_apart():
 def test_words_that_are_quoted_for_a_shell_come_back(values):
     words = tuple(f"--flag={value}" for value in values)
     assert find_command(f"trtexec {shlex.join(words)}").words == words
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "trtexec --onnx=m.onnx --shapes=x:1x3x2\n24x224 --fp16",
+        "trtexec --onnx=m.onnx --shapes=x:1x3x224x2\n24",
+        "trtexec --onnx=m.onnx --shapes=x:1x1\n28,y:1x128",
+        "trtexec --onnx=m.onnx --saveEngine=/mod\nels/m.plan --int8 --fp16\n",
+    ],
+)
+def test_a_command_that_is_broken_within_a_word_is_not_cut_short(text):
+    with pytest.raises(InputError, match="seems to go on in the line"):
+        find_command(text)
+
+
+@pytest.mark.parametrize("line", ["python run.py --fp16", "./infer --verbose", "2 warnings", "#ls --fp16"])
+def test_another_command_may_follow(line):
+    assert find_command(f"trtexec {FLAGS}\n{line}").words == tuple(FLAGS.split())

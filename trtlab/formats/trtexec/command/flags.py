@@ -34,6 +34,8 @@ class Flag:
     read: Callable[[str], Any] = str
     #: Values that ask for what trtlab does anyway. With one of them the flag is harmless, whatever its kind.
     defaults: tuple[str, ...] = ()
+    #: What the notice says of those values.
+    defaults_remark: str = "as trtlab does anyway"
     #: A build flag does nothing to a saved engine, and a run flag nothing in `trtlab build`.
     stage: Stage = "both"
     takes_value: bool = False
@@ -101,7 +103,10 @@ _BUILD_FLAGS = (
         "the scales come from the calibration cache",
     ),
     _harmless("--ignoreParsedPluginLibs", "no plugin is put in the engine"),
-    _refused("--avgTiming=", f"It changes how the builder times tactics. {USE_CONFIGURE}", "1", "8"),
+    replace(
+        _refused("--avgTiming=", f"It changes how the builder times tactics. {USE_CONFIGURE}", "1", "8"),
+        defaults_remark="trtlab keeps TensorRT's default of 1, where trtexec's is 8",
+    ),
     _refused("--minTiming=", f"It changes how the builder times tactics. {USE_CONFIGURE}", "1"),
     _refused("--maxTactics=", f"It limits the tactics that the builder tries. {USE_CONFIGURE}", "-1"),
     _refused("--tilingOptimizationLevel=", f"It changes how kernels are tiled. {USE_CONFIGURE}", "0"),

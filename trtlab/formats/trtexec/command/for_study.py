@@ -24,7 +24,7 @@ def study_command(data: StudyData) -> str:
         model = re.sub(r"[^\w.-]", "_", model) + ".onnx"
         lines.append(comment(f"First write the model as {model}, with trtlab.convert."))
     if data.build is None:
-        lines.append(comment("The CPU built no engine. This builds one with the same profiles."))
+        lines.append(comment("The CPU built no engine. This has the same profiles, and no other setting."))
         lines.append(shlex.join([program, f"--onnx={model}", *shape_flags(data.profiles, data.inputs)]))
         return "\n".join(lines)
 

@@ -12,10 +12,12 @@ from typing import NamedTuple
 
 from trtlab.core.errors import InputError, quoted
 from trtlab.formats.text import plain_lines
+from trtlab.formats.trtexec.command.flags import FLAGS
 from trtlab.formats.trtexec.log.arguments import logged_arguments
 from trtlab.formats.trtexec.log.splitting import split_runs
 
 _MOST_CHARACTERS = 1_000_000
+_FLAGS_OF_ANY_PROGRAM = ("--help", "--verbose", "--output", "--model", "--device")
 
 _PLAIN_CHARACTERS = str.maketrans(
     "‘’‚‛“”„‟\u2009\u202f\u3000", "''''\"\"\"\"   ", "\u200b\u200c\u200d\u2060\xad"
@@ -55,6 +57,10 @@ _PART = re.compile(
 _VARIABLE_IN_QUOTES = re.compile(r"(?<!\\)\$(?:\{[^}]{0,99}\}|\([^)]{0,99}\)|env:\w+|\w+|[@*])|%\w+%")
 #: With no mark at its end, a line still goes on if a flag comes next, after any blank lines and comments.
 _MORE_FLAGS = re.compile(r"(?:[ \t]*(?:#[^\n]*)?\n)*[ \t]*(?=--[A-Za-z])")
+#: A line that starts with the rest of a word, as where a terminal or a mail program broke a long command.
+_REST_OF_A_WORD = re.compile(
+    r"[ \t]*(?:(?P<word>[^\s#]+)[ \t]+(?P<flag>--\w+)|x?\d[\dx]*(?=,|[ \t]*$))", re.M
+)
 
 
 class PastedCommand(NamedTuple):
@@ -159,6 +165,7 @@ def _command_parts(text: str, position: int) -> Iterator[re.Match[str]]:
         if part.lastgroup == "newline":
             more = _MORE_FLAGS.match(text, position)
             if more is None:
+                _check_is_not_broken(text, position)
                 return
             position = more.end()
         yield part
@@ -166,6 +173,21 @@ def _command_parts(text: str, position: int) -> Iterator[re.Match[str]]:
             more = _MORE_FLAGS.match(text, position)
             if more is not None:
                 position = more.end()
+
+
+def _check_is_not_broken(text: str, next_line: int) -> None:
+    """Refuse a command whose next line holds more of it, which would otherwise be left out in silence."""
+    rest = _REST_OF_A_WORD.match(text, next_line)
+    if rest is None:
+        return
+    if rest["flag"] is not None:
+        is_flag_of_trtexec = rest["flag"] in FLAGS and rest["flag"] not in _FLAGS_OF_ANY_PROGRAM
+        if not is_flag_of_trtexec or _PROGRAM.search(text, next_line, rest.end()):
+            return
+    raise InputError(
+        f'The command seems to go on in the line that starts with "{rest[0].strip()[:60]}". '
+        "Join the two lines, or leave that one out if it is no part of the command."
+    )
 
 
 def _parts_words(part: re.Match[str]) -> bool:

@@ -120,7 +120,7 @@ def _sort_by_kind(result: SortedFlags, flag: Flag, given: Given) -> None:
     if flag.kind == "harmless":
         result.harmless[flag.name] = flag.remark
     elif given.value in flag.defaults:
-        result.harmless[str(given)] = "as trtlab does anyway"
+        result.harmless[str(given)] = flag.defaults_remark
     elif flag.name == "--remoteAutoTuningConfig":  # Its value can hold a password.
         result.refuse(flag.name, flag.remark)
     elif flag.kind == "refused":
