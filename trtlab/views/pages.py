@@ -24,12 +24,13 @@ from trtlab.views.tables import (
 from trtlab.views.time_lines import time_heading, time_lines
 
 
-def render(package: str, template: str, **values: Any) -> str:
-    """Fill a template from a package's `templates` folder. It may include those of `trtlab.views`.
+def render(package: str | tuple[str, ...], template: str, **values: Any) -> str:
+    """Fill a template from the `templates` folder of one package or several, or of `trtlab.views`.
 
     Every value is escaped, and its control characters are spelled out.
     """
-    return _environment(package).get_template(template).render(values)
+    packages = (package,) if isinstance(package, str) else package
+    return _environment(packages).get_template(template).render(values)
 
 
 def summary_html(summary: Summary) -> str:
@@ -53,9 +54,10 @@ def summary_html(summary: Summary) -> str:
 
 
 @cache
-def _environment(package: str) -> jinja2.Environment:
+def _environment(packages: tuple[str, ...]) -> jinja2.Environment:
+    loaders = [jinja2.PackageLoader(package) for package in (*packages, "trtlab.views")]
     environment = jinja2.Environment(
-        loader=jinja2.ChoiceLoader([jinja2.PackageLoader(package), jinja2.PackageLoader("trtlab.views")]),
+        loader=jinja2.ChoiceLoader(loaders),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import base64
+import gzip
 import hashlib
 import io
 from importlib.resources import files
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 from markupsafe import Markup
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -38,10 +40,15 @@ def with_hash(text: str) -> Inline:
     return Inline(Markup(text), f"sha256-{digest}")
 
 
-def inlined(shared: str, package: str, name: str) -> Inline:
-    """`shared`, followed by the file `name` from a package's templates."""
-    own = (files(package) / "templates" / name).read_text(encoding="utf-8")
-    return with_hash(f"{shared}\n{own}")
+def template_text(package: str, name: str) -> str:
+    """A file from a package's templates, such as a style sheet, as it is."""
+    return (files(package) / "templates" / name).read_text(encoding="utf-8")
+
+
+def packed(payload: dict[str, Any]) -> str:
+    """A script's data, gzipped since raw JSON repeats itself, and in base64, which holds no markup."""
+    compressed = gzip.compress(msgspec.json.encode(payload), 6, mtime=0)
+    return base64.b64encode(compressed).decode()
 
 
 def image_of(figure: Figure) -> Picture:

@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-import base64
-import gzip
 import os
 from pathlib import Path
 from typing import Any
-
-import msgspec
 
 from trtlab.analysis.ranking import is_traced
 from trtlab.analysis.selection import measurements_of, select
@@ -21,7 +17,7 @@ from trtlab.views.findings import accuracy_table, describe_findings
 from trtlab.views.memory_account import Account, every_account
 from trtlab.views.pages import render
 from trtlab.views.plots.study_plots import Plots
-from trtlab.views.report.embedding import image_of, inlined, with_hash
+from trtlab.views.report.embedding import image_of, packed, template_text, with_hash
 from trtlab.views.report.memory_tables import static_account
 from trtlab.views.report.method import method_facts
 from trtlab.views.report.privacy import anonymised
@@ -70,16 +66,10 @@ def _page(data: StudyData) -> str:
         trtexec=study_command(data),
         has_layer_times=any(measurement.layer_times for measurement in data.measurements),
         has_kernel_times=any(is_traced(data, measurement) for measurement in data.measurements),
-        payload=_packed(study_payload(data, accounts, summary)),
+        payload=packed(study_payload(data, accounts, summary)),
         script=with_hash(viewer_script(_ENTRY_MODULE, SECTIONS)),
-        style=inlined(viewer_style(), "trtlab.views.report", "report.css"),
+        style=with_hash(viewer_style() + template_text("trtlab.views.report", "report.css")),
     )
-
-
-def _packed(payload: dict[str, Any]) -> str:
-    """The sections' data, gzipped since raw JSON repeats itself, and in base64, which holds no markup."""
-    compressed = gzip.compress(msgspec.json.encode(payload), 6, mtime=0)
-    return base64.b64encode(compressed).decode()
 
 
 def _answer(data: StudyData, summary: Summary) -> dict[str, Any]:

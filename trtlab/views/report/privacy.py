@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import platform
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec import Struct, json
 from msgspec.structs import asdict, replace
@@ -33,29 +33,62 @@ _ANY_HOME = re.compile(
 )
 #: The last part of a name that PyTorch gave a node or a tensor, such as `Add_7`, and no file's suffix.
 _NODE_ENDING = re.compile(r"(?P<operator>[A-Z][A-Za-z]*)(?:_\d+)?(?:_output_\d+)?(?![\w.-])")
+_Value = TypeVar("_Value")
 _FOLDER_SEPARATOR = re.compile(r"/|(?<=[\w:~])\\")
 
 
 def anonymised(data: StudyData) -> StudyData:
     """The study with no home folder and no host name, and the paths in its sentences cut short."""
-    data = _without_home_and_host(data)
+    data = _study_without_home_and_host(data)
     data = _without_folders_in_graph(data)
     data = _without_folders_in_sentences(data)
-    return replace(data, name=_file_name(data.name))
+    return replace(data, name=file_name(data.name))
+
+
+def without_home_and_host(value: _Value) -> _Value:
+    """Any struct or list, with home folders as `~` and this machine's name as "this host" in every string."""
+    cleaned: _Value = _change_strings(value, _anonymiser())
+    return cleaned
+
+
+def without_home_in_modules(modules: list[str | None]) -> list[str | None]:
+    """Cut each home folder out of the paths of modules."""
+    anonymise = _anonymiser()
+    cleaned = []
+    for module in modules:
+        # A module's path has no slash at its ends, and a home folder is known by those.
+        if module and anonymise(f"/{module}/") != f"/{module}/":
+            module = anonymise(f"/{module}/").strip("/")
+        cleaned.append(module)
+    return cleaned
+
+
+def with_short_paths(sentence: str, network_names: Container[str] = ()) -> str:
+    """Cut each path in a sentence to its last part.
+
+    A layer's name can look like a path, and a sentence about a layer is of no use without it. So
+    `network_names` stay whole.
+    """
+
+    def shorten(match: re.Match[str]) -> str:
+        path = match[0]
+        if path in network_names or _ends_at_onnx_node(path):
+            return path
+        if _ENDS_AT_HOME.search(path):
+            return "~"
+        return f"…/{file_name(path)}"
+
+    return _PATH.sub(shorten, sentence)
 
 
 def _without_folders_in_graph(data: StudyData) -> StudyData:
     """Cut each source line's path to its file, and each home folder out of a module's path."""
     if data.graph is None:
         return data
-    anonymise = _anonymiser()
+    modules = without_home_in_modules([node.module for node in data.graph.nodes])
     nodes = []
-    for node in data.graph.nodes:
-        module = node.module
-        # A module's path has no slash at its ends, and a home folder is known by those.
-        if module and anonymise(f"/{module}/") != f"/{module}/":
-            module = anonymise(f"/{module}/").strip("/")
-        source = node.source and _file_name(node.source)
+    for node, module in zip(data.graph.nodes, modules, strict=True):
+        source = node.source and file_name(node.source)
         nodes.append(replace(node, module=module, source=source))
     if tuple(nodes) == data.graph.nodes:
         return data
@@ -66,19 +99,9 @@ def _without_folders_in_sentences(data: StudyData) -> StudyData:
     """Cut each path in the notices and in TensorRT's messages to its last part."""
     if not data.notices and not data.messages:
         return data
-    # A layer's name can look like a path, and a notice about a layer is of no use without it.
-    network_names = _network_names(data)
-
-    def shorten(match: re.Match[str]) -> str:
-        path = match[0]
-        if path in network_names or _ends_at_onnx_node(path):
-            return path
-        if _ENDS_AT_HOME.search(path):
-            return "~"
-        return f"…/{_file_name(path)}"
-
-    notices = tuple(_PATH.sub(shorten, notice) for notice in data.notices)
-    messages = _change_strings(data.messages, lambda text: _PATH.sub(shorten, text))
+    names = _network_names(data)
+    notices = tuple(with_short_paths(notice, names) for notice in data.notices)
+    messages = _change_strings(data.messages, lambda text: with_short_paths(text, names))
     return replace(data, notices=notices, messages=messages)
 
 
@@ -104,16 +127,16 @@ def _network_names(data: StudyData) -> set[str]:
     return names
 
 
-def _file_name(path: str) -> str:
+def file_name(path: str) -> str:
     """The last part of a POSIX or Windows path."""
     return _FOLDER_SEPARATOR.split(path.rstrip("/\\"))[-1]
 
 
-def _without_home_and_host(data: StudyData) -> StudyData:
+def _study_without_home_and_host(data: StudyData) -> StudyData:
     """Replace home folders by `~` and this machine's name by "this host", in every string of the study."""
     if not _may_contain(data, ["/home/", "Users", *_own_home_folders(), *_own_host_names()]):
         return data
-    cleaned: StudyData = _change_strings(data, _anonymiser())
+    cleaned = without_home_and_host(data)
     # The backend keeps its name, since a host may well be called "tensorrt".
     environment = replace(cleaned.environment, backend=data.environment.backend)
     return replace(cleaned, environment=environment)

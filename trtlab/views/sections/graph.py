@@ -50,7 +50,7 @@ class _TensorUses:
                 self.tensors.setdefault(name, tensor)
 
 
-class _Words:
+class Words:
     """Numbers each different text, so that the payload holds a repeated one only once."""
 
     def __init__(self) -> None:
@@ -73,7 +73,7 @@ def graph_payload(data: StudyData, profile: int) -> dict[str, Any]:
     kinds = _layer_kinds(layers, links) + ["input"] * len(inputs) + ["output"] * len(outputs)
     modules = layer_modules(data, profile)
 
-    words = _Words()
+    words = Words()
     boxes = {
         "kind": words.indices(kinds),
         "module": words.indices(modules),
@@ -86,7 +86,7 @@ def graph_payload(data: StudyData, profile: int) -> dict[str, Any]:
         "layers": len(layers),
         "boxes": boxes,
         "edges": [list(link) for link in links],
-        "tree": _tree(modules, kinds, links),
+        "tree": module_members(modules, kinds, links),
         "words": list(words.numbers),
         "colours": {precision: PRECISION_COLOURS.get(precision, GREY) for precision in precisions},
     }
@@ -147,7 +147,9 @@ def _layer_kinds(layers: Sequence[Layer], links: Sequence[Link]) -> list[str]:
     return kinds
 
 
-def _tree(modules: Sequence[str | None], kinds: Sequence[str], links: Sequence[Link]) -> list[Any] | None:
+def module_members(
+    modules: Sequence[str | None], kinds: Sequence[str], links: Sequence[Link]
+) -> list[Any] | None:
     """The top level's members. Each is a layer's order, or a module's `path` and `members`."""
     layer_links = [link for link in links if max(link) < len(modules)]
     if not links:
@@ -171,7 +173,7 @@ def _listed(member: ModulePart | int) -> dict[str, Any] | int:
     return {"path": printable(member.path), "members": [_listed(inner) for inner in member.members]}
 
 
-def _box_texts(layers: Sequence[Layer], io: Sequence[_IOTensor], words: _Words) -> dict[str, list[Any]]:
+def _box_texts(layers: Sequence[Layer], io: Sequence[_IOTensor], words: Words) -> dict[str, list[Any]]:
     """The columns of text. Those that only layers have end before the inputs' and outputs' boxes."""
     io_names = [printable(tensor.name) for tensor in io]
     named_layers = [(order, layer.name, layer.onnx_nodes) for order, layer in enumerate(layers)]

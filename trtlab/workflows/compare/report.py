@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from trtlab.analysis.summary import build_phrases
 from trtlab.core.errors import InputError
-from trtlab.formats.atomic import atomic_write, check_writable
-from trtlab.views.pages import render
-from trtlab.views.report.embedding import image_of, inlined
+from trtlab.formats.atomic import check_writable
+from trtlab.views.report.embedding import image_of
 from trtlab.views.report.privacy import anonymised
 from trtlab.views.tables import Table
 from trtlab.workflows.compare import layer_table, tables
@@ -24,6 +22,7 @@ from trtlab.workflows.compare.module_table import modules_heading, modules_table
 from trtlab.workflows.compare.notices import all_notices, notes_of, own_notices, warnings_of
 from trtlab.workflows.compare.plots import ComparisonPlots
 from trtlab.workflows.compare.summary import beside_verdict, study_headings
+from trtlab.workflows.page_frame import write_page
 
 #: How many groups of layers a table lists.
 _GROUPS_AT_DEFAULT_SHAPE = 400
@@ -37,13 +36,13 @@ class _GateBanner(NamedTuple):
 
 def write_report(diffs: Sequence[StudyDiff], path: str | os.PathLike[str], threshold: float | None) -> Path:
     """With a `threshold`, the page opens with the gate's result."""
-    target = check_writable(path)
+    check_writable(path)
     diffs = _without_private_details(diffs)
     studies = studies_of(diffs)
-    shared_css = (files("trtlab.views.report") / "templates" / "report.css").read_text(encoding="utf-8")
-    page = render(
+    return write_page(
+        path,
         "trtlab.workflows.compare",
-        "comparison_report.html",
+        "comparison_report",
         studies=study_headings(diffs),
         builds=[", ".join(build_phrases(study.data)) for study in studies],
         gate=_gate_banner(diffs, threshold),
@@ -52,11 +51,7 @@ def write_report(diffs: Sequence[StudyDiff], path: str | os.PathLike[str], thres
         listing=_listing_section(diffs),
         candidates=[_candidate_section(diff) for diff in diffs],
         study_notices=_study_notices(diffs),
-        style=inlined(shared_css, "trtlab.workflows.compare", "comparison_report.css"),
     )
-    with atomic_write(path) as file:
-        file.write(page.encode())
-    return target
 
 
 def _without_private_details(diffs: Sequence[StudyDiff]) -> list[StudyDiff]:

@@ -1,16 +1,9 @@
 // Swaps the report's static parts for the sections. If anything fails, the static parts stay.
 
+import { readPayload } from "../../sections/js/viewer/page_payload.js";
 import { createViewer } from "../../sections/js/viewer/viewer.js";
 
 const all = (selector) => document.querySelectorAll(selector);
-
-function readPayload() {
-  const packed = atob(document.getElementById("payload").textContent);
-  const bytes = new Uint8Array(packed.length);
-  for (let index = 0; index < packed.length; index += 1) bytes[index] = packed.charCodeAt(index);
-  const json = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-  return new Response(json).json();
-}
 
 /** The figure of all profiles and the messages may be folded on screen, but are open on paper. */
 function openFoldsOnPaper() {

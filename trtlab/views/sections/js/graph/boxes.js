@@ -17,7 +17,6 @@ export function readBoxes(payload, layerLabels) {
     modulePath: words[columns.module[id] ?? 0],
     /** The box of the module that holds it, or null at the top level. */
     parent: null,
-    ms: null,
   }));
 }
 
@@ -50,7 +49,7 @@ export function readModules(payload, boxes) {
 
   function readMember(listed, parent) {
     if (typeof listed === "number") return Object.assign(boxes[listed], { parent });
-    const module = { kind: "module", isModule: true, isOpen: false, modulePath: listed.path, parent, ms: null };
+    const module = { kind: "module", isModule: true, isOpen: false, modulePath: listed.path, parent };
     modules.push(module);
     module.label = shortName(listed.path, parent);
     module.fullLabel = listed.path ?? module.label;

@@ -1,10 +1,9 @@
 // The text in and under the boxes that are in view.
 
 import { counted } from "../parts/text.js";
-import { timeText } from "./model.js";
 import { addSvg } from "./paths.js";
 
-export function createCaptions(parent, model) {
+export function createCaptions(parent, model, colouring) {
   const ruler = document.createElement("canvas").getContext("2d");
   /** Each box's caption, kept while the box stays in view. */
   let shown = new Map();
@@ -26,22 +25,12 @@ export function createCaptions(parent, model) {
     return Math.min(width, room);
   }
 
-  function timeCaption(box) {
-    if (box.ms === null) return model.slowest ? "not timed" : "";
-    if (box.kind === "layer" || box.isModule) return `${timeText(box.ms)} · ${model.shareText(box.ms)}`;
-    return timeText(box.ms);
-  }
-
   function writeLayer(group, box, room) {
     const left = 13 - box.width / 2;
     write(group, "name", box.label, { x: left, y: 17, room, fontSize: 12 });
-    let timeWidth = 0;
-    // A constant's box is small, so it shows only a time above zero.
-    if (box.kind !== "constant" || box.ms) {
-      timeWidth = write(group, "time", timeCaption(box), { x: left + room, y: 33, room, fontSize: 11 });
-    }
+    const figureWidth = write(group, "time", colouring.figure(box), { x: left + room, y: 33, room, fontSize: 11 });
     const type = [box.type, box.precision].filter(Boolean).join(" · ");
-    write(group, "type", type, { x: left, y: 33, room: room - timeWidth - 6, fontSize: 11 });
+    write(group, "type", type, { x: left, y: 33, room: room - figureWidth - 6, fontSize: 11 });
   }
 
   /** A plus in front of a module that can be opened, and a minus in front of one that can be folded. */
@@ -54,17 +43,17 @@ export function createCaptions(parent, model) {
     const left = 13 - module.width / 2;
     addFoldSign(group, module, left, 8);
     write(group, "module", module.label, { x: left + 16, y: 17, room: room - 16, fontSize: 12, weight: 600 });
-    const timeWidth = write(group, "time", timeCaption(module), { x: left + room, y: 33, room, fontSize: 11 });
-    const contents = [counted(module.layers.length, "layer"), ...module.precisions].join(" · ");
-    write(group, "type", contents, { x: left, y: 33, room: room - timeWidth - 6, fontSize: 11 });
+    const figureWidth = write(group, "time", colouring.figure(module), { x: left + room, y: 33, room, fontSize: 11 });
+    const contents = [counted(module.layers.length, colouring.noun), ...module.precisions].join(" · ");
+    write(group, "type", contents, { x: left, y: 33, room: room - figureWidth - 6, fontSize: 11 });
   }
 
   function writeHeader(group, module, room) {
     group.classList.add("tl-graph-header");
     const left = 11 - module.width / 2;
     addFoldSign(group, module, left, 7);
-    const timeWidth = write(group, "time", timeCaption(module), { x: left + room, y: 16, room, fontSize: 11 });
-    const nameRoom = room - timeWidth - 24;
+    const figureWidth = write(group, "time", colouring.figure(module), { x: left + room, y: 16, room, fontSize: 11 });
+    const nameRoom = room - figureWidth - 24;
     write(group, "module", module.label, { x: left + 16, y: 16, room: nameRoom, fontSize: 12, weight: 600 });
   }
 

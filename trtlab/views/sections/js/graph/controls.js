@@ -2,12 +2,11 @@
 
 import { html } from "../parts/dom.js";
 import { counted } from "../parts/text.js";
-import { heatPaint, MIXED_PAINT, summedMs, timeText } from "./model.js";
-import { addSvg } from "./paths.js";
+import { addSvg, heatPaint } from "./paths.js";
 
 const LISTED_LINES = 6;
 const LONGEST_TITLE = 240;
-const KEYS = "Layer graph. Arrow keys select layers, and pan with Shift. Plus and minus zoom, and 0 fits.";
+const KEYS = "Graph. Arrow keys select, and pan with Shift. Plus and minus zoom, and 0 fits.";
 const MODULE_KEYS = "Enter opens or folds a module, and Backspace folds the one around the selection.";
 const HINT = "Drag, or click and scroll, to pan · Ctrl+scroll zooms · arrow keys select";
 const MODULE_HINT = "click or Enter opens a module · Backspace folds";
@@ -53,32 +52,28 @@ function boxTitle(box) {
   return box.isLayer ? `#${box.id} ${title}` : title;
 }
 
-function timeAndShare(model, ms) {
-  if (ms === null) return "";
-  return `${timeText(ms)}, ${model.shareText(ms)} of the total`;
-}
-
-function moduleFacts(model, module) {
+function moduleFacts(model, colouring, module) {
+  const { noun } = colouring;
   const facts = [
-    ["Holds", counted(module.layers.length, "layer")],
-    [model.timeName, timeAndShare(model, module.ms)],
+    ["Holds", counted(module.layers.length, noun)],
+    ...colouring.facts(module.layers),
     [module.isOpen ? "Open" : "Folded", `Click or press Enter to ${module.isOpen ? "fold" : "open"} it`],
     ["Precision", module.precisions.join(", ")],
     ["Writes", firstLines(model.tensors(module, "writes"))],
   ];
   if (module.wholeModule) {
-    const time = timeAndShare(model, summedMs(module.wholeModule));
-    facts.push(["A part", "Other layers run between this part and the rest of the module"]);
-    facts.push(["All parts", `${counted(module.wholeModule.length, "layer")}\n${time}`]);
+    const [[, figure]] = colouring.facts(module.wholeModule);
+    facts.push(["A part", `Other ${noun}s come between this part and the rest of the module`]);
+    facts.push(["All parts", `${counted(module.wholeModule.length, noun)}\n${figure}`]);
   }
   return facts;
 }
 
-function layerOrTensorFacts(model, box) {
+function layerOrTensorFacts(model, colouring, box) {
   return [
     [box.isLayer ? "Type" : "Tensor", box.type],
     ["Precision", box.precision],
-    [model.timeName, timeAndShare(model, box.ms)],
+    ...colouring.facts([box]),
     ["Module", clipped(box.modulePath)],
     ["Reads", firstLines(model.tensors(box, "reads"))],
     [box.isLayer ? "Writes" : "Holds", firstLines(model.tensors(box, "writes"))],
@@ -88,9 +83,9 @@ function layerOrTensorFacts(model, box) {
 }
 
 /** What is known of a box, as pairs of heading and text. */
-function boxFacts(model, box) {
-  const facts = box.isModule ? moduleFacts(model, box) : layerOrTensorFacts(model, box);
-  return facts.filter(([, text]) => text);
+function boxFacts(model, colouring, box) {
+  const describe = box.isModule ? moduleFacts : layerOrTensorFacts;
+  return describe(model, colouring, box).filter(([, text]) => text);
 }
 
 /** Where a tooltip of this size starts: after the pointer if there is room, and otherwise before it. */
@@ -101,7 +96,7 @@ function tipStart(pointer, size, room) {
 
 const hasOpenDim = (tensorText) => /(^|×)\?/.test(tensorText);
 
-export function createControls(element, payload, model) {
+export function createControls(element, payload, model, colouring) {
   // The attribute keeps JupyterLab from taking our keys as its own shortcuts.
   const root = add(element, "div", "", "", { class: "tl-graph", "data-lm-suppress-shortcuts": "true" });
   const bar = add(root, "div", "toolbar");
@@ -123,8 +118,8 @@ export function createControls(element, payload, model) {
     stage,
     drawing: addSvg(stage, "svg", "drawing", { "aria-hidden": "true" }),
     overview: addSvg(body, "svg", "overview", { "aria-hidden": "true" }),
-    time: addButton(modes, "Time", "Colour by time"),
-    precision: addButton(modes, "Precision", "Colour by precision"),
+    /** A button for each of the colouring's modes. */
+    modes: colouring.modes.map(({ text }) => addButton(modes, text, `Colour by ${text.toLowerCase()}`)),
     search: add(finder, "input", "search", "", {
       type: "search",
       placeholder: "Find a name, type or ONNX node",
@@ -135,7 +130,7 @@ export function createControls(element, payload, model) {
     count: add(finder, "span", "count", "", { role: "status" }),
     openAll: addButton(folds, "Open all", "Open all modules"),
     foldAll: addButton(folds, "Fold all", "Fold all modules"),
-    slowest: addButton(zooms, "Slowest", "Go to the slowest layer"),
+    shortcut: addButton(zooms, colouring.shortcut.text, colouring.shortcut.label),
     zoomOut: addButton(zooms, "−", "Zoom out"),
     zoomIn: addButton(zooms, "+", "Zoom in"),
     fit: addButton(zooms, "Fit", "Fit the whole graph"),
@@ -145,28 +140,29 @@ export function createControls(element, payload, model) {
   const spoken = add(root, "div", "spoken", "", { "aria-live": "polite" });
   if (!payload.layers) add(stage, "div", "empty", "This study lists no layers for this profile.");
   const footer = add(root, "div", "footer");
-  const about = add(footer, "span", "", `${counted(payload.layers, "layer")} · `);
+  const about = add(footer, "span", "", `${counted(payload.layers, colouring.noun)} · `);
   add(about, "span", "origin", payload.origin);
   const openDims = add(about, "span");
   add(footer, "span", "hint", hasModules ? `${HINT} · ${MODULE_HINT}` : HINT);
-  add(footer, "span", "printed", "The strip on the right is the whole engine; its frame marks the part shown.");
+  add(
+    footer,
+    "span",
+    "printed",
+    `The strip on the right is the whole ${colouring.whole}; its frame marks the part shown.`,
+  );
   for (const note of payload.notes) add(footer, "span", "note", note);
 
   function drawLegend() {
     legend.replaceChildren();
-    if (model.mode === "time") {
-      const scale = Array.from({ length: 24 }, (_, step) => heatPaint(step / 23));
-      add(legend, "span", "", model.timeName);
-      addKey(legend, timeText(model.scaleMs), scale).prepend("0");
-    } else {
-      add(legend, "span", "", "Precision, from the types of weights and tensors");
-      for (const [name, colour] of Object.entries(payload.colours)) addKey(legend, name, [{ colour, tint: 1 }]);
-      const isAnyMixed = model.tinted.some((box) => model.paint(box) === MIXED_PAINT);
-      if (isAnyMixed) addKey(legend, "several", [{ ...MIXED_PAINT, tint: 1 }]);
+    const { title, scale, keys, unknown, flag } = colouring.legend();
+    add(legend, "span", "", title);
+    if (scale) {
+      const paints = Array.from({ length: 24 }, (_, step) => heatPaint(step / 23));
+      addKey(legend, scale[1], paints).prepend(scale[0]);
     }
-    if (model.tinted.some((box) => !model.paint(box))) {
-      addKey(legend, model.mode === "time" ? "not timed" : "not known", []);
-    }
+    for (const [text, colour] of keys) addKey(legend, text, [{ colour, tint: 1 }]);
+    if (model.tinted.some((box) => !colouring.paint(box))) addKey(legend, unknown, []);
+    if (flag) addKey(legend, flag, []).classList.add("tl-graph-ringed");
     if (model.tinted.some((box) => box.kind === "unlinked")) {
       addKey(legend, "shares no tensor", []).classList.add("tl-graph-dashed");
     }
@@ -182,9 +178,11 @@ export function createControls(element, payload, model) {
     },
 
     showMode() {
-      for (const mode of ["time", "precision"]) parts[mode].setAttribute("aria-pressed", model.mode === mode);
-      parts.time.disabled = !model.slowest;
-      parts.slowest.disabled = !model.slowest;
+      for (const [place, mode] of colouring.modes.entries()) {
+        parts.modes[place].setAttribute("aria-pressed", colouring.mode() === mode.name);
+        parts.modes[place].disabled = !mode.isKnown();
+      }
+      parts.shortcut.disabled = !colouring.shortcut.box();
       drawLegend();
     },
 
@@ -194,7 +192,7 @@ export function createControls(element, payload, model) {
       if (!box) return;
       tip.replaceChildren();
       add(tip, "div", "tip-title", boxTitle(box));
-      for (const [name, value] of boxFacts(model, box)) {
+      for (const [name, value] of boxFacts(model, colouring, box)) {
         add(tip, "span", "tip-key", name);
         add(tip, "span", "", value);
       }
@@ -208,7 +206,7 @@ export function createControls(element, payload, model) {
         spoken.textContent = "";
         return;
       }
-      const mainFacts = boxFacts(model, box).slice(0, 3);
+      const mainFacts = boxFacts(model, colouring, box).slice(0, 3);
       spoken.textContent = [boxTitle(box), ...mainFacts.map((fact) => fact.join(" "))].join(". ");
     },
   };

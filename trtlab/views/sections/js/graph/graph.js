@@ -3,6 +3,7 @@
 import { holdersOf, shownBox } from "./boxes.js";
 import { createCamera } from "./camera.js";
 import { createControls } from "./controls.js";
+import { createEngineColouring } from "./engine_colouring.js";
 import { createFinder } from "./finder.js";
 import { createFolding } from "./folding.js";
 import { listenToGestures } from "./gestures.js";
@@ -41,17 +42,19 @@ function boxBeside(model, box, side) {
  * `setTensors` takes a function from a box, "reads" or "writes",
  * and a tensor's place there, to its text at the picked shape, or to nothing where that is not known.
  * `layerLabels` are the layers' labels in full, by order, since a box has room only for a shortened one.
+ * `createColouring` is for a graph that is not of an engine; engine_colouring.js says what it must give.
  */
-export function createGraph(element, payload, { onSelect, layerLabels = [] } = {}) {
+export function createGraph(element, payload, options = {}) {
+  const { onSelect, layerLabels = [], createColouring = createEngineColouring } = options;
   const model = createModel(payload, layerLabels);
-  const controls = createControls(element, payload, model);
-  const scene = createScene(controls.drawing, model);
-  const overview = createOverview(controls.overview, model);
+  const colouring = createColouring(model, payload);
+  const controls = createControls(element, payload, model, colouring);
+  const scene = createScene(controls.drawing, model, colouring);
+  const overview = createOverview(controls.overview, model, colouring);
   const camera = createCamera(model, redraw);
   const folding = createFolding(model, camera, showArrangement);
   const finder = createFinder(controls, model, { onFind: showMatches, onStep: choose });
   const state = { selected: null, hovered: null, hits: new Set() };
-  let chosenMode = "time";
   /** The animation frame that will draw, or 0. */
   let frame = 0;
   let isHidden = true;
@@ -70,9 +73,9 @@ export function createGraph(element, payload, { onSelect, layerLabels = [] } = {
     if (!frame) frame = requestAnimationFrame(draw);
   }
 
-  function recolour(mode = chosenMode) {
-    chosenMode = mode;
-    model.mode = model.slowest ? mode : "precision";
+  function recolour() {
+    colouring.rescale();
+    scene.clearCaptions();
     controls.showMode();
     overview.repaint(state.hits);
     redraw();
@@ -85,7 +88,6 @@ export function createGraph(element, payload, { onSelect, layerLabels = [] } = {
 
   function showArrangement() {
     markHits();
-    scene.clearCaptions();
     hover(null);
     recolour();
   }
@@ -205,17 +207,21 @@ export function createGraph(element, payload, { onSelect, layerLabels = [] } = {
   });
   controls.stage.addEventListener("blur", () => hover(null));
   const clicks = {
-    time: () => recolour("time"),
-    precision: () => recolour("precision"),
     openAll: () => folding.setAll(true, state.selected),
     foldAll: () => folding.setAll(false, state.selected),
-    slowest: () => choose(model.slowest),
+    shortcut: () => choose(colouring.shortcut.box()),
     zoomOut,
     zoomIn,
     fit: camera.fit,
     actual: zoomToActualSize,
   };
   for (const [name, action] of Object.entries(clicks)) controls[name].addEventListener("click", action);
+  for (const [place, mode] of colouring.modes.entries()) {
+    controls.modes[place].addEventListener("click", () => {
+      colouring.choose(mode.name);
+      recolour();
+    });
+  }
   listenToGestures(controls, camera, model, { onTap: tap, onHover: hover });
 
   function resize(width, height) {
@@ -247,8 +253,7 @@ export function createGraph(element, payload, { onSelect, layerLabels = [] } = {
 
   return {
     setTimes(msByOrder, about) {
-      model.setTimes(msByOrder, about);
-      scene.clearCaptions();
+      colouring.setTimes(msByOrder, about);
       hover(null);
       recolour();
     },

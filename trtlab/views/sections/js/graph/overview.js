@@ -6,10 +6,11 @@ import { addSvg, fillShapes } from "./paths.js";
 const HEIGHT = 240;
 const WIDTH = 40;
 
-export function createOverview(strip, model) {
+export function createOverview(strip, model, colouring) {
   strip.setAttribute("viewBox", `0 0 ${WIDTH} ${HEIGHT}`);
   strip.setAttribute("preserveAspectRatio", "none");
   const bars = addSvg(strip, "g");
+  const flags = addSvg(strip, "path", "flags");
   const marks = addSvg(strip, "path", "marks");
   const frame = addSvg(strip, "rect", "window", { x: 0.5, width: WIDTH - 1 });
   const cursor = addSvg(strip, "path", "cursor");
@@ -22,11 +23,13 @@ export function createOverview(strip, model) {
   function repaint(hits) {
     const shapes = [];
     for (const box of model.tinted) {
-      const paint = model.paint(box);
+      const paint = colouring.paint(box);
       if (!paint) continue;
       shapes.push({ paint: { ...paint, tint: 0.85 }, path: barPath(box, 3, paint.length * (WIDTH - 12)) });
     }
     fillShapes(bars, shapes);
+    const flagged = model.tinted.filter(colouring.isFlagged);
+    flags.setAttribute("d", flagged.map((box) => `M0 ${topOf(box)}h${WIDTH}`).join(""));
     marks.setAttribute("d", [...hits].map((box) => barPath(box, WIDTH - 7, 6)).join(""));
   }
 

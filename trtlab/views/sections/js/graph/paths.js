@@ -9,6 +9,11 @@ export function addSvg(parent, tag, name, attributes = {}) {
   return parent.appendChild(svg(tag, { class: name ? `tl-graph-${name}` : null, ...attributes }));
 }
 
+/** One hue that grows stronger with a share of 1, so that the largest stands out on light and on dark. */
+export function heatPaint(share) {
+  return { colour: "#D55E00", tint: 0.04 + (0.7 * Math.round(share * 24)) / 24, length: share, isHeat: true };
+}
+
 /**
  * Fill a group with one path for each colour and tint among the `{paint, path}` shapes. Where they may
  * overlap, the strongest tint covers the others, so that many fast layers never add up to look slow.

@@ -35,15 +35,15 @@ function boxPath(box, scale, grow = 0) {
   return blockPath(box, scale, grow > 0 ? 4 : 1);
 }
 
-export function createScene(drawing, model) {
+export function createScene(drawing, model, colouring) {
   const world = addSvg(drawing, "g");
   const paths = {};
   const behind = ["frames", "headers", "edges", "loops", "traced"];
   const inFront = ["stacks", "arrows", "boxes", "ends", "unlinked"];
   for (const name of [...behind, ...inFront]) paths[name] = addSvg(world, "path", name);
   const tints = addSvg(world, "g", "tints");
-  for (const name of ["hits", "hovered", "selected"]) paths[name] = addSvg(world, "path", name);
-  const captions = createCaptions(addSvg(world, "g"), model);
+  for (const name of ["flags", "hits", "hovered", "selected"]) paths[name] = addSvg(world, "path", name);
+  const captions = createCaptions(addSvg(world, "g"), model, colouring);
 
   function drawEdges({ top, bottom, scale }, { selected, hovered }) {
     let edges = [];
@@ -71,6 +71,7 @@ export function createScene(drawing, model) {
     setOutlines("boxes", boxes, (box) => !box.isTensor && !box.isOpen && box.kind !== "unlinked");
     setOutlines("unlinked", boxes, (box) => box.kind === "unlinked");
     setOutlines("ends", boxes, (box) => box.isTensor);
+    setOutlines("flags", boxes, (box) => !box.isOpen && colouring.isFlagged(box), 4);
     setOutlines("hits", boxes, (box) => hits.has(box), 5);
     setOutlines("hovered", [hovered], Boolean, 1);
     setOutlines("selected", [selected], Boolean, 2);
@@ -88,11 +89,11 @@ export function createScene(drawing, model) {
   function drawTints(boxes, scale) {
     const shapes = [];
     for (const box of boxes) {
-      const paint = model.paint(box);
+      const paint = colouring.paint(box);
       if (!paint) continue;
       const path = boxPath(box, scale);
       const solid = { ...paint, tint: 1 };
-      if (model.mode === "time") shapes.push({ paint, path });
+      if (paint.isHeat) shapes.push({ paint, path });
       else if (scale < CAPTIONS_SCALE) shapes.push({ paint: solid, path });
       else shapes.push({ paint, path }, { paint: solid, path: stripePath(box) });
     }
