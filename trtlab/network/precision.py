@@ -43,16 +43,30 @@ def convert_to_half(
     The `kept` nodes, as `find_kept_nodes` names them, compute in FP32. The inputs and outputs keep their
     types, but for those in `io_types`.
     """
-    model = with_inferred_types(tidy_model(read_model(source)))
-    _drop_weights_from_inputs(model)
-    _import_standard_operators(model)
-    io_codes = {name: ONNX_TYPES[data_type] for name, data_type in (io_types or {}).items()}
-    plan = TypePlan(model, ONNX_TYPES[precision.upper()], kept, io_codes)
-    if precision == "bf16" and TensorProto.FLOAT16 in plan.original.values():
-        raise InputError("The model is already in FP16, so it cannot become BF16. Give its FP32 export.")
+    model = read_for_conversion(source)
+    plan = plan_types(model, precision, kept, io_types or {})
     load_external_data(model, source)
     apply_plan(model, plan)
     write_model(model, target)
+
+
+def read_for_conversion(source: Path) -> onnx.ModelProto:
+    """The model as a `TypePlan` needs it: tidy, and with its tensors' types. External data is not loaded."""
+    model = with_inferred_types(tidy_model(read_model(source)))
+    _drop_weights_from_inputs(model)
+    _import_standard_operators(model)
+    return model
+
+
+def plan_types(
+    model: onnx.ModelProto, precision: str, kept: Collection[str], io_types: Mapping[str, str]
+) -> TypePlan:
+    """The types that `convert_to_half` gives to a model from `read_for_conversion`."""
+    io_codes = {name: ONNX_TYPES[data_type] for name, data_type in io_types.items()}
+    plan = TypePlan(model, ONNX_TYPES[precision.upper()], kept, io_codes)
+    if precision == "bf16" and TensorProto.FLOAT16 in plan.original.values():
+        raise InputError("The model is already in FP16, so it cannot become BF16. Give its FP32 export.")
+    return plan
 
 
 def _drop_weights_from_inputs(model: onnx.ModelProto) -> None:

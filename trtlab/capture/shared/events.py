@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from msgspec import Struct
 
+from trtlab.core.diagnosis.faults import FaultSearch
 from trtlab.core.study.memory import MemorySample
 from trtlab.core.study.messages import Message
 
@@ -41,6 +42,9 @@ class Listener:
 
     def detail(self, text: str) -> None:
         """The inspector's view of the engine."""
+
+    def faults(self, search: FaultSearch) -> None:
+        """What a search for faults has found so far, for use if it is cut short."""
 
     def allocated(self, change: int) -> None:
         """The worker took this many bytes on its GPU, or gave them back if it is negative."""

@@ -12,6 +12,7 @@ from trtlab.capture.shared.backends import Choice, Job
 from trtlab.capture.shared.bound_shape import ShapePass
 from trtlab.capture.shared.loading_options import PLAIN_LOAD, LoadOptions
 from trtlab.capture.shared.user_function import UserFunction
+from trtlab.core.diagnosis.faults import FaultSearch
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import Dims, Shape, TensorSpec
 from trtlab.core.environment import Environment
@@ -62,6 +63,26 @@ class RunRequest(Struct, frozen=True):
     shape: Shape
     #: The user's own data. The worker generates data for the inputs that this lacks.
     given: Feeds = {}
+
+
+class FaultRequest(Struct, frozen=True):
+    """An ONNX model to search for faults in a lower precision, and the data to search with."""
+
+    model: Path
+    #: The search reads the precision, `keep_fp32`, `tf32` and the types of the inputs and outputs.
+    settings: BuildSettings
+    #: By the sample's name, an array for every input, in the model's own types. There is at least one.
+    samples: dict[str, Feeds]
+    #: A folder for copies of the model.
+    scratch: Path
+    #: The greatest `rel_error` that any output may have.
+    tolerance: float = 0.02
+    #: At either limit the search gives the best cure so far, after one more pass to check it.
+    max_seconds: float = 600.0
+    max_trials: int = 200
+    #: As in `BuildRequest`.
+    calibration: tuple[Feeds, ...] = ()
+    quantized: tuple[str, ...] = ()
 
 
 class Loaded(Struct, frozen=True):
@@ -153,6 +174,12 @@ class WorkerCalls(Protocol):
 
     def reference(self, path: Path, request: RunRequest) -> Feeds:
         """The outputs of an untouched ONNX model on ONNX Runtime."""
+
+    def search_faults(self, request: FaultRequest) -> FaultSearch:
+        """Find on the CPU why a model is wrong in a lower precision, and a cure. It needs no `start`.
+
+        The listener's `faults` gets each result on the way.
+        """
 
     def can_trace(self) -> bool:
         """Whether the runtime can mark unfused tensors as debug tensors."""

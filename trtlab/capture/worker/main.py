@@ -17,6 +17,7 @@ import traceback
 from typing import TYPE_CHECKING, Any, BinaryIO, NoReturn
 
 from trtlab.capture.shared.events import Listener, Progress
+from trtlab.core.diagnosis.faults import FaultSearch
 from trtlab.core.errors import RunError, TrtlabError
 from trtlab.core.study.memory import MemorySample
 from trtlab.core.study.messages import Message
@@ -54,6 +55,9 @@ class _ParentPipe(Listener):
 
     def detail(self, text: str) -> None:
         self.send("detail", text)
+
+    def faults(self, search: FaultSearch) -> None:
+        self.send("faults", search)
 
     def allocated(self, change: int) -> None:
         self.send("allocated", change)

@@ -40,6 +40,16 @@ class TensorStats(Struct, frozen=True):
     nonfinite: bool = False
     #: Against FP32, with the cure.
     mended_rel_error: float | None = None
+    #: It holds an attention mask's huge negative values, which do no harm. They count in `max_abs` alone.
+    is_mask: bool = False
+
+
+class NodeGroup(Struct, frozen=True):
+    """Nodes that are worth keeping in FP32 together."""
+
+    #: A few words, such as "the softmaxes".
+    label: str
+    nodes: tuple[str, ...]
 
 
 class FaultSearch(Struct, frozen=True):
@@ -50,8 +60,19 @@ class FaultSearch(Struct, frozen=True):
     mended: tuple[OutputError, ...] = ()
     #: The worst first.
     causes: tuple[Cause, ...] = ()
-    #: Node names, as `explore` takes them.
+    #: Node names, as `explore` takes them, besides those that the user keeps.
     keep_fp32: tuple[str, ...] = ()
     #: In the order of the graph.
     tensors: tuple[TensorStats, ...] = ()
     notices: tuple[str, ...] = ()
+    #: The share of the model's work that `keep_fp32` holds, computed from FLOPs and tensors' sizes.
+    kept_share: float | None = None
+    #: `mended` holds only with `tf32=False`, since TF32 has no more digits than FP16.
+    needs_tf32_off: bool = False
+    #: How far the FP32 model moves when only the last bits of its tensors change. Empty if not tried.
+    fp32_sensitivity: tuple[OutputError, ...] = ()
+    #: How far two FP32 runs with different random numbers are apart. Empty if the model draws none.
+    #: All other errors here are between runs with the same random numbers.
+    randomness: tuple[OutputError, ...] = ()
+    #: What else to keep if a real engine is still wrong: the likeliest and cheapest first, none twice.
+    further: tuple[NodeGroup, ...] = ()

@@ -26,7 +26,7 @@ _LARGEST_FP16 = 65504.0
 _SMALLEST_FP16 = 2.0**-24
 _LARGEST_BF16 = 2.0**128 - 2.0**120
 #: The attributes that give the type of a node's result.
-_TYPE_ATTRIBUTES = ("to", "dtype", "output_dtype")
+TYPE_ATTRIBUTES = ("to", "dtype", "output_dtype")
 #: Without a `dtype`, their results are FP32.
 _FP32_BY_DEFAULT = ("RandomNormal", "RandomUniform", "SequenceEmpty")
 
@@ -145,7 +145,7 @@ class _Rewriter:
             zero = numpy_helper.from_array(np.zeros(1, np.float32))
             node.attribute.append(helper.make_attribute("value", zero))
         for attribute in node.attribute:
-            if attribute.name in _TYPE_ATTRIBUTES and attribute.i == old_type:
+            if attribute.name in TYPE_ATTRIBUTES and attribute.i == old_type:
                 attribute.i = new_type
             elif attribute.name == "value" and node.op_type in ("Constant", "ConstantOfShape"):
                 _round_weights(attribute.t, new_type)
@@ -163,10 +163,19 @@ def _word(element_type: int | None) -> str:
 
 
 def _round_weights(tensor: onnx.TensorProto, element_type: int) -> None:
-    """Store a float tensor in another float type. What is finite stays so, and in FP16 what is not 0."""
+    """Store a float tensor in another float type."""
     if tensor.data_type == element_type:
         return
-    values = numpy_helper.to_array(tensor).astype(np.float32, copy=False).reshape(-1)
+    values = numpy_helper.to_array(tensor).astype(np.float32, copy=False)
+    tensor.data_type = element_type
+    tensor.raw_data = stored_weights(values, element_type).tobytes()
+    tensor.ClearField("float_data")
+    tensor.ClearField("int32_data")
+
+
+def stored_weights(weights: NDArray[np.float32], element_type: int) -> NDArray[Any]:
+    """Weights as the converted model holds them. What is finite stays so, and in FP16 what is not 0."""
+    values = weights.reshape(-1)
     rounded: NDArray[Any] = values
     if element_type == TensorProto.FLOAT16:
         rounded = _clipped(values, _LARGEST_FP16).astype(np.float16)
@@ -174,10 +183,7 @@ def _round_weights(tensor: onnx.TensorProto, element_type: int) -> None:
         rounded[vanished] = np.copysign(_SMALLEST_FP16, values[vanished])
     elif element_type == TensorProto.BFLOAT16:
         rounded = _clipped(values, _LARGEST_BF16).astype(ml_dtypes.bfloat16)
-    tensor.data_type = element_type
-    tensor.raw_data = rounded.tobytes()
-    tensor.ClearField("float_data")
-    tensor.ClearField("int32_data")
+    return rounded.reshape(weights.shape)
 
 
 def _clipped(values: NDArray[np.float32], limit: float) -> NDArray[np.float32]:
