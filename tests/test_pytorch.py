@@ -64,6 +64,18 @@ def test_a_loaders_batches_choose_the_profile_and_are_all_checked():
     assert any('got only "input"' in notice for notice in study.notices)
 
 
+def test_every_sample_is_run_when_an_inputs_value_decides_a_shape():
+    class Repeat(nn.Module):
+        def forward(self, x, count):
+            return x.expand(count.item(), -1).exp()
+
+    samples = [{"x": torch.ones(1, 4), "count": torch.tensor([count])} for count in (3, 7)]
+    study = trtlab.explore(Repeat(), inputs=samples, **QUICK)
+    assert list(study.latency["shape"]) == ["x:1x4,count:3", "x:1x4,count:7"]
+    study = trtlab.explore(Repeat(), inputs=samples[0], **QUICK)
+    assert list(study.latency["shape"]) == ["x:1x4,count:3"]
+
+
 def test_a_repeat_comes_from_the_cache_and_changed_weights_do_not(tmp_path, capsys):
     pytest.importorskip("tensorrt_rtx")
     module = nn.Sequential(nn.Linear(64, 64), nn.ReLU())

@@ -28,6 +28,8 @@ def names(module, inputs):
         (lambda self, x, y=None: x, (X, X), ["x", "y"]),
         (lambda self, x, y=None: x, [(X, X), (X, X)], ["x"]),
         (lambda self, x, y=None, *, z: x, {"z": X, "x": X}, ["x", "z"]),
+        (lambda self, x, mask=None: x, [({"x": X, "mask": X}, X)] * 2, ["x", "mask"]),
+        (lambda self, batch: batch, [({"a": X, "b": X}, X)] * 2, ["batch.a", "batch.b"]),
         (lambda self, *parts: parts, (X, X), ["parts_0", "parts_1"]),
         (lambda self, batch: batch, {"a": X, "b": X}, ["a", "b"]),
         (
@@ -56,6 +58,25 @@ def test_what_is_not_passed_is_named():
     call = ForwardCall(module_with(lambda self, x, attention_mask=None: x), is_exact=False)
     call.tensors_in({"x": X, "attention_msk": X})
     assert call.notices == ['Not passed to Net: "attention_msk". Did you mean "attention_mask"?']
+
+
+def test_the_labels_beside_a_loaders_dict_are_named():
+    call = ForwardCall(Tagger(), is_exact=False)
+    call.tensors_in([tokens(), X])
+    assert call.notices == ['Not passed to Tagger: "item 1".']
+
+
+def test_a_files_unnamed_arrays_go_by_position(tmp_path):
+    for name in "ab":
+        np.savez(tmp_path / name, X.numpy(), np.arange(2))
+    assert names(nn.Linear(4, 4), tmp_path) == ["input"]
+
+
+def test_calibration_data_may_be_nested_as_the_example_is():
+    module = with_inputs(module_with(lambda self, x, past: x), {"x": X, "past": [X, X]})
+    for given in ({"x": X, "past": [X, 2 * X]}, {"x": X, "past.0": X, "past.1": 2 * X}):
+        sample = module.calibration_from([given])[0]
+        assert {name: array.max() for name, array in sample.items()} == {"x": 1, "past.0": 1, "past.1": 2}
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import logging
 import random
+from collections import deque
 from types import SimpleNamespace
 
 import numpy as np
@@ -21,7 +22,9 @@ class Restless(nn.Module):
         self.frozen = nn.Linear(4, 4).requires_grad_(False).eval()
         self.register_buffer("calls", torch.zeros(()))
         self.history = []
-        self.cache = SimpleNamespace(table=None)
+        self.cache = SimpleNamespace(table=None, steps=0, keys=torch.zeros(4))
+        self.recent = deque(maxlen=2)
+        self.layers = [SimpleNamespace(seen=[]), torch.zeros(4)]
         self.failure = failure
         self.linear.register_forward_hook(lambda module, inputs, output: output + 1)
 
@@ -33,9 +36,14 @@ class Restless(nn.Module):
         self.calls += 1
         self.history.append(random.random() + np.random.rand())
         self.cache.table = torch.ones(4)
+        self.cache.steps += 1
+        self.recent.append(x)
+        self.layers[0].seen.append(x)
         self.frozen.register_forward_pre_hook(lambda module, inputs: None)
         x = self.frozen(self.norm(self.linear(x)))
-        if self.failure:
+        if self.failure:  # PyTorch exports no module that writes these.
+            self.cache.keys.add_(1)
+            self.layers[1].add_(1)
             raise self.failure
         return x
 
@@ -49,7 +57,14 @@ def state_of(module):
         ],
         "hooks": [(list(each._forward_hooks), list(each._forward_pre_hooks)) for each in module.modules()],
         "attributes": [list(vars(each)) for each in module.modules()],
-        "history": list(module.history),
+        "history": (list(module.history), len(module.recent), len(module.layers[0].seen)),
+        "cache": (
+            module.cache.table,
+            module.cache.steps,
+            module.cache.keys.tolist(),
+            module.layers[1].tolist(),
+        ),
+        "seed of an unused GPU": torch.cuda._lazy_seed_tracker.get_calls()[:],
         "random": (torch.get_rng_state().tolist(), random.getstate(), np.random.get_state()[2]),
         "process": (torch.is_grad_enabled(), logging.root.manager.disable, torch.compiler.is_exporting()),
     }
@@ -70,7 +85,6 @@ def test_the_module_is_left_as_it_was(failure, raised, tmp_path):
         with pytest.raises(raised):
             export(module, {"batch": (1, 2, 4)}, example, tmp_path)
     assert state_of(module) == before
-    assert type(module.cache.table) in (type(None), torch.Tensor)
 
     module.failure = None
     module(example).sum().backward()

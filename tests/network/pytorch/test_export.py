@@ -82,6 +82,11 @@ def test_an_export_that_fails_or_would_mislead_names_the_line_and_the_way_out(fu
     assert len(str(raised.value)) < 700
 
 
+def test_a_data_sets_item_is_told_that_it_lacks_the_batch_dim(tmp_path):
+    with pytest.raises(InputError, match="lacks the batch dim"):
+        export(nn.BatchNorm2d(3), None, torch.utils.data.TensorDataset(torch.ones(2, 3, 4, 4)), tmp_path)
+
+
 def test_with_no_profile_a_batch_that_cannot_vary_stays_the_examples(tmp_path):
     job = export(Apply(lambda x: x.reshape(len(x), -1)), None, X, tmp_path)
     assert signature(job)["x"] == (1, 5, 4)

@@ -50,6 +50,7 @@ class ForwardCall:
 
     def tensors_in(self, sample: Any) -> dict[str, Any]:
         """A sample's tensors, by input name."""
+        sample = self._unwrapped(sample)
         if not self.example:
             self._learn_from(sample)
         first = self._leaves(self._first)
@@ -91,6 +92,18 @@ class ForwardCall:
         if not names:
             return "Give inputs as a tuple of the tensors that forward takes."
         return f'Its forward takes {quoted(names)}. Give them like inputs={{"{names[0]}": tensor}}.'
+
+    def _unwrapped(self, sample: Any) -> Any:
+        """An .npz file's unnamed arrays as a tuple, and a loader's `(arguments, labels)` as one dict."""
+        if isinstance(sample, Mapping) and sample and list(sample) == list(range(len(sample))):
+            return tuple(sample.values())
+        if not isinstance(sample, list | tuple) or not sample or not isinstance(sample[0], Mapping):
+            return sample
+        needed = self._required() or self._named()[:1]
+        if not needed or any(name not in sample[0] for name in needed):
+            return sample  # The dict is itself the first argument.
+        # The other items stay as keys, so that the notice of what is not passed names them.
+        return {**sample[0], **{f"item {index}": None for index in range(1, len(sample))}}
 
     def _learn_from(self, sample: Any) -> None:
         self._first = sample

@@ -15,13 +15,13 @@ from typing import Any, NamedTuple
 import torch
 
 from trtlab.core.dims.axes import find_axes, shape_at
+from trtlab.core.dims.default_profile import element_count
 from trtlab.core.dims.shapes import Place, Shape, TensorSpec, format_shape
 from trtlab.core.errors import InputError
 from trtlab.formats.samples.arrays import as_array
 from trtlab.network.feeds import make_feeds
-from trtlab.network.pytorch.borrowing import borrowed
+from trtlab.network.pytorch.borrowing import borrowed, reseed
 from trtlab.network.pytorch.detection import module_name
-from trtlab.network.pytorch.dim_plan import element_count
 from trtlab.network.pytorch.failures import line_of, short_reason
 from trtlab.network.pytorch.flat_module import INNER, FlatModule, as_tensor
 from trtlab.network.pytorch.source_lines import Line, own_line
@@ -135,7 +135,7 @@ class Trace:
         """The module's own outputs, or None if it refuses a shape that nobody asked for."""
         try:
             with borrowed(self._flat, to_run=True):
-                torch.manual_seed(0)
+                reseed()
                 return list(self._flat(*(tensor.clone() for tensor in tensors)).values())
         except Exception as error:
             if not is_needed or isinstance(error, torch.OutOfMemoryError):
@@ -146,7 +146,7 @@ class Trace:
             ) from error
 
     def _graph_gives(self, expected: list[Any], tensors: list[Any]) -> bool:
-        torch.manual_seed(0)
+        reseed()
         try:
             return _agree(expected, self._run_graph(tensors))
         except torch.OutOfMemoryError:

@@ -7,7 +7,8 @@ call the original. Every attribute that is changed, by us or by the exporter, ge
 from __future__ import annotations
 
 import random
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain
 from types import ModuleType
@@ -15,15 +16,16 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch._subclasses import FakeTensor
 
 from trtlab.core.errors import InputError
 from trtlab.network.pytorch.detection import is_script, module_name
 
 #: Larger weights are not copied for a run. Few modules write theirs, and the copy might not fit.
 _MAX_COPIED_BYTES = 1 << 30
+#: Other threads change these libraries' objects at any time, and that must not be undone.
+_THREADED_LIBRARIES = ("concurrent", "logging", "multiprocessing", "queue", "threading")
 
-_Container = dict[Any, Any] | list[Any] | set[Any]
+_Container = dict[Any, Any] | list[Any] | set[Any] | deque[Any]
 
 
 @contextmanager
@@ -42,27 +44,34 @@ def random_state_kept() -> Iterator[None]:
         np.random.set_state(numpy_state)
 
 
+def reseed() -> None:
+    """Seed the generators that `random_state_kept` puts back.
+
+    `torch.manual_seed` would also replace the user's seed for a GPU that is not yet in use.
+    """
+    torch.default_generator.manual_seed(0)
+    if torch.cuda.is_initialized():
+        torch.cuda.manual_seed_all(0)
+
+
 @contextmanager
 def borrowed(module: Any, to_run: bool = False) -> Iterator[None]:
-    """Within this the module is in evaluation mode, and has copies of its buffers.
+    """Within this the module is in evaluation mode, and has copies of its buffers and other state.
 
     An export only reads the parameters. A real run may write them, so `to_run` copies those too.
     """
     _check_has_weights(module)
     modules = list(module.modules())
     modes = [each.training for each in modules]
-    attributes = _copy_containers(vars(each) for each in modules if not is_script(each))
-    helpers = _copy_containers(_helper_attributes(modules))
+    containers = _containers_in(modules)
+    contents = [dict(each) if isinstance(each, dict) else list(each) for each in containers]
     try:
         with torch.no_grad():
-            _prepare(module, modules, to_run)
+            _prepare(module, modules, containers, to_run)
             yield
     finally:
-        for container, content in attributes:
+        for container, content in zip(containers, contents, strict=True):
             _refill(container, content)
-        for container, content in helpers:
-            if _holds_fake_tensor(container):
-                _refill(container, content)
         for each, was_training in zip(modules, modes, strict=True):
             each.training = was_training
 
@@ -76,7 +85,7 @@ def _check_has_weights(module: Any) -> None:
             raise InputError(f"{subject} is on the meta device, and has no values. Load the weights first.")
 
 
-def _prepare(module: Any, modules: list[Any], to_run: bool) -> None:
+def _prepare(module: Any, modules: list[Any], containers: list[_Container], to_run: bool) -> None:
     in_python = [each for each in modules if not is_script(each)]
     copies: dict[int, Any] = {}
     for each in in_python:
@@ -96,6 +105,8 @@ def _prepare(module: Any, modules: list[Any], to_run: bool) -> None:
     if (to_run and is_small) or (is_training and has_own_train):
         for each in in_python:
             _copy_tensors(each._parameters, copies)
+    for container in containers:
+        _copy_state(container, copies)
     if is_training:
         module.eval()
 
@@ -103,39 +114,61 @@ def _prepare(module: Any, modules: list[Any], to_run: bool) -> None:
 def _copy_tensors(tensors: dict[str, Any], copies: dict[int, Any]) -> None:
     """Replace each tensor with a copy. One that is shared, as tied weights are, has one copy."""
     for name, tensor in tensors.items():
-        if not isinstance(tensor, torch.Tensor):
-            continue
-        if id(tensor) not in copies:
-            copy = tensor.detach().clone()
-            if isinstance(tensor, torch.nn.Parameter):
-                copy = torch.nn.Parameter(copy, tensor.requires_grad)
-            copies[id(tensor)] = copy
-        tensors[name] = copies[id(tensor)]
+        if isinstance(tensor, torch.Tensor):
+            tensors[name] = _copy_of(tensor, copies)
 
 
-def _helper_attributes(modules: list[Any]) -> Iterator[dict[str, Any]]:
-    """The attributes of objects that the modules hold, such as a cache of position encodings."""
-    for each in modules:
-        for value in vars(each).values():
-            if hasattr(value, "__dict__") and not isinstance(value, type | ModuleType | torch.nn.Module):
-                yield vars(value)
+def _copy_state(container: Any, copies: dict[int, Any]) -> None:
+    """Replace with a copy each tensor that is no parameter, such as a cache that `forward` writes into."""
+    if type(container) not in (dict, list, deque):
+        return  # A subclass may refuse changes, as Hugging Face's outputs do.
+    keys = list(container) if isinstance(container, dict) else range(len(container))
+    for key in keys:
+        value = container[key]
+        if isinstance(value, torch.Tensor) and not isinstance(value, torch.nn.Parameter):
+            container[key] = _copy_of(value, copies)
 
 
-def _copy_containers(roots: Iterable[Any]) -> list[tuple[_Container, _Container]]:
-    """Each dict, list and set within these, with a shallow copy of it."""
-    copies: dict[int, tuple[_Container, _Container]] = {}
-    pending = list(roots)
+def _copy_of(tensor: Any, copies: dict[int, Any]) -> Any:
+    if id(tensor) not in copies:
+        copy = tensor.detach().clone()
+        if isinstance(tensor, torch.nn.Parameter):
+            copy = torch.nn.Parameter(copy, tensor.requires_grad)
+        copies[id(tensor)] = copies[id(copy)] = copy
+    return copies[id(tensor)]
+
+
+def _containers_in(modules: list[Any]) -> list[_Container]:
+    """The modules' attributes, those of the objects that they hold, and each container within these.
+
+    The objects of those objects are left out, since they may lead to all of the user's program.
+    """
+    found: dict[int, _Container] = {}
+    helpers: list[Any] = []
+    _collect([vars(each) for each in modules if not is_script(each)], found, helpers)
+    _collect([vars(each) for each in helpers], found, [])
+    return list(found.values())
+
+
+def _collect(pending: list[Any], found: dict[int, _Container], helpers: list[Any]) -> None:
     while pending:
         value = pending.pop()
-        if id(value) in copies:
-            continue
-        if isinstance(value, dict):
-            copies[id(value)] = (value, dict(value))
-            pending.extend(value.values())
-        elif isinstance(value, list | set):
-            copies[id(value)] = (value, list(value))
+        if isinstance(value, tuple):
             pending.extend(value)
-    return list(copies.values())
+        elif isinstance(value, dict | list | set | deque):
+            if id(value) not in found:
+                found[id(value)] = value
+                pending.extend(value.values() if isinstance(value, dict) else value)
+        elif _is_helper(value):
+            helpers.append(value)
+
+
+def _is_helper(value: Any) -> bool:
+    """Whether it is an object in which a module may keep state, such as a cache of position encodings."""
+    if isinstance(value, type | ModuleType | torch.nn.Module | torch.Tensor):
+        return False
+    library = str(type(value).__module__).partition(".")[0]
+    return hasattr(value, "__dict__") and library not in _THREADED_LIBRARIES
 
 
 def _refill(container: _Container, content: Any) -> None:
@@ -143,7 +176,7 @@ def _refill(container: _Container, content: Any) -> None:
     if _identities(container) == _identities(content):
         return
     container.clear()
-    if isinstance(container, list):
+    if isinstance(container, list | deque):
         container.extend(content)
     else:
         container.update(content)
@@ -153,9 +186,3 @@ def _identities(container: _Container) -> list[int]:
     if isinstance(container, dict):
         return [id(part) for part in chain(container, container.values())]
     return [id(item) for item in container]
-
-
-def _holds_fake_tensor(container: _Container) -> bool:
-    """The exporter runs `forward` on tensors with no data, and one that is kept would break later runs."""
-    values = container.values() if isinstance(container, dict) else container
-    return any(isinstance(value, FakeTensor) for value in values)

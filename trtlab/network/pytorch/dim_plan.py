@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from trtlab.core.dims.axes import dynamic_dims
-from trtlab.core.dims.default_profile import default_profile
+from trtlab.core.dims.default_profile import default_profile, element_count
 from trtlab.core.dims.partial_shapes import complete_shape, expand_input_wildcards, is_collection
 from trtlab.core.dims.profiles import Profile, resolve_profiles, resolve_shapes
 from trtlab.core.dims.ranges import split_range, split_whole_profile
@@ -100,10 +100,6 @@ def _spread(samples: Sequence[Shape]) -> list[Shape]:
     shapes = sorted({format_shape(shape): shape for shape in samples}.values(), key=element_count)
     step = math.ceil(len(shapes) / _MOST_NEEDED)
     return [shapes[len(shapes) // 2], *shapes[::step], shapes[-1]]
-
-
-def element_count(shape: Shape) -> int:
-    return sum(math.prod(dims) for dims in shape.values())
 
 
 def _corners(profiles: Sequence[Profile]) -> Iterator[Shape]:

@@ -65,10 +65,12 @@ class ModuleWithInputs:
         if given is None or isinstance(given, str | os.PathLike):
             return given
         names = self._call.example.keys()
+        nested = {name.partition(".")[0] for name in names if "." in name}
         call = ForwardCall(self._module, is_exact=isinstance(given, tuple))
 
         def by_input(sample: Any) -> Any:
-            if isinstance(sample, Mapping) and sample.keys() & names:
+            is_by_name = isinstance(sample, Mapping) and sample.keys() & names
+            if is_by_name and not nested & sample.keys():
                 return sample
             tensors = call.tensors_in(sample)
             if tensors.keys() & names:
@@ -137,13 +139,12 @@ class ModuleWithInputs:
         profiles = [Profile(whole(each.min), whole(each.opt), whole(each.max)) for each in plan.profiles]
         if plan.shapes:
             shapes = [whole(shape) for shape in plan.shapes]
-        data: Any = self._samples
-        if values:
-            data = {name: array for name, array in self._samples[0].items() if name not in values}
-            if not profiles and not plan.shapes:
+        is_given = bool(profiles or plan.shapes)
+        if values and (is_given or self._samples.is_single):  # Otherwise the samples choose the profile.
+            if not is_given:
                 shapes = [whole(self.sample_shapes[0])]
             notices += (f"The values of {', '.join(values)} decide shapes, so they stay the example's.",)
-        return Export(path, profiles or None, shapes, data, notices)
+        return Export(path, profiles or None, shapes, self._samples, notices)
 
 
 @contextmanager

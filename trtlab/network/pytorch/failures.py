@@ -21,12 +21,15 @@ _WAYS_OUT = {
         "An export sees only PyTorch's operators, and not NumPy's or an extension's. Use PyTorch's there, "
         "or move that step out of forward."
     ),
+    r"[Ee]xpected \dD.* input": (
+        "A sample is one whole batch. If it lacks the batch dim, add one, as a DataLoader does."
+    ),
     r"No ONNX function|UnsupportedOperator": (
         "ONNX has no operator for it. Write that step with other operators, or move it out of forward."
     ),
 }
 _ANY_WAY_OUT = (
-    "Check that the module runs at that shape, and that the profile covers each input that must change. "
+    "Check that the module runs on such a batch, and that the profile covers each input that must change. "
     "Or export it yourself with torch.onnx.export, and give the file."
 )
 
