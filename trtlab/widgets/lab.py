@@ -27,6 +27,7 @@ from trtlab.widgets.results import Results
 from trtlab.widgets.state import modules
 from trtlab.widgets.state.activity import Activity
 from trtlab.widgets.state.history import Entry
+from trtlab.widgets.state.input_data import GivenInputs
 from trtlab.widgets.state.sources import Model, Recorded, open_anything
 from trtlab.widgets.state.workbench import Workbench
 from trtlab.widgets.status_panel import StatusPanel
@@ -240,16 +241,29 @@ class Lab:
         self._inputs_field.show()
 
     def _on_inputs_change(self) -> None:
-        """Check that the data exists. A module's inputs and dims follow from it."""
+        """Check that the data exists. The suggested profile follows from it, as do a module's inputs."""
         inputs = self._bench.input_data.read()
         model = self._build_tab.model
-        if model is None or model.module is None:
+        if model is None or model.is_engine:
             self._inputs_field.show()
+        elif model.module is None:
+            self._suggest_profiles(model, inputs)
         elif inputs is None:
             self._inputs_field.show(modules.needs_example(model))
         else:
             self._show_module(model)
             self._inputs_field.show()
+
+    def _suggest_profiles(self, model: Model, inputs: GivenInputs | None) -> None:
+        """Data that does not suit the model is only pointed out, since it may be meant for the next one."""
+        try:
+            profiles = inputs.profiles_for(model.source) if inputs else ()
+        except InputError as error:
+            self._inputs_field.show(str(error))
+            return
+        self._inputs_field.show()
+        with self._lock:
+            self._build_tab.suggest(profiles)
 
     def _show_module(self, model: Model, profiles: Any = None) -> None:
         """Fill the profile editor. With no `profiles`, data of the same dims keeps what was typed."""

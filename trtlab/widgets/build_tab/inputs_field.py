@@ -47,12 +47,13 @@ class InputsField:
     def __init__(self, data: InputData, on_change: Callable[[], None]) -> None:
         self._data = data
         self._on_change = on_change
-        hint = "Input data: a variable, an .npz file or a folder of them. Left empty, it is generated"
+        hint = "A variable, an .npz file or a folder of them. Left empty, it is generated"
         self._text = styled(w.Text(placeholder=hint, continuous_update=False), "input-data", "grow")
         self._text.observe(self._on_edit, "value")
         self.variables = VariableList(data_variables, self._on_pick, "data-variables")
         self._mistake = label("", "mistake", "input-mistake")
-        self.widget = column([row([self._text, self.variables.widget]), self._mistake])
+        controls = row([label("Input data", "caption"), self._text, self.variables.widget])
+        self.widget = column([controls, self._mistake])
 
     def show(self, mistake: str = "") -> None:
         """Show what code has put in `data`."""

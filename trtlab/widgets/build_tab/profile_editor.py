@@ -130,6 +130,7 @@ class ProfileEditor:
         self._on_submit = on_submit
         self._inputs: tuple[TensorSpec, ...] = ()
         self._cards: list[_ProfileCard] = []
+        self._suggested_texts: list[dict[str, str]] = []
         self._card_list = column([], "profiles")
         self._add_button = button("Add profile", self._copy_last_card, "add-profile")
         self._static_note = label(
@@ -145,10 +146,16 @@ class ProfileEditor:
         self._inputs = inputs
         self.suggest()
 
-    def suggest(self) -> None:
-        """Replace the cards with the profile that trtlab would choose."""
+    @property
+    def holds_suggestion(self) -> bool:
+        """Whether the cards are as `suggest` left them, so that replacing them loses nothing."""
+        return self._texts() == self._suggested_texts
+
+    def suggest(self, profiles: Sequence[Profile] = ()) -> None:
+        """Replace the cards with the profiles that trtlab has chosen, or else with its default."""
         guessable = [spec for spec in self._inputs if not spec.is_shape_tensor]
-        self.fill([default_profile(guessable)])
+        self.fill(profiles or [default_profile(guessable)])
+        self._suggested_texts = self._texts()
 
     def fill(self, profiles: Sequence[Profile]) -> None:
         """Replace the cards with these profiles. An input that a profile leaves out gets empty boxes."""
@@ -169,6 +176,9 @@ class ProfileEditor:
             min_opt_max = [self._typed_shape(card, point) for point in _POINTS]
             profiles.append(Profile(*min_opt_max))
         return profiles
+
+    def _texts(self) -> list[dict[str, str]]:
+        return [axis_row.texts for card in self._cards for axis_row in card.rows]
 
     def _typed_shape(self, card: _ProfileCard, point: str) -> Shape:
         sizes = {axis_row.axis.name: int(axis_row.texts[point]) for axis_row in card.rows}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from trtlab.core.dims.profiles import Profile, profiles_holding, resolve_profiles, resolve_shapes
@@ -71,7 +71,7 @@ class BuildTab:
         self.model = model
         self._about.value = _model_html(model)
         self._build_button.description = button_text
-        set_visible(self._profiles_section, not model.is_engine)
+        set_visible(self._profiles_section, bool(model.source.inputs))  # A bare module has none yet.
         set_visible(self._form, True)
         self.settings.lock_builder(model.is_engine)
 
@@ -87,6 +87,11 @@ class BuildTab:
         self.settings.fill(settings)
         if resolved_profiles is not None:
             self._editor.fill(resolved_profiles)
+
+    def suggest(self, profiles: Sequence[Profile]) -> None:
+        """Show the profiles that the input data chose, unless the user has set others."""
+        if self._editor.holds_suggestion:
+            self._editor.suggest(profiles)
 
     def start(self) -> None:
         """Start to build and measure in the background."""

@@ -8,6 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from trtlab.capture.building.choices import choose_profiles
+from trtlab.capture.source import Source
+from trtlab.core.dims.profiles import Profile
 from trtlab.core.errors import InputError, did_you_mean
 from trtlab.formats.samples.reading import open_samples
 from trtlab.formats.source import user_path
@@ -25,6 +28,12 @@ class GivenInputs:
     @cached_property
     def samples(self) -> Any:
         return open_samples(self.value)
+
+    def profiles_for(self, source: Source) -> tuple[Profile, ...]:
+        """What `trtlab.explore` would choose for this data, or none if the user must give the profile."""
+        if any(spec.is_shape_tensor for spec in source.inputs):
+            return ()
+        return choose_profiles(source, None, inputs=self.samples).profiles
 
     @property
     def label(self) -> str:
