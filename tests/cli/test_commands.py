@@ -85,6 +85,21 @@ def test_no_output_replaces_a_model_s_external_data(relu, tmp_path, capsys, comm
     assert (tmp_path / "builds.csv").read_bytes() == weights
 
 
+@pytest.mark.slow
+def test_a_folder_of_samples_chooses_the_profile_and_is_never_overwritten(relu, tmp_path, capsys):
+    (tmp_path / "data").mkdir()
+    for rows in (3, 5):
+        np.savez(tmp_path / "data" / f"{rows}.npz", x=np.ones((rows, 8), np.float32), labels=np.ones(rows))
+    assert main([*relu, "--inputs=data", "-o", "data/3.npz"]) == 2
+    assert main([*relu, "--inputs=data", "-o", "data/x.trtlab"]) == 0
+    assert list(trtlab.load("data/x.trtlab").latency["shape"]) == ["x:3x8", "x:5x8"]
+
+    pytest.importorskip("tensorrt_rtx")
+    capsys.readouterr()
+    assert main(["build", "relu.onnx", "--backend=rtx", "--inputs=data", "-o", "x.engine"]) == 0
+    assert "chose one: min x:3x8" in capsys.readouterr().err
+
+
 def test_the_demo_leaves_a_model_of_the_same_name_alone(tmp_path, capsys):
     (tmp_path / "encoder.onnx").write_bytes(b"mine")
     assert main(["demo", "-o", str(tmp_path)]) == 2 and "another model" in capsys.readouterr().err

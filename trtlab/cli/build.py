@@ -11,7 +11,10 @@ from trtlab.cli.flags.options import add_option_flags, add_quiet_flag, add_verbo
 from trtlab.cli.flags.profiles import add_profile_flags, profiles_from_flags
 from trtlab.cli.flags.trtexec import accept_trtexec_flags, with_trtexec_arguments
 from trtlab.core.options.declaration import arguments_of
-from trtlab.core.options.settings import BUILDING
+from trtlab.core.options.settings import BUILDING, MEASURING
+
+#: With no profile, the samples of `--inputs` choose one.
+_ARGUMENTS = [*arguments_of(*BUILDING), *(each for each in arguments_of(*MEASURING) if each.name == "inputs")]
 
 
 def add_commands(commands: Any) -> None:
@@ -25,12 +28,12 @@ def add_commands(commands: Any) -> None:
     add_quiet_flag(parser)
     add_verbose_flag(parser)
     add_profile_flags(parser)
-    add_option_flags(parser.add_argument_group("building"), arguments_of(*BUILDING))
+    add_option_flags(parser.add_argument_group("building"), _ARGUMENTS)
     accept_trtexec_flags(parser, builds_only=True)
 
 
 def _build(arguments: argparse.Namespace) -> None:
-    options = given_options(arguments, arguments_of(*BUILDING))
+    options = given_options(arguments, _ARGUMENTS)
     options["profiles"] = profiles_from_flags(arguments.profile_flags)
     options["verbose"] = arguments.verbose
     options = with_trtexec_arguments(options, arguments)

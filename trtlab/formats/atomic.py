@@ -64,7 +64,10 @@ def _nearest_existing_parent(target: Path) -> Path:
 
 
 def check_outputs(outputs: Iterable[Any], sources: Iterable[Any]) -> None:
-    """Refuse outputs that cannot be written, or would replace a source or each other. None is skipped."""
+    """Refuse outputs that cannot be written, or would replace a source or each other. None is skipped.
+
+    A source that is a folder stands for its .npz files.
+    """
     in_use = set()
     for path in sources:
         with suppress(InputError, OSError):  # It is no path, or its reader will say what is wrong with it.
@@ -73,7 +76,8 @@ def check_outputs(outputs: Iterable[Any], sources: Iterable[Any]) -> None:
         if path is None:
             continue
         target = os.path.realpath(check_writable(path))
-        if target in in_use:
+        is_sample = target.lower().endswith(".npz") and str(Path(target).parent) in in_use
+        if target in in_use or is_sample:
             raise InputError(f'Cannot write "{path}": this job already uses that file. Give another name.')
         in_use.add(target)
 
