@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from trtlab.workflows.diagnose import frames
 from trtlab.workflows.diagnose.diagnosis_data import DiagnosisData
+from trtlab.workflows.diagnose.views.summary import diagnosis_html, diagnosis_text
+
+if TYPE_CHECKING:
+    from trtlab.workflows.diagnose.views.plots import DiagnosisPlots
 
 
 class Diagnosis:
@@ -71,3 +76,22 @@ class Diagnosis:
     @property
     def notices(self) -> tuple[str, ...]:
         return self._data.notices
+
+    @property
+    def plot(self) -> DiagnosisPlots:
+        """Matplotlib figures: `plot()` has each tensor's range and error, or `ranges` and `errors` one."""
+        from trtlab.workflows.diagnose.views.plots import DiagnosisPlots
+
+        return DiagnosisPlots(self._data)
+
+    def to_html(self, path: str | os.PathLike[str]) -> Path:
+        """Write the diagnosis as one file that opens offline, with the tensors on the model's graph."""
+        from trtlab.workflows.diagnose.views.page import write_diagnosis_page
+
+        return write_diagnosis_page(self._data, path)
+
+    def __repr__(self) -> str:
+        return diagnosis_text(self._data)
+
+    def _repr_html_(self) -> str:
+        return diagnosis_html(self._data)

@@ -74,7 +74,7 @@ export function createGraph(element, payload, options = {}) {
   }
 
   function recolour() {
-    colouring.rescale();
+    colouring.rescale?.();
     scene.clearCaptions();
     controls.showMode();
     overview.repaint(state.hits);

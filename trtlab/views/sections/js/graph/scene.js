@@ -71,7 +71,7 @@ export function createScene(drawing, model, colouring) {
     setOutlines("boxes", boxes, (box) => !box.isTensor && !box.isOpen && box.kind !== "unlinked");
     setOutlines("unlinked", boxes, (box) => box.kind === "unlinked");
     setOutlines("ends", boxes, (box) => box.isTensor);
-    setOutlines("flags", boxes, (box) => !box.isOpen && colouring.isFlagged(box), 4);
+    setOutlines("flags", boxes, (box) => !box.isOpen && colouring.isFlagged(box), 7);
     setOutlines("hits", boxes, (box) => hits.has(box), 5);
     setOutlines("hovered", [hovered], Boolean, 1);
     setOutlines("selected", [selected], Boolean, 2);

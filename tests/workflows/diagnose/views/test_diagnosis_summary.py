@@ -1,0 +1,94 @@
+import shlex
+
+import pytest
+from msgspec.structs import replace
+
+from tests.workflows.diagnose.views import diagnoses
+from tests.workflows.diagnose.views.diagnoses import POW, blocked, errors, overflowing, proved
+from trtlab.core.diagnosis.blockers import Blocker
+from trtlab.core.options.list_kinds import Patterns
+from trtlab.workflows.diagnose.diagnosis import Diagnosis
+from trtlab.workflows.diagnose.diagnosis_data import Recipe
+from trtlab.workflows.diagnose.views.answer import answer_of
+from trtlab.workflows.diagnose.views.blocker_groups import blocker_groups
+from trtlab.workflows.diagnose.views.summary import diagnosis_text
+
+HEADLINES = {
+    "healthy": "FP16 should be right: its predicted error is 0.00120, within the tolerance of 0.02.",
+    "overflowing": "FP16 is predicted to give NaN or Inf. Keeping 2 nodes in FP32 should mend it.",
+    "proved": "FP16 gives NaN or Inf. Keeping 2 nodes in FP32 mends it.",
+    "no cure": "FP16 gives NaN or Inf, and no cure was found.",
+    "wrong in fp32": "The engine is wrong even in FP32, so a lower precision is not the cause.",
+    "blocked": "It does not build: the parser refuses 5 nodes (Odd, NonZero).",
+    "blocked and overflowing": "It does not build: the parser refuses 5 nodes (Odd, NonZero).",
+    "unchecked": "The outputs in FP16 could not be checked.",
+    "just begun": "The diagnosis has not finished. This is what is known so far.",
+    "cut short": "The diagnosis has not finished. This is what is known so far.",
+}
+
+
+def lines_of(data):
+    return dict(answer_of(data).lines)
+
+
+@pytest.mark.parametrize("state", HEADLINES)
+def test_every_state_leads_with_its_answer(state):
+    found = Diagnosis(diagnoses.every_state()[state])
+    assert repr(found).split("\n\n")[1] == HEADLINES[state]
+    assert HEADLINES[state] in found._repr_html_()
+
+
+def test_a_prediction_says_where_the_error_is_born_and_that_it_is_not_proved():
+    lines = lines_of(overflowing())
+    assert lines["Wrong"] == 'Output "y" has 96 NaN or Inf values that FP32 does not.'
+    assert lines["Born at"].startswith(f"{POW} reaches 4.1e6, and FP16 ends at 65,504")
+    assert "the predicted error is 0.00150" in lines["Cure"]
+    assert "No engine has proved this" in lines["Proof"]
+    assert "CPU, not TensorRT" in diagnosis_text(overflowing())
+    assert "Generated" in lines_of(diagnoses.healthy())["Data"]
+
+
+def test_a_real_engine_overrules_the_prediction():
+    lines = lines_of(proved())
+    assert "the engine's error is 0.00200" in lines["Cure"]
+    assert lines["Speed"] == "The mended engine takes 1.20 ms, and FP32 2.00 ms. It keeps 80% of FP16's gain."
+    assert lines["Proof"].startswith("Measured on real engines")
+    failed = diagnosis_text(proved(mended_error=0.4))
+    assert "best attempt" in failed and "0.400" in failed and "To build" not in failed
+
+
+def test_a_model_that_is_as_sensitive_in_fp32_says_so():
+    data = overflowing()
+    assert "In FP32" not in lines_of(
+        replace(data, search=replace(data.search, fp32_sensitivity=errors(1e-5)))
+    )
+    search = replace(data.search, fp32_sensitivity=errors(0.3))
+    assert "an error of 0.300" in lines_of(replace(data, search=search))["In FP32"]
+
+
+def test_blockers_are_grouped_by_op_and_module_and_the_largest_part_is_offered():
+    titles = [group.title for group in blocker_groups(blocked().blockers)]
+    assert titles == ["4 NonZero nodes in dp (3), enc/mask (1)", "1 Odd node: /dec/Odd"]
+    assert lines_of(blocked())["Builds"].startswith("/dec builds by itself, and takes 73%")
+    assert "part='/dec'" in diagnosis_text(blocked())
+    assert "--part=/dec" in diagnosis_text(blocked(), command_line=True)
+    whole = replace(
+        blocked(), blockers=(Blocker("builder", None, None, None, "Out of memory", "Free some."),)
+    )
+    assert answer_of(whole).headline == "It does not build: the builder fails on the model as a whole."
+
+
+def test_the_cures_flags_survive_a_shell():
+    data = overflowing()
+    nodes = ("a, b", "$(rm x)", "it's")
+    data = replace(data, mended=replace(data.mended, recipe=Recipe("fp16", nodes, tf32=False)))
+    precision, tf32, kept = shlex.split(diagnosis_text(data, command_line=True).splitlines()[-1])
+    assert (precision, tf32) == ("--precision=fp16", "--no-tf32")
+    assert Patterns("").check("keep_fp32", kept.removeprefix("--keep-fp32=")) == nodes
+
+
+def test_names_stay_text():
+    data = diagnoses.hostile()
+    for text in (diagnosis_text(data), diagnosis_text(data, command_line=True)):
+        assert all(line.isprintable() for line in text.split("\n"))
+    assert "<img" not in Diagnosis(data)._repr_html_()
