@@ -41,6 +41,7 @@ def setting_phrases(data: StudyData) -> list[str]:
     """The "Build:" line's words for the options other than the precision."""
     settings = recorded_settings(data)
     settings.pop("precision", None)
+    settings.pop("part", None)  # The line begins with it.
     build = data.build
     if build is not None and build.route == "converted":  # The route has said so.
         settings.pop("strongly_typed", None)

@@ -55,6 +55,7 @@ def build(
     weight_streaming_budget: int | str | None = None,
     dla_core: int | None = None,
     gpu_fallback: bool = True,
+    part: str | None = None,
     configure: Configure = None,
     plugins: FilePath | Iterable[FilePath] | None = None,
     timing_cache: FilePath | None = None,
@@ -90,6 +91,7 @@ def convert(
     io_precision: TypesByName = None,
     sparsity: bool | str | None = None,
     calibration: Data = None,
+    part: str | None = None,
     inputs: Inputs = None,
     progress: bool = True,
 ) -> Path:
@@ -108,12 +110,12 @@ def convert(
     from trtlab.capture.source import guard_sources
     from trtlab.network.pytorch.detection import is_module
 
-    if inputs is not None and not is_module(model):
+    if inputs is not None and part is None and not is_module(model):
         raise InputError("convert takes inputs only as a module's example. Give INT8 data as calibration.")
     check_building(arguments)  # Before the slow export.
-    guard_sources([user_path(output)], [], files_read(arguments))
+    guard_sources([user_path(output)], [model], files_read(arguments))
     console = Console(progress, False)
-    with as_onnx_job(arguments, console) as job:
+    with as_onnx_job(arguments, console, measures=False) as job:
         notices.tell(console, job.notices)
         given = job.arguments
         return convert_model(given["model"], output, given["profiles"], given, console).path

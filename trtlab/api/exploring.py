@@ -60,6 +60,7 @@ def explore(
     weight_streaming_budget: int | str | None = None,
     dla_core: int | None = None,
     gpu_fallback: bool = True,
+    part: str | None = None,
     configure: Configure = None,
     plugins: FilePath | Iterable[FilePath] | None = None,
     timing_cache: FilePath | None = None,
@@ -117,6 +118,9 @@ def explore(
             For a model it implies `weight_streaming`.
         dla_core: The DLA core to build for, or to load a saved engine on.
         gpu_fallback: Whether the GPU runs the layers that the DLA cannot.
+        part: One module to take in place of the model, named as in `study.breakdown()`, or "before:NODE" or
+            "after:NODE". The profiles, shapes and data stay the whole model's, which runs on the CPU to give
+            the part its own.
         configure: A function that the worker calls with the builder, network and config before it builds,
             or "file.py:function".
         plugins: Shared libraries or Python files that register TensorRT plugins. The worker runs them.

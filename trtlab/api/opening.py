@@ -24,7 +24,7 @@ def open_runner(
     models = [arguments["model"], arguments.get("accuracy")]
     guard_sources([engine_output, arguments["timing_cache"]], models, files_read(arguments))
     console = Console(arguments["progress"], arguments["verbose"])
-    with as_onnx_job(arguments, console) as job:
+    with as_onnx_job(arguments, console, measures=not build_only) as job:
         given = job.arguments
         shapes = given.get("shapes")
         runner_options |= {"shapes": shapes, "inputs": given["inputs"], "calibration": given["calibration"]}

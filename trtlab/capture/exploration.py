@@ -9,7 +9,7 @@ from trtlab.capture import notices
 from trtlab.capture.passes import model_graph
 from trtlab.capture.passes.all_passes import wanted_checks
 from trtlab.capture.passes.check import CheckOptions
-from trtlab.capture.planning import PlannedShape, plan_shapes
+from trtlab.capture.planning import ChosenShapes, PlannedShape, plan_shapes
 from trtlab.capture.runner import Runner
 from trtlab.capture.shared.events import Progress
 from trtlab.core.dims.shapes import Shape
@@ -52,7 +52,8 @@ def run_exploration(
 
     plan = plan_shapes(runner.data, shapes, inputs, sweep=not runner.follows_samples)
     notices.tell(runner.listener, plan.notices)
-    refusals = _measure_shapes(runner, plan.shapes, options, on_update, listed_by_user=shapes is not None)
+    listed_by_user = shapes is not None and not isinstance(shapes, ChosenShapes)
+    refusals = _measure_shapes(runner, plan.shapes, options, on_update, listed_by_user)
     runner.keep_kernels()
     notices.tell(runner.listener, notices.about_skipped_shapes(refusals))
 

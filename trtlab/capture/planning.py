@@ -21,6 +21,10 @@ from trtlab.network.feeds import numpy_dtype
 MAX_SAMPLE_SHAPES = 16
 
 
+class ChosenShapes(list[Shape]):
+    """Shapes that trtlab picked, and not the user. One that the model refuses is skipped."""
+
+
 class PlannedShape(NamedTuple):
     profile: int
     shape: Shape

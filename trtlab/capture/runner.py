@@ -26,7 +26,7 @@ from trtlab.capture.shared.backends import Job, installed_runtimes, is_installed
 from trtlab.capture.shared.events import Listener, report_phase
 from trtlab.capture.shared.loading_options import LoadOptions
 from trtlab.capture.shared.protocol import Loaded
-from trtlab.capture.source import built_by, on_disk, plugin_files, read_source
+from trtlab.capture.source import Source, built_by, on_disk, plugin_files, read_source
 from trtlab.core.environment import Environment
 from trtlab.core.errors import CancelledError, InputError, SetupError, TrtlabWarning
 from trtlab.core.options.checks import one_of, whole_number
@@ -112,6 +112,7 @@ class Runner:
             self._recorder.store(
                 StudyData(source.name, inputs=source.inputs, profiles=resolved, trtlab_version=__version__)
             )
+            self._name_part(source, settings or BuildSettings())
             self.chose_profile = choice.notice is not None
             #: Whether the samples' own shapes chose the profile.
             self.follows_samples = choice.is_from_samples
@@ -280,6 +281,18 @@ class Runner:
         self._loaded_stamp = _file_stamp(self._plan)
         cached_as = data.name if builder.cache.enabled else None
         return self._workers.first.load_engine(self._plan, data.profiles, cached_as, options)
+
+    def _name_part(self, source: Source, settings: BuildSettings) -> None:
+        """A runner cuts out no part. It is given one, and sees to it that the study says so."""
+        if settings.part is None:
+            if source.part is not None:
+                self.listener.notice(f'"{source.name}" holds only {source.part.title}.')
+        elif source.part is None:
+            raise InputError(
+                "Only explore, build and convert take a part. Write it with convert, and give that."
+            )
+        else:
+            self._recorder.store(replace(self.data, name=source.part.title, part=source.part))
 
     def _read_samples(self) -> None:
         """A DataLoader can take a while, so its reading is shown as a phase."""

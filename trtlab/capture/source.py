@@ -11,10 +11,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 
 from trtlab.core.dims.shapes import TensorSpec
 from trtlab.core.errors import InputError, SetupError
+from trtlab.core.study.part import PART_METADATA, PartOrigin
 from trtlab.formats.atomic import check_outputs
 from trtlab.formats.engine_file import HEAD_BYTES, engine_backend, engine_offset
 from trtlab.formats.source import read_head, user_path
@@ -40,6 +42,8 @@ class Source(Struct, frozen=True):
     sizing: tuple[str, ...] = ()
     #: The opset of ONNX's own operators.
     opset: int = 0
+    #: Set if trtlab cut this model out of a larger one.
+    part: PartOrigin | None = None
 
     @property
     def is_engine(self) -> bool:
@@ -126,7 +130,16 @@ def read_source(path: Path, name: str) -> Source:
         strong_typing_needs=types.strong_typing_needs,
         sizing=tuple(sizing_inputs(model, inputs)),
         opset=max(opsets, default=0),
+        part=_part_origin(model),
     )
+
+
+def _part_origin(model: Any) -> PartOrigin | None:
+    for entry in model.metadata_props:
+        if entry.key == PART_METADATA:
+            with suppress(msgspec.DecodeError):
+                return msgspec.json.decode(entry.value, type=PartOrigin)
+    return None
 
 
 def guard_sources(

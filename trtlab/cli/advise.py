@@ -15,7 +15,7 @@ from trtlab.core.errors import printable
 from trtlab.core.options.declaration import arguments_of
 from trtlab.core.options.settings import BUILDING, MEASURING
 
-_BUILDING = arguments_of(*BUILDING)
+_BUILDING = [argument for argument in arguments_of(*BUILDING) if argument.name != "part"]
 _MEASURING = [argument for argument in arguments_of(*MEASURING) if argument.name in ("inputs", "iterations")]
 #: The attributes of `Advice` that `--format json` prints.
 _JSON_VALUES = (

@@ -32,7 +32,7 @@ SHAPE_OPERANDS: dict[str, tuple[int, ...]] = {
     "AffineGrid": (1,),
 }
 #: The same for operators with a data-dependent shape, whose result is as long as what they find.
-_SIZED_BY_DATA = {"NonZero": (0,), "Unique": (0,), "Compress": (1,), "NonMaxSuppression": (0, 1)}
+SIZED_BY_DATA = {"NonZero": (0,), "Unique": (0,), "Compress": (1,), "NonMaxSuppression": (0, 1)}
 #: Operators that pass on their first input's values unchanged.
 _KEEP_VALUES = frozenset(
     {"Cast", "Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Slice", "Expand", "Tile"}
@@ -63,7 +63,7 @@ def model_outputs(model: onnx.ModelProto) -> tuple[TensorSpec, ...]:
 
 def sizing_inputs(model: onnx.ModelProto, inputs: tuple[TensorSpec, ...]) -> list[str]:
     """The names of the inputs, other than shape tensors, whose data decides some tensor's size."""
-    shape_deciding = shape_deciding_tensors(model.graph, SHAPE_OPERANDS | _SIZED_BY_DATA)
+    shape_deciding = shape_deciding_tensors(model.graph, SHAPE_OPERANDS | SIZED_BY_DATA)
     return [spec.name for spec in inputs if spec.name in shape_deciding and not spec.is_shape_tensor]
 
 

@@ -24,6 +24,7 @@ from trtlab.core.dtypes import format_bytes
 from trtlab.core.errors import InputError, SetupError, quoted
 from trtlab.core.options.conflicts import check_building
 from trtlab.formats.atomic import atomic_write, check_outputs
+from trtlab.formats.samples.derived import is_users_data
 from trtlab.formats.scratch import ScratchFolder
 from trtlab.formats.source import user_path
 
@@ -55,10 +56,13 @@ def convert_model(
         source = open_source(model, scratch)
         if source.is_engine:
             raise InputError(f'"{source.name}" is already an engine. Give the ONNX model to convert.')
+        name = source.name
+        if settings.part is not None and source.part is not None:
+            name = source.part.title
         choices = choose_types(source.path, settings)
         resolved = profiles_for(source, profiles, None)
         request = BuildRequest(
-            name=source.name,
+            name=name,
             model=source.path,
             inputs=source.inputs,
             profiles=resolved,
@@ -68,9 +72,9 @@ def convert_model(
             half_types=source.half_types,
             calibration=calibration_for(source, settings.precision, resolved, calibration),
         )
-        notices.tell(listener, _about_request(request, calibration is not None))
+        notices.tell(listener, _about_request(request, is_users_data(calibration)))
         try:
-            with report_phase(listener, f"Converting {source.name}"):
+            with report_phase(listener, f"Converting {name}"):
                 changed = change_model(request, choices, strongly_typed=True).path
             with report_phase(listener, f"Writing {target.name}"):
                 written = _publish(changed, target, source, scratch)
@@ -80,7 +84,7 @@ def convert_model(
                 "Set TMPDIR to a folder with free space."
             ) from None
 
-    if changed == source.path:
+    if changed == source.path and settings.part is None:
         listener.notice("These options change nothing in this model, so the file is a copy of it.")
     return Conversion(target, [*_describe_changes(request, choices), written])
 
@@ -142,6 +146,8 @@ def _describe_changes(request: BuildRequest, choices: TypeChoices) -> list[str]:
         texts.append(f"Changed {quoted(names, 5)} to {data_type}.")
     if texts and not choices.io_types:
         texts.append("The inputs and outputs keep their types.")
+    if settings.part is not None:
+        texts.insert(0, f"Cut out {request.name}.")
     return texts
 
 

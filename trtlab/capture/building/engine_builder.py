@@ -25,6 +25,7 @@ from trtlab.capture.source import Source
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.options.settings import BuildSettings
 from trtlab.core.study.study_data import Build, StudyData
+from trtlab.formats.samples.derived import is_users_data
 from trtlab.formats.samples.reading import Samples
 from trtlab.formats.source import read_head, user_path
 from trtlab.network.feeds import Feeds
@@ -62,13 +63,13 @@ class EngineBuilder:
         self._configure = pack_function(configure)
         self._budget = weight_streaming_budget
         self._job = job or Job()
-        self._user_gave_calibration = calibration is not None
+        self._user_gave_calibration = is_users_data(calibration)
         self._calibration_name = _name_of_data(calibration)
         self._listener = listener
 
     def options_given(self) -> list[str]:
         """The names of the build's options that the user set."""
-        names = self._settings.changed()
+        names = [name for name in self._settings.changed() if name != "part"]  # The CPU takes a part too.
         if self._timing_cache is not None:
             names.append("timing_cache")
         if self._user_gave_calibration:
@@ -165,7 +166,7 @@ def _file_name(path: Any) -> str:
 
 
 def _name_of_data(calibration: Any) -> str | None:
-    if calibration is None:
+    if not is_users_data(calibration):
         return None
     if isinstance(calibration, Samples) and calibration.path is not None:
         return _file_name(calibration.path)

@@ -25,10 +25,10 @@ def check_types(source: Source, settings: BuildSettings, calibration_cache: Path
     choose_types(source.path, settings)
     if calibration_cache is None:
         return []
-    return _check_calibration_cache(source, calibration_cache)
+    return check_calibration_cache(source, calibration_cache)
 
 
-def _check_calibration_cache(source: Source, path: Path) -> list[str]:
+def check_calibration_cache(source: Source, path: Path) -> list[str]:
     """TensorRT would build with another model's cache, and leave every layer that has no scale in floats."""
     from trtlab.network.graph import all_nodes, defined_tensors
     from trtlab.network.model_file import read_model
@@ -44,7 +44,8 @@ def _check_calibration_cache(source: Source, path: Path) -> list[str]:
 
     named = [name for name in scales if not _MADE_UP.match(name)]
     foreign = [name for name in named if tensors.isdisjoint(_model_names(name))]
-    if not named or 2 * len(foreign) > len(named):
+    # A part has the whole model's cache, which was checked as the part was cut out.
+    if not named or (source.part is None and 2 * len(foreign) > len(named)):
         raise InputError(
             f'The calibration cache "{path.name}" is for another model: "{source.name}" lacks '
             f"{len(foreign or scales)} of its {len(scales)} tensors, such as {quoted(foreign or scales, 3)}. "

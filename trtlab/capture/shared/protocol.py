@@ -181,6 +181,9 @@ class WorkerCalls(Protocol):
         The listener's `faults` gets each result on the way.
         """
 
+    def run_on_cpu(self, path: Path, request: RunRequest) -> Feeds:
+        """The outputs of a model that may draw random numbers. It stays loaded until another is given."""
+
     def can_trace(self) -> bool:
         """Whether the runtime can mark unfused tensors as debug tensors."""
 

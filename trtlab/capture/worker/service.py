@@ -57,6 +57,7 @@ from trtlab.formats.messages.grouping import group_messages
 from trtlab.network.feeds import Feeds, make_feeds
 
 if TYPE_CHECKING:
+    from trtlab.capture.worker.cpu.plain_runs import PlainRuns
     from trtlab.capture.worker.cpu.session import CpuSession
     from trtlab.capture.worker.tensorrt.running.kernel_cache import KernelCache
     from trtlab.capture.worker.tensorrt.running.session import TensorRTSession
@@ -76,6 +77,7 @@ class Service:
         self._timeline = Timeline(listener)
         self._reference_sessions: dict[Path, Any] = {}
         self._kernels: KernelCache | None = None
+        self._plain_runs: PlainRuns | None = None
         self._is_cpu = True
 
     def start(self, job: Job) -> tuple[Choice, Environment]:
@@ -229,6 +231,14 @@ class Service:
 
     def reference(self, path: Path, request: RunRequest) -> Feeds:
         return reference_outputs(path, _feeds_for(request), self._reference_sessions)
+
+    def run_on_cpu(self, path: Path, request: RunRequest) -> Feeds:
+        from trtlab.capture.worker.cpu.plain_runs import PlainRuns
+
+        if self._plain_runs is None or self._plain_runs.path != path:
+            self._plain_runs = None  # So that two models are never in memory together.
+            self._plain_runs = PlainRuns(path)
+        return self._plain_runs.run(request.shape, _feeds_for(request))
 
     def can_trace(self) -> bool:
         return self._api.has_debug_tensors

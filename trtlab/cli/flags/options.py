@@ -12,6 +12,7 @@ from trtlab.core.options.declaration import (
     Argument,
     Choice,
     File,
+    Name,
     PluginFiles,
     Shapes,
     Size,
@@ -77,7 +78,7 @@ def _flag_form(argument: Argument) -> dict[str, Any]:
         return {"metavar": "BUDGET", "help": text}
     if isinstance(kind, Function):
         return {"metavar": "FILE.py:NAME", "help": text}
-    if isinstance(kind, File):
+    if isinstance(kind, File | Name):
         return {"metavar": kind.metavar, "help": text}
     if isinstance(kind, PluginFiles):
         return {"action": "append", "metavar": "FILE", "help": f"{text}; repeat for more"}

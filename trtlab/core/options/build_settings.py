@@ -6,7 +6,7 @@ from typing import Annotated
 
 from msgspec import Struct
 
-from trtlab.core.options.declaration import Choice, Option, Size, Switch, WholeNumber, changed_arguments
+from trtlab.core.options.declaration import Choice, Name, Option, Size, Switch, WholeNumber, changed_arguments
 from trtlab.core.options.list_kinds import BuilderFlags, Patterns, TacticSources, TensorFormats, TypesByName
 from trtlab.core.options.special_kinds import HardwareLevel
 
@@ -253,6 +253,17 @@ class BuildSettings(Struct, frozen=True, omit_defaults=True):
             rare=True,
         ),
     ] = True
+
+    part: Annotated[
+        str | None,
+        Option(
+            Name("MODULE"),
+            flags=("--part",),
+            help="take only this module; the shapes and data stay those of the whole model",
+            title="Part",
+            placeholder="whole model, or /decoder",
+        ),
+    ] = None
 
     def changed(self) -> list[str]:
         """The names, as the user writes them, of the settings that are not at their default."""

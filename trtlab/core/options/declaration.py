@@ -117,6 +117,19 @@ class File(Kind):
         return ".npz" in self.metavar
 
 
+@dataclass
+class Name(Kind):
+    """The name of something in the model, which only the model can be asked for."""
+
+    #: What stands for it in `--help`.
+    metavar: str
+
+    def check(self, name: str, value: Any) -> Any:
+        if not isinstance(value, str) or not value.strip():
+            raise InputError(f'{name} takes one name, such as "decoder", not {value!r:.60}.')
+        return value.strip()
+
+
 class PluginFiles(Kind):
     """The paths of one or more plugins."""
 

@@ -14,6 +14,7 @@ from trtlab.core.study.measurements import Measurement
 from trtlab.core.study.memory import MemorySample
 from trtlab.core.study.messages import Message
 from trtlab.core.study.model_graph import ModelGraph
+from trtlab.core.study.part import PartOrigin
 from trtlab.core.study.peaks import Peaks
 
 
@@ -146,6 +147,8 @@ class StudyData(Struct, frozen=True, omit_defaults=True):
     dla_core: int | None = None
     #: The accuracy of the user's samples at shapes that were not timed. These hold nothing else.
     accuracy_only: tuple[Measurement, ...] = ()
+    #: Set if only a part of the model was taken. All else, the inputs and profiles too, is then the part's.
+    part: PartOrigin | None = None
 
     def with_measurement(self, new: Measurement) -> StudyData:
         """A study that also holds `new`, in place of any earlier one of that profile and shape."""

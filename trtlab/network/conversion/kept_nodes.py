@@ -30,7 +30,7 @@ def find_kept_nodes(model: onnx.ModelProto, patterns: Sequence[str]) -> tuple[st
 
     A loop, a branch or a function's call stands for all the nodes in it. The model needs no weights.
     """
-    index = _NodeIndex(model)
+    index = NodeIndex(model)
     kept: set[str] = set()
     unmatched = []
     for pattern in patterns:
@@ -58,13 +58,14 @@ def wildcard_matches(pattern: str, names: Iterable[str]) -> list[str]:
     return []
 
 
-class _NodeIndex:
+class NodeIndex:
     """A model's nodes, by everything that a pattern may call them."""
 
     def __init__(self, model: onnx.ModelProto) -> None:
-        self.nodes = Listing(model).nodes
+        self.listing = Listing(model)
+        self.nodes = self.listing.nodes
         modules, _ = node_modules([scoped_node(node.place) for node in self.nodes])
-        self._modules = modules
+        self.modules = modules
         self._by_name_or_op: dict[str, list[str]] = defaultdict(list)
         #: These two are by a module's path. The first has the nodes of its submodules too.
         self._within: dict[str, list[str]] = defaultdict(list)
@@ -89,13 +90,10 @@ class _NodeIndex:
 
     def near_names(self, pattern: str) -> list[str]:
         """The nodes, op types and modules whose names are most like the pattern."""
-        choices = [*self._by_name_or_op, *self._within, *self._paths_by_ending]
-        spellings = {choice.lower(): choice for choice in reversed(choices)}
-        core = pattern.strip("*/").lower()
-        near = difflib.get_close_matches(core, spellings, n=3)
-        if not near:
-            near = sorted((choice for choice in spellings if core in choice), key=len)[:3]
-        return [spellings[choice] for choice in near]
+        return _nearest(pattern, [*self._by_name_or_op, *self._within, *self._paths_by_ending])
+
+    def near_modules(self, pattern: str) -> list[str]:
+        return _nearest(pattern, [*self._within, *self._paths_by_ending])
 
     def _in_module(self, pattern: str) -> list[str]:
         nodes_by_path = self._within
@@ -104,9 +102,9 @@ class _NodeIndex:
             pattern = pattern[: remark.start()]
             if remark["remark"] == "own nodes":
                 nodes_by_path = self._own
-        return [name for path in self._module_paths(pattern) for name in nodes_by_path.get(path, ())]
+        return [name for path in self.module_paths(pattern) for name in nodes_by_path.get(path, ())]
 
-    def _module_paths(self, pattern: str) -> list[str]:
+    def module_paths(self, pattern: str) -> list[str]:
         """The module that the breakdown calls so, or has this whole path, or else all whose paths end so."""
         spellings = _module_spellings(pattern)
         for wrapper in [*reversed(self._wrappers), ""]:
@@ -146,10 +144,19 @@ class _NodeIndex:
                 if not wrapper or path.startswith(f"{wrapper}/"):
                     targets[path.removeprefix(wrapper).lstrip("/")] += names
         # As the TorchScript exporter would name each node, so that "*/norm/*" suits both exporters.
-        for node, module in zip(self.nodes, self._modules, strict=True):
+        for node, module in zip(self.nodes, self.modules, strict=True):
             if module:
                 targets[f"/{module}/{node.proto.op_type}"].append(node.proto.name)
         return dict(targets)
+
+
+def _nearest(pattern: str, choices: Sequence[str]) -> list[str]:
+    spellings = {choice.lower(): choice for choice in reversed(choices)}
+    core = pattern.strip("*/").lower()
+    near = difflib.get_close_matches(core, spellings, n=3)
+    if not near:
+        near = sorted((choice for choice in spellings if core in choice), key=len)[:3]
+    return [spellings[choice] for choice in near]
 
 
 def _ancestors(path: str) -> list[str]:
@@ -202,7 +209,7 @@ def _numbers_expression(fold: str) -> str:
     return f"(?:{'|'.join(numbers)})"
 
 
-def _unmatched_error(patterns: Sequence[str], index: _NodeIndex) -> InputError:
+def _unmatched_error(patterns: Sequence[str], index: NodeIndex) -> InputError:
     sentences = []
     for pattern in patterns[:_MAX_PATTERNS_LISTED]:
         sentence = f'keep_fp32 "{pattern}" matches no node, module or op type of the model.'

@@ -12,6 +12,7 @@ from trtlab.core.dims.shapes import Shape, TensorSpec
 from trtlab.core.errors import InputError, quoted
 from trtlab.core.study.measurements import AS_GIVEN
 from trtlab.formats.samples.arrays import as_sample
+from trtlab.formats.samples.derived import DerivedSamples
 from trtlab.formats.samples.reading import Samples, open_samples
 from trtlab.network.data.checked_samples import CheckedSamples
 from trtlab.network.data.matching import match_sample
@@ -36,7 +37,11 @@ def data_for_shape(inputs: Sequence[TensorSpec], shape: Shape, data: Any) -> Sha
         return ShapeData({})
     if isinstance(data, Samples):
         checked = CheckedSamples(inputs, data)
-        return _from_sample(inputs, shape, checked.feeds(checked.nearest(shape)))
+        index = checked.nearest(shape)
+        described = _from_sample(inputs, shape, checked.feeds(index))
+        if isinstance(data, DerivedSamples) and (data.is_generated or described.change == AS_GIVEN):
+            return described._replace(change=data.entries[index].change)
+        return described
 
     made = data(dict(shape))
     if made is None:

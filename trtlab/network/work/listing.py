@@ -14,7 +14,7 @@ from trtlab.network.work.naming import Place, with_unique_names
 from trtlab.network.work.tensors import Known, from_constant_node, from_stored, operator_name
 
 #: Their results differ from run to run, so they are not folded even if their inputs are constant.
-_RANDOM = frozenset(
+RANDOM_OPERATORS = frozenset(
     {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
 )
 
@@ -97,7 +97,7 @@ class Listing:
 
         read = [self.tensors[index] for index in inputs if index is not None]
         is_constant = bool(read) and all(tensor.is_constant for tensor in read)
-        if bodies or operator in _RANDOM:
+        if bodies or operator in RANDOM_OPERATORS:
             is_constant = False
         stored = Known()
         if operator == "Constant":

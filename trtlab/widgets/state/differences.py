@@ -102,7 +102,7 @@ def _model_facts(entry: Entry) -> _Facts:
         facts["input data"] = None
         if entry.model.inputs is not None:
             facts["input data"] = f"on {entry.model.inputs.label}"
-    if entry.model is not None and entry.model.memory_id is None and entry.stamp is not None:
+    if entry.model is not None and entry.model.memory_id is None and entry.stamp and data.part is None:
         _, modified_ns = entry.stamp
         modified = datetime.fromtimestamp(modified_ns / 1e9).astimezone()
         folder = entry.model.source.path.absolute().parent

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import tempfile
 import warnings
 from collections.abc import Callable
@@ -13,12 +14,13 @@ from msgspec.structs import replace
 
 from trtlab.capture import notices
 from trtlab.capture.exploration import run_exploration
-from trtlab.capture.exporting import OnnxJob
+from trtlab.capture.exporting import OnnxJob, part_job
 from trtlab.capture.passes import dims
 from trtlab.capture.passes.all_passes import wanted_checks
 from trtlab.capture.passes.check import Check, CheckOptions
 from trtlab.capture.runner import Runner
 from trtlab.capture.shared.events import Progress
+from trtlab.capture.source import read_source
 from trtlab.core.dims.shapes import Shape, format_shape
 from trtlab.core.errors import InputError, TrtlabWarning
 from trtlab.core.study.study_data import StudyData
@@ -37,8 +39,11 @@ def explore(
 ) -> None:
     """Build and measure. `on_entry` gets the new entry once its engine is loaded, and kept under `folder`."""
     _mute_cpu_warning()
+    if "part" in options:
+        model = _cut_out_part(worker, model, options, folder)
     stamp = file_stamp(model.source.path)
     job = model.export or OnnxJob(options)
+    shapes = job.arguments["shapes"] if "part" in options else options.get("shapes")
     runner = worker.for_model(model, options, job.arguments.get("profiles"))
     runner.rename(model.source.name)
     notices.tell(runner.listener, job.notices)
@@ -52,9 +57,7 @@ def explore(
 
     try:
         checks = options_named(options, _CHECK_OPTIONS)
-        run_exploration(
-            runner, options.get("shapes"), measure_settings_of(options), on_update=on_update, **checks
-        )
+        run_exploration(runner, shapes, measure_settings_of(options), on_update=on_update, **checks)
     except BaseException:
         _finish_entry(worker, runner, completed=False)
         raise
@@ -107,6 +110,16 @@ def started_runner(worker: WarmWorker, model: Model, options: dict[str, Any], pr
     runner = worker.for_model(model, options, profiles)
     _start_quietly(runner)
     return runner
+
+
+def _cut_out_part(worker: WarmWorker, model: Model, options: dict[str, Any], folder: Path) -> Model:
+    """The part as a model under `folder`. The lab's worker runs the whole model, so that Cancel stops it."""
+    job = model.export or OnnxJob(options | {"inputs": model.samples})
+    runner = started_runner(worker, model, {"backend": "cpu"}, job.arguments.get("profiles"))
+    job = part_job(model.source, job, Path(tempfile.mkdtemp(dir=folder)), runner.workers.first, worker)
+    source = read_source(job.arguments["model"], model.source.name)
+    assert source.part is not None
+    return dataclasses.replace(model, source=replace(source, name=source.part.title), export=job)
 
 
 def _start_quietly(runner: Runner) -> None:

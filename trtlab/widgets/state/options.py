@@ -69,7 +69,7 @@ def _explore_arguments(entry: Entry) -> dict[str, Any]:
         arguments["profiles"] = [_ranges_by_input(profile) for profile in arguments["profiles"]]
     elif "profiles" in arguments:
         arguments["profiles"] = [_ranges(inputs, profile) for profile in arguments["profiles"]]
-    if entry.extended:
+    if entry.extended and entry.data.part is None:  # No shape of the whole model gave a part's later ones.
         shapes = []
         for measurement in entry.data.measurements:
             shape: dict[str, Any] = dict(measurement.shape or {})

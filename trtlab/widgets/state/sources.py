@@ -43,7 +43,7 @@ class Model:
     #: A `torch.nn.Module`, and that module with its example inputs. `source` then has no file.
     module: Any = None
     example: ModuleWithInputs | None = None
-    #: Set if the file is a module's export.
+    #: Set if the file is a module's export, or a part that was cut out of the user's model.
     export: OnnxJob | None = None
 
     @property

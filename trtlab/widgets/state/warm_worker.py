@@ -51,6 +51,8 @@ class WarmWorker(Listener):
     def for_model(self, model: Model, options: Mapping[str, Any], profiles: Any) -> Runner:
         """A runner that is not yet started. `options` are arguments of `trtlab.explore`."""
         settings, given = check_building(options)
+        if settings.part is not None and model.export is not None:
+            given["calibration"] = model.export.arguments.get("calibration")  # The part's own.
         return self._replace_runner(model.source.path, profiles, settings, inputs=model.samples, **given)
 
     def reload(self, entry: Entry) -> Runner:

@@ -7,7 +7,13 @@ import shlex
 
 from trtlab.core.study.study_data import Imported, StudyData
 from trtlab.formats.trtexec.command.recipe import Recipe
-from trtlab.formats.trtexec.command.writing import build_commands, comment, program_of, shape_flags
+from trtlab.formats.trtexec.command.writing import (
+    build_commands,
+    comment,
+    part_command,
+    program_of,
+    shape_flags,
+)
 
 
 def study_command(data: StudyData) -> str:
@@ -20,16 +26,28 @@ def study_command(data: StudyData) -> str:
 
     lines = []
     model = data.name
+    if data.part is not None:
+        model = data.part.model
     if not model.lower().endswith(".onnx"):
         model = re.sub(r"[^\w.-]", "_", model) + ".onnx"
         lines.append(comment(f"First write the model as {model}, with trtlab.convert."))
     if data.build is None:
         lines.append(comment("The CPU built no engine. This has the same profiles, and no other setting."))
+        if data.part is not None:
+            model, command = part_command(model, data.part)
+            lines.append(command)
         lines.append(shlex.join([program, f"--onnx={model}", *shape_flags(data.profiles, data.inputs)]))
         return "\n".join(lines)
 
     recipe = Recipe(
-        model, data.environment, data.build, data.profiles, data.inputs, data.outputs, _budget(data)
+        model,
+        data.environment,
+        data.build,
+        data.profiles,
+        data.inputs,
+        data.outputs,
+        _budget(data),
+        data.part,
     )
     return build_commands(recipe, before=lines)
 

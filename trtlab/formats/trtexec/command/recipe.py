@@ -8,6 +8,7 @@ from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import TensorSpec
 from trtlab.core.environment import Environment
 from trtlab.core.options.settings import BuildSettings
+from trtlab.core.study.part import PartOrigin
 from trtlab.core.study.study_data import Build
 
 HALF_PRECISIONS = ("fp16", "bf16")
@@ -30,6 +31,8 @@ class Recipe:
     inputs: tuple[TensorSpec, ...] = ()
     outputs: tuple[TensorSpec, ...] = ()
     weight_streaming_budget: int | str | None = None
+    #: Set if the engine is of a part of `model`. The profiles, inputs and outputs above are the part's.
+    part: PartOrigin | None = None
 
     @property
     def settings(self) -> BuildSettings:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
@@ -13,6 +14,7 @@ from trtlab.core.errors import printable, quoted
 from trtlab.core.options.declaration import arguments_of
 from trtlab.core.options.list_kinds import ListKind
 from trtlab.core.options.settings import BuildSettings
+from trtlab.core.study.part import PartOrigin
 from trtlab.formats.trtexec.command import values
 from trtlab.formats.trtexec.command.recipe import HALF_PRECISIONS, NoCommandError, Recipe, specs_by_tensor
 from trtlab.formats.trtexec.command.spelling import check_names, engine_flags
@@ -57,18 +59,31 @@ def shape_flags(profiles: Sequence[Profile], inputs: Sequence[TensorSpec]) -> li
     return flags
 
 
+def part_command(model: str, part: PartOrigin, flags: Sequence[str] = ()) -> tuple[str, str]:
+    """A name for the part's ONNX file, and the command that writes it. Its shapes are the whole model's."""
+    suffix = re.sub(r"[^\w.-]", "_", part.short_name)[-100:]
+    output = f"{model.removesuffix('.onnx')}.{suffix}.onnx"
+    words = [f"--part={part.name}", *flags, *shape_flags(part.profiles, part.inputs)]
+    return output, _convert_command(model, output, words)
+
+
+def _convert_command(model: str, output: str, flags: Sequence[str]) -> str:
+    return shlex.join(["trtlab", "convert", _relative(model), f"--output={output}", *flags])
+
+
 def _lines(recipe: Recipe, program: str) -> list[str]:
     _check_is_possible(recipe)
     lines = []
     model = recipe.model
     stem = model.removesuffix(".onnx")
     conversion = _conversion_flags(recipe)
-    if conversion:
+    if recipe.part is not None:
+        model, command = part_command(recipe.model, recipe.part, conversion)
+        stem = model.removesuffix(".onnx")
+        lines += [*_before_converting(recipe), command]
+    elif conversion:
         model = f"{stem}.converted.onnx"
-        lines += _before_converting(recipe)
-        lines.append(
-            shlex.join(["trtlab", "convert", _relative(recipe.model), f"--output={model}", *conversion])
-        )
+        lines += [*_before_converting(recipe), _convert_command(recipe.model, model, conversion)]
     words = [program, f"--onnx={model}", *shape_flags(recipe.profiles, recipe.inputs)]
     words += engine_flags(recipe)
     words += _resource_flags(recipe)
@@ -129,7 +144,7 @@ def _conversion_flags(recipe: Recipe) -> list[str]:
     elif quantizes and recipe.build.calibration is not None:
         flags.append(f"--calibration={recipe.build.calibration}")
     has_shape_tensor = any(spec.is_shape_tensor for spec in recipe.inputs)
-    if flags and (quantizes or has_shape_tensor):
+    if flags and (quantizes or has_shape_tensor) and recipe.part is None:
         flags += shape_flags(recipe.profiles[:1], recipe.inputs)
     return flags
 

@@ -14,6 +14,8 @@ def setup_warnings(baseline: StudyData, candidate: StudyData, pairs: Sequence[Me
     if baseline.environment.is_cpu != candidate.environment.is_cpu:
         return ["One ran on the CPU and the other on a GPU. Their times are listed, and not compared."]
     warnings = [*_environment_differences(baseline, candidate), *_method_differences(pairs)]
+    if _extent(candidate) != _extent(baseline):
+        warnings.insert(0, f"It is of {_extent(candidate)}, and the baseline is of {_extent(baseline)}.")
     if pairs and all(pair.baseline == pair.candidate for pair in pairs):
         warnings.append("It holds the very same measurements as the baseline. Was one file given twice?")
     return warnings
@@ -29,6 +31,12 @@ def study_warnings(data: StudyData, runs: Sequence[Measurement], others: Sequenc
         *_suspect_runs(data, runs),
         *_broken_outputs([*runs, *data.accuracy_only]),
     ]
+
+
+def _extent(data: StudyData) -> str:
+    if data.part is None:
+        return "a whole model"
+    return f"only the part {data.part.short_name}"
 
 
 def _environment_differences(baseline: StudyData, candidate: StudyData) -> Iterator[str]:
