@@ -44,8 +44,8 @@ def about_part(
     returning = parts.feeds_itself(selection)
     if returning:
         texts.append(
-            f"The model computes the part's inputs {quoted(returning, 3)} from the part's own outputs, as when "
-            "a module is called twice. All its calls are measured together, but cannot be deployed as one."
+            f"The model computes the part's inputs {quoted(returning, 3)} from the part's own outputs, as "
+            "when a module is called twice. The part holds all the calls, so it cannot be deployed as it is."
         )
     enclosed = parts.enclosed_calls(selection)
     if enclosed:

@@ -220,8 +220,8 @@ class _Search:
     def _about_builds(self) -> str:
         settings, _ = check_building(self._arguments)
         text = (
-            f"The parts were built in {settings.precision.upper()}, the largest first and at most {MAX_BUILDS}, "
-            f"and were not run. Those under {_LEAST_SHARE:.0%} of the model are left out."
+            f"The parts were built in {settings.precision.upper()}, the largest first and at most "
+            f"{MAX_BUILDS}, and were not run. Those under {_LEAST_SHARE:.0%} of the model are left out."
         )
         dropped = [name for name in settings.changed() if name in _OF_THE_WHOLE]
         if dropped:
