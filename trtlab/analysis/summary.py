@@ -91,8 +91,8 @@ def _own_build_phrases(data: StudyData, build: Build) -> list[str]:
     settings = build.settings
     route = _ROUTES.get(build.route, build.route)
     phrases = [f"precision {settings.precision} ({route})"]
-    if data.part is not None:
-        phrases.insert(0, f"only part {data.part.name}")
+    if settings.part is not None:
+        phrases.insert(0, f"only part {settings.part}")
     if build.kept_nodes:
         phrases.append(f"{count_of(len(build.kept_nodes), 'node')} kept in FP32")
     if build.strong_typing_reasons:

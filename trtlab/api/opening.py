@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from msgspec.structs import replace
+
 from trtlab.capture import notices
 from trtlab.capture.console import Console
 from trtlab.capture.exporting import as_onnx_job
@@ -26,6 +28,7 @@ def open_runner(
     console = Console(arguments["progress"], arguments["verbose"])
     with as_onnx_job(arguments, console, measures=not build_only) as job:
         given = job.arguments
+        settings = replace(settings, part=given.get("part"))  # In its one spelling, for the cache.
         shapes = given.get("shapes")
         runner_options |= {"shapes": shapes, "inputs": given["inputs"], "calibration": given["calibration"]}
         with Runner(

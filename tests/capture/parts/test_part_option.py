@@ -17,6 +17,7 @@ from trtlab.core.errors import InputError
 from trtlab.core.options.settings import BuildSettings
 from trtlab.network.model_file import write_model
 from trtlab.network.signature import model_inputs
+from trtlab.widgets.state.options import python_for
 
 pytestmark = pytest.mark.slow
 QUICK = {"backend": "cpu", "iterations": 1, "progress": False}
@@ -159,15 +160,14 @@ def test_a_grid_and_the_lab_take_a_part(tmp_path):
         "part dec of stack.onnx",
     ]
 
-    lab = trtlab.Lab(path, PROFILE, part="dec", backend="cpu", iterations=1, shapes="x:2x8x32")
+    lab = trtlab.Lab(path)
     try:
-        lab.build()
-        lab.wait()
-        lab.measure("hidden:1x12x32")
-        study = lab.wait()
+        lab.build(PROFILE, part="dec", backend="cpu", iterations=1, shapes="x:2x8x32")
+        study = lab.measure("hidden:1x12x32")
         assert study.name == "part dec of stack.onnx"
         assert list(study.latency["shape"]) == ["hidden:1x12x32", "hidden:2x16x32"]
-        assert "part='dec'" in lab.python and "hidden" not in lab.python
+        python = python_for(lab._bench.current, "")
+        assert "part='dec'" in python and "hidden" not in python
     finally:
         lab.close()
 

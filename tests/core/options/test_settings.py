@@ -13,6 +13,7 @@ from trtlab.analysis.summary import build_phrases
 from trtlab.cli import main
 from trtlab.core.options.declaration import (
     Choice,
+    Name,
     Option,
     Size,
     Switch,
@@ -51,6 +52,8 @@ def other_value(argument):
         return list(kind.labels)[-1]
     if isinstance(kind, WholeNumber):
         return kind.high
+    if isinstance(kind, Name):
+        return "/decoder"
     assert isinstance(kind, Size)
     return "3MiB"
 
@@ -71,6 +74,8 @@ def build_line(**options):
 def test_the_public_functions_take_each_option_with_its_default(function, structs):
     defaults = {name: item.default for name, item in inspect.signature(function).parameters.items()}
     for argument in arguments_of(*structs):
+        if argument.name == "part" and function is trtlab.advise:  # A workload has the whole model's shapes.
+            continue
         assert argument.check(defaults[argument.name]) == argument.default
 
 

@@ -95,3 +95,14 @@ def test_a_name_of_several_modules_is_refused():
 def test_only_what_follows_the_data_is_sized_by_it():
     assert ModelParts(stack()).flow.sized_by_data == set()
     assert ModelParts(picker()).flow.sized_by_data == {"found", "rows", "picked", "mixed", "y"}
+
+
+def test_a_list_of_modules_is_a_part_and_so_are_some_of_its_modules():
+    nodes = [node(f"/net/layer.{index}/fc/Relu", f"x{index}", f"x{index + 1}") for index in range(3)]
+    parts = ModelParts(model_of([*nodes, node("/head/Neg", "x3", "y")], {"x0": [2]}, {"y": [2]}))
+    assert parts.children("net") == ["net/layer"]
+    assert parts.children("net/layer") == ["net/layer.0", "net/layer.1", "net/layer.2"]
+    for name, inputs in (("layer", "x0"), ("net.layer", "x0"), ("layer.{1-2}", "x1"), ("layer.2", "x2")):
+        selection = parts.select(name)
+        assert (selection.inputs, selection.outputs) == ((inputs,), ("x3",))
+        assert parts.select(selection.name) == selection

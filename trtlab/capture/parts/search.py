@@ -148,6 +148,9 @@ class _Search:
                 selection = self._parts.of_module(child)
             except InputError:  # It holds only constants and sizes.
                 continue
+            if self._parts.is_list(child) and self._parts.feeds_itself(selection):
+                self._open(child)  # Its modules take turns with others, so they are no whole.
+                continue
             blockers = self._blockers_in(selection)
             if not blockers:
                 self._pending.append(selection)

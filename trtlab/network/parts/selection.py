@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -15,6 +16,9 @@ from trtlab.network.parts.flow import Flow
 
 #: A model with no module names is cut at a node: "before:NODE" or "after:NODE".
 SIDES = ("before", "after")
+#: What ends the path of a module within a longer one: a child's name, or an index into a list.
+_BOUNDARY = re.compile(r"/|\.(?=\d+(/|$))")
+_LAST_INDEX = re.compile(r"\.\d+$")
 _QUANTIZERS = ("QuantizeLinear", "DequantizeLinear")
 
 
@@ -50,16 +54,18 @@ class ModelParts:
         side, colon, node = name.partition(":")
         if colon and side in SIDES:
             return self._bounded(name, self._beside(side, node))
-        return self.of_module(self._find_module(name))
+        return self._select_modules(name)
 
     def of_module(self, path: str) -> Selection:
         """The part with exactly this path. Its name is the path, after a slash."""
         return self._bounded(f"/{path}", self.members(path))
 
-    def members(self, path: str) -> set[int]:
-        """A module's nodes. Those with no module name are among them if they lie between two that are."""
+    def members(self, *paths: str) -> set[int]:
+        """The modules' nodes. Those with no module name are among them if they lie between two that are."""
         flow = self.flow
-        named = {index for index, module in enumerate(self.modules) if _is_within(module, path)}
+        named = set()
+        for path in paths:
+            named.update(index for index, module in enumerate(self.modules) if _is_within(module, path))
 
         def is_nameless(index: int) -> bool:
             return self.modules[index] is None
@@ -69,10 +75,17 @@ class ModelParts:
         return named | (flow.downstream(written, is_nameless) & flow.upstream(read, is_nameless))
 
     def children(self, path: str) -> list[str]:
-        """The modules directly inside this one, or inside the model for ""."""
-        depth = len(path.split("/")) if path else 0
+        """The modules directly inside this one, or inside the model for "". A list of modules is one."""
         inside = [module for module in self.modules if module and module != path and _is_within(module, path)]
-        return list(dict.fromkeys("/".join(module.split("/")[: depth + 1]) for module in inside))
+        children = []
+        for module in inside:
+            boundary = _BOUNDARY.search(module, len(path) + 1)
+            children.append(module[: boundary.start()] if boundary else module)
+        return list(dict.fromkeys(children))
+
+    def is_list(self, path: str) -> bool:
+        """Whether the path is that of a Sequential or a ModuleList, such as "layer" for "layer.0"."""
+        return all(child.startswith(f"{path}.") for child in self.children(path) or [""])
 
     def feeds_itself(self, selection: Selection) -> list[str]:
         """The part's inputs that the rest of the model computes from the part's own outputs."""
@@ -102,25 +115,36 @@ class ModelParts:
             self._enclosed.update(dict.fromkeys(inner_modules, node.proto))
             inner_modules = []
 
-    def _find_module(self, name: str) -> str:
-        if name.startswith("/") and name != "/" and any(_is_within(each, name[1:]) for each in self.modules):
-            return name[1:]  # The name that a part is given always finds it again.
-        paths = self.index.module_paths(name)
-        if len(paths) > 1:
+    def _select_modules(self, name: str) -> Selection:
+        """One module, a list of modules such as a Sequential, or some of a list's, as in "layer.{0-3}"."""
+        if name.startswith("/") and name != "/" and self._runs_in_main_graph(name[1:]):
+            return self.of_module(name[1:])  # The name that a part is given always finds it again.
+        paths = self.index.module_paths(name) or self.index.module_paths(f"{name.rstrip('/')}.*")
+        if not paths:
+            raise InputError(f'part "{name}" is no module of the model. {self._other_names(name)}')
+        lists = {_LAST_INDEX.sub("", path) for path in paths}
+        if len(lists) > 1:
             raise InputError(
                 f'part "{name}" stands for {len(paths)} modules: {quoted(paths, 4)}. '
                 "Name one of them, or the module that holds them all."
             )
-        if not paths:
-            raise InputError(f'part "{name}" is no module of the model. {self._other_names(name)}')
-        path = paths[0]
-        if not any(_is_within(module, path) for module in self.modules):
-            holder = next(node for module, node in self._enclosed.items() if _is_within(module, path))
-            raise InputError(
-                f'part "{name}" runs only inside the {holder.op_type} node "{holder.name}", which cannot be '
-                "cut open. Name a module that holds that node, or export this one by itself."
-            )
-        return path
+        for path in paths:
+            if not self._runs_in_main_graph(path):
+                holder = next(node for module, node in self._enclosed.items() if _is_within(module, path))
+                raise InputError(
+                    f'part "{name}" runs only inside the {holder.op_type} node "{holder.name}", which cannot '
+                    "be cut open. Name a module that holds that node, or export this one by itself."
+                )
+        (whole_list,) = lists
+        if set(paths) == set(self.children(whole_list)):
+            return self.of_module(whole_list)
+        if len(paths) == 1:
+            return self.of_module(paths[0])
+        numbers = ",".join(path.rpartition(".")[2] for path in paths)
+        return self._bounded(f"/{whole_list}.{{{numbers}}}", self.members(*paths))
+
+    def _runs_in_main_graph(self, path: str) -> bool:
+        return any(_is_within(module, path) for module in self.modules)
 
     def _other_names(self, name: str) -> str:
         if not any(self.index.modules):
@@ -173,4 +197,4 @@ class ModelParts:
 def _is_within(module: str | None, path: str) -> bool:
     if module is None:
         return False
-    return not path or module == path or module.startswith(f"{path}/")
+    return not path or module == path or module.startswith((f"{path}/", f"{path}."))

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from msgspec.structs import replace
+
 from trtlab.capture.runner import Runner
 from trtlab.capture.shared.events import Listener, Progress
 from trtlab.capture.shared.loading_options import loaded_as
@@ -52,6 +54,7 @@ class WarmWorker(Listener):
         """A runner that is not yet started. `options` are arguments of `trtlab.explore`."""
         settings, given = check_building(options)
         if settings.part is not None and model.export is not None:
+            settings = replace(settings, part=model.export.arguments["part"])
             given["calibration"] = model.export.arguments.get("calibration")  # The part's own.
         return self._replace_runner(model.source.path, profiles, settings, inputs=model.samples, **given)
 

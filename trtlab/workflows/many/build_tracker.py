@@ -135,6 +135,9 @@ class BuildTracker:
     ) -> None:
         if data is not None:
             data = replace(data, name=plan.model)
+            if data.part is not None:
+                part = replace(data.part, model=plan.model)
+                data = replace(data, name=part.title, part=part)
         result = BuildResult(plan, data, error, resumed)
         self._results_by_label[plan.label] = result
         if self._progress:
