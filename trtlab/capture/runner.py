@@ -147,6 +147,11 @@ class Runner:
     def alive(self) -> bool:
         return self._workers.alive
 
+    @property
+    def workers(self) -> Workers:
+        """For a job that makes calls of its own. Closing the runner cancels those too."""
+        return self._workers
+
     def rename(self, name: str) -> None:
         """Name the study after the user's model, where the runner was given a copy of it."""
         self._recorder.store(replace(self.data, name=name))
