@@ -10,7 +10,7 @@ from typing import NamedTuple
 import onnx
 
 from trtlab.core.errors import InputError, quoted
-from trtlab.core.module_paths import common_module
+from trtlab.core.module_paths import common_module, module_path
 from trtlab.network.conversion.kept_nodes import NodeIndex
 from trtlab.network.parts.flow import Flow
 
@@ -119,7 +119,8 @@ class ModelParts:
         """One module, a list of modules such as a Sequential, or some of a list's, as in "layer.{0-3}"."""
         if name.startswith("/") and name != "/" and self._runs_in_main_graph(name[1:]):
             return self.of_module(name[1:])  # The name that a part is given always finds it again.
-        paths = self.index.module_paths(name) or self.index.module_paths(f"{name.rstrip('/')}.*")
+        as_list = module_path(name.strip("/").split(".")) + ".*"
+        paths = self.index.module_paths(name) or self.index.module_paths(as_list)
         if not paths:
             raise InputError(f'part "{name}" is no module of the model. {self._other_names(name)}')
         lists = {_LAST_INDEX.sub("", path) for path in paths}
