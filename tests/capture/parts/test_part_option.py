@@ -118,6 +118,18 @@ def test_a_size_that_no_input_has_comes_in_as_a_shape_tensor():
     assert "(5) gave (5, 3)" in " ".join(study.notices)
 
 
+def test_a_multiple_of_an_inputs_dim_is_computed_in_the_part(tmp_path):
+    nodes = [
+        node("/enc/Shape", "x", "dims"),
+        node("/enc/Mul", "dims heads", "folded"),
+        node("/enc/Concat", "x x", "wide", axis=1),
+        node("/dec/Reshape", "wide folded", "y"),
+    ]
+    model = model_of(nodes, {"x": ["batch", 3]}, {"y": [None, 3]}, heads=[2, 1])
+    part = onnx.load(trtlab.convert(model, tmp_path / "dec.onnx", part="dec"))
+    assert run(part, wide=np.ones((37, 6), np.float32)).shape == (74, 3)
+
+
 def test_int8_on_generated_data_says_so(tmp_path, capsys):
     trtlab.convert(stack(), tmp_path / "dec.onnx", PROFILE, part="dec", precision="int8", keep_fp32="dec/out")
     assert "calibrated on generated data" in capsys.readouterr().err

@@ -15,6 +15,7 @@ from trtlab.core.dims.profiles import Profile, resolve_profiles, resolve_shapes
 from trtlab.core.dims.shapes import Shape, format_shape
 from trtlab.core.errors import InputError
 from trtlab.formats.samples.arrays import sample_bytes
+from trtlab.formats.samples.derived import DerivedSamples
 from trtlab.formats.samples.reading import Samples, open_samples
 from trtlab.network.data.checked_samples import CheckedSamples
 from trtlab.network.data.matching import match_sample
@@ -125,6 +126,8 @@ def calibration_for(
     from trtlab.network.quantization import calibration_batches  # It brings onnx, which is slow to import.
 
     samples = open_samples(given, "calibration")
+    if isinstance(samples, DerivedSamples):  # They are whole batches, with their shape tensors' values.
+        return tuple(samples.feeds(index) for index in range(len(samples)))
     data: Any = samples
     if isinstance(samples, Samples) and samples.is_single:
         data = _arrays_to_split(source, samples)

@@ -42,6 +42,9 @@ class DerivedSamples(Samples):
         return len(self.entries)
 
     def __getitem__(self, index: int) -> Sample:
+        return dict(self.feeds(index).items())
+
+    def feeds(self, index: int) -> dict[str, Any]:
         sample = self._spool_of_runs[self.entries[index].position]
         return {name: sample[name] for name in self._names}
 

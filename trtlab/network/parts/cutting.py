@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from trtlab.core.dims.shapes import Place
 from trtlab.network.graph import all_nodes, defined_tensors, tensors_read_by, unused_name
-from trtlab.network.parts.dims import PartInputs, Seen
+from trtlab.network.parts.dims import PartInputs, Seen, Size
 from trtlab.network.parts.flow import Flow
 from trtlab.network.parts.selection import ModelParts, Selection
 from trtlab.network.work.listing import RANDOM_OPERATORS
@@ -94,10 +94,8 @@ def _model_of(
     return model
 
 
-def _size_nodes(
-    name: str, seen: Seen, sources: Sequence[int | Place], taken: set[str]
-) -> list[onnx.NodeProto]:
-    """Nodes that write the tensor `name`. Each of its values is a constant or a dim of an input."""
+def _size_nodes(name: str, seen: Seen, sources: Sequence[Size], taken: set[str]) -> list[onnx.NodeProto]:
+    """Nodes that write the tensor `name`. Its values follow from the dims of the inputs."""
     nodes = []
 
     def add(operator: str, inputs: Sequence[str], **attributes: object) -> str:
@@ -110,10 +108,12 @@ def _size_nodes(
 
     pieces = []
     for source in sources:
-        if isinstance(source, Place):
-            pieces.append(add("Gather", [add("Shape", [source.input_name]), constant([source.dim_index])]))
-        else:
-            pieces.append(constant([source]))
+        factors = []
+        for place in source.dims:
+            factors.append(add("Gather", [add("Shape", [place.input_name]), constant([place.dim_index])]))
+        if source.factor != 1 or not factors:
+            factors.append(constant([source.factor]))
+        pieces.append(functools.reduce(lambda first, second: add("Mul", [first, second]), factors))
     joined = add("Concat", pieces, axis=0)
     add("Cast", [add("Reshape", [joined, constant(seen.dims)])], to=seen.element_type)
     nodes[-1].output[0] = name

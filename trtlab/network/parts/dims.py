@@ -42,11 +42,18 @@ class Observation(NamedTuple):
     tensors: dict[str, Seen]
 
 
+class Size(NamedTuple):
+    """A constant, times none, one or two of the dims of the part's inputs."""
+
+    factor: int
+    dims: tuple[Place, ...]
+
+
 class PartInputs(NamedTuple):
     values: list[onnx.ValueInfoProto]
     #: The tensors that only pass sizes into the part, with the source of each value. The part computes them
     #: from its own inputs, as it would had it been exported alone.
-    sizes: dict[str, tuple[Seen, list[int | Place]]]
+    sizes: dict[str, tuple[Seen, list[Size]]]
     #: The dynamic dims that are no formula of the model's: those that the data decides, and the others.
     data_dims: list[str]
     other_dims: list[str]
@@ -130,20 +137,34 @@ def _dim_series(name: str, runs: Sequence[Observation]) -> list[_Series]:
 
 def _size_sources(
     name: str, runs: Sequence[Observation], places: Mapping[_Series, Place]
-) -> list[int | Place] | None:
-    """For each value of a tensor, the constant or the dim that it always equals. None if one has neither."""
+) -> list[Size] | None:
+    """For each value of a tensor, the size that it equals in every run. None if a value has none."""
     seen = [run.tensors[name] for run in runs]
     if any(each.values is None or each.dims != seen[0].dims for each in seen):
         return None
-    sources: list[int | Place] = []
-    for series in zip(*(each.values or () for each in seen), strict=True):
-        if _is_constant(series):
-            sources.append(series[0])
-        elif series in places:
-            sources.append(places[series])
+    moving = [series for series in places if not _is_constant(series)][:_MAX_DIMS_PAIRED]
+    products = [(), *itertools.combinations(moving, 1), *itertools.combinations(moving, 2)]
+    sources = []
+    for values in zip(*(each.values or () for each in seen), strict=True):
+        for dims in products:
+            sizes = tuple(math.prod(series[run] for series in dims) for run in range(len(runs)))
+            factor = _factor_between(sizes, values)
+            if factor is not None:
+                sources.append(Size(factor, tuple(places[series] for series in dims)))
+                break
         else:
             return None
     return sources
+
+
+def _factor_between(sizes: _Series, multiples: _Series) -> int | None:
+    """The whole number that turns each size into its multiple, if there is one."""
+    if max(sizes) <= 0:
+        return None
+    factor = max(multiples) // max(sizes)
+    if multiples != tuple(factor * size for size in sizes):
+        return None
+    return factor
 
 
 def _formulas(inputs: Sequence[TensorSpec], runs: Sequence[Observation]) -> Iterator[tuple[str, _Series]]:
@@ -164,10 +185,8 @@ def _formulas(inputs: Sequence[TensorSpec], runs: Sequence[Observation]) -> Iter
 def _as_multiple(series: _Series, model_dims: Mapping[_Series, str]) -> str | None:
     """Such as `12*batch`, for the dim in which attention folds its heads into the batch."""
     for sizes, name in model_dims.items():
-        if not name.isidentifier() or max(sizes) <= 0:
-            continue
-        factor = max(series) // max(sizes)
-        if series == tuple(factor * size for size in sizes):
+        factor = _factor_between(sizes, series)
+        if factor is not None and name.isidentifier():
             return f"{factor}*{name}"
     return None
 
