@@ -21,7 +21,7 @@ def find(path, profile, blocked_op="NonZero", **arguments):
 
     def open_runner(model, profiles, **overrides):
         settings, options = check_building(arguments | overrides)
-        return Runner(model, profiles, settings, build_only=True, **options)
+        return Runner(model, profiles, settings, build_only=options["backend"] != "cpu", **options)
 
     with open_runner(path, profile) as whole:
         profiles = whole.data.profiles

@@ -176,7 +176,7 @@ def _complete_outputs(
         for value, inferred_value in zip(model.graph.output, inferred.graph.output, strict=True):
             value.CopyFrom(inferred_value)
     if not all(has_rank(value) for value in model.graph.output):
-        tensors = recording.spool[0]
+        tensors: dict[Any, Any] = recording.spool[0]
         given = {spec.name: tensors[spec.name] for spec in inputs if not spec.is_shape_tensor}
         shape = part_shape(inputs, recording.results[0].observation)
         try:

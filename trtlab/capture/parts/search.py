@@ -36,6 +36,7 @@ _ON_THE_CPU = {"backend": "cpu", "precision": "fp32", "part": None, "calibration
 _PHASE = "Building the largest parts"
 
 #: From a model, its profiles and any of `explore`'s arguments that differ from the job's, to a new runner.
+#: It is `build_only` unless its backend is "cpu".
 OpenRunner = Callable[..., Runner]
 
 
@@ -137,11 +138,14 @@ class _Search:
 
     def _open(self, path: str) -> None:
         """Take up the modules directly inside this one."""
+        all_members = set(range(len(self._parts.flow.nodes)))
+        if path:
+            all_members = self._parts.members(path)
         for child in self._parts.children(path):
             members = self._parts.members(child)
             if self._weight_of(members) < _LEAST_SHARE and self._blocked.keys().isdisjoint(members):
                 continue
-            if len(members) == len(self._parts.flow.nodes):  # It only wraps the model.
+            if members == all_members:  # It would fail as the module around it did.
                 self._open(child)
                 continue
             try:

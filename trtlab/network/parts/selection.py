@@ -63,7 +63,7 @@ class ModelParts:
     def members(self, *paths: str) -> set[int]:
         """The modules' nodes. Those with no module name are among them if they lie between two that are."""
         flow = self.flow
-        named = set()
+        named: set[int] = set()
         for path in paths:
             named.update(index for index, module in enumerate(self.modules) if _is_within(module, path))
 
