@@ -103,10 +103,11 @@ def _in_modules(rows: tuple[_InModule, ...]) -> tuple[_InModule, ...]:
     return tuple(replace(row, module=module) for row, module in zip(rows, modules, strict=True))
 
 
-def _network_names(data: DiagnosisData) -> set[str | None]:
+def _network_names(data: DiagnosisData) -> set[str]:
     """The names of nodes, tensors and modules, which look like paths and must stay whole."""
-    names: set[str | None] = {part.name for part in data.parts}
-    for row in (*tables.tensors_of(data), *data.blockers, *data.causes):
-        names.update((row.node, f"/{row.module}"))
-    names.update(tensor.name for tensor in tables.tensors_of(data))
+    tensors = tables.tensors_of(data)
+    rows: list[Blocker | Cause | TensorStats] = [*tensors, *data.blockers, *data.causes]
+    names = {part.name for part in data.parts} | {tensor.name for tensor in tensors}
+    names.update(row.node for row in rows if row.node)
+    names.update(f"/{row.module}" for row in rows if row.module)
     return names
