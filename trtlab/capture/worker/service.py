@@ -29,7 +29,7 @@ from trtlab.capture.shared.cache import UNWRITABLE_CACHE
 from trtlab.capture.shared.driver import Driver, probe
 from trtlab.capture.shared.events import Listener
 from trtlab.capture.shared.loading_options import PLAIN_LOAD, LoadOptions
-from trtlab.capture.shared.protocol import BuildRequest, Loaded, Measured, RunRequest
+from trtlab.capture.shared.protocol import BuildRequest, FaultRequest, Loaded, Measured, RunRequest
 from trtlab.capture.worker.cpu.reference import reference_outputs
 from trtlab.capture.worker.cuda.bandwidth import copy_bytes_per_s
 from trtlab.capture.worker.cuda.interface import choose_binding
@@ -45,6 +45,7 @@ from trtlab.capture.worker.tensorrt.importing import (
     import_runtime,
 )
 from trtlab.capture.worker.tensorrt.plugins import load_plugin
+from trtlab.core.diagnosis.faults import FaultSearch
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import Dims, Shape
 from trtlab.core.environment import Environment
@@ -239,6 +240,11 @@ class Service:
             self._plain_runs = None  # So that two models are never in memory together.
             self._plain_runs = PlainRuns(path)
         return self._plain_runs.run(request.shape, _feeds_for(request))
+
+    def search_faults(self, request: FaultRequest) -> FaultSearch:
+        from trtlab.capture.worker.faults.search import search_faults
+
+        return search_faults(request, self._listener)
 
     def can_trace(self) -> bool:
         return self._api.has_debug_tensors

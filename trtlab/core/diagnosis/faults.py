@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from trtlab.core.study.accuracy import OutputError
@@ -76,3 +79,21 @@ class FaultSearch(Struct, frozen=True):
     randomness: tuple[OutputError, ...] = ()
     #: What else to keep if a real engine is still wrong: the likeliest and cheapest first, none twice.
     further: tuple[NodeGroup, ...] = ()
+
+
+def worst_error(errors: Sequence[OutputError]) -> float | None:
+    """The greatest `rel_error` of any output, or None if nothing was compared.
+
+    It is infinite for NaNs or infinities that FP32 lacks, for other dims, and where FP32 gives only zeros
+    and the output does not.
+    """
+    if not errors:
+        return None
+    worst = 0.0
+    for error in errors:
+        if error.extra_nonfinite or not error.same_dims:
+            return math.inf
+        if error.rel_error is None and error.max_abs_error:
+            return math.inf
+        worst = max(worst, error.rel_error or 0.0)
+    return worst

@@ -1,0 +1,96 @@
+"""Telling which suspects do the harm, by leaving each out of the cure in turn."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from trtlab.capture.worker.faults.evidence import Witness
+from trtlab.capture.worker.faults.pruning import Nodes, joined
+from trtlab.capture.worker.faults.suspects import Suspect, Suspects
+from trtlab.capture.worker.faults.trials import Trials
+from trtlab.core.diagnosis.faults import Cause
+
+#: Beyond this many, the suspects in a cure are not tried one by one. Pruning has left them in it.
+_MAX_TRIED = 24
+_MAX_INCURABLE = 5
+
+
+class _Charged(NamedTuple):
+    suspect: Suspect
+    cure: Nodes
+    #: What to leave out of the cure to bring this fault back alone.
+    own: Nodes
+
+
+def find_causes(
+    trials: Trials, suspects: Suspects, kept: Nodes, with_trials: bool = True
+) -> tuple[Cause, ...]:
+    """The causes that `kept` removes, the worst first. Without trials they are in the order of suspicion."""
+    witness = Witness(trials, suspects)
+    tolerance = trials.request.tolerance
+    ranked = []
+    for index, charged in enumerate(_charged(trials, suspects, kept)):
+        harm = tolerance
+        if with_trials and index < _MAX_TRIED and trials.is_within():
+            harm = trials.error(kept - charged.own)
+        if harm >= tolerance:
+            ranked.append((harm, charged))
+    ranked.sort(key=lambda pair: -pair[0])
+
+    causes: dict[tuple[str, str], Cause] = {}
+    for _, charged in ranked:
+        cause = witness.cause(charged.suspect)
+        first = causes.setdefault((cause.kind, cause.node), cause)
+        cure = trials.map.in_order(charged.cure.union(first.cure))
+        causes[cause.kind, cause.node] = replace(first, cure=cure)
+    if not causes and kept:
+        return (witness.spread_cause(kept),)
+    return tuple(causes.values())
+
+
+def incurable_causes(trials: Trials, suspects: Suspects) -> tuple[Cause, ...]:
+    """With no cure to try them against: the suspects whose own error is beyond the tolerance."""
+    witness = Witness(trials, suspects)
+    tolerance = trials.request.tolerance
+    harmful = []
+    for suspect in (*suspects.too_large, *suspects.too_small):
+        names = suspect.nodes | {suspect.node.name}
+        errors = [suspects.births[name].error for name in names if name in suspects.births]
+        if max(errors, default=0.0) > tolerance:
+            harmful.append(suspect)
+    harmful += [each for each in _strongest_first(suspects.magnifiers) if each.error > tolerance]
+    causes = [witness.cause(suspect) for suspect in harmful[:_MAX_INCURABLE]]
+    return tuple({(cause.kind, cause.node): cause for cause in reversed(causes)}.values())[::-1]
+
+
+def _charged(trials: Trials, suspects: Suspects, kept: Nodes) -> list[_Charged]:
+    """The suspects that the cure covers."""
+    charged = []
+    # A mask's nodes may be kept only for their digits.
+    masks = [mask for mask in suspects.masks if suspects.lacks_range(mask)]
+    for suspect in (*suspects.too_large, *suspects.too_small, *masks):
+        if suspect.nodes and suspect.nodes <= kept:
+            charged.append(_Charged(suspect, suspect.nodes, suspect.nodes))
+    for_range = joined(each.cure for each in charged)
+
+    explained: set[str] = set()
+    for suspect in _strongest_first(suspects.magnifiers):
+        name = suspect.node.name
+        is_mild = suspect.error <= trials.request.tolerance
+        # A mild one before a strong one is only kept because that magnifies its rounding.
+        if suspect.nodes.isdisjoint(kept) or (is_mild and name in explained):
+            continue
+        cure = kept & (suspect.nodes | trials.map.upstream([name]))
+        own = (suspect.nodes & kept) - for_range
+        if not own and not is_mild:
+            own = cure - for_range
+        if own:
+            charged.append(_Charged(suspect, cure, own))
+            explained.update(cure)
+    return charged
+
+
+def _strongest_first(magnifiers: list[Suspect]) -> list[Suspect]:
+    return sorted(magnifiers, key=lambda suspect: -suspect.error)

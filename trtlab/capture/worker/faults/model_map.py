@@ -1,0 +1,149 @@
+"""Which node reads and writes each tensor, which module holds it, and what keeping it in FP32 costs."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from trtlab.core.dims.shapes import Dims
+from trtlab.network.conversion.kept_nodes import find_kept_nodes
+from trtlab.network.feeds import Feeds
+from trtlab.network.model_file import read_model
+from trtlab.network.rounding.program import Program, Step
+from trtlab.network.signature import model_inputs
+from trtlab.network.work.counter import WorkCounter
+
+#: Writing one more element in FP32 takes a GPU about as long as this many FLOPs in FP32, fusion allowed for.
+_FLOPS_PER_ELEMENT = 50
+#: They read a tensor's dims and not its values.
+_READ_ONLY_DIMS = ("Shape", "Size", "RandomNormalLike", "RandomUniformLike")
+
+
+class MappedNode(NamedTuple):
+    name: str
+    op: str
+    module: str | None
+    #: Its place in the order of running.
+    position: int
+    #: The tensors whose values it reads.
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    #: It multiplies matrices, as MatMul, Conv and LSTM do.
+    is_product: bool
+    #: It is an If, Loop or Scan.
+    has_bodies: bool
+
+
+class ModelMap:
+    """Constant nodes are left out: their values are weights."""
+
+    def __init__(self, program: Program, path: Path) -> None:
+        self._outline = read_model(path, weights=False)
+        self._counter = WorkCounter(self._outline)
+        modules = {node.name: node.module for node in self._counter.graph.nodes}
+        self.inputs = program.main.inputs
+        #: In the order of running.
+        self.nodes: dict[str, MappedNode] = {}
+        #: By the tensor's name. An If, Loop or Scan only passes values on, so it is in `sources` instead.
+        self.writer: dict[str, MappedNode] = {}
+        self.readers: dict[str, list[MappedNode]] = defaultdict(list)
+        #: For a tensor that enters or leaves a body, those whose values it takes.
+        self.sources: dict[str, list[str]] = defaultdict(list)
+        self._bodies: dict[str, list[str]] = {}
+        self._costs: dict[str, float] = {}
+        for position, step in enumerate(program.steps):
+            self._add(step, position, modules.get(step.name))
+
+    def count_work(self, feeds: Feeds, observed: Mapping[str, Dims]) -> None:
+        """Work out each node's cost for this sample. `observed` has the dims that a run on it gave."""
+        shape = {}
+        for spec in model_inputs(self._outline):
+            shape[spec.name] = feeds[spec.name].shape
+            if spec.is_shape_tensor:
+                shape[spec.name] = tuple(np.ravel(feeds[spec.name]).tolist())
+        work = self._counter.work_at(shape, observed)
+        graph = self._counter.graph
+        for node, flops in zip(graph.nodes, work.flops, strict=True):
+            if node.name not in self.nodes:
+                continue
+            moved = list(node.outputs)
+            if self.nodes[node.name].is_product:
+                moved += [index for index in node.inputs if graph.tensors[index].is_constant]
+            elements = sum(work.elements[index] or 0 for index in moved)
+            self._costs[node.name] = 1.0
+            if flops != 0:  # What only moves data is mostly fused away.
+                self._costs[node.name] += (flops or 0) + _FLOPS_PER_ELEMENT * elements
+
+    def cost(self, names: Iterable[str]) -> float:
+        """In FLOPs, with memory traffic counted as so many more. It is for ranking, and is no time."""
+        return sum(self._costs.get(name, 1.0) for name in names)
+
+    def share(self, names: Iterable[str]) -> float:
+        return self.cost(self.with_bodies(names)) / max(self.cost(self.nodes), 1.0)
+
+    def in_order(self, names: Iterable[str]) -> tuple[str, ...]:
+        return tuple(sorted(set(names), key=lambda name: self.nodes[name].position))
+
+    def with_bodies(self, names: Iterable[str]) -> frozenset[str]:
+        """Keeping an If, Loop or Scan keeps all that is in it."""
+        names = frozenset(names)
+        return names.union(*[self._bodies[name] for name in names & self._bodies.keys()])
+
+    def as_patterns(self, names: Collection[str]) -> frozenset[str]:
+        """All that `keep_fp32` keeps for these names. A name can be that of an op type or a module too."""
+        return frozenset(find_kept_nodes(self._outline, sorted(names))).intersection(self.nodes)
+
+    def upstream(self, names: Iterable[str], depth: int | None = None) -> set[str]:
+        """The nodes that these read from, directly or through up to `depth` nodes."""
+        found: set[str] = set()
+        seen: set[str] = set()
+        tensors = [tensor for name in names for tensor in self.nodes[name].inputs]
+        level = 0
+        while tensors and level != depth:
+            level += 1
+            earlier: list[str] = []
+            for tensor in set(tensors) - seen:
+                earlier += self.sources.get(tensor, ())
+                if tensor in self.writer:
+                    found.add(self.writer[tensor].name)
+                    earlier += self.writer[tensor].inputs
+            seen.update(tensors)
+            tensors = earlier
+        return found
+
+    def _add(self, step: Step, position: int, module: str | None) -> None:
+        inputs = tuple(name for name in step.inputs if name and step.op not in _READ_ONLY_DIMS)
+        outputs = tuple(name for name in step.outputs if name)
+        is_product = step.kernel is not None and step.kernel.is_product
+        node = MappedNode(
+            step.name, step.op, module, position, inputs, outputs, is_product, bool(step.bodies)
+        )
+        self.nodes[step.name] = node
+        if step.bodies:
+            self._add_bodies(step)
+            return
+        self.writer.update(dict.fromkeys(outputs, node))
+        for name in dict.fromkeys(inputs):
+            self.readers[name].append(node)
+
+    def _add_bodies(self, step: Step) -> None:
+        inner = [each.name for body in step.bodies.values() for each in body.steps]
+        self._bodies[step.name] = list(self.with_bodies(inner))
+        for body in step.bodies.values():
+            results = body.outputs
+            carried = body.inputs
+            if step.op == "Loop":  # Before the states come the trip's number and the condition.
+                results = results[1:]
+                carried = carried[2:]
+            pairs = [
+                *zip(body.inputs, step.inputs, strict=False),
+                *zip(carried, results, strict=False),
+                *zip(step.outputs, results, strict=False),
+            ]
+            for name, source in pairs:
+                if name and source:
+                    self.sources[name].append(source)

@@ -1,0 +1,127 @@
+"""Runs of the model with some nodes kept in FP32, within a limit of work."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from trtlab.capture.shared.model_changes import choose_types
+from trtlab.capture.shared.output_error import output_error, with_sample
+from trtlab.capture.shared.protocol import FaultRequest
+from trtlab.capture.worker.faults.model_map import ModelMap
+from trtlab.capture.worker.faults.pruning import Nodes
+from trtlab.capture.worker.faults.statistics import is_numeric
+from trtlab.core.diagnosis.faults import worst_error
+from trtlab.core.study.accuracy import OutputError
+from trtlab.network.conversion.type_plan import TypePlan
+from trtlab.network.rounding.kernels import NodeFailed
+from trtlab.network.rounding.program import Program, Step
+from trtlab.network.rounding.stepping import Arithmetic, Run
+
+Errors = tuple[OutputError, ...]
+
+#: A lowered run may take this many times FP32's steps. Beyond that, rounding has kept a loop from ending.
+_MAX_STEP_RATIO = 4
+
+
+class Endless(Exception):
+    """A loop that ends in FP32 does not end in the lower precision."""
+
+
+#: A lowered run can fail where FP32 does not, as when an infinity becomes an index or a size.
+RUN_FAILURES = (NodeFailed, Endless)
+
+
+class StepCounter:
+    """A watcher that counts a run's steps, and ends one that takes far more than `expected`."""
+
+    def __init__(self, expected: int | None = None) -> None:
+        self.count = 0
+        self.expected = expected
+
+    def __call__(self, step: Step, inputs: list[Any], outputs: list[Any]) -> None:
+        self.count += 1
+        if self.expected is not None and self.count > _MAX_STEP_RATIO * self.expected:
+            raise Endless
+
+
+class Trials:
+    """Tries cures on the working samples, which are the few that the search goes by."""
+
+    def __init__(self, request: FaultRequest) -> None:
+        self._started = time.monotonic()
+        self.request = request
+        self._choices = choose_types(request.model, request.settings)
+        self.program = Program(request.model)
+        self.map = ModelMap(self.program, request.model)
+        #: The nodes that the user keeps.
+        self.given = frozenset(self._choices.kept_nodes)
+        self.count = 0
+        #: By the sample's name, FP32's outputs and how many steps they took.
+        self._working: dict[str, tuple[dict[str, Any], int]] = {}
+        self._known: dict[Nodes, Errors] = {}
+
+    @property
+    def working(self) -> list[str]:
+        return list(self._working)
+
+    def is_within(self, share: float = 1.0) -> bool:
+        """Whether less than this share of the allowed time and of the allowed trials is used."""
+        seconds = time.monotonic() - self._started
+        return seconds < share * self.request.max_seconds and self.count < share * self.request.max_trials
+
+    def plan(self, kept: Iterable[str] = ()) -> TypePlan:
+        nodes = self.given | self.map.with_bodies(kept)
+        return self.program.plan(self.request.settings.precision, nodes, self._choices.io_types)
+
+    def work_with(self, sample: str) -> None:
+        counter = StepCounter()
+        outputs = self._outputs(sample, Arithmetic(), counter)
+        self._working[sample] = (outputs, max(counter.count, len(self.program.steps)))
+        self._known.clear()
+
+    def errors(self, kept: Nodes) -> Errors:
+        if kept not in self._known:
+            self._known[kept] = self.errors_of(Arithmetic(self.plan(kept)))
+        return self._known[kept]
+
+    def error(self, kept: Nodes) -> float:
+        """That of the worst output in the worst working sample."""
+        return worst_error(self.errors(kept)) or 0.0
+
+    def errors_of(self, arithmetic: Arithmetic) -> Errors:
+        self.count += 1
+        worst: dict[str, OutputError] = {}
+        for sample, (expected, step_count) in self._working.items():
+            got = None
+            with suppress(*RUN_FAILURES):
+                got = self._outputs(sample, arithmetic, StepCounter(step_count))
+            add_sample(worst, sample, compare_outputs(expected, got))
+        return tuple(worst.values())
+
+    def _outputs(self, sample: str, arithmetic: Arithmetic, counter: StepCounter) -> dict[str, Any]:
+        run = Run(self.program, self.request.samples[sample], arithmetic, counter)
+        for _ in run.steps():
+            pass
+        return run.outputs()
+
+
+def compare_outputs(expected: Mapping[str, Any], got: Mapping[str, Any] | None) -> Errors:
+    """`got` is None for a run that failed, whose outputs count as having other dims."""
+    errors = []
+    for name, array in expected.items():
+        if not is_numeric(array):
+            continue
+        if got is None:
+            errors.append(OutputError(name, same_dims=False))
+        else:
+            errors.append(output_error(name, got[name], array))
+    return tuple(errors)
+
+
+def add_sample(worst: dict[str, OutputError], sample: str, errors: Errors) -> None:
+    """Keep in `worst` each output's error in its worst sample."""
+    for error in errors:
+        worst[error.name] = with_sample(worst.get(error.name), error, sample)
