@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 import pytest
+from onnx import helper
 
 import trtlab
 from tests.part_models import PROFILE, hidden_of_stack, model_of, node, picker, stack, stack_samples
@@ -128,6 +129,36 @@ def test_a_multiple_of_an_inputs_dim_is_computed_in_the_part(tmp_path):
     model = model_of(nodes, {"x": ["batch", 3]}, {"y": [None, 3]}, heads=[2, 1])
     part = onnx.load(trtlab.convert(model, tmp_path / "dec.onnx", part="dec"))
     assert run(part, wide=np.ones((37, 6), np.float32)).shape == (74, 3)
+
+
+def test_a_module_that_is_a_local_function_keeps_its_name():
+    body = [node("Relu", "a", "b"), node("Neg", "b", "c")]
+    block = helper.make_function("local", "Block", ["a"], ["c"], body, [helper.make_opsetid("", 17)])
+    nodes = [
+        node("/enc/Block", "x", "hidden", domain="local"),
+        node("/dec/Block", "hidden", "y", domain="local"),
+    ]
+    model = model_of(nodes, {"x": [2, 3]}, {"y": [2, 3]})
+    model.functions.append(block)
+    model.opset_import.append(helper.make_opsetid("local", 1))
+    study = trtlab.explore(model, part="dec", **QUICK)
+    assert list(study.latency["shape"]) == ["hidden:2x3"]
+    assert [each.module for each in study._data.graph.nodes] == ["dec", "dec"]
+
+
+def test_a_part_before_an_operator_that_the_cpu_lacks_is_taken_and_one_after_it_is_refused(tmp_path):
+    nodes = [
+        node("/enc/Relu", "x", "a"),
+        node("/mid/Mine", "a", "b", domain="mine"),
+        node("/dec/Neg", "b", "y"),
+    ]
+    model = model_of(nodes, {"x": [2, 3]}, {"y": [2, 3]})
+    model.opset_import.append(helper.make_opsetid("mine", 1))
+    for part, operator in (("enc", "Relu"), ("mid", "Mine")):
+        written = onnx.load(trtlab.convert(model, tmp_path / "part.onnx", part=part))
+        assert [each.op_type for each in written.graph.node] == [operator]
+    with pytest.raises(InputError, match=r'running the model on the CPU.*"/mid/Mine"'):
+        trtlab.convert(model, tmp_path / "part.onnx", part="dec")
 
 
 def test_int8_on_generated_data_says_so(tmp_path, capsys):

@@ -261,7 +261,8 @@ class BuildSettings(Struct, frozen=True, omit_defaults=True):
             flags=("--part",),
             help="take only this module; the shapes and data stay those of the whole model",
             title="Part",
-            placeholder="whole model, or /decoder",
+            placeholder="all, or /decoder",
+            rare=True,
         ),
     ] = None
 
