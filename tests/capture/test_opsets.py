@@ -5,6 +5,7 @@ from tests import models
 from trtlab.capture.building.opsets import explain_newer_opset
 from trtlab.capture.shared.events import Listener
 from trtlab.capture.source import open_source
+from trtlab.core.diagnosis.blockers import BuildFailure
 from trtlab.core.errors import CancelledError
 
 
@@ -35,3 +36,12 @@ def test_a_failure_names_the_opset_first_and_a_cancellation_does_not(source):
         raise trtlab.RunError("The worker process crashed (SIGSEGV).")
     with pytest.raises(CancelledError), explain_newer_opset(source, 17, Notices()):
         raise CancelledError("The work was cancelled.")
+
+
+@pytest.mark.parametrize(("kind", "explained"), [("nodes", "opset"), ("memory", "memory")])
+def test_a_diagnosis_blames_the_opset_unless_the_cause_is_known(source, kind, explained):
+    error = trtlab.RunError("It failed.")
+    error.build_failure = BuildFailure("builder", kind, "Refused", "")
+    with pytest.raises(trtlab.InputError) as caught, explain_newer_opset(source, 17, Notices()):
+        raise error
+    assert caught.value.build_failure.kind == explained

@@ -13,6 +13,7 @@ from trtlab.capture.console import Console
 from trtlab.capture.exporting import as_onnx_job
 from trtlab.capture.runner import Runner
 from trtlab.capture.source import guard_sources
+from trtlab.core.errors import LOG_TITLE, TrtlabError, is_failed_build
 from trtlab.core.options.conflicts import check_building
 from trtlab.core.options.files import files_read
 
@@ -40,4 +41,19 @@ def open_runner(
             **runner_options,
         ) as runner:
             notices.tell(runner.listener, job.notices)
-            yield runner, shapes
+            try:
+                yield runner, shapes
+            except TrtlabError as error:
+                if is_failed_build(error):
+                    _offer_diagnosis(error, settings.precision, runner.data.environment.backend)
+                raise
+
+
+def _offer_diagnosis(error: TrtlabError, precision: str, backend: str) -> None:
+    """It names both options, since `diagnose` has another default precision, and may choose no TensorRT."""
+    message, title, log = error.args[0].partition(LOG_TITLE)
+    offer = (
+        "Next, list every blocker and the modules that do build: give the same model and options to "
+        f"`trtlab diagnose --precision {precision} --backend {backend}`, or to trtlab.diagnose in Python."
+    )
+    error.args = (f"{message}\n{offer}{title}{log}",)

@@ -25,7 +25,7 @@ from trtlab.capture.recorder import StudyRecorder
 from trtlab.capture.shared.backends import Job, installed_runtimes, is_installed
 from trtlab.capture.shared.events import Listener, report_phase
 from trtlab.capture.shared.loading_options import LoadOptions
-from trtlab.capture.shared.protocol import Loaded
+from trtlab.capture.shared.protocol import BuildRequest, Loaded
 from trtlab.capture.source import Source, built_by, on_disk, plugin_files, read_source
 from trtlab.core.environment import Environment
 from trtlab.core.errors import CancelledError, InputError, SetupError, TrtlabWarning
@@ -151,6 +151,14 @@ class Runner:
     def workers(self) -> Workers:
         """For a job that makes calls of its own. Closing the runner cancels those too."""
         return self._workers
+
+    @property
+    def plugins(self) -> tuple[Path, ...]:
+        return self._job.plugins
+
+    def build_request(self) -> BuildRequest:
+        """What `build` asks of the worker. `start` comes first."""
+        return self._builder.request(self.data)
 
     def rename(self, name: str) -> None:
         """Name the study after the user's model, where the runner was given a copy of it."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import shutil
 from collections.abc import Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
@@ -22,12 +23,17 @@ def add_commands(commands: Any) -> None:
 
 
 def _cache(arguments: argparse.Namespace) -> None:
-    from trtlab.capture.shared.cache import EngineCache
+    from trtlab.capture.shared.cache import EngineCache, reproducers_folder
 
     cache = EngineCache()
     if arguments.action == "clear":
         removed = cache.clear()
         print(f"Removed {_count_and_size(removed)}, from {cache.folder}")
+        saved = list(reproducers_folder().glob("*/reproducer.onnx"))
+        for path in saved:
+            shutil.rmtree(path.parent)
+        if saved:
+            print(f"Removed the subgraphs that diagnose had saved in {reproducers_folder()}")
         return
     entries = cache.entries()
     for entry in entries:

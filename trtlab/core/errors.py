@@ -5,8 +5,13 @@ from __future__ import annotations
 import difflib
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+if TYPE_CHECKING:
+    from trtlab.core.diagnosis.blockers import BuildFailure
+
+#: What stands between a `RunError`'s message and its log.
+LOG_TITLE = "\n\nThe end of the log:\n"
 #: All but tab and newline.
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -18,6 +23,8 @@ class TrtlabError(Exception):
     """
 
     study: Any = None
+    #: Set if TensorRT's parser or builder failed on a model.
+    build_failure: BuildFailure | None = None
 
 
 class InputError(TrtlabError, ValueError):
@@ -31,6 +38,9 @@ class SetupError(TrtlabError):
 class RunError(TrtlabError):
     """A build or a measurement failed, ran out of memory or crashed. `log` is the end of the log."""
 
+    #: Set if the worker process died. A negative code is the number of the signal that ended it.
+    exit_code: int | None = None
+
     def __init__(self, message: str, log: str = "") -> None:
         super().__init__(message)
         self.log = log
@@ -39,7 +49,7 @@ class RunError(TrtlabError):
         message = super().__str__()
         if not self.log:
             return message
-        return f"{message}\n\nThe end of the log:\n{self.log}"
+        return f"{message}{LOG_TITLE}{self.log}"
 
 
 class ShapeRefusedError(InputError):
@@ -71,6 +81,11 @@ def interrupted_with(interrupt: KeyboardInterrupt, study: Any, holds: str) -> In
         interrupted = interrupt
     interrupted.study = study
     return interrupted
+
+
+def is_failed_build(error: BaseException) -> bool:
+    """Whether TensorRT's parser or builder failed on the model, so that `diagnose` is the next step."""
+    return isinstance(error, TrtlabError) and error.build_failure is not None
 
 
 def first_line(message: str) -> str:

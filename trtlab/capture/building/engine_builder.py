@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from trtlab.capture import notices
 from trtlab.capture.building.cached_build import CachedBuilds
 from trtlab.capture.building.choices import calibration_for
+from trtlab.capture.building.crashes import death_as_failed_build
 from trtlab.capture.building.opsets import explain_newer_opset
 from trtlab.capture.building.option_notices import about_build, check_measurable
 from trtlab.capture.building.packing import pack_function
@@ -88,7 +89,7 @@ class EngineBuilder:
 
     def build(self, worker: WorkerCalls, data: StudyData, on_plan: Callable[[Path], None]) -> Build:
         """Build the engine to measure, or take it from the cache. `on_plan` gets its file."""
-        request = self._request(data)
+        request = self.request(data)
         if not self._job.build_only:
             check_measurable(request.settings.builder_flags)
             worker.check_load_options(self.load_options())
@@ -96,6 +97,7 @@ class EngineBuilder:
         with (
             report_phase(self._listener, f"Building {request.name} with {data.environment.runtime}"),
             explain_newer_opset(self.source, worker.newest_opset(), self._listener),
+            death_as_failed_build(),
         ):
             build = self.cache.build(worker, request, data.environment, on_plan)
         build = self._with_names(build)
@@ -109,7 +111,7 @@ class EngineBuilder:
 
     def build_traced(self, worker: WorkerCalls, data: StudyData) -> Path:
         """Build the same engine with its unfused tensors marked as debug tensors, and give its file."""
-        request = replace(self._request(data), traced=True, target=self.scratch / "traced.engine")
+        request = replace(self.request(data), traced=True, target=self.scratch / "traced.engine")
         self.cache.build(worker, request, data.environment)
         return request.target
 
@@ -133,7 +135,8 @@ class EngineBuilder:
             settings = replace(settings, version_compatible=True)
         return settings
 
-    def _request(self, data: StudyData) -> BuildRequest:
+    def request(self, data: StudyData) -> BuildRequest:
+        """What the worker is asked for, to build the engine to measure."""
         return BuildRequest(
             name=data.name,
             model=self.source.path,

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 
 from trtlab.capture.shared.events import Listener
 from trtlab.capture.source import Source
-from trtlab.core.errors import InputError, RunError
+from trtlab.core.diagnosis.blockers import BuildFailure
+from trtlab.core.errors import InputError, RunError, first_line
 
 
 @contextmanager
@@ -24,5 +25,11 @@ def explain_newer_opset(source: Source, newest: int | None, listener: Listener) 
     try:
         yield
     except (InputError, RunError) as error:
-        raise InputError(f"{cause} {way_out} The build ended so: {error}") from None
+        explained = InputError(f"{cause} {way_out} The build ended so: {error}")
+        failure = error.build_failure
+        if failure is not None and failure.kind in ("nodes", "crash"):
+            reason = f"{cause} The build ended so: {first_line(failure.reason)}"
+            failure = BuildFailure(failure.stage, "opset", reason, way_out)
+        explained.build_failure = failure
+        raise explained from None
     listener.notice(f"{cause} It can misread an operator without a word, so check the accuracy. {way_out}")

@@ -113,7 +113,9 @@ class WorkerProcess:
             if -value in STOP_SIGNALS:
                 # Slurm and systemd signal each process of a job, so this one's own signal may be on its way.
                 time.sleep(1)
-            raise RunError(_cause_of_death(value), str(self._tail))
+            death = RunError(_cause_of_death(value), str(self._tail))
+            death.exit_code = value
+            raise death
         if isinstance(value, RunError):
             self._drain_log()
             value.log = str(self._tail)

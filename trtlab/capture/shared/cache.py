@@ -70,12 +70,21 @@ def cache_key(contents: Iterable[Path | memoryview], *facts: Any) -> str:
     return hashlib.sha256(msgspec.json.encode((facts, digests))).hexdigest()[:32]
 
 
+def reproducers_folder() -> Path:
+    """Where `diagnose` saves failing subgraphs, each in a folder of its own."""
+    return _cache_root() / "reproducers"
+
+
+def _cache_root() -> Path:
+    root = os.environ.get("TRTLAB_CACHE_DIR") or platformdirs.user_cache_dir("trtlab", appauthor=False)
+    return user_path(root).absolute()
+
+
 class EngineCache:
     """TRTLAB_CACHE_DIR and TRTLAB_CACHE_SIZE set its place and its limit."""
 
     def __init__(self) -> None:
-        root = os.environ.get("TRTLAB_CACHE_DIR") or platformdirs.user_cache_dir("trtlab", appauthor=False)
-        self.folder = user_path(root).absolute() / "engines"
+        self.folder = _cache_root() / "engines"
         self.limit_bytes = size_in_bytes(
             "TRTLAB_CACHE_SIZE", os.environ.get("TRTLAB_CACHE_SIZE") or _DEFAULT_LIMIT
         )

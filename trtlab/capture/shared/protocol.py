@@ -55,6 +55,27 @@ class BuildRequest(Struct, frozen=True):
     configure: UserFunction | None = None
 
 
+class ParsedFile(Struct, frozen=True):
+    """The file that a build hands to the parser, once the settings have changed the model."""
+
+    path: Path
+    strongly_typed: bool
+    #: The nodes that `keep_fp32` names.
+    kept_nodes: tuple[str, ...] = ()
+
+
+class Refusal(Struct, frozen=True):
+    """One complaint of the ONNX parser."""
+
+    reason: str
+    #: The name of the node, if it is about one.
+    node: str | None = None
+    #: The name of the model's input, if it is about one.
+    input: str | None = None
+    #: The parser would refuse the node whatever its inputs were.
+    is_static: bool = False
+
+
 class RunRequest(Struct, frozen=True):
     """A profile and a shape to run at, and the data to run on."""
 
@@ -126,6 +147,12 @@ class WorkerCalls(Protocol):
 
     def build(self, request: BuildRequest) -> Build:
         """Build an engine, and write its plan to the request's target."""
+
+    def prepare(self, request: BuildRequest) -> ParsedFile:
+        """Change the model as `build` would, and stop there."""
+
+    def parse(self, file: ParsedFile, settings: BuildSettings) -> tuple[Refusal, ...]:
+        """Only parse a model whose nodes have unique names. Gives nothing if the parser takes it."""
 
     def load_engine(
         self,

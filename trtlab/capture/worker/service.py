@@ -29,7 +29,15 @@ from trtlab.capture.shared.cache import UNWRITABLE_CACHE
 from trtlab.capture.shared.driver import Driver, probe
 from trtlab.capture.shared.events import Listener
 from trtlab.capture.shared.loading_options import PLAIN_LOAD, LoadOptions
-from trtlab.capture.shared.protocol import BuildRequest, FaultRequest, Loaded, Measured, RunRequest
+from trtlab.capture.shared.protocol import (
+    BuildRequest,
+    FaultRequest,
+    Loaded,
+    Measured,
+    ParsedFile,
+    Refusal,
+    RunRequest,
+)
 from trtlab.capture.worker.cpu.reference import reference_outputs
 from trtlab.capture.worker.cuda.bandwidth import copy_bytes_per_s
 from trtlab.capture.worker.cuda.interface import choose_binding
@@ -49,7 +57,7 @@ from trtlab.core.diagnosis.faults import FaultSearch
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import Dims, Shape
 from trtlab.core.environment import Environment
-from trtlab.core.options.settings import MeasureSettings
+from trtlab.core.options.settings import BuildSettings, MeasureSettings
 from trtlab.core.study.kernels import KernelTrace
 from trtlab.core.study.layers import Layer
 from trtlab.core.study.measurements import Measurement
@@ -80,6 +88,8 @@ class Service:
         self._kernels: KernelCache | None = None
         self._plain_runs: PlainRuns | None = None
         self._is_cpu = True
+        #: Shared by the calls of `parse`, since TensorRT takes seconds to make one.
+        self._builder: Any = None
 
     def start(self, job: Job) -> tuple[Choice, Environment]:
         driver = Driver() if job.backend == "cpu" else probe()
@@ -137,6 +147,19 @@ class Service:
         with self._timeline.sampling_during("build"), self._explaining_cuda_failure():
             check_options(self._api, self._log, request)
             return build_engine(self._api, self._log, self._listener, request)
+
+    def prepare(self, request: BuildRequest) -> ParsedFile:
+        from trtlab.capture.worker.tensorrt.building.preparation import prepare_model
+
+        prepared = prepare_model(self._api, request)
+        return ParsedFile(prepared.model, prepared.typing.strongly_typed, prepared.choices.kept_nodes)
+
+    def parse(self, file: ParsedFile, settings: BuildSettings) -> tuple[Refusal, ...]:
+        from trtlab.capture.worker.tensorrt.building.parser_errors import parse_only
+
+        if self._builder is None:
+            self._builder = self._api.trt.Builder(self._log.logger)
+        return parse_only(self._api, self._log, self._builder, file, settings)
 
     def load_engine(
         self,

@@ -166,6 +166,7 @@ def check(module, environment=None):
 def test_the_search_finds_the_calls():
     names = called_names()
     assert len(names) > 80
+    assert {"ParserError.func", "ParserError.file"} <= set(names)
     assert {"IExecutionContext.execute_async_v3", "ProfilingVerbosity.DETAILED", "ParserError.desc"} <= set(
         names
     )

@@ -15,7 +15,7 @@ from trtlab.formats.messages.reading import logged_message
 
 OUT_OF_MEMORY = re.compile("out ?of ?memory", re.I)
 #: Where in TensorRT's own source a message was logged, which is of no use to a user.
-_SOURCE_LOCATION = re.compile(r" In \S+ at (?:/|[A-Z]:)\S+:\d+")
+SOURCE_LOCATION = re.compile(r" In \S+ at (?:/|[A-Z]:)\S+:\d+")
 #: A failed condition on shapes. 8.6 names the file, 10 only the failed instruction, and later releases both.
 _SHAPE_FAULT = re.compile(r"shapeMachine|\bInstruction: [A-Z]")
 _SECONDS_BETWEEN_STEP_REPORTS = 0.1
@@ -33,6 +33,9 @@ class Log:
         self._lines: list[tuple[str, str]] = []
         #: The warnings and errors that `take_messages` has not given yet. `clear` leaves them.
         self._untaken: list[tuple[str, str]] = []
+        #: The names of the nodes that the ONNX parser has begun and not finished, the innermost last.
+        self.open_nodes: list[str] = []
+        open_nodes = self.open_nodes
         lines = self._lines
         untaken = self._untaken
         letters = {
@@ -48,6 +51,8 @@ class Log:
                 if letter:
                     lines.append((letter, message.strip()))
                     sys.stderr.write(f"[TRT] [{letter}] {message.rstrip()}\n")
+                else:
+                    _follow_parser(message, open_nodes)
                 if letter in _SEVERITIES:
                     untaken.append((letter, message))
 
@@ -55,10 +60,11 @@ class Log:
 
     def clear(self) -> None:
         self._lines.clear()
+        self.open_nodes.clear()
 
     def messages(self, letters: str) -> list[str]:
         """What was logged at those levels (E, W, I) since `clear`."""
-        return [_SOURCE_LOCATION.sub("", message) for letter, message in self._lines if letter in letters]
+        return [SOURCE_LOCATION.sub("", message) for letter, message in self._lines if letter in letters]
 
     def take_messages(self) -> list[Message]:
         """The warnings and errors since this was last called, in order."""
@@ -86,6 +92,15 @@ class Log:
             if letter == "E":
                 return _SHAPE_FAULT.search(message) is not None
         return False
+
+
+def _follow_parser(verbose_message: str, open_nodes: list[str]) -> None:
+    """Only the verbose log tells which node of a body TensorRT 8's parser stopped at."""
+    _, begins, node = verbose_message.partition("Parsing node: ")
+    if begins:
+        open_nodes.append(node.rpartition(" [")[0])
+    elif open_nodes and "] outputs: " in verbose_message:
+        open_nodes.pop()
 
 
 def progress_monitor(trt: Any, listener: Listener) -> Any:

@@ -52,16 +52,16 @@ def test_a_real_parse(tmp_path, model, place):
     assert f"cannot import {place}" in str(caught.value)
 
 
-def message_for(tmp_path, model, index, name=None, operator=None):
+def message_for(tmp_path, model, index, name=None, operator=None, reason="Refused", open_nodes=()):
     """The message for one injected error. With no name, the parser is TensorRT 8's."""
     onnx.save(model, tmp_path / "m.onnx")
-    error = SimpleNamespace(node=lambda: index, desc=lambda: "Refused")
+    error = SimpleNamespace(node=lambda: index, desc=lambda: reason, func=lambda: "parseGraph")
     if name is not None:
         error.node_name = lambda: name
         error.node_operator = lambda: operator
     parser = SimpleNamespace(num_errors=1, get_error=lambda _: error)
     api = SimpleNamespace(has_parser_node_names=name is not None)
-    return str(parse_error(api, parser, None, tmp_path / "m.onnx"))
+    return str(parse_error(api, parser, SimpleNamespace(open_nodes=open_nodes), tmp_path / "m.onnx"))
 
 
 def test_early_tensorrt_10_counts_in_the_inner_graph(tmp_path):
@@ -76,3 +76,32 @@ def test_no_node_is_guessed_at_among_several_without_names(tmp_path):
 
 def test_tensorrt_8_gives_the_node_of_the_main_graph(tmp_path):
     assert 'import node "y_node" (If): Refused' in message_for(tmp_path, in_branch("a = Frob(s)"), 2)
+
+
+def test_tensorrt_8_names_the_inner_node_in_its_verbose_log(tmp_path):
+    message = message_for(tmp_path, in_branch("[bad] a = Frob(s)"), 2, open_nodes=["y_node", "bad"])
+    assert 'import node "bad" (Frob) inside node "y_node" (If): Refused' in message
+
+
+NO_PLUGIN = (
+    'Assertion failed: creator && "Plugin not found, are the plugin name, version, and namespace correct?"'
+)
+
+
+@pytest.mark.parametrize(
+    ("node", "reason", "advice"),
+    [
+        ("Frob(s)", NO_PLUGIN, "Give its plugin"),
+        ("Det(s)", NO_PLUGIN, "Compute it outside the engine"),
+        ("local.Block(s, w)", NO_PLUGIN, "Inline them"),
+        ("com.microsoft.FusedGemm(s)", NO_PLUGIN, "ONNX Runtime's own operator"),
+        ("Clip(s)", 'Assertion failed: a && "Clip max value must be an initializer!"', "Fold the constants"),
+        ("Relu(s)", "Refused", "another opset"),
+    ],
+)
+def test_a_plugin_is_asked_for_only_where_one_would_help(tmp_path, node, reason, advice):
+    model = parse(f"{START} y = {node} }}" + function("Block (s, w) => (a) { a = Relu(s) }"))
+    message = message_for(tmp_path, model, 2, reason=reason)
+    assert advice in message
+    assert ("Give its plugin" in message) == (node == "Frob(s)")
+    assert "Assertion" not in message

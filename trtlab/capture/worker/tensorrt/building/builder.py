@@ -12,6 +12,7 @@ from typing import Any
 
 from trtlab.capture.shared.events import Listener
 from trtlab.capture.shared.protocol import BuildRequest
+from trtlab.capture.shared.ways_out import SPLIT_AT_SIZE
 from trtlab.capture.worker.tensorrt.building.config import add_profiles, attach_timing_cache, configure
 from trtlab.capture.worker.tensorrt.building.configuring import configured_by_user
 from trtlab.capture.worker.tensorrt.building.flags import flags_in_force
@@ -20,6 +21,7 @@ from trtlab.capture.worker.tensorrt.building.options import advice_on_failure, a
 from trtlab.capture.worker.tensorrt.building.preparation import prepare_model
 from trtlab.capture.worker.tensorrt.callbacks import OUT_OF_MEMORY, Log, progress_monitor
 from trtlab.capture.worker.tensorrt.compat import Api
+from trtlab.core.diagnosis.blockers import BuildFailure
 from trtlab.core.errors import InputError, RunError, TrtlabError, quoted
 from trtlab.core.study.study_data import Build
 from trtlab.formats.atomic import atomic_write
@@ -106,33 +108,47 @@ def _logged_scratch_bytes(log: Log, profile_count: int) -> tuple[int, ...]:
     return tuple(int(figure) for figure in figures)
 
 
-def _build_error(log: Log, request: BuildRequest, advice: str = "") -> TrtlabError:
-    """The error for a failed build, with `advice` about an option, or else what its log suggests."""
-    sizing_inputs = request.sizing
+def _build_error(log: Log, request: BuildRequest, option_advice: str = "") -> TrtlabError:
+    """The error for a failed build, with the advice about an option, or else what its log suggests."""
     messages = log.take_messages()
     cause = root_error(messages) or "it gave no reason"
-    logged = " ".join(log.messages("EW"))
-    message = f"TensorRT could not build the engine: {cause}."
     shortage = memory_shortage(messages, request.settings.workspace_bytes)
     if shortage:
-        return RunError(f"{message} {shortage}")
-    if OUT_OF_MEMORY.search(cause):  # Not the whole log, where a tactic that was skipped says so too.
-        return RunError(f"{message} The GPU ran out of memory: lower the max shapes or the workspace limit.")
-    if advice:
-        return RunError(f"{message} {advice}")
+        kind, advice = "memory", shortage
+    elif OUT_OF_MEMORY.search(cause):  # Not the whole log, where a tactic that was skipped says so too.
+        kind, advice = "memory", "The GPU ran out of memory: lower the max shapes or the workspace limit."
+    elif option_advice:
+        kind, advice = "option", option_advice
+    else:
+        kind, advice = _guess_from_log(cause, " ".join(log.messages("EW")), request.sizing)
+
+    message = f"TensorRT could not build the engine: {cause}. {advice}".rstrip()
+    failed: TrtlabError = RunError(message)
+    if kind == "profile":
+        failed = InputError(message)
+    failed.build_failure = BuildFailure("builder", kind, cause, advice)
+    return failed
+
+
+def _guess_from_log(cause: str, logged: str, sizing_inputs: tuple[str, ...]) -> tuple[str, str]:
+    """The kind of failure, as `BuildFailure` has it, and the advice."""
+    kind = "nodes"
+    sentences = []
     if sizing_inputs:
-        message += (
-            f" The data in {quoted(sizing_inputs)} decides some tensors' sizes, which TensorRT builds only "
-            "in some graphs. Export the parts before and after that size as two models, or give the size as "
-            "an input."
+        sentences.append(
+            f"The data in {quoted(sizing_inputs)} decides some tensors' sizes, which TensorRT builds only "
+            f"in some graphs. {SPLIT_AT_SIZE}"
         )
     if "violate shape constraints" in logged or "profile" in cause:
-        return InputError(f"{message} The model must run at each profile's min, opt and max shapes.")
-    if "workspace" in logged:
-        return RunError(f"{message} Try a higher workspace limit.")
-    if not sizing_inputs and re.search("Myelin|Internal Error", cause):
-        message += (
-            " Its compiler failed on an operator that it had accepted. Try another precision or optimisation "
+        kind = "profile"
+        sentences.append("The model must run at each profile's min, opt and max shapes.")
+    elif "workspace" in logged:
+        if "workspace" in cause:
+            kind = "memory"
+        sentences.append("Try a higher workspace limit.")
+    elif not sizing_inputs and re.search("Myelin|Internal Error", cause):
+        sentences.append(
+            "Its compiler failed on an operator that it had accepted. Try another precision or optimisation "
             "level, or another TensorRT; the cpu backend shows whether the model itself runs."
         )
-    return RunError(message)
+    return kind, " ".join(sentences)

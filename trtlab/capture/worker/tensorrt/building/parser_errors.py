@@ -1,20 +1,39 @@
-"""Saying why the ONNX parser refused a model, and at which nodes."""
+"""Saying why the ONNX parser refused a model, and at which nodes.
+
+TensorRT 8's parser stops at its first error, and names only the node of the main graph. Later ones import
+nodes up to the first error, and after it only check each node's operator and attributes. Of the errors in a
+body they may report just the last. So no one parse lists every blocker: see capture/blockers.
+"""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import onnx
 
-from trtlab.capture.worker.tensorrt.callbacks import Log
+from trtlab.capture.shared.protocol import ParsedFile, Refusal
+from trtlab.capture.shared.ways_out import UNSUPPORTED, input_blocker, parser_way_out
+from trtlab.capture.worker.tensorrt.building.options import prepare_parser
+from trtlab.capture.worker.tensorrt.callbacks import SOURCE_LOCATION, Log
 from trtlab.capture.worker.tensorrt.compat import Api
+from trtlab.core.diagnosis.blockers import Blocker, BuildFailure
 from trtlab.core.errors import InputError
-from trtlab.network.graph import Scope, describe_node, first_output, subgraphs
+from trtlab.core.options.settings import BuildSettings
+from trtlab.formats.messages.causes import quote
+from trtlab.network.graph import Scope, all_nodes, describe_node, first_output, parser_name, subgraphs
+from trtlab.network.graph_faults import graph_fault
 from trtlab.network.model_file import read_model
 
 _MAX_ERRORS_LISTED = 5
+#: With no GPU, TensorRT-RTX adds this line to errors that have nothing to do with it.
+_NO_DRIVER = re.compile(r"\n.*catchCudaError.*driver version is insufficient.*")
+#: An assertion's C++ condition, before the words that explain it.
+_CONDITION = re.compile(r'^(?:Assertion failed: )?.*&& "(?P<words>[^"]+)"[ )]*$', re.S)
+_NODE_HEADING = re.compile(r"^(?:Invalid Node|Exception occurred in) - .*\n(?=.)")
+_NOT_SORTED = "sort the model topologically"
 
 
 class _PlacedNode(NamedTuple):
@@ -27,51 +46,131 @@ class _PlacedNode(NamedTuple):
     is_in_function: bool
 
 
-def parse_error(api: Api, parser: Any, log: Log, model: Path) -> InputError:
+class _Complaint(NamedTuple):
+    #: How a message points at the node, the input or the model.
+    subject: str
+    refusal: Refusal
+    placed: _PlacedNode | None = None
+
+
+def parse_error(api: Api, parser: Any, log: Log, path: Path) -> InputError:
     """The error for a model that the ONNX parser refused. It names the nodes at fault."""
-    reasons = _parser_reasons(api, parser, read_model(model, weights=False))
-    faults = [f"{place}: {reason}" for place, reason in reasons.items()]
-    if not faults:
-        faults = [f"the model: {log.cause()}"]
+    model = read_model(path, weights=False)
+    complaints = _complaints(api, parser, log, model)
+    faults = [f"{complaint.subject}: {complaint.refusal.reason}" for complaint in complaints]
     listed = "; ".join(faults[:_MAX_ERRORS_LISTED])
     if len(faults) > _MAX_ERRORS_LISTED:
         listed += f"; and {len(faults) - _MAX_ERRORS_LISTED} more"
-    return InputError(
-        f"TensorRT cannot import {listed}. "
-        "Give its plugin, export the model without it or with another opset, or use a newer TensorRT."
-    )
+
+    blockers = tuple(_as_blocker(complaint, model) for complaint in complaints)
+    first_reason = complaints[0].refusal.reason
+    ways_out = [blocker.advice for blocker in blockers[:_MAX_ERRORS_LISTED]]
+    failure = BuildFailure("parser", "nodes", first_reason, " ".join(dict.fromkeys(ways_out)), blockers)
+    fault = None
+    if complaints[0].placed is None or _NOT_SORTED in listed:
+        fault = graph_fault(model)
+    if fault is not None:
+        listed += f". {fault}"
+        advice = "That is not valid ONNX. Export the model again, or mend the script that edited it."
+        failure = BuildFailure("parser", "graph", f"{first_reason}. {fault}", advice)
+    refused = InputError(f"TensorRT cannot import {listed}. {failure.advice}")
+    refused.build_failure = failure
+    return refused
 
 
-def _parser_reasons(api: Api, parser: Any, model: onnx.ModelProto) -> dict[str, str]:
-    """The parser's first complaint about each node, by the node's description."""
+def parse_only(
+    api: Api, log: Log, builder: Any, file: ParsedFile, settings: BuildSettings
+) -> tuple[Refusal, ...]:
+    """See `WorkerCalls.parse`."""
+    log.clear()
+    network = builder.create_network(api.network_flags(file.strongly_typed))
+    parser = api.trt.OnnxParser(network, log.logger)
+    prepare_parser(api, parser, settings)
+    if parser.parse_from_file(str(file.path)):
+        return ()
+    complaints = _complaints(api, parser, log, read_model(file.path, weights=False))
+    return tuple(complaint.refusal for complaint in complaints)
+
+
+def _complaints(api: Api, parser: Any, log: Log, model: onnx.ModelProto) -> list[_Complaint]:
+    """The parser's first complaint about each node or input. There is always one."""
     namesakes = _nodes_by_operator_and_name(model)
-    reasons: dict[str, str] = {}
+    complaints: dict[str, _Complaint] = {}
     for index in range(parser.num_errors):
         error = parser.get_error(index)
-        place = "the model"
+        reason = _plain_reason(error.desc())
+        subject = "the model"
+        placed = None
+        refusal = Refusal(reason)
         if api.has_parser_node_names and error.node_operator():
-            place = _describe_named_node(error, namesakes)
-        elif 0 <= error.node() < len(model.graph.node):  # TensorRT 8 always counts in the main graph.
-            place = describe_node(model.graph.node[error.node()])
-        reason = " ".join(error.desc().split())
-        if "plugin" in reason.lower() and "found" in reason.lower():
-            reason = "unsupported operator, and no plugin of that name is registered"
-        reasons.setdefault(place, reason.rstrip("."))
-    return reasons
+            placed = _named_node(error, namesakes)
+            subject = _describe_unknown_node(error)
+        elif 0 <= error.node() < len(model.graph.node):
+            placed = _innermost_open_node(model, error.node(), log.open_nodes)
+        elif error.func() == "importInput":  # It gives the input's name in place of a file's.
+            subject = f'the input "{error.file()}"'
+            refusal = Refusal(reason, input=error.file())
+        if placed is not None:
+            subject = describe_node(placed.node) + placed.where
+            is_static = error.func().startswith(("check", "parseNodeStaticCheck"))
+            refusal = Refusal(reason, node=parser_name(placed.node), is_static=is_static)
+        complaints.setdefault(subject, _Complaint(subject, refusal, placed))
+    return list(complaints.values()) or [_Complaint("the model", Refusal(log.cause()))]
 
 
-def _describe_named_node(error: Any, namesakes: dict[tuple[str, str], list[_PlacedNode]]) -> str:
-    """Describe the node that has the error's operator and name, and guess at none if several may be meant."""
-    operator = error.node_operator()
-    name = error.node_name()
-    candidates = namesakes.get((operator, name), [])
+def _plain_reason(description: str) -> str:
+    """The parser's words on one line, less its C++ conditions and source locations."""
+    text = _NO_DRIVER.sub("", description).strip()
+    if text in ("false", "Assertion failed: false"):  # All that it says of an operator that it lacks.
+        return UNSUPPORTED
+    text = SOURCE_LOCATION.sub("", _NODE_HEADING.sub("", text))
+    condition = _CONDITION.match(text)
+    if condition is not None:
+        text = condition["words"]
+    elif text.startswith("Assertion failed: "):
+        text = text.removeprefix("Assertion failed: ")
+        text = text.partition(": ")[2] or f"Assertion failed: {text}"
+    return quote(text).rstrip("!")
+
+
+def _as_blocker(complaint: _Complaint, model: onnx.ModelProto) -> Blocker:
+    reason = complaint.refusal.reason
+    if complaint.refusal.input is not None:
+        return input_blocker(complaint.refusal.input, reason)
+    if complaint.placed is None:
+        return Blocker("parser", None, None, None, reason, parser_way_out(reason))
+    node = complaint.placed.node
+    is_call = any((node.domain, node.op_type) == (own.domain, own.name) for own in model.functions)
+    advice = parser_way_out(reason, node.op_type, node.domain, is_call=is_call)
+    inside = complaint.placed.where.strip() or None
+    return Blocker("parser", parser_name(node), node.op_type, None, reason, advice, inside)
+
+
+def _innermost_open_node(model: onnx.ModelProto, index: int, open_nodes: Sequence[str]) -> _PlacedNode:
+    """The node of the main graph at that index, or the one in its bodies that the parser was at."""
+    outer = model.graph.node[index]
+    inner_names = {parser_name(node) for body in subgraphs(outer) for node in all_nodes(body)}
+    if open_nodes and open_nodes[-1] in inner_names:
+        for placed in _walk(model.graph, (), "", is_in_function=False):
+            if placed.where and placed.indices[-1] == index and parser_name(placed.node) == open_nodes[-1]:
+                return placed
+    return _PlacedNode(outer, (index,), "", is_in_function=False)
+
+
+def _named_node(error: Any, namesakes: dict[tuple[str, str], list[_PlacedNode]]) -> _PlacedNode | None:
+    """The node that has the error's operator and name. It guesses at none if several may be meant."""
+    candidates = namesakes.get((error.node_operator(), error.node_name()), [])
     if len(candidates) > 1:
         candidates = _narrow_down(candidates, error)
     if len(candidates) == 1:
-        return describe_node(candidates[0].node) + candidates[0].where
-    if name:
-        return f'node "{name}" ({operator})'
-    return f"an unnamed {operator} node"
+        return candidates[0]
+    return None
+
+
+def _describe_unknown_node(error: Any) -> str:
+    if error.node_name():
+        return f'node "{error.node_name()}" ({error.node_operator()})'
+    return f"an unnamed {error.node_operator()} node"
 
 
 def _narrow_down(candidates: Sequence[_PlacedNode], error: Any) -> list[_PlacedNode]:
