@@ -85,8 +85,8 @@ def resnet50(folder: Path) -> tuple[Path, Samples]:
     return path, samples
 
 
-def kokoro(folder: Path, phonemes: str = PHONEMES, seed: int = 0) -> tuple[Path, Samples]:
-    """The style is no real voice's: it is 256 seeded normal values with a deviation of 0.1."""
+def kokoro(folder: Path, phonemes: str = PHONEMES) -> tuple[Path, Samples]:
+    """The style vector is no real voice's: it is all zeros."""
     import json
 
     repository = "onnx-community/Kokoro-82M-v1.0-ONNX"
@@ -94,7 +94,7 @@ def kokoro(folder: Path, phonemes: str = PHONEMES, seed: int = 0) -> tuple[Path,
     ids = [tokenizer["model"]["vocab"][phoneme] for phoneme in phonemes]
     sample = {
         "input_ids": np.array([[0, *ids, 0]], np.int64),
-        "style": np.random.default_rng(seed).normal(0, 0.1, (1, 256)).astype(np.float32),
+        "style": np.zeros((1, 256), np.float32),
         "speed": np.ones(1, np.float32),
     }
     return Path(hf_hub_download(repository, "onnx/model.onnx")), [sample]

@@ -38,6 +38,11 @@ BF16 = FloatFormat("BF16", ml_dtypes.bfloat16, 8, 2.0**128 - 2.0**120, 2.0**-126
 FORMATS: dict[int | None, FloatFormat] = {TensorProto.FLOAT16: FP16, TensorProto.BFLOAT16: BF16}
 TF32_BITS = 11
 _FP32_BITS = 24
+_EXPONENT_BITS = np.uint32(0x7F800000)
+_SIGN_BIT = np.uint32(0x80000000)
+#: In elements. A chunk stays in the processor's cache.
+_QUICK_FROM = 2**12
+_CHUNK = 2**15
 
 
 def is_fp32(value: object) -> bool:
@@ -48,7 +53,29 @@ def is_fp32(value: object) -> bool:
 def rounded(values: NDArray[np.float32], float_format: FloatFormat) -> NDArray[np.float32]:
     """The values after a Cast to this format and back. What is too large becomes infinite."""
     with np.errstate(all="ignore"):
-        return values.astype(float_format.dtype).astype(np.float32)
+        if float_format is not FP16 or values.size < _QUICK_FROM:
+            return values.astype(float_format.dtype).astype(np.float32)
+        flat = values.reshape(-1)
+        result = np.empty_like(flat)
+        for start in range(0, flat.size, _CHUNK):
+            _round_to_fp16(flat[start : start + _CHUNK], result[start : start + _CHUNK])
+    return result.reshape(values.shape)
+
+
+def _round_to_fp16(values: NDArray[np.float32], result: NDArray[np.float32]) -> None:
+    """Several times faster than NumPy's own cast, which would take half of a search's time.
+
+    Adding and then subtracting a number 2^13 times larger makes FP32's own rounding drop 13 bits.
+    """
+    larger = (values.view(np.uint32) & _EXPONENT_BITS).view(np.float32)
+    np.clip(larger, np.float32(FP16.smallest_normal), np.float32(2.0**16), out=larger)
+    larger *= np.float32(1.5 * 2.0**13)
+    np.add(values, larger, out=result)
+    result -= larger
+    result *= np.float32(2.0**112)  # What is too large for FP16 is now too large for FP32.
+    result *= np.float32(2.0**-112)
+    codes = result.view(np.uint32)
+    codes |= values.view(np.uint32) & _SIGN_BIT  # For a 0.
 
 
 def with_bits(values: NDArray[np.float32], bits: int) -> NDArray[np.float32]:

@@ -22,7 +22,7 @@ from trtlab.network.rounding.float_formats import FORMATS, TF32_BITS, is_fp32, r
 from trtlab.network.rounding.program import Program, Step
 
 #: Their results are among their inputs' values, so they need no rounding of their own.
-_COPYING = frozenset(
+COPYING_OPERATORS = frozenset(
     {"Concat", "Expand", "Flatten", "Gather", "MaxPool", "Relu", "Reshape", "Slice", "Split", "Squeeze"}
     | {"Tile", "Transpose", "Unsqueeze"}
 )
@@ -119,7 +119,7 @@ class Run:
 
         if self._arithmetic.blurred and step.name not in self._program.shape_nodes:
             outputs = [_with_bits(value, _BLURRED_BITS) for value in outputs]
-        if step.op not in _COPYING:
+        if step.op not in COPYING_OPERATORS:
             outputs = round_results(step, outputs, types)
         if self._watch is not None:
             self._watch(step, inputs, outputs)

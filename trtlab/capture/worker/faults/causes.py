@@ -8,12 +8,13 @@ from msgspec.structs import replace
 
 from trtlab.capture.worker.faults.evidence import Witness
 from trtlab.capture.worker.faults.pruning import Nodes, joined
+from trtlab.capture.worker.faults.survey import differences_with
 from trtlab.capture.worker.faults.suspects import Suspect, Suspects
 from trtlab.capture.worker.faults.trials import Trials
 from trtlab.core.diagnosis.faults import Cause
 
 #: Beyond this many, the suspects in a cure are not tried one by one. Pruning has left them in it.
-_MAX_TRIED = 24
+_MAX_TRIED = 32
 _MAX_INCURABLE = 5
 
 
@@ -30,7 +31,7 @@ def find_causes(
     """The causes that `kept` removes, the worst first. Without trials they are in the order of suspicion."""
     witness = Witness(trials, suspects)
     tolerance = trials.request.tolerance
-    ranked = []
+    ranked: list[tuple[float, _Charged]] = []
     for index, charged in enumerate(_charged(trials, suspects, kept)):
         harm = tolerance
         if with_trials and index < _MAX_TRIED and trials.is_within():
@@ -45,9 +46,13 @@ def find_causes(
         first = causes.setdefault((cause.kind, cause.node), cause)
         cure = trials.map.in_order(charged.cure.union(first.cure))
         causes[cause.kind, cause.node] = replace(first, cure=cure)
-    if not causes and kept:
-        return (witness.spread_cause(kept),)
-    return tuple(causes.values())
+
+    explained = trials.map.bridged(joined(charged.cure for _, charged in ranked))
+    rest = kept - explained
+    if not rest or not with_trials or trials.meets(explained, tolerance):
+        return tuple(causes.values())
+    differences = differences_with(trials, suspects.statistics, explained)
+    return (*causes.values(), witness.spread_cause(rest, differences, trials.error(explained)))
 
 
 def incurable_causes(trials: Trials, suspects: Suspects) -> tuple[Cause, ...]:

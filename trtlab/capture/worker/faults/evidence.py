@@ -23,7 +23,7 @@ _PHASE = "Keep the phase in FP32, with what it is computed from, or wrap it to o
 _DIGITS = "Keep these values in FP32, with what they are computed from, or take their offset out earlier."
 _MAGNIFIER = "Keep it in FP32, with the nodes that compute its inputs."
 _DECISION = "Keep it in FP32, with the nodes that compute its inputs. Near ties can flip in any precision."
-_SPREAD = "Keep the nodes that add most error in FP32, or use a format with more digits."
+_SPREAD = "Keep in FP32 the nodes whose rounding the outputs feel most."
 _PERIODIC = ("Sin", "Cos", "Tan", "Mod")
 #: Values from here on count as large, where the digits after the point run out.
 _LARGE = 32
@@ -65,20 +65,34 @@ class Witness:
             return self._lost_digits(suspect)
         if suspect.kind == "decision":
             return self._decision(suspect)
+        if suspect.kind == "gain":
+            evidence = (
+                f"turns an error of {suspect.input_error:.2g} in its inputs into {error_words(suspect.error)}"
+            )
+            return _cause("lost_digits", suspect.node, evidence, _MAGNIFIER)
         return self._too_large(suspect)
 
-    def spread_cause(self, kept: Nodes) -> Cause:
-        """For error that no single node is to blame for. It names the kept node that adds most."""
-        nodes = [self._map.nodes[name] for name in self._map.in_order(kept)]
-        node = max(nodes, key=self._added_error)
-        before, after = self._shown(node.inputs), self._shown(node.outputs)
+    def spread_cause(self, rest: Nodes, differences: dict[str, Difference], error: float) -> Cause:
+        """For the `error` that is left when the other causes are mended, and that keeping `rest` removes.
+
+        It names the node at which the tensors' error rises most.
+        """
+
+        def shown(tensors: tuple[str, ...]) -> float:
+            return max(
+                (differences.get(name, Difference()).rel_error or 0.0 for name in tensors), default=0.0
+            )
+
+        cure = self._map.in_order(rest)
+        nodes = [self._map.nodes[name] for name in cure]
+        node = max(nodes, key=lambda each: shown(each.outputs) - shown(each.inputs))
         float_format = self._suspects.format
         evidence = (
-            f"takes the error from {before:.2g} to {after:.2g}, the largest step among the nodes to keep. No "
-            f"single node is at fault: {float_format.name} has {float_format.bits} significant bits, and its "
-            "rounding adds up"
+            f"takes the error from {shown(node.inputs):.2g} to {shown(node.outputs):.2g}, but no single node "
+            f"is at fault: the rounding to {float_format.name}'s {float_format.bits} significant bits adds "
+            f"up to {error_words(error)}"
         )
-        return _cause("lost_digits", node, evidence, _SPREAD, self._map.in_order(kept))
+        return _cause("lost_digits", node, evidence, _SPREAD, cure)
 
     def _too_large(self, suspect: Suspect) -> Cause:
         tensor = suspect.tensors[0]
@@ -205,14 +219,6 @@ class Witness:
         if float_format.name == "FP16":
             return _BF16
         return ""
-
-    def _shown(self, tensors: tuple[str, ...]) -> float:
-        differences = self._suspects.statistics.differences
-        return max((differences.get(name, Difference()).rel_error or 0.0 for name in tensors), default=0.0)
-
-    def _added_error(self, node: MappedNode) -> float:
-        """Independent errors add as their squares do."""
-        return self._shown(node.outputs) ** 2 - self._shown(node.inputs) ** 2
 
 
 def _cause(kind: str, node: MappedNode, evidence: str, advice: str, cure: tuple[str, ...] = ()) -> Cause:

@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from onnx import TensorProto
 
 from trtlab.core.dims.shapes import Dims
 from trtlab.network.conversion.kept_nodes import find_kept_nodes
 from trtlab.network.feeds import Feeds
 from trtlab.network.model_file import read_model
 from trtlab.network.rounding.program import Program, Step
+from trtlab.network.rounding.stepping import COPYING_OPERATORS
 from trtlab.network.signature import model_inputs
 from trtlab.network.work.counter import WorkCounter
 
@@ -21,6 +23,8 @@ from trtlab.network.work.counter import WorkCounter
 _FLOPS_PER_ELEMENT = 50
 #: They read a tensor's dims and not its values.
 _READ_ONLY_DIMS = ("Shape", "Size", "RandomNormalLike", "RandomUniformLike")
+_PASSING_ON = COPYING_OPERATORS | {"Cast", "Identity"}
+_FLOAT_TYPES = (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.BFLOAT16)
 
 
 class MappedNode(NamedTuple):
@@ -36,6 +40,8 @@ class MappedNode(NamedTuple):
     is_product: bool
     #: It is an If, Loop or Scan.
     has_bodies: bool
+    #: Its results are among the values of computed tensors, as a Transpose's are. It adds no error itself.
+    passes_on: bool
 
 
 class ModelMap:
@@ -45,7 +51,9 @@ class ModelMap:
         self._outline = read_model(path, weights=False)
         self._counter = WorkCounter(self._outline)
         modules = {node.name: node.module for node in self._counter.graph.nodes}
+        self._weights = program.weights
         self.inputs = program.main.inputs
+        self._floats = {name for name, code in program.types.items() if code in _FLOAT_TYPES}
         #: In the order of running.
         self.nodes: dict[str, MappedNode] = {}
         #: By the tensor's name. An If, Loop or Scan only passes values on, so it is in `sources` instead.
@@ -93,6 +101,25 @@ class ModelMap:
         names = frozenset(names)
         return names.union(*[self._bodies[name] for name in names & self._bodies.keys()])
 
+    def bridged(self, names: Iterable[str]) -> frozenset[str]:
+        """These nodes, and those that only pass values on from one of them to another, and would round them.
+
+        An input of the model or of a body counts as one of them.
+        """
+        kept = set(names)
+        after_kept: dict[str, MappedNode] = {}
+        for node in self.nodes.values():
+            if node.passes_on and node.name not in kept:
+                writers = [self.writer[name].name for name in node.inputs if name in self.writer]
+                follows_kept = any(name in kept or name in after_kept for name in writers)
+                if follows_kept or node.inputs[0] not in self.writer:
+                    after_kept[node.name] = node
+        for node in reversed(after_kept.values()):
+            readers = [reader.name for name in node.outputs for reader in self.readers.get(name, ())]
+            if not kept.isdisjoint(readers):
+                kept.add(node.name)
+        return frozenset(kept)
+
     def as_patterns(self, names: Collection[str]) -> frozenset[str]:
         """All that `keep_fp32` keeps for these names. A name can be that of an op type or a module too."""
         return frozenset(find_kept_nodes(self._outline, sorted(names))).intersection(self.nodes)
@@ -119,8 +146,10 @@ class ModelMap:
         inputs = tuple(name for name in step.inputs if name and step.op not in _READ_ONLY_DIMS)
         outputs = tuple(name for name in step.outputs if name)
         is_product = step.kernel is not None and step.kernel.is_product
+        reads_weights = bool(inputs) and inputs[0] in self._weights
+        passes_on = step.op in _PASSING_ON and {inputs[0], outputs[0]} <= self._floats and not reads_weights
         node = MappedNode(
-            step.name, step.op, module, position, inputs, outputs, is_product, bool(step.bodies)
+            step.name, step.op, module, position, inputs, outputs, is_product, bool(step.bodies), passes_on
         )
         self.nodes[step.name] = node
         if step.bodies:

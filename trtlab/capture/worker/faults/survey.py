@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from trtlab.capture.worker.faults.statistics import Difference, Statistics, is_numeric
@@ -97,6 +97,14 @@ class Survey:
     def _add_range(self, name: str, value: Any) -> None:
         if self._with_ranges:
             self._statistics.add_range(name, value)
+
+
+def differences_with(trials: Trials, statistics: Statistics, kept: Iterable[str]) -> dict[str, Difference]:
+    """Each tensor's error on the working samples, with these nodes kept."""
+    survey = Survey(trials, statistics, trials.plan(kept), with_ranges=False)
+    for sample in trials.working:
+        survey.add(sample)
+    return survey.differences
 
 
 def _advance(steps: Iterator[Step]) -> bool:

@@ -17,24 +17,21 @@ from trtlab.network.rounding.float_formats import FORMATS, FP16, FloatFormat
 _HEADROOM = 4
 #: They turn a small change of a float into a step.
 _STEPPING = frozenset({"Round", "Floor", "Ceil", "Sign", "Hardmax"})
-#: A decision is suspect if it makes the error of its inputs this many times larger.
-_DECISION_GAIN = 8
+#: A node is suspect if it makes the error of its inputs this many times larger.
+_GAIN = 8
 
 
 class Suspect(NamedTuple):
-    #: "too_large", "too_small", "mask", "digits" or "decision".
+    #: "too_large", "too_small", "mask", "digits", "decision" or "gain".
     kind: str
     #: The first node of a chain, or the node that magnifies the rounding of its inputs.
     node: MappedNode
     nodes: Nodes
     #: The tensors that are out of range, in the order of the graph.
     tensors: tuple[str, ...] = ()
-    #: For "digits" and "decision", the error of the node's result.
+    #: For the last three kinds, the error of the node's result. For "gain", that of its inputs too.
     error: float = math.inf
-
-    @property
-    def is_magnifier(self) -> bool:
-        return self.kind in ("digits", "decision")
+    input_error: float = 0.0
 
 
 class Suspects:
@@ -59,7 +56,8 @@ class Suspects:
         self.keepable = []
         for name, node in self._map.nodes.items():
             types = plan.nodes[name][0]
-            if name not in trials.given and any(each in FORMATS for each in (*types.inputs, *types.outputs)):
+            is_narrow = any(each in FORMATS for each in (*types.inputs, *types.outputs))
+            if is_narrow and name not in trials.given and node.op not in ("Shape", "Size"):
                 self.keepable.append(node)
 
         large = [name for name in self.formats if self._fullness(name) > 1]
@@ -80,6 +78,23 @@ class Suspects:
             if self._fullness(name) * margin > 1:
                 tensors.append(name)
         return self._chains("too_large", tensors)
+
+    def add_magnifiers(self, differences: dict[str, Difference], tolerance: float) -> list[Suspect]:
+        """Add and give the nodes at which the error of a partly mended model leaps past the tolerance.
+
+        A division by values near 0 is such. It magnifies their absolute error, which its own rounding lacks.
+        """
+        known = {each.node.name for each in self.magnifiers if each.error > tolerance}
+        found = []
+        for node in self._map.nodes.values():
+            before = _worst(differences, node.inputs)
+            after = _worst(differences, node.outputs)
+            reads_floats = any(name in self.statistics.ranges for name in node.inputs)
+            is_new = node.name not in known and not node.has_bodies
+            if is_new and reads_floats and after > max(tolerance, _GAIN * before):
+                found.append(Suspect("gain", node, self._with_writers(node), error=after, input_error=before))
+        self.magnifiers += found
+        return found
 
     def lacks_range(self, chain: Suspect) -> bool:
         """Whether one of its nodes comes to harm because a tensor is out of the format's range."""
@@ -148,14 +163,16 @@ class Suspects:
             kind = "digits"
             if self._is_decision(node):
                 kind = "decision"
-                shown = self._shown_error(node.outputs)
-                if shown > _DECISION_GAIN * self._shown_error(node.inputs):
+                shown = _worst(self.statistics.differences, node.outputs)
+                if shown > _GAIN * _worst(self.statistics.differences, node.inputs):
                     error = max(error, shown)
             if error > ordinary:
-                writers = self._map.upstream([node.name], depth=1)
-                nodes = frozenset({node.name, *writers} - self._given)
-                suspects.append(Suspect(kind, node, nodes, error=error))
+                suspects.append(Suspect(kind, node, self._with_writers(node), error=error))
         return suspects
+
+    def _with_writers(self, node: MappedNode) -> Nodes:
+        """An input is rounded unless both its writer and its reader are in FP32."""
+        return frozenset({node.name, *self._map.upstream([node.name], depth=1)} - self._given)
 
     def _is_decision(self, node: MappedNode) -> bool:
         """Whether it turns floats into whole numbers, indices or booleans."""
@@ -164,11 +181,6 @@ class Suspects:
             return False
         return node.op in _STEPPING or any(name not in floats for name in node.outputs)
 
-    def _shown_error(self, tensors: Iterable[str]) -> float:
-        """The worst of their errors in the lowered model, with all that they inherit."""
-        differences = self.statistics.differences
-        return max((differences.get(name, Difference()).size for name in tensors), default=0.0)
-
     def _nodes_at(self, tensor: str) -> list[MappedNode]:
         nodes = list(self._map.readers.get(tensor, ()))
         if tensor in self._map.writer:
@@ -176,7 +188,7 @@ class Suspects:
         return nodes
 
     def _sorted(self, tensors: Iterable[str]) -> tuple[str, ...]:
-        """Weights and inputs come first, and then what enters a body comes last."""
+        """Weights and inputs come first, and what enters or leaves a body comes last."""
 
         def place(name: str) -> tuple[float, str]:
             if name in self._map.writer:
@@ -186,3 +198,8 @@ class Suspects:
             return -1, name
 
         return tuple(sorted(tensors, key=place))
+
+
+def _worst(differences: dict[str, Difference], tensors: Iterable[str]) -> float:
+    """The worst of their errors in a lowered model, with all that they inherit."""
+    return max((differences.get(name, Difference()).size for name in tensors), default=0.0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -91,14 +92,27 @@ class Trials:
         """That of the worst output in the worst working sample."""
         return worst_error(self.errors(kept)) or 0.0
 
-    def errors_of(self, arithmetic: Arithmetic) -> Errors:
+    def meets(self, kept: Nodes, goal: float) -> bool:
+        """Whether the error is at most `goal`. This is quicker than `error` where it is not."""
+        if kept in self._known:
+            return self.error(kept) <= goal
+        errors = self.errors_of(Arithmetic(self.plan(kept)), stop_above=goal)
+        if (worst_error(errors) or 0.0) > goal:
+            return False
+        self._known[kept] = errors
+        return True
+
+    def errors_of(self, arithmetic: Arithmetic, stop_above: float = math.inf) -> Errors:
+        """The sample that joined last goes first, since an earlier cure failed on it."""
         self.count += 1
         worst: dict[str, OutputError] = {}
-        for sample, (expected, step_count) in self._working.items():
+        for sample, (expected, step_count) in reversed(self._working.items()):
             got = None
             with suppress(*RUN_FAILURES):
                 got = self._outputs(sample, arithmetic, StepCounter(step_count))
             add_sample(worst, sample, compare_outputs(expected, got))
+            if (worst_error(tuple(worst.values())) or 0.0) > stop_above:
+                break
         return tuple(worst.values())
 
     def _outputs(self, sample: str, arithmetic: Arithmetic, counter: StepCounter) -> dict[str, Any]:
