@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from trtlab.core.errors import InputError
 from trtlab.network.conversion.retyping import stored_weights
 from trtlab.network.conversion.type_plan import NodeTypes, TypePlan
 from trtlab.network.feeds import Feeds
@@ -148,6 +149,11 @@ class Run:
             return None
         if name in self._program.weights:
             return self._program.weights.get(name, element_type)
+        if name not in self._values:
+            raise InputError(
+                f'Nothing writes the tensor "{name}" before it is read: the graph has a cycle, or lacks a '
+                "node. Export the model again."
+            )
         versions = self._values[name]
         element_type = _narrow(element_type)
         if element_type in versions:

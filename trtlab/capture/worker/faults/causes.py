@@ -47,7 +47,7 @@ def find_causes(
         cure = trials.map.in_order(charged.cure.union(first.cure))
         causes[cause.kind, cause.node] = replace(first, cure=cure)
 
-    explained = trials.map.bridged(joined(charged.cure for _, charged in ranked))
+    explained = suspects.bridged(joined(charged.cure for _, charged in ranked))
     rest = kept - explained
     if not rest or not with_trials or trials.meets(explained, tolerance):
         return tuple(causes.values())

@@ -63,19 +63,21 @@ def first_cure(trials: Trials, suspects: Suspects) -> Start | None:
     return modest
 
 
-def smallest_cure(trials: Trials, start: Start, report: Callable[[Nodes], None]) -> tuple[Nodes, bool]:
+def smallest_cure(
+    trials: Trials, suspects: Suspects, start: Start, report: Callable[[Nodes], None]
+) -> tuple[Nodes, bool]:
     """The nodes of `start` that are needed, and False if the limit of work ended the pruning.
 
     `report` gets the best cure so far, at first and after each trial.
     """
     model_map = trials.map
-    best = model_map.bridged(_nodes_in(start.batches))
+    best = suspects.bridged(_nodes_in(start.batches))
     costs = []
     was_stopped = False
 
     def is_enough(kept: Nodes) -> bool:
         nonlocal best
-        kept = model_map.bridged(kept)
+        kept = suspects.bridged(kept)
         is_good = trials.meets(kept, start.goal)
         if is_good:
             best = kept
@@ -105,7 +107,7 @@ def with_margin(trials: Trials, suspects: Suspects, kept: Nodes) -> Nodes:
     if not any(suspect.nodes <= kept for suspect in suspects.too_small):
         return kept
     extra = [each for each in suspects.too_small if not _has_product(trials, each.nodes)]
-    wider = trials.map.bridged(kept | joined(suspect.nodes for suspect in extra))
+    wider = suspects.bridged(kept | joined(suspect.nodes for suspect in extra))
     if trials.error(wider) > trials.request.tolerance:
         return kept
     return wider
@@ -127,7 +129,7 @@ class _Ladder:
             new = [group for group in dict.fromkeys(groups) if not group <= self.kept]
             if new:
                 batches = [*batches, new]
-                self.kept = self._map.bridged(_nodes_in(batches))
+                self.kept = self._suspects.bridged(_nodes_in(batches))
                 yield batches
 
     def _additions(self) -> Iterator[list[Nodes]]:

@@ -140,7 +140,7 @@ class HalfSearch:
                 if start is None:
                     self._give_up(suspects)
                     return
-                needed, is_smallest = smallest_cure(trials, start, partial(self._report, suspects))
+                needed, is_smallest = smallest_cure(trials, suspects, start, partial(self._report, suspects))
                 causes = find_causes(trials, suspects, needed)
                 kept = trials.map.as_patterns(with_margin(trials, suspects, needed)) - trials.given
             check = self._check(kept)

@@ -101,23 +101,30 @@ class ModelMap:
         names = frozenset(names)
         return names.union(*[self._bodies[name] for name in names & self._bodies.keys()])
 
-    def bridged(self, names: Iterable[str]) -> frozenset[str]:
-        """These nodes, and those that only pass values on from one of them to another, and would round them.
+    def bridged(self, names: Iterable[str], in_fp32: Collection[str]) -> frozenset[str]:
+        """These nodes, and those that only pass values on between two of them, and would round them.
 
-        An input of the model or of a body counts as one of them.
+        One of the two may instead be a node that is `in_fp32` anyway, an input, or the edge of a body.
         """
         kept = set(names)
-        after_kept: dict[str, MappedNode] = {}
+        # For each node that passes on what was computed in FP32, whether a kept node computed it.
+        follows_kept: dict[str, bool] = {}
         for node in self.nodes.values():
-            if node.passes_on and node.name not in kept:
-                writers = [self.writer[name].name for name in node.inputs if name in self.writer]
-                follows_kept = any(name in kept or name in after_kept for name in writers)
-                if follows_kept or node.inputs[0] not in self.writer:
-                    after_kept[node.name] = node
-        for node in reversed(after_kept.values()):
-            readers = [reader.name for name in node.outputs for reader in self.readers.get(name, ())]
-            if not kept.isdisjoint(readers):
-                kept.add(node.name)
+            if not node.passes_on or node.name in kept or node.name in in_fp32:
+                continue
+            writers = [self.writer[name].name for name in node.inputs if name in self.writer]
+            if any(name in kept or follows_kept.get(name) for name in writers):
+                follows_kept[node.name] = True
+            elif not writers or any(name in in_fp32 or name in follows_kept for name in writers):
+                follows_kept[node.name] = False
+
+        at_edges = {source for sources in self.sources.values() for source in sources}
+        for name in reversed(follows_kept):
+            outputs = self.nodes[name].outputs
+            readers = [reader.name for output in outputs for reader in self.readers.get(output, ())]
+            ends_in_fp32 = any(reader in in_fp32 for reader in readers) or not at_edges.isdisjoint(outputs)
+            if not kept.isdisjoint(readers) or (follows_kept[name] and ends_in_fp32):
+                kept.add(name)
         return frozenset(kept)
 
     def as_patterns(self, names: Collection[str]) -> frozenset[str]:

@@ -54,11 +54,15 @@ class Suspects:
         self.format = FORMATS.get(plan.narrow, next(iter(self.formats.values()), FP16))
         #: The nodes whose being kept changes anything, in the order of the graph.
         self.keepable = []
+        #: The nodes that compute with floats and are in FP32 anyway, as a CumSum and the user's own are.
+        self._in_fp32 = set()
         for name, node in self._map.nodes.items():
             types = plan.nodes[name][0]
             is_narrow = any(each in FORMATS for each in (*types.inputs, *types.outputs))
             if is_narrow and name not in trials.given and node.op not in ("Shape", "Size"):
                 self.keepable.append(node)
+            elif any(tensor in statistics.ranges for tensor in (*node.inputs, *node.outputs)):
+                self._in_fp32.add(name)
 
         large = [name for name in self.formats if self._fullness(name) > 1]
         self.too_large = self._chains("too_large", [name for name in large if not statistics.is_mask(name)])
@@ -78,6 +82,10 @@ class Suspects:
             if self._fullness(name) * margin > 1:
                 tensors.append(name)
         return self._chains("too_large", tensors)
+
+    def bridged(self, names: Iterable[str]) -> Nodes:
+        """These nodes, and those that would round values on their way between nodes in FP32."""
+        return self._map.bridged(names, self._in_fp32)
 
     def add_magnifiers(self, differences: dict[str, Difference], tolerance: float) -> list[Suspect]:
         """Add and give the nodes at which the error of a partly mended model leaps past the tolerance.
