@@ -123,6 +123,29 @@ FAULTS = {
 }
 
 
+def _outlier_channel(writer, x):
+    """One channel is made huge before a product, whose weights make it small again."""
+    gains = np.ones(WIDTH, np.float32)
+    gains[writer.random.integers(WIDTH)] = writer.random.uniform(200, 600)
+    weights = writer.random.standard_normal((WIDTH, WIDTH), np.float32) / np.sqrt(WIDTH) / gains[:, None]
+    return writer.op("MatMul", writer.op("Mul", x, gains), weights)
+
+
+def _outlier_weight(writer, x):
+    """One row of weights is huge, for a channel that is tiny."""
+    gains = np.ones(WIDTH, np.float32)
+    gains[writer.random.integers(WIDTH)] = writer.random.uniform(500, 900)
+    weights = writer.random.standard_normal((WIDTH, WIDTH), np.float32) / np.sqrt(WIDTH) * gains[:, None]
+    return writer.op("MatMul", writer.op("Div", x, gains), weights)
+
+
+#: As `FAULTS`, for INT8. They do no harm in FP16.
+INT8_FAULTS = {
+    "outlier_channel": ("outlier", _outlier_channel),
+    "outlier_weight": ("outlier", _outlier_weight),
+}
+
+
 class Planted(NamedTuple):
     model: onnx.ModelProto
     #: For each fault, the module that holds it, such as "block.3/extra".
@@ -152,7 +175,7 @@ def planted(*faults, seed=0, depth=6, mask_value=LOWEST_FLOAT):
         x = writer.rms_norm(x)
         if block in places:
             writer.module = f"block.{block}/extra"
-            _, write_fault = FAULTS[faults[places.index(block)]]
+            _, write_fault = (FAULTS | INT8_FAULTS)[faults[places.index(block)]]
             x = writer.op("Add", x, write_fault(writer, x))
     writer.module = "head"
     dims = ["batch", LENGTH, WIDTH]

@@ -20,7 +20,7 @@ from trtlab.network.ort_inputs import as_ort_value, is_beyond_numpy
 from trtlab.network.strong_typing import model_types
 from trtlab.network.tidying import tidy_model
 
-_QUANTIZED_OPERATORS = ["Conv", "MatMul", "Gemm"]
+QUANTIZED_OPERATORS = ["Conv", "MatMul", "Gemm"]
 _CALIBRATION_BATCH_SIZE = 8
 _MIN_OPSET = 13
 
@@ -74,7 +74,7 @@ def quantize_to_int8(
             target,
             _CalibrationReader(batches),
             quant_format=QuantFormat.QDQ,
-            op_types_to_quantize=_QUANTIZED_OPERATORS,
+            op_types_to_quantize=QUANTIZED_OPERATORS,
             nodes_to_exclude=excluded,
             per_channel=True,
             activation_type=QuantType.QInt8,
@@ -85,7 +85,7 @@ def quantize_to_int8(
                 "WeightSymmetric": True,
                 "AddQDQPairToWeight": True,
                 "QuantizeBias": False,
-                "OpTypesToExcludeOutputQuantization": _QUANTIZED_OPERATORS,
+                "OpTypesToExcludeOutputQuantization": QUANTIZED_OPERATORS,
             },
         )
     except Exception as error:  # noqa: BLE001 (ONNX Runtime's errors share no other base)
@@ -120,12 +120,12 @@ def _check_quantizable(model: onnx.ModelProto) -> None:
         raise InputError(
             f"INT8 needs ONNX opset {_MIN_OPSET}, and the model has {opset}. Export it with that."
         )
-    if not any(node.op_type in _QUANTIZED_OPERATORS for node in model.graph.node):
+    if not any(node.op_type in QUANTIZED_OPERATORS for node in model.graph.node):
         raise InputError("The model has no Conv, MatMul or Gemm to quantize. Choose another precision.")
 
 
 def _kept_products(graph: onnx.GraphProto, kept: set[str]) -> list[str]:
-    products = [node.name for node in graph.node if node.op_type in _QUANTIZED_OPERATORS]
+    products = [node.name for node in graph.node if node.op_type in QUANTIZED_OPERATORS]
     if kept.issuperset(products):
         raise InputError(
             "keep_fp32 matches every Conv, MatMul and Gemm, which leaves nothing to quantize. "

@@ -13,7 +13,8 @@ from trtlab.core.study.accuracy import OutputError
 class Cause(Struct, frozen=True):
     """A place where error is born."""
 
-    #: "overflow", "underflow", "lost_digits", "clipped_constant" or "outlier".
+    #: "overflow", "underflow", "lost_digits", "clipped_constant", "outlier", or "quantization" for a node
+    #: that is sensitive to that with no outlier to blame.
     kind: str
     node: str
     op: str
@@ -45,6 +46,8 @@ class TensorStats(Struct, frozen=True):
     mended_rel_error: float | None = None
     #: It holds an attention mask's huge negative values, which do no harm. They count in `max_abs` alone.
     is_mask: bool = False
+    #: The outputs' `rel_error` if only its node reads quantized values. None if that was not tried.
+    sensitivity: float | None = None
 
 
 class NodeGroup(Struct, frozen=True):

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -31,6 +31,8 @@ COPYING_OPERATORS = frozenset(
 _BLURRED_BITS = 22
 #: A float attribute holds whole numbers up to here.
 _SEED_LIMIT = 2**24
+#: In `Arithmetic.quantizers`, this position goes with the name of an output of the model.
+MODEL_OUTPUT = -1
 
 #: Gets each step that has a kernel, those in bodies too, with its inputs and its outputs.
 Watcher = Callable[[Step, list[Any], list[Any]], None]
@@ -46,6 +48,8 @@ class Arithmetic(NamedTuple):
     blurred: bool = False
     #: Runs with the same seed draw the same random numbers.
     seed: int = 0
+    #: What quantizes a node's input, by the node's name and the input's position. See `MODEL_OUTPUT`.
+    quantizers: Mapping[tuple[str, int], Callable[[Any], Any]] = {}
 
 
 class Run:
@@ -85,12 +89,21 @@ class Run:
         io_types = {}
         if self._plan is not None:
             io_types = self._plan.io
-        return {name: self._read(name, io_types.get(name)) for name in self._program.main.outputs}
+        outputs = {name: self._read(name, io_types.get(name)) for name in self._program.main.outputs}
+        return {name: self._quantized(name, MODEL_OUTPUT, value) for name, value in outputs.items()}
+
+    def _quantized(self, reader: str, position: int, value: Any) -> Any:
+        quantize = self._arithmetic.quantizers.get((reader, position))
+        if quantize is None:
+            return value
+        return quantize(value)
 
     def _run_step(self, step: Step) -> None:
         for types in self._types_of(step):
             inputs = [self._read(*pair) for pair in zip(step.inputs, types.inputs, strict=False)]
             inputs += [self._read(name, None) for name in step.inputs[len(inputs) :]]
+            if self._arithmetic.quantizers:
+                inputs = [self._quantized(step.name, *pair) for pair in enumerate(inputs)]
             if step.kernel is None:
                 outputs = run_control_flow(step, inputs, partial(self._run_body, step))
             else:

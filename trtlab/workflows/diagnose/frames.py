@@ -33,6 +33,7 @@ _TENSOR_COLUMNS = {
     "rel_error": "Float64",
     "nonfinite": "boolean",
     "mended_rel_error": "Float64",
+    "sensitivity": "Float64",
 }
 _ENGINE_COLUMNS = {
     "engine": "string",
@@ -81,6 +82,7 @@ def tensors_frame(data: DiagnosisData) -> pd.DataFrame:
         "rel_error": _PREDICTED,
         "nonfinite": _PREDICTED,
         "mended_rel_error": f"{_PREDICTED}, with the CPU's cure",
+        "sensitivity": f"{_PREDICTED}: the outputs' rel_error if only the tensor's node is quantized",
     }
     return _frame(data.cpu, _TENSOR_COLUMNS, rows, origin)
 

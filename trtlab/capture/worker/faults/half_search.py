@@ -66,7 +66,7 @@ class HalfSearch:
         self._update()
 
     def _survey_plain(self) -> Survey:
-        survey = Survey(self._trials, self._statistics, self._trials.plan(), with_ranges=True)
+        survey = Survey(self._trials, self._statistics, self._trials.arithmetic(), with_ranges=True)
         phase = "Rounding each tensor on the CPU"
         with report_phase(self._listener, phase):
             for done, sample in enumerate(self._samples):
@@ -184,7 +184,7 @@ class HalfSearch:
         self._listener.faults(replace(self.found, notices=(*self._notices, unfinished)))
 
     def _check(self, kept: Nodes) -> Survey:
-        survey = Survey(self._trials, self._statistics, self._trials.plan(kept), with_ranges=False)
+        survey = Survey(self._trials, self._statistics, self._trials.arithmetic(kept), with_ranges=False)
         phase = "Checking the cure on every sample"
         with report_phase(self._listener, phase):
             for done, sample in enumerate(self._samples):

@@ -17,7 +17,6 @@ from trtlab.capture.worker.faults.trials import (
 from trtlab.core.diagnosis.faults import worst_error
 from trtlab.core.dims.shapes import Dims
 from trtlab.core.study.accuracy import OutputError
-from trtlab.network.conversion.type_plan import TypePlan
 from trtlab.network.rounding.program import Step
 from trtlab.network.rounding.stepping import Arithmetic, Run
 
@@ -28,11 +27,13 @@ class Survey:
     Tensors in a loop or a branch get ranges but no errors, since the two runs need not go the same way.
     """
 
-    def __init__(self, trials: Trials, statistics: Statistics, plan: TypePlan, with_ranges: bool) -> None:
+    def __init__(
+        self, trials: Trials, statistics: Statistics, lowered: Arithmetic, with_ranges: bool
+    ) -> None:
         """The first survey, `with_ranges`, gives `statistics` its ranges and its differences."""
         self._trials = trials
         self._statistics = statistics
-        self._plan = plan
+        self._lowered = lowered
         self._with_ranges = with_ranges
         self._worst: dict[str, OutputError] = {}
         self._step_count = 0
@@ -57,7 +58,7 @@ class Survey:
         self._step_count = len(program.steps)
         counter = StepCounter()
         exact = Run(program, feeds, Arithmetic(), self._watch)
-        lowered = Run(program, feeds, Arithmetic(self._plan), counter)
+        lowered = Run(program, feeds, self._lowered, counter)
         for name in program.main.inputs:
             self._add_range(name, exact.value(name))
             self._statistics.add_error(name, exact.value(name), lowered.value(name), self.differences)
@@ -101,7 +102,7 @@ class Survey:
 
 def differences_with(trials: Trials, statistics: Statistics, kept: Iterable[str]) -> dict[str, Difference]:
     """Each tensor's error on the working samples, with these nodes kept."""
-    survey = Survey(trials, statistics, trials.plan(kept), with_ranges=False)
+    survey = Survey(trials, statistics, trials.arithmetic(kept), with_ranges=False)
     for sample in trials.working:
         survey.add(sample)
     return survey.differences

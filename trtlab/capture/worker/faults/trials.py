@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from trtlab.capture.shared.model_changes import choose_types
@@ -51,12 +52,14 @@ class StepCounter:
 class Trials:
     """Tries cures on the working samples, which are the few that the search goes by."""
 
-    def __init__(self, request: FaultRequest) -> None:
+    def __init__(self, request: FaultRequest, model: Path | None = None) -> None:
+        """`model` is run in place of the request's, and has nodes of the same names."""
+        model = model or request.model
         self._started = time.monotonic()
         self.request = request
         self._choices = choose_types(request.model, request.settings)
-        self.program = Program(request.model)
-        self.map = ModelMap(self.program, request.model)
+        self.program = Program(model)
+        self.map = ModelMap(self.program, model)
         #: The nodes that the user keeps.
         self.given = frozenset(self._choices.kept_nodes)
         self.count = 0
@@ -70,12 +73,18 @@ class Trials:
 
     def is_within(self, share: float = 1.0) -> bool:
         """Whether less than this share of the allowed time and of the allowed trials is used."""
-        seconds = time.monotonic() - self._started
-        return seconds < share * self.request.max_seconds and self.count < share * self.request.max_trials
+        return self.has_time(share) and self.count < share * self.request.max_trials
+
+    def has_time(self, share: float) -> bool:
+        return time.monotonic() - self._started < share * self.request.max_seconds
 
     def plan(self, kept: Iterable[str] = ()) -> TypePlan:
         nodes = self.given | self.map.with_bodies(kept)
         return self.program.plan(self.request.settings.precision, nodes, self._choices.io_types)
+
+    def arithmetic(self, kept: Iterable[str] = ()) -> Arithmetic:
+        """How the lowered model computes with these nodes kept."""
+        return Arithmetic(self.plan(kept))
 
     def work_with(self, sample: str) -> None:
         counter = StepCounter()
@@ -85,7 +94,7 @@ class Trials:
 
     def errors(self, kept: Nodes) -> Errors:
         if kept not in self._known:
-            self._known[kept] = self.errors_of(Arithmetic(self.plan(kept)))
+            self._known[kept] = self.errors_of(self.arithmetic(kept))
         return self._known[kept]
 
     def error(self, kept: Nodes) -> float:
@@ -96,7 +105,7 @@ class Trials:
         """Whether the error is at most `goal`. This is quicker than `error` where it is not."""
         if kept in self._known:
             return self.error(kept) <= goal
-        errors = self.errors_of(Arithmetic(self.plan(kept)), stop_above=goal)
+        errors = self.errors_of(self.arithmetic(kept), stop_above=goal)
         if (worst_error(errors) or 0.0) > goal:
             return False
         self._known[kept] = errors

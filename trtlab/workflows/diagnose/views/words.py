@@ -14,6 +14,7 @@ NONFINITE = "NaN or Inf"
 _KINDS = {
     "lost_digits": "lost digits",
     "clipped_constant": "clipped constant",
+    "quantization": "sensitive to quantization",
     "tf32": "TF32",
     "optimization": "the builder's optimisations",
     "engine": "seen only on the engine",
