@@ -30,6 +30,7 @@ _TABLES = (
     "messages",
     "kernels",
     "breakdown",
+    "accuracy",
 )
 
 
@@ -214,7 +215,7 @@ class Study:
         from trtlab.formats.spreadsheets import write_workbook
 
         frames = {name: self._table(name) for name in _TABLES}
-        for name in ("messages", "kernels", "breakdown"):
+        for name in ("messages", "kernels", "breakdown", "accuracy"):
             if frames[name].empty:
                 del frames[name]
         write_workbook(workbook_sheets(self._data, frames), path)

@@ -26,6 +26,10 @@ _ERROR_TYPES = {
 #: So are these. They are missing unless many samples were given, and some of them have the row's shape.
 _SAMPLE_TYPES = {"samples": "Int64", "worst_sample": "string"}
 _ORIGIN = "measured against the original model on ONNX Runtime's CPU provider, with the same input data"
+_PREDICTED_ORIGIN = (
+    "predicted for {} on the CPU, with no engine: the model with that precision's rounding against the "
+    "original, both on ONNX Runtime with the same input data"
+)
 
 
 def checked_shapes(data: StudyData) -> list[Measurement]:
@@ -37,6 +41,23 @@ def checked_shapes(data: StudyData) -> list[Measurement]:
     return sorted(checked, key=lambda entry: (entry.profile, list((entry.shape or {}).values())))
 
 
+def predicted_for(data: StudyData) -> str | None:
+    """The precision whose errors the CPU predicted. None if they were measured, or there are none."""
+    for measurement in (*data.measurements, *data.accuracy_only):
+        for error in measurement.accuracy:
+            if error.predicted_for is not None:
+                return error.predicted_for
+    return None
+
+
+def accuracy_origin(data: StudyData) -> str:
+    """How the study's errors are known."""
+    precision = predicted_for(data)
+    if precision is None:
+        return _ORIGIN
+    return _PREDICTED_ORIGIN.format(precision)
+
+
 def accuracy_frame(data: StudyData) -> pd.DataFrame:
     """A row per profile, shape and output, of its worst sample. It is empty unless accuracy was asked for."""
     dims = dim_columns(data)
@@ -44,6 +65,8 @@ def accuracy_frame(data: StudyData) -> pd.DataFrame:
     for measurement in checked_shapes(data):
         for error in measurement.accuracy:
             figures = [getattr(error, column) for column in _ERROR_TYPES | _SAMPLE_TYPES]
-            rows.append((*key_values(dims, measurement), error.name, *figures, measurement.input_data))
-    types = key_types(dims) | {"output": "string"} | _ERROR_TYPES | _SAMPLE_TYPES | {"input_data": "string"}
-    return make_frame(data, types, rows, dict.fromkeys(_ERROR_TYPES, _ORIGIN))
+            key = key_values(dims, measurement)
+            rows.append((*key, error.name, *figures, measurement.input_data, error.predicted_for))
+    types = key_types(dims) | {"output": "string"} | _ERROR_TYPES | _SAMPLE_TYPES
+    types |= {"input_data": "string", "predicted_for": "string"}
+    return make_frame(data, types, rows, dict.fromkeys(_ERROR_TYPES, accuracy_origin(data)))

@@ -44,6 +44,7 @@ _RESERVED_NAMES = {
     "placement_sensitive",
     "input_data",
     "worst_sample",
+    "predicted_for",
 }
 _RESERVED_ENDINGS = ("_ms", "_bytes", "_qps", "_mhz", "_error", "_count")
 #: An Int64 column cannot hold this. Only a damaged file has such a size.

@@ -136,7 +136,7 @@ def explore(
         concrete_dims: Where the inspector leaves tensors' dims at -1, find them with a second build.
             Liveness needs them.
         accuracy: Check each output at each shape against ONNX Runtime in FP32. For an engine, give the
-            path of its ONNX model.
+            path of its ONNX model. On the CPU, a lower precision's errors are predicted.
         progress: Whether to show progress.
         verbose: Print the runtime's log, and the inspector's view after the build and at each shape.
 

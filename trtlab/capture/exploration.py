@@ -42,7 +42,7 @@ def run_exploration(
         notices.tell(runner.listener, plan.notices)
     for check in checks:
         runner.validate_check(check, options)
-    runner.start()
+    runner.start(checks_accuracy=bool(accuracy))
     runner.check_settings(options.settings)
 
     runner.build(save_engine)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from trtlab.capture.shared.backends import Choice, Job
 from trtlab.capture.shared.events import Listener
+from trtlab.capture.shared.prediction import predicted_precision
 from trtlab.capture.shared.protocol import BuildRequest
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import Shape, format_shape
@@ -49,15 +50,27 @@ def unexpected_cpu(choice: Choice) -> str:
     )
 
 
-def about_unused_options(build_options: Sequence[str], job: Job, environment: Environment) -> list[str]:
-    """Name the options that the user set in vain, because no engine will be built."""
+def about_unused_options(
+    build_options: Sequence[str], job: Job, environment: Environment, predicting: Sequence[str] = ()
+) -> list[str]:
+    """Name the options that the user set in vain, because no engine will be built.
+
+    The `predicting` ones are those that the CPU's prediction of the accuracy follows.
+    """
     if environment.is_cpu:
-        unused = list(build_options)
+        used = [name for name in build_options if name in predicting]
+        unused = [name for name in build_options if name not in predicting]
         if job.device:
             unused.append("device")
         if job.plugins:
             unused.append("plugins")
-        return _ignored(unused, "The CPU builds no engine")
+        texts = _ignored(unused, "The CPU builds no engine")
+        if used:
+            texts.append(
+                "Times and memory are the untouched model's, on the CPU. These settings serve only to "
+                f"predict the accuracy: {', '.join(used)}."
+            )
+        return texts
     if job.engine_backend is not None:
         unused = [name for name in build_options if name not in _LOADING_OPTIONS]
         return _ignored(unused, "The engine is already built")
@@ -84,6 +97,21 @@ def about_calibration(request: BuildRequest, user_gave_data: bool) -> list[str]:
     if user_gave_data and not request.calibration:
         return _ignored(["calibration"], "Nothing is quantized in this build")
     return []
+
+
+def about_prediction(request: BuildRequest, user_gave_calibration: bool, is_random: bool) -> list[str]:
+    """What a reader must know of errors that the CPU predicted for this build."""
+    texts = [
+        f"The errors are predicted for {predicted_precision(request)}, by rounding on the CPU. An engine "
+        "fuses nodes and may keep more digits, so confirm them on a GPU."
+    ]
+    if request.calibration and not user_gave_calibration:
+        texts.append("INT8 was calibrated on generated data, whose ranges are not yours. Give calibration=.")
+    if request.settings.sparsity == "force":
+        texts.append("For the prediction, weights that fit 2:4 were pruned with no retraining.")
+    if is_random:
+        texts.append("The model draws random numbers. Its errors are between runs with the same draws.")
+    return texts
 
 
 def about_sizing(inputs: Sequence[str]) -> list[str]:

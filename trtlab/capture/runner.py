@@ -25,6 +25,7 @@ from trtlab.capture.recorder import StudyRecorder
 from trtlab.capture.shared.backends import Job, installed_runtimes, is_installed
 from trtlab.capture.shared.events import Listener, report_phase
 from trtlab.capture.shared.loading_options import LoadOptions
+from trtlab.capture.shared.prediction import predicting_options
 from trtlab.capture.shared.protocol import BuildRequest, Loaded
 from trtlab.capture.source import Source, built_by, on_disk, plugin_files, read_source
 from trtlab.core.environment import Environment
@@ -168,14 +169,14 @@ class Runner:
         """Go on from this study of the same engine, in place of the runner's own."""
         self._recorder.store(data)
 
-    def open(self, options: LoadOptions | None = None) -> StudyData:
-        """Start, build and load. See `load` for the options."""
-        self.start()
+    def open(self, options: LoadOptions | None = None, checks_accuracy: bool = False) -> StudyData:
+        """Start, build and load. See `load` and `start` for the arguments."""
+        self.start(checks_accuracy)
         self.build()
         return self.load(options)
 
-    def start(self) -> None:
-        """Wait for the worker to choose the runtime."""
+    def start(self, checks_accuracy: bool = False) -> None:
+        """Wait for the worker to choose the runtime. To check accuracy, the CPU uses some build options."""
         if self._job.backend != "cpu" and not self.is_engine and installed_runtimes():
             self._builder.cache.digest_files()
         choice, environment = self._workers.wait_for_runtime()
@@ -185,7 +186,11 @@ class Runner:
             self.listener.notice(f"Measuring on the CPU with ONNX Runtime, because {choice.reason}.")
         if choice.surprising:
             warnings.warn(notices.unexpected_cpu(choice), TrtlabWarning, stacklevel=3)
-        self._tell(notices.about_unused_options(self._builder.options_given(), self._job, environment))
+        predicting = []
+        if checks_accuracy:
+            predicting = predicting_options(self._builder.prediction_request(self.data))
+        given = self._builder.options_given()
+        self._tell(notices.about_unused_options(given, self._job, environment, predicting))
 
     def check_settings(self, settings: MeasureSettings) -> None:
         """Refuse, or give notice of, what the chosen runtime cannot measure."""

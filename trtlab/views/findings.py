@@ -151,6 +151,7 @@ def findings_payload(summary: Summary) -> dict[str, Any]:
         "findings": describe_findings(summary),
         "messages": messages_payload(summary),
         "accuracy": [_printable_row(row) for row in summary["accuracy"]],
+        "accuracy_heading": printable(summary["accuracy_heading"]),
     }
 
 

@@ -176,7 +176,7 @@ def test_wrong_outputs_come_first_and_show_in_the_summary():
     )
     study = Study(sweep({16: 2.0, 17: 4.0}, accuracy=errors))
     assert list(study.findings["kind"]) == ["nonfinite_output", "low_accuracy", "latency_cliff"]
-    assert "bf16" in study.findings["advice"][0]
+    assert all("trtlab diagnose MODEL --precision fp16" in text for text in study.findings["advice"][:2])
     for text in (str(study), study._repr_html_()):
         assert "Accuracy against ONNX Runtime" in text and "0.900000" in text and "Latency jumps" in text
     assert list(found(on_cpu(study._data))) == ["nonfinite_output", "low_accuracy"]

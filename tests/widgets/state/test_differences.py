@@ -42,3 +42,16 @@ def test_builds_are_told_apart_by_settings_profiles_and_the_file(lab):
     lab.build({"batch": (1, 2, 8)})
     assert "batch 1/2/4 · file of" in history(lab)[0]
     assert "batch 1/2/8 · file of" in history(lab)[2]
+
+
+@pytest.mark.slow
+def test_a_predicted_precision_is_marked_and_lasts_when_a_new_worker_measures_a_shape(lab):
+    onnx.save(models.relu(), "relu.onnx")
+    lab.open("relu.onnx")
+    lab.build({"batch": (1, 2, 4)}, shapes="x:1x8", precision="bf16", accuracy=True, **QUICK)
+    lab.build(precision="fp32")
+    assert "precision bf16 (predicted, not timed)" in history(lab)[0]
+    find(lab, "history").index = 0
+    lab.measure("x:3x8")
+    assert lab.study.accuracy.predicted_for.tolist() == ["BF16", "BF16"]
+    assert "ignored" not in " ".join(lab.study.notices)

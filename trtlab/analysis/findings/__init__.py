@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import asdict
 
-from trtlab.analysis.accuracy import checked_shapes
+from trtlab.analysis.accuracy import checked_shapes, predicted_for
 from trtlab.analysis.columns import make_frame, shape_text
 from trtlab.analysis.findings.accuracy_rules import accuracy_findings
 from trtlab.analysis.findings.finding import Finding
@@ -69,7 +69,15 @@ def findings_summary(data: StudyData, times: Iterable[dict[str, Any]]) -> dict[s
         "findings": _finding_records(data, shapes),
         "unchecked": _list_unchecked(data, shapes),
         "accuracy": _accuracy_records(data),
+        "accuracy_heading": _accuracy_heading(data),
     }
+
+
+def _accuracy_heading(data: StudyData) -> str:
+    precision = predicted_for(data)
+    if precision is None:
+        return "Accuracy against ONNX Runtime in FP32"
+    return f"Predicted {precision} accuracy against ONNX Runtime in FP32 (no engine ran)"
 
 
 def _run_rules(data: StudyData, shapes: Sequence[MeasuredShape]) -> list[Finding]:
@@ -191,6 +199,8 @@ def _list_unchecked(data: StudyData, shapes: Sequence[MeasuredShape]) -> list[st
         unchecked = _list_unchecked_in_engine(data, shapes)
     if not checked_shapes(data):
         unchecked.append("accuracy")
+    elif predicted_for(data) is not None:
+        unchecked.append("an engine's own accuracy, which is only predicted")
     return unchecked
 
 

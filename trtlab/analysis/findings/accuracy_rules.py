@@ -6,24 +6,29 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from trtlab.analysis.accuracy import checked_shapes
+from trtlab.analysis.accuracy import checked_shapes, predicted_for
 from trtlab.analysis.findings.finding import Finding
 from trtlab.core.study.accuracy import OutputError
 from trtlab.core.study.measurements import AS_GIVEN, Measurement
-from trtlab.core.study.study_data import StudyData
+from trtlab.core.study.study_data import Build, StudyData
 
-_ADVICE_BY_PRECISION = {
-    "fp16": "FP16 overflows at 65504: try bf16, or keep norms, softmax and large constants in FP32, as with "
-    'keep_fp32=["*[Nn]orm*", "Softmax"].',
-    "bf16": "BF16 has 8 bits of precision: try fp16, or keep norms and sums in FP32 (keep_fp32=).",
-    "int8": "Calibrate on real data (calibration=), or leave the most sensitive layers unquantized "
-    "(keep_fp32=).",
-}
+_DIAGNOSE = (
+    "Diagnose the model in {precision}, with the same profiles and data: that names the node at fault, and "
+    'the few nodes to keep in FP32. It is trtlab.diagnose(model, precision="{option}") in Python, and '
+    "`trtlab diagnose MODEL --precision {option}` in a shell."
+)
 _PLACEHOLDER_ADVICE = (
     'INT8 ran on placeholder ranges. Give calibration_cache=, or precision="int8" with calibration=.'
 )
-_IMPLICIT_INT8_ADVICE = "Calibrate on real data, or keep the most sensitive layers in FP32 (keep_fp32=)."
-_DEFAULT_ADVICE = "Then compare with a build in plain FP32, with TF32 off."
+_UNCALIBRATED_ADVICE = "INT8 was calibrated on generated data, so calibrate on real data (calibration=)."
+_IMPLICIT_INT8_ADVICE = "TensorRT chose the INT8 layers itself, so ask which ones INT8 harms."
+_PRUNED_ADVICE = "Weights were pruned to 2:4 with no retraining, so compare with a build without that."
+_FP32_ADVICE = (
+    "Compare with a build in plain FP32, with TF32 off. If that is right, trtlab.diagnose finds the node "
+    "that a lower precision harms."
+)
+#: The precisions that a diagnosis takes. In a build with several, the first is the likeliest to harm.
+_DIAGNOSED = ("INT8", "FP8", "FP16", "BF16")
 
 
 class _Check(NamedTuple):
@@ -50,14 +55,38 @@ def accuracy_findings(data: StudyData) -> list[Finding]:
 
 
 def _remedy(data: StudyData) -> str:
-    if data.build is None:
-        return _DEFAULT_ADVICE
-    if any("placeholder ranges" in text for text in data.build.notices):
+    """What the study itself shows to be wrong, and then the way to the diagnosis."""
+    notices = " ".join(data.notices)
+    if data.build is not None:
+        notices = " ".join([notices, *data.build.notices])
+    if "placeholder ranges" in notices:
         return _PLACEHOLDER_ADVICE
-    main_precision = data.build.settings.precision.split("+")[0]
-    if main_precision == "best" or data.build.calibration_cache is not None:
-        return _IMPLICIT_INT8_ADVICE
-    return _ADVICE_BY_PRECISION.get(main_precision, _DEFAULT_ADVICE)
+    sentences = []
+    if "pruned with no retraining" in notices:
+        sentences.append(_PRUNED_ADVICE)
+    if "calibrated on generated data" in notices:
+        sentences.append(_UNCALIBRATED_ADVICE)
+    precision = _lowest_precision(data)
+    if precision is None:
+        return " ".join([*sentences, _FP32_ADVICE])
+    if precision == "INT8" and _is_implicit(data.build):
+        sentences.append(_IMPLICIT_INT8_ADVICE)
+    sentences.append(_DIAGNOSE.format(precision=precision, option=precision.lower()))
+    return " ".join(sentences)
+
+
+def _lowest_precision(data: StudyData) -> str | None:
+    """The one that was asked for, or else the lowest that the layers have. None if all is FP32."""
+    names = (predicted_for(data) or "").split()
+    if data.build is not None:
+        names = [*data.build.main_precision.split("+"), *data.build.flags]
+    if not any(name in _DIAGNOSED for name in names):
+        names = [layer.precision for layer in data.layers if layer.precision]
+    return next((name for name in _DIAGNOSED if name in names), None)
+
+
+def _is_implicit(build: Build | None) -> bool:
+    return build is not None and (build.settings.precision == "best" or build.calibration_cache is not None)
 
 
 def _advice(measurement: Measurement, remedy: str) -> str:
@@ -65,7 +94,7 @@ def _advice(measurement: Measurement, remedy: str) -> str:
         return f"If the inputs were generated, check with real ones first (inputs=). {remedy}"
     if measurement.input_data != AS_GIVEN:
         return f"Your data was {measurement.input_data} here, so check a sample of this shape first. {remedy}"
-    return remedy.replace("Then compare", "Compare")
+    return remedy
 
 
 def _find_nonfinite_values(checks: Sequence[_Check], remedy: str) -> Finding | None:
@@ -74,13 +103,15 @@ def _find_nonfinite_values(checks: Sequence[_Check], remedy: str) -> Finding | N
         return None
     measurement, error = max(failed, key=lambda check: (_is_of_samples(check), check.error.extra_nonfinite))
     title = f'Output "{error.name}" has NaN or infinite values'
+    if error.predicted_for is not None:
+        title = f'Predicted: output "{error.name}" has NaN or infinite values in {error.predicted_for}'
     evidence = (
         f"{error.nan_count or 0:,} NaN and {error.inf_count or 0:,} infinite values, where "
         f"ONNX Runtime has {error.reference_nonfinite_count or 0:,}. "
         f"Seen at {len(failed)} of {len(checks)} shapes."
     )
     failed_samples = sum(check.error.nonfinite_samples or 0 for check in checks)
-    evidence += _about_samples(checks, failed_samples, error)
+    evidence += _about_samples(checks, failed_samples, error) + _about_prediction(error)
     return Finding(
         "nonfinite_output", title, evidence, _advice(measurement, remedy), measurement.profile, measurement
     )
@@ -98,12 +129,21 @@ def _find_low_accuracy(checks: Sequence[_Check], remedy: str) -> Finding | None:
         figures.append(f"a relative error of {error.rel_error:.4g}")
     difference = " and ".join(figures) or "other dims"
     title = f'Output "{error.name}" is far from ONNX Runtime\'s'
+    if error.predicted_for is not None:
+        title = f'Predicted: output "{error.name}" is far off in {error.predicted_for}'
     evidence = f"It has {difference}. It is off at {len(failed)} of {len(checks)} shapes."
     failed_samples = sum(check.error.inaccurate_samples or 0 for check in checks)
-    evidence += _about_samples(checks, failed_samples, error)
+    evidence += _about_samples(checks, failed_samples, error) + _about_prediction(error)
     return Finding(
         "low_accuracy", title, evidence, _advice(measurement, remedy), measurement.profile, measurement
     )
+
+
+def _about_prediction(error: OutputError) -> str:
+    """A sentence with a leading space, or an empty string."""
+    if error.predicted_for is None:
+        return ""
+    return " These figures are predicted on the CPU, and no engine ran."
 
 
 def _is_of_samples(check: _Check) -> bool:

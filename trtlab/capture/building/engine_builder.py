@@ -83,6 +83,10 @@ class EngineBuilder:
             names.append("weight_streaming_budget")
         return names
 
+    def prediction_request(self, data: StudyData) -> BuildRequest:
+        """The build that the CPU backend does not make, and whose outputs it can predict."""
+        return replace(self.request(data), target=self.scratch / "predicted.engine")
+
     def load_options(self) -> LoadOptions:
         """How to load the engine: the one that is built here, or the user's saved one."""
         return LoadOptions(not self.source.is_engine, self._settings.dla_core, self._budget)

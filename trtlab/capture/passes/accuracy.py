@@ -1,4 +1,7 @@
-"""Each output's error against an ONNX model that ONNX Runtime runs on the same data."""
+"""Each output's error against an ONNX model that ONNX Runtime runs on the same data.
+
+The CPU backend has no engine to run, so there the error of a lower precision is predicted.
+"""
 
 from __future__ import annotations
 
@@ -6,11 +9,13 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from trtlab.capture import notices
 from trtlab.capture.passes.check import Check, CheckContext, CheckResults
 from trtlab.capture.planning import SampleShape, checked_samples, run_request, sample_shapes
 from trtlab.capture.shared.events import Progress
 from trtlab.capture.shared.output_error import output_error, with_sample
-from trtlab.capture.shared.protocol import RunRequest, WorkerCalls
+from trtlab.capture.shared.prediction import predicted_precision, predicting_options, why_unpredictable
+from trtlab.capture.shared.protocol import BuildRequest, RunRequest, WorkerCalls
 from trtlab.capture.source import Source, open_source
 from trtlab.core.dims.shapes import TensorSpec, format_shape
 from trtlab.core.errors import CancelledError, InputError, ShapeRefusedError, quoted
@@ -38,12 +43,26 @@ class _Comparer:
         self._engine_inputs = _with_engine_types(reference.inputs, context.data.inputs)
         #: Until then, a failure is more likely the model's than the data's.
         self.has_compared = False
+        self._predicted_for: str | None = None
+        #: To give once there are errors for them to be about.
+        self._first_notices: list[str] = []
+
+    def use_prediction(self) -> None:
+        """Compare what the CPU predicts of the engine, in place of an engine."""
+        builder = self._context.builder
+        request = builder.prediction_request(self._context.data)
+        try:
+            is_random = self._cpu_worker.load_prediction(request, self._reference.path)
+        except InputError as error:
+            raise _CannotGoOnError(f"Accuracy was not predicted. {error}") from None
+        self._predicted_for = predicted_precision(request)
+        has_calibration = "calibration" in builder.options_given()
+        self._first_notices = notices.about_prediction(request, has_calibration, is_random)
 
     def errors(self, request: RunRequest) -> tuple[OutputError, ...]:
         """Each output's error. It is an InputError if either side refuses the data."""
         reference = self._reference
-        expected = self._cpu_worker.reference(reference.path, replace(request, inputs=reference.inputs))
-        outputs = self._context.workers.first.infer(replace(request, inputs=self._engine_inputs))
+        outputs, expected = self._run_both(request)
         unscaled = _unscaled_outputs(outputs, expected)
         if unscaled:
             raise _CannotGoOnError(_UNSCALED.format(quoted(unscaled)))
@@ -56,10 +75,20 @@ class _Comparer:
             listener.notice(
                 f"The engine lacks the outputs {quoted(sorted(expected.keys() - outputs.keys()))}."
             )
+        if not self.has_compared:
+            notices.tell(listener, self._first_notices)
         self.has_compared = True
-        return tuple(
-            output_error(name, outputs[name], expected[name]) for name in outputs if name in expected
-        )
+        errors = [output_error(name, outputs[name], expected[name]) for name in outputs if name in expected]
+        return tuple(replace(error, predicted_for=self._predicted_for) for error in errors)
+
+    def _run_both(self, request: RunRequest) -> tuple[Feeds, Feeds]:
+        """The engine's outputs, and the reference's."""
+        reference = self._reference
+        engine_request = replace(request, inputs=self._engine_inputs)
+        if self._predicted_for is not None:
+            return self._cpu_worker.predict(engine_request, reference.inputs)
+        expected = self._cpu_worker.reference(reference.path, replace(request, inputs=reference.inputs))
+        return self._context.workers.first.infer(engine_request), expected
 
 
 def check_accuracy(context: CheckContext) -> CheckResults:
@@ -70,6 +99,8 @@ def check_accuracy(context: CheckContext) -> CheckResults:
     data = context.data
     reference = open_reference(context)
     obstacle = _why_not_comparable(data, reference)
+    if obstacle is None and data.environment.is_cpu:
+        obstacle = _why_not_predicted(context.builder.prediction_request(data), reference)
     if obstacle is not None:
         context.listener.notice(obstacle)
         return
@@ -81,6 +112,8 @@ def check_accuracy(context: CheckContext) -> CheckResults:
     with context.workers.second("Checking the outputs against ONNX Runtime", on_cpu=True) as cpu_worker:
         comparer = _Comparer(context, reference, cpu_worker)
         try:
+            if data.environment.is_cpu:
+                comparer.use_prediction()
             if checked is not None:
                 yield from _check_samples(context, comparer, checked, own)
             yield from _check_other_shapes(context, comparer, own)
@@ -220,8 +253,6 @@ def open_reference(context: CheckContext) -> Source:
 
 def _why_not_comparable(data: StudyData, reference: Source) -> str | None:
     """A notice of why the engine cannot be compared with the reference, or None if it can."""
-    if data.environment.is_cpu:
-        return "Accuracy was not checked, since the CPU backend is the reference itself."
     names = [spec.name for spec in reference.inputs]
     if set(names) != {spec.name for spec in data.inputs}:
         return (
@@ -233,6 +264,20 @@ def _why_not_comparable(data: StudyData, reference: Source) -> str | None:
     if unscaled:
         return _UNSCALED.format(quoted(unscaled))
     return None
+
+
+def _why_not_predicted(request: BuildRequest, reference: Source) -> str | None:
+    """For the CPU backend: a notice of why there is no error to predict, or None if there is one."""
+    reason = why_unpredictable(request.settings, request.quantized, request.calibration_cache is not None)
+    if reason is not None:
+        return f"Accuracy was not checked. {reason}"
+    is_rounded = predicting_options(request) or request.half_types
+    if is_rounded or reference.path != request.model:
+        return None
+    way_out = "Give a lower precision to have its error predicted."
+    if request.quantized:
+        way_out = "To see what its own Q/DQ nodes cost, give its FP32 export as accuracy=, or diagnose it."
+    return f"Accuracy was not checked, since the CPU backend is the reference itself. {way_out}"
 
 
 def _with_engine_types(

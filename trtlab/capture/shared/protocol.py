@@ -211,6 +211,12 @@ class WorkerCalls(Protocol):
     def run_on_cpu(self, path: Path, request: RunRequest) -> Feeds:
         """The outputs of a model that may draw random numbers. It stays loaded until another is given."""
 
+    def load_prediction(self, request: BuildRequest, reference: Path) -> bool:
+        """Prepare to predict this build's outputs on the CPU. Gives whether it draws random numbers."""
+
+    def predict(self, request: RunRequest, reference_inputs: tuple[TensorSpec, ...]) -> tuple[Feeds, Feeds]:
+        """The predicted outputs of one run, and the reference's in FP32 with the same random numbers."""
+
     def can_trace(self) -> bool:
         """Whether the runtime can mark unfused tensors as debug tensors."""
 

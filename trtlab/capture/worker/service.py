@@ -55,7 +55,7 @@ from trtlab.capture.worker.tensorrt.importing import (
 from trtlab.capture.worker.tensorrt.plugins import load_plugin
 from trtlab.core.diagnosis.faults import FaultSearch
 from trtlab.core.dims.profiles import Profile
-from trtlab.core.dims.shapes import Dims, Shape
+from trtlab.core.dims.shapes import Dims, Shape, TensorSpec
 from trtlab.core.environment import Environment
 from trtlab.core.options.settings import BuildSettings, MeasureSettings
 from trtlab.core.study.kernels import KernelTrace
@@ -268,6 +268,16 @@ class Service:
         from trtlab.capture.worker.faults.search import search_faults
 
         return search_faults(request, self._listener)
+
+    def load_prediction(self, request: BuildRequest, reference: Path) -> bool:
+        from trtlab.capture.worker.faults.prediction import Prediction
+
+        self._prediction = Prediction(request, reference)
+        return self._prediction.is_random
+
+    def predict(self, request: RunRequest, reference_inputs: tuple[TensorSpec, ...]) -> tuple[Feeds, Feeds]:
+        reference_request = replace(request, inputs=reference_inputs)
+        return self._prediction.outputs(_feeds_for(request), _feeds_for(reference_request))
 
     def can_trace(self) -> bool:
         return self._api.has_debug_tensors

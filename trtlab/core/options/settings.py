@@ -253,7 +253,7 @@ class SweepSettings(Struct, frozen=True):
         Option(
             SwitchOrModel("--reference", "check an engine's outputs against this model"),
             flags=("--accuracy",),
-            help="check the outputs against ONNX Runtime in FP32",
+            help="check the outputs against ONNX Runtime in FP32; on the CPU, predict their error",
             title="Check accuracy",
         ),
     ] = False

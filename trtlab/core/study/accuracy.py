@@ -35,6 +35,9 @@ class OutputError(Struct, frozen=True, omit_defaults=True):
     nonfinite_samples: int | None = None
     inaccurate_samples: int | None = None
 
+    #: The precision, such as "FP16", if no engine ran and the CPU predicted these figures. None if measured.
+    predicted_for: str | None = None
+
     @property
     def extra_nonfinite(self) -> int:
         """How many more NaNs and infinities the engine gives than the reference does."""

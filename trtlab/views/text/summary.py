@@ -41,7 +41,7 @@ def summary_text(summary: Summary) -> str:
     if summary["slowest"]:
         blocks.append([_slowest_heading(summary), *table_lines(slowest_table(summary, 80))])
     if summary["accuracy"]:
-        blocks.append(["Accuracy against ONNX Runtime in FP32", *table_lines(accuracy_table(summary))])
+        blocks.append([printable(summary["accuracy_heading"]), *table_lines(accuracy_table(summary))])
     if summary["findings"]:
         blocks.append(["Findings", *table_lines(findings_table(summary))])
     if summary["notices"]:

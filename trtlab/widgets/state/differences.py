@@ -47,6 +47,8 @@ def _as_shown(entry: Entry, name: str, words: str) -> str:
     words = clip(printable(words), _MAX_FACT_LENGTH)
     if name in entry.ignored_settings:
         return f"{words} (ignored)"
+    if name in entry.predicting_settings:
+        return f"{words} (predicted, not timed)"
     return words
 
 

@@ -76,9 +76,17 @@ class Entry:
     @property
     def ignored_settings(self) -> list[str]:
         """The names of the settings that its notices say had no effect."""
+        return self._settings_listed_after("these settings were ignored: ")
+
+    @property
+    def predicting_settings(self) -> list[str]:
+        """The names of the settings that changed only the errors which the CPU predicted."""
+        return self._settings_listed_after("serve only to predict the accuracy: ")
+
+    def _settings_listed_after(self, words: str) -> list[str]:
         names = []
         for notice in self.data.notices:
-            _, _, listed = notice.partition("these settings were ignored: ")
+            _, _, listed = notice.partition(words)
             if listed:
                 names += listed.removesuffix(".").split(", ")
         return names

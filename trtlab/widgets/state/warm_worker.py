@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from trtlab.analysis.accuracy import predicted_for
 from trtlab.capture.runner import Runner
 from trtlab.capture.shared.events import Listener, Progress
 from trtlab.capture.shared.loading_options import loaded_as
@@ -61,7 +62,12 @@ class WarmWorker(Listener):
     def reload(self, entry: Entry) -> Runner:
         """A runner with the entry's own engine, or on the CPU its model, and its study so far."""
         data = entry.data
-        settings, given = check_building(options_named(entry.options, LOADER_OPTIONS))
+        options = options_named(entry.options, LOADER_OPTIONS)
+        # The CPU predicts each new shape's error from the build's options.
+        predicts = predicted_for(data) is not None
+        if predicts:
+            options = entry.options
+        settings, given = check_building(options)
         given["backend"] = data.environment.backend
         if entry.model is not None:
             given["inputs"] = entry.model.samples
@@ -70,7 +76,7 @@ class WarmWorker(Listener):
             runner = self._replace_runner(path, data.profiles, settings, **given)
         else:
             runner = self._replace_runner(entry.engine, None, settings, **given)
-        runner.open(loaded_as(data))
+        runner.open(loaded_as(data), checks_accuracy=predicts)
         if data.measurements:
             data = data.with_notice(RELOADED)
         runner.resume(data)

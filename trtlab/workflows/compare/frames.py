@@ -68,6 +68,7 @@ _COLUMNS = {
         **_on_both_sides("rel_error", "Float64"),
         **_on_both_sides("cosine", "Float64"),
         **_on_both_sides("nonfinite_count", "Int64"),
+        **_on_both_sides("predicted_for", "string"),
     },
     "layers": {
         **_KEY_COLUMNS,
@@ -99,6 +100,8 @@ _THROUGHPUT_ORIGINS = {
     "throughput_qps": "measured, or else computed as 1000 / median_ms",
     "items_per_s": "computed: batch × throughput_qps",
 }
+_ERROR_ENDINGS = ("_error", "_cosine", "_nonfinite_count")
+_ERROR_ORIGIN = "measured against ONNX Runtime, or predicted on the CPU where the side has a predicted_for"
 _OTHER_ORIGINS = {
     **_on_both_sides("kernel_ms", "measured with CUPTI: the sum of the durations of the layers' kernels"),
     **_on_both_sides("placement_sensitive", "computed from rounds of runs in two blocks of memory"),
@@ -209,6 +212,8 @@ def to_frame(diffs: Sequence[StudyDiff], frame_name: str, rows: Sequence[Row]) -
     origin = {column: "computed from the two studies' figures" for column in columns if _is_computed(column)}
     if frame_name == "throughput":
         origin = dict(_THROUGHPUT_ORIGINS)
+    if frame_name == "accuracy":
+        origin = {column: _ERROR_ORIGIN for column in columns if column.endswith(_ERROR_ENDINGS)}
     origin |= {column: text for column, text in _OTHER_ORIGINS.items() if column in columns}
     frame.attrs = {"baseline": baseline.name, "sources": sources(diffs), "origin": origin}
     return frame
@@ -265,4 +270,5 @@ def _error_columns(side: str, error: OutputError) -> Row:
         f"{side}_rel_error": error.rel_error,
         f"{side}_cosine": error.cosine,
         f"{side}_nonfinite_count": sum_bytes(error.nan_count, error.inf_count),
+        f"{side}_predicted_for": error.predicted_for,
     }

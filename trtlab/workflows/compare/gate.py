@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from trtlab.core.errors import InputError
+from trtlab.analysis.accuracy import predicted_for
+from trtlab.core.errors import InputError, quoted
 from trtlab.workflows.compare.diffs.study_diff import StudyDiff
 
 
@@ -87,7 +88,7 @@ def run_gate(diffs: Sequence[StudyDiff], threshold: float) -> Gate:
                 " There the time depends on where the activations lie in memory "
                 f"({worst.placement_sensitive_sides})."
             )
-        return Gate(False, threshold, message)
+        return Gate(False, threshold, message + _about_predictions(diffs))
 
     check_comparable(diffs)
     message = f"PASSED: no slow-down exceeds both {limit} and the noise, at {scope}."
@@ -103,7 +104,19 @@ def run_gate(diffs: Sequence[StudyDiff], threshold: float) -> Gate:
             f" At {len(high_noises)} of them the noise is above the threshold, and could hide a slow-down "
             f"of up to {max(high_noises):.0%}."
         )
-    return Gate(True, threshold, message)
+    return Gate(True, threshold, message + _about_predictions(diffs))
+
+
+def _about_predictions(diffs: Sequence[StudyDiff]) -> str:
+    """So that a pass on the CPU is not taken for a lower precision's. It has a leading space, or is empty."""
+    studies = [diffs[0].baseline, *(diff.candidate for diff in diffs)]
+    names = [study.name for study in studies if predicted_for(study.data) is not None]
+    if not names:
+        return ""
+    return (
+        f" The CPU timed the untouched model for {quoted(names)}: the precision changed only the predicted "
+        "errors, which this gate does not judge."
+    )
 
 
 def _checked_shapes(diffs: Sequence[StudyDiff]) -> list[_CheckedShape]:

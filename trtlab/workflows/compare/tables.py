@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from trtlab.analysis.accuracy import predicted_for
 from trtlab.core.study.study_data import StudyData
 from trtlab.views.names import clip_apart, printable
 from trtlab.views.numbers import MISSING, counted, number, size
@@ -215,7 +216,12 @@ def accuracy_table(diff: StudyDiff) -> Table:
         column("cosine", "cosine", "{:.6f}".format),
         column("nonfinite_count", "NaN and Inf", str),
     ]
-    return table(columns, "Baseline → candidate, each against ONNX Runtime in FP32.")
+    note = "Baseline → candidate, each against ONNX Runtime in FP32."
+    for side, study in zip(SIDES, (diff.baseline, diff.candidate), strict=True):
+        precision = predicted_for(study.data)
+        if precision is not None:
+            note += f" The {side}'s errors are predicted for {printable(precision)}, with no engine."
+    return table(columns, note)
 
 
 def both_sides(row: Row, key: str, write: Callable[[Any], str]) -> str:

@@ -168,7 +168,8 @@ class _JobMaker:
             plugin_paths = [plugin_paths]
         plugins = tuple(bundle_plugin(path) for path in plugin_paths)
 
-        options.setdefault("accuracy", not model.is_engine and options.get("backend") != "cpu")
+        is_reference = options.get("backend") == "cpu" and options.get("precision", "fp32") == "fp32"
+        options.setdefault("accuracy", not model.is_engine and not is_reference)
         reference = None
         if is_path(options["accuracy"]):
             reference_path = options.pop("accuracy")

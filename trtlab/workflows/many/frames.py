@@ -30,6 +30,7 @@ _FIGURE_COLUMNS = {
     "rel_error": "Float64",
     "cosine": "Float64",
     "extra_nonfinite_count": "Int64",
+    "predicted_for": "string",
     "build_seconds": "Float64",
     "source": "string",
     "notices": "string",
@@ -73,6 +74,7 @@ def _worst_errors(outputs: Sequence[OutputError]) -> dict[str, Any]:
     errors: dict[str, Any] = {"rel_error": None, "cosine": None, "extra_nonfinite_count": None}
     if outputs:
         errors["extra_nonfinite_count"] = sum(output.extra_nonfinite for output in outputs)
+        errors["predicted_for"] = outputs[0].predicted_for
     if all(output.same_dims for output in outputs):
         rel_errors = [output.rel_error for output in outputs if output.rel_error is not None]
         cosines = [output.cosine for output in outputs if output.cosine is not None]

@@ -156,6 +156,8 @@ def _figures_text(point: BuildPoint) -> str:
         error = "error not checked"
     else:
         error = f"error {error_text(point.rel_error)}"
+    if point.is_predicted:
+        error += " (predicted)"
     return f"{latency}, {size(point.memory_bytes)}, {error}"
 
 

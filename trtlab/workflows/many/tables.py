@@ -45,4 +45,6 @@ def _remarks(point: BuildPoint) -> str:
         remarks.append("noisy")
     if point.is_broken:
         remarks.append(BROKEN_OUTPUTS)
+    if point.is_predicted:
+        remarks.append("error predicted")
     return ", ".join(remarks)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
+from trtlab.analysis.accuracy import predicted_for
 from trtlab.analysis.columns import shape_text
 from trtlab.analysis.selection import select
 from trtlab.analysis.time.scaling import shape_labels
@@ -39,6 +40,11 @@ class BuildPoint(NamedTuple):
     #: It is on the Pareto front: no sound build of the same source and shape is at least as good in latency,
     #: memory and error, and better in one.
     is_unbeaten: bool = False
+
+    @property
+    def is_predicted(self) -> bool:
+        """Whether the CPU predicted its error. Its time and memory are then the untouched model's."""
+        return predicted_for(self.data) is not None
 
     @property
     def source(self) -> str:

@@ -33,6 +33,7 @@ const ACCURACY_COLUMNS = [
   ...figureColumns(whole, { nan_count: "NaN", inf_count: "Inf" }),
   { key: "dims", heading: "dims", value: (row) => (row.same_dims ? null : "differ") },
   { key: "input_data", heading: "data", csvLast: true },
+  { key: "predicted_for", heading: "predicted for", csvLast: true },
 ];
 
 function createAccuracy(view) {
@@ -54,7 +55,8 @@ function createAccuracy(view) {
     pick,
     searchText: (row) => [row.output, row.label, row.shape, row.worst_sample].join(" "),
   });
-  table.element.prepend(heading("Accuracy against ONNX Runtime in FP32"));
+  const title = heading("");
+  table.element.prepend(title);
   const meaning = "Rel. error is the norm of the error over the norm of the reference. Both ran on the same inputs.";
   const element = box("tl-accuracy", table.element, note(meaning));
 
@@ -63,6 +65,7 @@ function createAccuracy(view) {
     const atShape = rows.filter((row) => isKnown(row.measurement) && row.measurement === view.state.measurement);
     const picked = atShape.find((row) => row.output === output) ?? atShape[0];
     element.hidden = rows.length === 0;
+    title.textContent = view.data.findings.accuracy_heading;
     table.show(rows, ACCURACY_COLUMNS, picked?.key);
   }
 

@@ -103,7 +103,11 @@ def _suspect_runs(data: StudyData, runs: Sequence[Measurement]) -> Iterator[str]
 
 def _broken_outputs(runs: Sequence[Measurement]) -> Iterator[str]:
     errors = [error for run in runs for error in run.accuracy]
+    outputs = "Its outputs"
+    if errors and errors[0].predicted_for is not None:
+        outputs = "Its predicted outputs"
+        yield f"Its errors are predicted for {errors[0].predicted_for}. Its times are the untouched model's."
     if any(error.extra_nonfinite for error in errors):
-        yield "Its outputs hold NaN or Inf where the reference's do not."
+        yield f"{outputs} hold NaN or Inf where the reference's do not."
     if not all(error.same_dims for error in errors):
-        yield "Its outputs have other dims than the reference's, so they have no errors to compare."
+        yield f"{outputs} have other dims than the reference's, so they have no errors to compare."
