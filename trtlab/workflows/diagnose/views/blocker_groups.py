@@ -60,8 +60,19 @@ def _title(members: Sequence[Blocker]) -> str:
         return "The model as a whole"
     op = clip(first.op or "unknown", 60)
     if len(members) == 1:
-        return f"1 {op} node: {clip(first.node, 80)}"
+        return f"1 {op} node: {_place(first, first.node)}"
     return f"{counted(len(members), f'{op} node')} in {_modules_phrase(members)}"
+
+
+def _place(blocker: Blocker, node: str) -> str:
+    """The node, the loop or function that holds it, and the nodes beside which it fails."""
+    text = clip(node, 80)
+    if blocker.inside:
+        text += f", {clip(blocker.inside, 160)}"
+    others = [name for name in blocker.subgraph if name != node]
+    if others:
+        text += f", which fails together with {first_names(others)}"
+    return text
 
 
 def _modules_phrase(members: Sequence[Blocker]) -> str:

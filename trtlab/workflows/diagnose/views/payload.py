@@ -57,6 +57,7 @@ def _tensor_row(tensor: TensorStats, is_kept: bool) -> dict[str, Any]:
         "rel_error": tensor.rel_error,
         "nonfinite": tensor.nonfinite,
         "mended_rel_error": tensor.mended_rel_error,
+        "sensitivity": tensor.sensitivity,
         "kept": is_kept,
     }
 

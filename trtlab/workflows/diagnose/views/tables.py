@@ -110,6 +110,7 @@ def blockers_table(data: DiagnosisData) -> Table:
     columns = [
         Column("node", [blocker.node or MISSING for blocker in blockers]),
         Column("op", [blocker.op or MISSING for blocker in blockers]),
+        Column("where", [blocker.inside or "" for blocker in blockers]),
         Column("stage", [blocker.stage for blocker in blockers]),
         Column("reason", [_one_line(blocker.reason, 1000) for blocker in blockers]),
     ]

@@ -23,7 +23,7 @@ function modesOf(view) {
   const errors = { low: 1e-4, high: 1 };
   const ranges = { low: 1, high: view.range_scale.limits[0]?.[0] ?? Math.max(view.range_scale.high, 10) };
   const errorTitle = `Predicted error in ${view.precision}`;
-  return [
+  const modes = [
     { name: "error", text: "Error", title: errorTitle, scale: errors, figureOf: plainError },
     {
       name: "mended",
@@ -35,6 +35,14 @@ function modesOf(view) {
     { name: "range", text: "Range", title: "Largest magnitude", scale: ranges, figureOf: plottedMax },
     { name: "kept", text: "Kept", title: "With the cure", figureOf: (tensor) => (tensor.kept ? 1 : null) },
   ];
+  const sensitivityOf = (tensor) => tensor.sensitivity;
+  const highest = largest(view.tensors, sensitivityOf);
+  if (highest > 0) {
+    const title = "The outputs' error with only this node quantized";
+    const scale = { low: highest / 30, high: highest };
+    modes.push({ name: "sensitivity", text: "Sensitivity", title, scale, figureOf: sensitivityOf });
+  }
+  return modes;
 }
 
 /** sections/js/graph/engine_colouring.js says what each member is for. */
@@ -62,6 +70,7 @@ function createTensorColouring(view, model) {
     return [
       [isOne ? "Error" : "Worst error", text(plainError)],
       ["Mended", text((tensor) => tensor.mended_rel_error)],
+      ["Sensitivity", text((tensor) => tensor.sensitivity)],
       ["Largest", text(plottedMax)],
       ["Mask", isOne && tensors[0].is_mask && "Its huge negative values do no harm"],
       ["RMS", isOne && text((tensor) => tensor.rms)],

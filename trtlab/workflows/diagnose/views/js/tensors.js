@@ -4,6 +4,8 @@ import { breakable, note } from "../../../../views/sections/js/parts/dom.js";
 import { createTable, figureColumns } from "../../../../views/sections/js/parts/table.js";
 import { magnitude, originNote, plainError } from "./figures.js";
 
+const SENSITIVITY = "Sensitivity is the error of the outputs when only that tensor's node is quantized.";
+
 function remarks(tensor) {
   const texts = tensor.causes.map((cause) => `cause ${cause.number}: ${cause.kind}`);
   if (tensor.is_mask) texts.push("attention mask");
@@ -21,7 +23,7 @@ const COLUMNS = [
   { key: "error", heading: "error", numeric: true, pageOnly: true, value: plainError, write: magnitude },
   { key: "rel_error", csvOnly: true },
   { key: "nonfinite", csvOnly: true },
-  ...figureColumns(magnitude, { mended_rel_error: "mended" }),
+  ...figureColumns(magnitude, { mended_rel_error: "mended", sensitivity: "sensitivity" }),
   { key: "note", heading: "note", value: remarks, write: (text) => text ?? "", clipped: true },
 ];
 
@@ -33,6 +35,7 @@ export function mountTensors(view, root) {
     pick: (tensor) => view.pick(tensor.key),
     searchText: (tensor) => [tensor.name, tensor.node, tensor.op, tensor.module, remarks(tensor)].join(" "),
   });
-  root.append(table.element, note(originNote(view)));
+  const hasSensitivity = view.tensors.some((tensor) => tensor.sensitivity !== null);
+  root.append(table.element, note(originNote(view), hasSensitivity && SENSITIVITY));
   return { draw: () => table.show(view.tensors, COLUMNS, view.picked) };
 }
