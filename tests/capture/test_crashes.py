@@ -16,7 +16,6 @@ def test_only_a_crash_is_worth_a_search():
     assert failure_of(-11).kind == "crash"
     assert failure_of(-9).kind == "memory"
     assert failure_of(-6, "  what():  std::bad_alloc").kind == "memory"
-    assert failure_of(-15) is None
     assert failure_of(None) is None
 
 

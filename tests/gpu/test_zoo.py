@@ -50,7 +50,7 @@ def test_model(name, exporter, backend, level, keep, tmp_path, capsys):
             raise
         assert "Traceback" not in str(error)
         assert "ONNX opsets up to 17" in reason or (
-            name == "vits" and "decides some tensors' sizes" in reason
+            name == "vits" and ("decides some tensors' sizes" in reason or "1-D Conv" in reason)
         )
         return
     keep(study, f"zoo-{name}-{exporter}")

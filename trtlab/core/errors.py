@@ -5,10 +5,7 @@ from __future__ import annotations
 import difflib
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from trtlab.core.diagnosis.blockers import BuildFailure
+from typing import Any
 
 #: What stands between a `RunError`'s message and its log.
 LOG_TITLE = "\n\nThe end of the log:\n"
@@ -23,8 +20,8 @@ class TrtlabError(Exception):
     """
 
     study: Any = None
-    #: Set if TensorRT's parser or builder failed on a model.
-    build_failure: BuildFailure | None = None
+    #: A `BuildFailure` if TensorRT's parser or builder failed on a model, and otherwise None.
+    build_failure: Any = None
 
 
 class InputError(TrtlabError, ValueError):
@@ -38,7 +35,7 @@ class SetupError(TrtlabError):
 class RunError(TrtlabError):
     """A build or a measurement failed, ran out of memory or crashed. `log` is the end of the log."""
 
-    #: Set if the worker process died. A negative code is the number of the signal that ended it.
+    #: Set if the worker process died, unless it was told to stop. A negative code is a signal's number.
     exit_code: int | None = None
 
     def __init__(self, message: str, log: str = "") -> None:

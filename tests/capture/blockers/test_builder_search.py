@@ -9,9 +9,12 @@ import pytest
 import trtlab
 from tests import models
 from tests.blocked_models import aborting_on, checked, graph, nodes_of
-from trtlab.capture.blockers.trials import Limits, Trials
+from trtlab.capture.blockers.checking import check_build
+from trtlab.capture.blockers.trials import PHASE, Limits, Trials
+from trtlab.capture.runner import Runner
+from trtlab.capture.shared.events import Listener
 from trtlab.cli import main
-from trtlab.core.errors import is_failed_build
+from trtlab.core.errors import CancelledError, is_failed_build
 from trtlab.core.options.settings import BuildSettings
 
 trt = pytest.importorskip("tensorrt_rtx")
@@ -128,3 +131,16 @@ def test_a_failed_build_offers_diagnose_before_its_log(tmp_path, capsys):
         trtlab.build(chain(1), tmp_path / "x.engine", keep_fp32="nothing", **options)
     assert not is_failed_build(caught.value)
     assert "diagnose" not in str(caught.value)
+
+
+def test_closing_the_runner_cancels_the_search(tmp_path):
+    class Closer(Listener):
+        def progress(self, progress):
+            if progress.phase == PHASE and progress.done == 2:
+                runner.close()
+
+    fault = aborting_on(tmp_path, ["t2_node"])
+    with Runner(chain(9), backend="rtx", build_only=True, plugins=fault, listener=Closer()) as runner:
+        runner.start()
+        with pytest.raises(CancelledError):
+            check_build(runner)

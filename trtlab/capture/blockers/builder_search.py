@@ -19,6 +19,7 @@ from trtlab.capture.blockers.trials import Trial, Trials
 from trtlab.capture.shared.ways_out import builder_way_out
 from trtlab.core.diagnosis.blockers import Blocker, BuildFailure
 from trtlab.core.dims.profiles import Profile
+from trtlab.core.dims.shapes import Shape
 from trtlab.core.errors import quoted
 from trtlab.core.module_paths import common_module
 from trtlab.network.graph import subgraphs
@@ -174,7 +175,7 @@ class BuilderSearch:
         given, result = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 8]) for name in "xy")
         graph = helper.make_graph([helper.make_node("Relu", ["x"], ["y"])], "relu", [given], [result])
         model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 13)])
-        shape = {"x": (1, 8)}
+        shape: Shape = {"x": (1, 8)}
         trial = self._trials.build(model, (Profile(shape, shape, shape),))
         self._outcomes["relu"] = trial
         return trial.failure is not None and self._whole.gist(trial.failure.reason) == gist

@@ -88,9 +88,9 @@ class Trials:
                 self._runner.workers.first.build(self.request_for(model, self._path, profiles))
         except (InputError, RunError) as error:
             if isinstance(error, RunError) and error.exit_code is not None:
-                if error.build_failure is None:  # It was stopped from outside.
-                    raise
                 self._runner.workers.restart()
+            elif not self._runner.alive:  # It was stopped from outside.
+                raise
             return Trial(failure=error.build_failure)
         return Trial(builds=True)
 

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from trtlab.capture.client.termination import STOP_SIGNALS
 from trtlab.capture.shared.ways_out import REPORT_IT
 from trtlab.core.diagnosis.blockers import BuildFailure
 from trtlab.core.errors import RunError
@@ -23,7 +22,7 @@ def death_as_failed_build() -> Iterator[None]:
     try:
         yield
     except RunError as error:
-        if error.exit_code is not None and -error.exit_code not in STOP_SIGNALS:
+        if error.exit_code is not None:
             error.build_failure = _failure(error, error.exit_code)
         raise
 

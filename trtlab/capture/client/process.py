@@ -110,11 +110,12 @@ class WorkerProcess:
             self._messages.put((kind, value))  # Any later call must end in the same way.
             if self._stopped:
                 raise CancelledError("The work was cancelled.")
+            death = RunError(_cause_of_death(value), str(self._tail))
             if -value in STOP_SIGNALS:
                 # Slurm and systemd signal each process of a job, so this one's own signal may be on its way.
                 time.sleep(1)
-            death = RunError(_cause_of_death(value), str(self._tail))
-            death.exit_code = value
+            else:
+                death.exit_code = value
             raise death
         if isinstance(value, RunError):
             self._drain_log()

@@ -44,13 +44,18 @@ _BY_REASON = (
         "Sort the nodes, as onnx-graphsurgeon's toposort does, and give every output a name of its own.",
     ),
     (
-        r"UINT8",
-        "TensorRT takes UINT8 only at the model's inputs and outputs. Cast to a float or INT32 at once, and "
-        "quantize to symmetric INT8.",
+        r"ConditionalOutputLayer|IRecurrenceLayer",
+        "Both branches of an If, and every trip of a Loop, must give the same shape. Fold the constants, or "
+        "export without it: squeeze(dim) on a dynamic dim makes an If.",
     ),
     (
         r"zero.?point|[Ss]ymmetric|shiftIsAllZeros",
         "TensorRT takes only symmetric quantization. Quantize again with zero points of 0.",
+    ),
+    (
+        r"UINT8|UInt8",
+        "TensorRT takes UINT8 only at the model's inputs and outputs. Cast to a float or INT32 at once, and "
+        "quantize to symmetric INT8.",
     ),
     (
         r"an initializer|build-time constant|dynamic axes",
@@ -60,11 +65,6 @@ _BY_REASON = (
     (
         r"same input types|incompatible types|must have (?:the )?same type",
         "Cast its inputs to one type. A model that was converted by another tool often lacks such a Cast.",
-    ),
-    (
-        r"IIfConditionalOutputLayer|IRecurrenceLayer",
-        "Both branches of an If, and every trip of a Loop, must give the same shape. Fold the constants, or "
-        "export without it: squeeze(dim) on a dynamic dim makes an If.",
     ),
     (
         r"is a shape tensor and must|isInFlight|data.dependent|\bDDS\b",
@@ -102,7 +102,7 @@ def input_blocker(name: str, reason: str) -> Blocker:
 def parser_way_out(reason: str, op: str = "", domain: str = "", *, is_call: bool = False) -> str:
     """`is_call` says that the node calls one of the model's local functions."""
     if not lacks_operator(reason):
-        return _by_reason(reason) or _GENERAL
+        return way_out_by_reason(reason) or _GENERAL
     if is_call:
         return "This TensorRT reads no local functions. Inline them with onnx.inliner, or use 10 or later."
     if op.startswith("QLinear") or op in ("QGemm", "QAttention", "DynamicQuantizeMatMul", "MatMulNBits"):
@@ -120,7 +120,7 @@ def parser_way_out(reason: str, op: str = "", domain: str = "", *, is_call: bool
 
 def builder_way_out(reason: str, *, is_quantized: bool, is_sized_by_data: bool) -> str:
     """The two facts are about the small subgraph that fails."""
-    known = _by_reason(reason)
+    known = way_out_by_reason(reason)
     if known:
         return known
     if is_sized_by_data:
@@ -130,7 +130,8 @@ def builder_way_out(reason: str, *, is_quantized: bool, is_sized_by_data: bool) 
     return f"The parser took it, and the builder then failed. {REPORT_IT}"
 
 
-def _by_reason(reason: str) -> str | None:
+def way_out_by_reason(reason: str) -> str | None:
+    """The way out that the runtime's words alone tell, if they do."""
     for pattern, way_out in _BY_REASON:
         if re.search(pattern, reason):
             return way_out

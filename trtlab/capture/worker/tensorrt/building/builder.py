@@ -12,7 +12,7 @@ from typing import Any
 
 from trtlab.capture.shared.events import Listener
 from trtlab.capture.shared.protocol import BuildRequest
-from trtlab.capture.shared.ways_out import SPLIT_AT_SIZE
+from trtlab.capture.shared.ways_out import SPLIT_AT_SIZE, way_out_by_reason
 from trtlab.capture.worker.tensorrt.building.config import add_profiles, attach_timing_cache, configure
 from trtlab.capture.worker.tensorrt.building.configuring import configured_by_user
 from trtlab.capture.worker.tensorrt.building.flags import flags_in_force
@@ -132,6 +132,11 @@ def _build_error(log: Log, request: BuildRequest, option_advice: str = "") -> Tr
 
 def _guess_from_log(cause: str, logged: str, sizing_inputs: tuple[str, ...]) -> tuple[str, str]:
     """The kind of failure, as `BuildFailure` has it, and the advice."""
+    is_about_profile = "violate shape constraints" in logged or "profile" in cause
+    known = way_out_by_reason(cause)
+    if known is not None and not is_about_profile and SPLIT_AT_SIZE not in known:
+        return "nodes", known
+
     kind = "nodes"
     sentences = []
     if sizing_inputs:
@@ -139,7 +144,7 @@ def _guess_from_log(cause: str, logged: str, sizing_inputs: tuple[str, ...]) -> 
             f"The data in {quoted(sizing_inputs)} decides some tensors' sizes, which TensorRT builds only "
             f"in some graphs. {SPLIT_AT_SIZE}"
         )
-    if "violate shape constraints" in logged or "profile" in cause:
+    if is_about_profile:
         kind = "profile"
         sentences.append("The model must run at each profile's min, opt and max shapes.")
     elif "workspace" in logged:
