@@ -23,6 +23,7 @@ from trtlab.core.study.accuracy import OutputError
 from trtlab.core.study.study_data import StudyData
 from trtlab.formats.workload.reading import read_workload
 from trtlab.workflows.advise.advice_data import AdviceData
+from trtlab.workflows.diagnose.diagnosis_data import DiagnosisData
 from trtlab.workflows.many.build_result import BuildResult
 from trtlab.workflows.many.grid import BuildPlan
 
@@ -60,11 +61,16 @@ def _study():
     return trtlab.Study(data.with_measurement(checked))
 
 
+def _diagnosis():
+    return trtlab.Diagnosis(DiagnosisData("model", "fp16", 0.02))
+
+
 def _names(study, comparison):
     yield "names in trtlab", list(trtlab.__all__)
     named = {name: getattr(trtlab, name) for name in trtlab.__all__}
     owners = {name: value for name, value in named.items() if inspect.isclass(value)}
     owners |= {"Study.plot": type(study.plot), "Comparison.plot": type(comparison.plot)}
+    owners["Diagnosis.plot"] = type(_diagnosis().plot)
     owners["Comparison.gate()"] = type(comparison.gate("5%"))
     instances = {
         "MemoryMonitor": trtlab.MemoryMonitor(),
@@ -102,7 +108,7 @@ def _frames(study, comparison):
     data = study._data
     advice = trtlab.Advice(AdviceData(read_workload([{"batch": 1}], data.inputs), data.profiles[0], data))
     builds = trtlab.Builds([BuildResult(BuildPlan("build", "model", {}, {}), data, None)])
-    for owner in (study, comparison, advice, builds):
+    for owner in (study, comparison, advice, builds, _diagnosis()):
         for name, member in vars(type(owner)).items():
             returns = inspect.get_annotations(getattr(member, "fget", member)) if name[0] != "_" else {}
             if returns.get("return") == "pd.DataFrame":
@@ -146,6 +152,7 @@ def _json(study, folder):
         "findings --json": [[saved]],
         "compare --json": [[saved, saved, "--fail-if-slower", "5%"]],
         "advise --format json": [[model, "--workload", workload, "--backend", "cpu"]],
+        "diagnose --json": [[model, "--precision", "fp16", "--shapes", "batch=1", "--backend", "cpu"]],
     }
     for command, calls in commands.items():
         keys = []

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from trtlab.workflows.advise.advise import advise
     from trtlab.workflows.compare.compare import compare
     from trtlab.workflows.compare.comparison import Comparison
+    from trtlab.workflows.diagnose.diagnose import diagnose
+    from trtlab.workflows.diagnose.diagnosis import Diagnosis
     from trtlab.workflows.many.builds import Builds
     from trtlab.workflows.many.explore_many import explore_many
 
@@ -30,6 +32,7 @@ __all__ = [
     "Advice",
     "Builds",
     "Comparison",
+    "Diagnosis",
     "InputError",
     "Interrupted",
     "Lab",
@@ -44,6 +47,7 @@ __all__ = [
     "build",
     "compare",
     "convert",
+    "diagnose",
     "explore",
     "explore_many",
     "load",
@@ -67,6 +71,8 @@ _MODULES = {
     "advise": "workflows.advise.advise",
     "Comparison": "workflows.compare.comparison",
     "compare": "workflows.compare.compare",
+    "Diagnosis": "workflows.diagnose.diagnosis",
+    "diagnose": "workflows.diagnose.diagnose",
     "Lab": "widgets.lab",
     "Study": "study",
     "MemoryMonitor": "core.monitor",

@@ -21,6 +21,9 @@ from trtlab.core.study.study_data import Build, StudyData
 from trtlab.formats.inspector import layer_notices
 
 CACHED_ENGINE = "The engine came from the cache, so nothing was built. Turn the cache off to build anew."
+GENERATED_CALIBRATION = (
+    "INT8 was calibrated on generated data, so it shows speed but not accuracy. Give your own."
+)
 
 _SPARSE_TACTIC = re.compile("spars|spmma", re.IGNORECASE)
 _MOST_SKIPPED_LISTED = 5
@@ -89,7 +92,7 @@ def about_gpu_settings(settings: MeasureSettings) -> list[str]:
 
 def about_calibration(request: BuildRequest, user_gave_data: bool) -> list[str]:
     if request.calibration and not user_gave_data:
-        return ["INT8 was calibrated on generated data, so it shows speed but not accuracy. Give your own."]
+        return [GENERATED_CALIBRATION]
     if request.quantized and request.settings.precision == "int8":
         return ["The model is already quantized, so it was built as it is, with no calibration."]
     if request.quantized and request.settings.precision in ("fp16", "bf16"):

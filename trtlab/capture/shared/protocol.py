@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from trtlab.capture.shared.backends import Choice, Job
 from trtlab.capture.shared.bound_shape import ShapePass
+from trtlab.capture.shared.driver import Driver
 from trtlab.capture.shared.loading_options import PLAIN_LOAD, LoadOptions
 from trtlab.capture.shared.user_function import UserFunction
 from trtlab.core.diagnosis.faults import FaultSearch
@@ -132,6 +133,9 @@ class WorkerCalls(Protocol):
 
     def start(self, job: Job) -> tuple[Choice, Environment]:
         """Choose a runtime, import it, open the device and load the plugins."""
+
+    def probe_driver(self) -> Driver:
+        """The GPUs that CUDA sees. It opens none of them."""
 
     def check_binding(self, binding: str) -> str | None:
         """Make each kind of CUDA and NVML call on the first GPU. Gives NVML's version of the driver, if any.

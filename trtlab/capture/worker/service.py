@@ -118,6 +118,9 @@ class Service:
         self._plugins = [load_plugin(trt, path) for path in job.plugins]
         return choice, self._environment
 
+    def probe_driver(self) -> Driver:
+        return probe()
+
     def check_binding(self, binding: str) -> str | None:
         driver = probe()
         nvml = Nvml(driver.gpus[0].pci_bus_id)

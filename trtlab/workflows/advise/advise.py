@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 from trtlab.capture.client.termination import stop_signals_as_interrupt
 from trtlab.capture.console import Console
-from trtlab.capture.runner import Runner
 from trtlab.capture.source import guard_sources, open_source
-from trtlab.core.dims.profiles import Profile
 from trtlab.core.options.argument_types import Configure, Data, FilePath, Flags, Inputs, Names, TypesByName
 from trtlab.core.options.conflicts import check_building
 from trtlab.core.options.files import files_read
-from trtlab.formats.samples.reading import open_samples
 from trtlab.formats.scratch import ScratchFolder
 from trtlab.workflows.advise.advice import Advice
 from trtlab.workflows.advise.job import AdviceJob
+from trtlab.workflows.shared.calls import with_samples_opened
+from trtlab.workflows.shared.runners import Runners
 
 if TYPE_CHECKING:
     import onnx
@@ -83,35 +81,11 @@ def advise(
     if isinstance(plugins, Iterator):
         plugins = list(plugins)
     arguments = dict(locals())
-    build_settings, runner_options = check_building(arguments)
-    console = _ConsoleWithoutRepeats(progress, verbose)
+    check_building(arguments)
     guard_sources([timing_cache], [model], workload, files_read(arguments))
-    samples = open_samples(inputs)
-    # One generator may have been given as both, and it can be read only once.
-    runner_options["calibration"] = (
-        samples if calibration is inputs else open_samples(calibration, "calibration")
-    )
-    with ExitStack() as cleanup:
-        source = open_source(model, cleanup.enter_context(ScratchFolder()))
+    options = with_samples_opened(arguments)
+    with ScratchFolder() as scratch, Runners(Console(progress, verbose)) as runners:
+        source = open_source(model, scratch)
+        samples = options["inputs"]
         job = AdviceJob(source, workload, max_profiles, memory_budget, max_shapes, iterations, samples)
-
-        def start_runner(profiles: Sequence[Profile]) -> Runner:
-            runner = Runner(source.path, profiles, build_settings, listener=console, **runner_options)
-            cleanup.enter_context(runner)
-            runner.start()
-            return runner
-
-        return job.run(start_runner)
-
-
-class _ConsoleWithoutRepeats(Console):
-    """Prints each notice once, although the runner of every engine that is built gives it again."""
-
-    def __init__(self, progress: bool, verbose: bool) -> None:
-        super().__init__(progress, verbose)
-        self._printed_notices: set[str] = set()
-
-    def notice(self, text: str) -> None:
-        if text not in self._printed_notices:
-            self._printed_notices.add(text)
-            super().notice(text)
+        return job.run(lambda profiles: runners.open(source.path, profiles, options))

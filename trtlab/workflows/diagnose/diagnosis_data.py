@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
 
 from trtlab.core.diagnosis.blockers import Blocker, Part
-from trtlab.core.diagnosis.faults import Cause, FaultSearch
+from trtlab.core.diagnosis.faults import Cause, FaultSearch, worst_error
 from trtlab.core.environment import Environment
 from trtlab.core.study.accuracy import OutputError
 from trtlab.workflows.shared.latency import Latency, is_faster
@@ -27,24 +25,6 @@ DOES_NOT_BUILD = "does not build"
 #: The outputs could be neither predicted nor compared. A notice says why.
 UNCHECKED = "unchecked"
 UNFINISHED = "unfinished"
-
-
-def worst_error(errors: Sequence[OutputError]) -> float | None:
-    """The greatest `rel_error` of any output, or None if nothing was compared.
-
-    It is infinite for NaNs or infinities that FP32 lacks, for other dims, and where FP32 gives only zeros
-    and the output does not.
-    """
-    if not errors:
-        return None
-    worst = 0.0
-    for error in errors:
-        if error.extra_nonfinite or not error.same_dims:
-            return math.inf
-        if error.rel_error is None and error.max_abs_error:
-            return math.inf
-        worst = max(worst, error.rel_error or 0.0)
-    return worst
 
 
 class Recipe(Struct, frozen=True, omit_defaults=True):

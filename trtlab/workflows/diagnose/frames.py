@@ -44,7 +44,16 @@ _ENGINE_COLUMNS = {
     "noise_ms": "Float64",
     "gain_kept": "Float64",
 }
-_BLOCKER_COLUMNS = dict.fromkeys(("stage", "node", "op", "module", "reason", "advice"), "string")
+_BLOCKER_COLUMNS = {
+    "stage": "string",
+    "node": "string",
+    "op": "string",
+    "module": "string",
+    "inside": "string",
+    "subgraph": "object",
+    "reason": "string",
+    "advice": "string",
+}
 _PART_COLUMNS = {
     "part": "string",
     "nodes": "Int64",

@@ -10,12 +10,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from trtlab.core.diagnosis.blockers import Part
-from trtlab.core.diagnosis.faults import Cause
+from trtlab.core.diagnosis.faults import Cause, worst_error
 from trtlab.core.study.accuracy import OutputError
 from trtlab.views.names import clip
 from trtlab.views.numbers import counted, number, whole_percent
 from trtlab.workflows.diagnose import diagnosis_data as verdicts
-from trtlab.workflows.diagnose.diagnosis_data import DiagnosisData, Recipe, Trial, worst_error
+from trtlab.workflows.diagnose.diagnosis_data import DiagnosisData, Recipe, Trial
 from trtlab.workflows.diagnose.views.blocker_groups import blockers_phrase
 from trtlab.workflows.diagnose.views.words import NONFINITE, first_names, kind_words, outputs_error, sentence
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from trtlab.core.diagnosis.faults import worst_error
 from trtlab.core.study.accuracy import OutputError
 from trtlab.views.findings import error_text
 from trtlab.views.names import clip
 from trtlab.views.numbers import MISSING, number
-from trtlab.workflows.diagnose.diagnosis_data import worst_error
 
 NONFINITE = "NaN or Inf"
 _KINDS = {
