@@ -135,6 +135,13 @@ def test_a_search_that_finds_nothing_says_so(diagnose):
     assert len(gpu.engines) <= 3 + MAX_BUILDS and found.engines.rel_error[2] > 0.02
 
 
+def test_fp32_is_not_blamed_where_it_could_be_mended(diagnose):
+    gpu = PretendedGpu(lambda settings: RELU if settings.tf32 or settings.precision == "fp16" else None)
+    found = diagnose(gpu)
+    assert (found.verdict, list(found.causes.kind)) == ("no cure", ["tf32"])
+    assert len(gpu.engines) <= 2 + MAX_BUILDS
+
+
 def test_a_cure_that_does_not_build_is_not_called_proved(diagnose):
     def before(step, engine):
         if engine.settings.keep_fp32:

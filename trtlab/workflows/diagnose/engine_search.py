@@ -114,7 +114,7 @@ class EngineSearch:
             return False
         *earlier, needed = groups[:count]
         kept = _nodes_of(earlier)
-        if earlier and self._is_cure(_keeping(start, needed.nodes), f"keeping only {needed.label} too"):
+        if earlier and self._is_cure(_keeping(start, needed.nodes), f"keeping {needed.label} alone"):
             kept = ()
         nodes = self._narrow(_keeping(start, kept), needed)
         self._blame_nodes(nodes, needed, (*kept, *nodes), self._known[start])
@@ -145,9 +145,7 @@ class EngineSearch:
         while len(nodes) > 1:
             middle = len(nodes) // 2
             for half in (nodes[:middle], nodes[middle:]):
-                if self._is_cure(
-                    _keeping(start, half), f'keeping {len(half)} of {group.label}, from "{half[0]}"'
-                ):
+                if self._is_cure(_keeping(start, half), f'keeping {len(half):,} of those, from "{half[0]}"'):
                     nodes = half
                     break
             else:
@@ -173,12 +171,12 @@ class EngineSearch:
         found = [by_node[node] for node in nodes if node in by_node]
         module = common_module(tensor.module for tensor in found if tensor.module)
         change = f"takes the engine from {error_words(wrong)} to {error_words(self._data.mended)}"
-        if len(nodes) == 1:
+        if len(cure) == 1:
             op = next((tensor.op for tensor in found), None) or ""
             evidence = f"is wrong only on the engine: keeping it in FP32 {change}."
             cause = Cause("engine", nodes[0], op, module, evidence, "Keep it in FP32.", cure)
         else:
-            evidence = f"Keeping {len(nodes):,} nodes ({group.label}) in FP32 {change}."
+            evidence = f"Keeping {len(cure):,} nodes in FP32, the last among {group.label}, {change}."
             cause = Cause("engine", "", "", module, evidence, "Keep them in FP32.", cure)
         self._add_cause(cause)
         self._tell(f"{self._builds_made()} found a cure, with {len(cure):,} more of the nodes in FP32.")
