@@ -9,12 +9,12 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from tests import models, planted
+from tests.rounded_model import write_rounded_model
 from trtlab.network.model_file import write_model
 from trtlab.network.precision import convert_to_half
 from trtlab.network.rounding import weights
 from trtlab.network.rounding.kernels import NodeFailed
 from trtlab.network.rounding.program import Program
-from trtlab.network.rounding.rounded_model import write_rounded_model
 from trtlab.network.rounding.stepping import Arithmetic, Run
 
 X = {"x": np.random.default_rng(0).standard_normal((3, 4), np.float32) * 100}

@@ -1,7 +1,8 @@
 """Running a model node by node in FP32, with each tensor rounded as the converted model would hold it.
 
-This gives what `write_rounded_model`'s copy gives. It loads nothing anew when other nodes are kept, shows
-every tensor, and holds only those that a later node reads.
+The converted model itself will not do: ONNX Runtime's CPU provider computes most FP16 operators in FP32 and
+drops the casts between them, which hides faults. A run also loads nothing anew when other nodes are kept,
+shows every tensor, and holds only those that a later node reads.
 """
 
 from __future__ import annotations

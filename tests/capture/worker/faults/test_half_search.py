@@ -7,6 +7,7 @@ import onnxruntime as ort
 import pytest
 
 from tests import models, planted
+from tests.rounded_model import write_rounded_model
 from trtlab import InputError
 from trtlab.capture.client.process import WorkerProcess
 from trtlab.capture.shared.events import Listener
@@ -19,7 +20,6 @@ from trtlab.core.monitor import MemoryMonitor
 from trtlab.core.options.settings import BuildSettings
 from trtlab.network.conversion.kept_nodes import find_kept_nodes
 from trtlab.network.precision import convert_to_half
-from trtlab.network.rounding.rounded_model import write_rounded_model
 
 X = np.random.default_rng(0).standard_normal((16, 32), np.float32)
 DIMS = "float[16, 32]"

@@ -88,19 +88,24 @@ class Suspects:
         return self._map.bridged(names, self._in_fp32)
 
     def add_magnifiers(self, differences: dict[str, Difference], tolerance: float) -> list[Suspect]:
-        """Add and give the nodes at which the error of a partly mended model leaps past the tolerance.
+        """Add and give the first nodes at which the error of a partly mended model leaps past the tolerance.
 
         A division by values near 0 is such. It magnifies their absolute error, which its own rounding lacks.
         """
         known = {each.node.name for each in self.magnifiers if each.error > tolerance}
         found = []
+        spoiled: set[str] = set()
         for node in self._map.nodes.values():
+            if not spoiled.isdisjoint(node.inputs):  # It may be harmless once the earlier one is mended.
+                spoiled.update(node.outputs)
+                continue
             before = _worst(differences, node.inputs)
             after = _worst(differences, node.outputs)
             reads_floats = any(name in self.statistics.ranges for name in node.inputs)
             is_new = node.name not in known and not node.has_bodies
             if is_new and reads_floats and after > max(tolerance, _GAIN * before):
                 found.append(Suspect("gain", node, self._with_writers(node), error=after, input_error=before))
+                spoiled.update(node.outputs)
         self.magnifiers += found
         return found
 

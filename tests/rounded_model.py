@@ -1,7 +1,8 @@
 """A copy of a model that computes in FP32, and rounds each tensor as the converted model would hold it.
 
 The converted model itself will not do: ONNX Runtime's CPU provider computes most FP16 operators in FP32
-and drops the casts between them, which hides faults.
+and drops the casts between them, which hides faults. This copy is made from the converted model and shares
+none of a stepped run's logic, so it is what such runs and their cures are checked against.
 """
 
 from __future__ import annotations
@@ -26,7 +27,7 @@ from trtlab.network.graph import (
 )
 from trtlab.network.model_file import load_external_data, write_model
 from trtlab.network.precision import plan_types, read_for_conversion
-from trtlab.network.rounding.widening import HALF_TYPES, widen_graph
+from trtlab.network.rounding.widening import HALF_TYPES, widen_node, widen_tensor
 
 _FLOATS = ("FP32", "FP16", "BF16")
 #: The first opset in which a Cast takes BF16.
@@ -58,7 +59,7 @@ def write_rounded_model(
 
     rounder = _Rounder(model)
     for graph in list(all_graphs(model.graph)):
-        widen_graph(graph)
+        _widen_graph(graph)
         rounder.round_results(graph)
     rounder.restore_io(model.graph, own_types)
     name_nodes(model.graph)
@@ -143,6 +144,20 @@ class _Rounder:
         node.attribute.extend(helper.make_attribute(name, value) for name, value in attributes.items())
         graph.node.append(node)
         return output
+
+
+def _widen_graph(graph: onnx.GraphProto) -> None:
+    """Widen its weights, declarations and nodes, but not its nodes' bodies."""
+    for tensor in graph.initializer:
+        widen_tensor(tensor)
+    for sparse in graph.sparse_initializer:
+        widen_tensor(sparse.values)
+    for value in (*graph.input, *graph.output, *graph.value_info):
+        for tensor_type in (value.type.tensor_type, value.type.sequence_type.elem_type.tensor_type):
+            if tensor_type.elem_type in HALF_TYPES:
+                tensor_type.elem_type = TensorProto.FLOAT
+    for node in graph.node:
+        widen_node(node)
 
 
 def _scalar(value: float) -> onnx.TensorProto:
