@@ -9,6 +9,7 @@ import onnxruntime as ort
 from msgspec.structs import replace
 from onnx import helper, numpy_helper
 
+from tests.rounded_model import write_rounded_model
 from trtlab.capture.planning import run_request
 from trtlab.capture.shared.model_changes import choose_types
 from trtlab.capture.source import read_source
@@ -18,7 +19,6 @@ from trtlab.core.study.layers import Layer
 from trtlab.core.study.measurements import Measurement
 from trtlab.core.study.study_data import StudyData
 from trtlab.network.feeds import make_feeds
-from trtlab.network.rounding.rounded_model import write_rounded_model
 from trtlab.workflows.shared.runners import Runners
 
 ENVIRONMENT = Environment("tensorrt", "0.0", "a pretended GPU")

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from trtlab.capture.worker.faults.evidence import Witness
 from trtlab.capture.worker.faults.pruning import Nodes, joined
-from trtlab.capture.worker.faults.survey import differences_with
 from trtlab.capture.worker.faults.suspects import Suspect, Suspects
 from trtlab.capture.worker.faults.trials import Trials
 from trtlab.core.diagnosis.faults import Cause
@@ -51,8 +50,8 @@ def find_causes(
     rest = kept - explained
     if not rest or not with_trials or trials.meets(explained, tolerance):
         return tuple(causes.values())
-    differences = differences_with(trials, suspects.statistics, explained)
-    return (*causes.values(), witness.spread_cause(rest, differences, trials.error(explained)))
+    spread = witness.spread_cause(_most_felt(trials, kept, rest), rest, trials.error(explained))
+    return (*causes.values(), spread)
 
 
 def incurable_causes(trials: Trials, suspects: Suspects) -> tuple[Cause, ...]:
@@ -68,6 +67,19 @@ def incurable_causes(trials: Trials, suspects: Suspects) -> tuple[Cause, ...]:
     harmful += [each for each in _strongest_first(suspects.magnifiers) if each.error > tolerance]
     causes = [witness.cause(suspect) for suspect in harmful[:_MAX_INCURABLE]]
     return tuple({(cause.kind, cause.node): cause for cause in reversed(causes)}.values())[::-1]
+
+
+def _most_felt(trials: Trials, kept: Nodes, rest: Nodes) -> str:
+    """A node of `rest` whose rounding the outputs feel much, found by following the half that they feel more.
+
+    A tensor's own error would mislead: that of a mean near 0 is large, and does no harm.
+    """
+    ordered = trials.map.in_order(rest)
+    names = [name for name in ordered if not trials.map.nodes[name].passes_on] or list(ordered)
+    while len(names) > 1 and trials.is_within():
+        middle = len(names) // 2
+        names = max(names[:middle], names[middle:], key=lambda half: trials.error(kept.difference(half)))
+    return names[-1]
 
 
 def _charged(trials: Trials, suspects: Suspects, kept: Nodes) -> list[_Charged]:

@@ -7,7 +7,6 @@ import math
 from trtlab.capture.worker.faults.model_map import MappedNode
 from trtlab.capture.worker.faults.probing import Birth
 from trtlab.capture.worker.faults.pruning import Nodes
-from trtlab.capture.worker.faults.statistics import Difference
 from trtlab.capture.worker.faults.suspects import Suspect, Suspects
 from trtlab.capture.worker.faults.trials import Trials
 from trtlab.core.diagnosis.faults import Cause
@@ -72,27 +71,15 @@ class Witness:
             return _cause("lost_digits", suspect.node, evidence, _MAGNIFIER)
         return self._too_large(suspect)
 
-    def spread_cause(self, rest: Nodes, differences: dict[str, Difference], error: float) -> Cause:
-        """For the `error` that is left when the other causes are mended, and that keeping `rest` removes.
-
-        It names the node at which the tensors' error rises most.
-        """
-
-        def shown(tensors: tuple[str, ...]) -> float:
-            return max(
-                (differences.get(name, Difference()).rel_error or 0.0 for name in tensors), default=0.0
-            )
-
-        cure = self._map.in_order(rest)
-        nodes = [self._map.nodes[name] for name in cure]
-        node = max(nodes, key=lambda each: shown(each.outputs) - shown(each.inputs))
+    def spread_cause(self, name: str, rest: Nodes, error: float) -> Cause:
+        """For the `error` that is left when the other causes are mended, and that keeping `rest` removes."""
         float_format = self._suspects.format
         evidence = (
-            f"takes the error from {shown(node.inputs):.2g} to {shown(node.outputs):.2g}, but no single node "
-            f"is at fault: the rounding to {float_format.name}'s {float_format.bits} significant bits adds "
-            f"up to {error_words(error)}"
+            f"is one of {len(rest)} nodes to keep for their digits, though no single node is at fault: the "
+            f"rounding to {float_format.name}'s {float_format.bits} significant bits adds up to "
+            f"{error_words(error)}"
         )
-        return _cause("lost_digits", node, evidence, _SPREAD, cure)
+        return _cause("lost_digits", self._map.nodes[name], evidence, _SPREAD, self._map.in_order(rest))
 
     def _too_large(self, suspect: Suspect) -> Cause:
         tensor = suspect.tensors[0]

@@ -105,8 +105,11 @@ class HalfSearch:
         randomness = self._trials.errors_of(Arithmetic(seed=1))
         if not _worst(randomness):
             return
+        effect = error_words(_worst(randomness))
+        if not all(error.same_dims for error in randomness):
+            effect = "outputs of other dims"
         self._notices.append(
-            f"The model draws random numbers, and other draws alone give {error_words(_worst(randomness))}. "
+            f"The model draws random numbers, and other draws alone give {effect}. "
             "The predicted errors are between runs with the same draws."
         )
         self._update(randomness=randomness)
