@@ -168,7 +168,7 @@ def _birth(data: DiagnosisData) -> str:
     cause = data.causes[0]
     text = f"{cause_sentence(cause)} Kind: {kind_words(cause.kind)}."
     if len(data.causes) > 1:
-        text += f" It is the first of {len(data.causes):,} causes."
+        text += f" It is the worst of {len(data.causes):,} causes."
     return text
 
 
