@@ -4,6 +4,8 @@ import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect
 
+import trtlab
+from tests import planted
 from tests.views.browser import column, downloaded, launched, watched
 from tests.views.studies import HOSTILE
 from tests.workflows.diagnose.views.diagnoses import POW, blocked, every_state, hostile, overflowing
@@ -60,7 +62,7 @@ def test_each_state_opens_offline_on_its_answer_and_names_no_python(browser, tmp
 def test_the_chart_the_graph_and_the_table_share_one_pick(browser, tmp_path):
     with opened(browser, overflowing(), tmp_path) as page:
         picked = page.locator(".tl-picked")
-        expect(picked).to_contain_text("cause 1: overflow, kept in FP32")
+        expect(picked).to_contain_text("cause 1, kept in FP32")
         expect(box(page, POW[1:])).to_contain_text("NaN or Inf")
         page.get_by_role("button", name="Colour by range").click()
         expect(box(page, POW[1:])).to_contain_text("4.1e6")
@@ -79,6 +81,20 @@ def test_the_chart_the_graph_and_the_table_share_one_pick(browser, tmp_path):
         row = downloaded(page, "tensors")[0]
         assert (row["node"], row["max_abs"], row["nonfinite"]) == (POW, "4100000", "true")
         assert row["source"].startswith("CPU, not TensorRT")
+
+
+@pytest.mark.browser
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::trtlab.TrtlabWarning")
+@pytest.mark.parametrize(("precision", "mode"), [("fp16", "mended"), ("int8", "sensitivity")])
+def test_a_real_diagnosis_opens_on_its_first_cause_and_names_no_python(browser, tmp_path, precision, mode):
+    model = planted.planted("large_square", depth=2).model
+    found = trtlab.diagnose(model, precision=precision, tolerance=0.01, backend="cpu", progress=False)
+    with watched(browser, found.to_html(tmp_path / "diagnosis.html")) as page:
+        expect(page.locator(".tl-picked")).to_contain_text("cause 1, kept in FP32")
+        page.get_by_role("button", name=f"Colour by {mode}").click()
+        expect(box(page, found.causes.node[0][1:])).to_be_attached()
+        assert not PYTHON_NAMES.search(page.locator("body").inner_text())
 
 
 @pytest.mark.browser

@@ -42,7 +42,7 @@ def test_a_tensor_with_nans_never_shows_a_small_error():
 def test_a_value_beyond_the_axis_is_labelled_and_a_mask_is_no_overflow():
     assert range_scale(with_input(max_abs=3e38)).ticks[-1][1].startswith("≥")
     assert range_scale(with_input(rms=0.0)).ticks[0][1].startswith("≤")
-    assert range_scale(with_input(max_abs=3e38, is_mask=True)) == range_scale(overflowing())
+    assert range_scale(with_input(max_abs=3e38, rms=1e38, is_mask=True)) == range_scale(overflowing())
 
 
 @pytest.mark.filterwarnings("error")

@@ -11,6 +11,7 @@ from trtlab.workflows.diagnose.diagnosis import Diagnosis
 from trtlab.workflows.diagnose.diagnosis_data import Recipe
 from trtlab.workflows.diagnose.views.answer import answer_of
 from trtlab.workflows.diagnose.views.blocker_groups import blocker_groups
+from trtlab.workflows.diagnose.views.payload import diagnosis_payload
 from trtlab.workflows.diagnose.views.summary import diagnosis_text
 
 HEADLINES = {
@@ -19,8 +20,8 @@ HEADLINES = {
     "proved": "FP16 gives NaN or Inf. Keeping 2 nodes in FP32 mends it.",
     "no cure": "FP16 gives NaN or Inf, and no cure was found.",
     "wrong in fp32": "The engine is wrong even in FP32, so a lower precision is not the cause.",
-    "blocked": "It does not build: the parser refuses 5 nodes (Odd, NonZero).",
-    "blocked and overflowing": "It does not build: the parser refuses 5 nodes (Odd, NonZero).",
+    "blocked": "It does not build with TensorRT-RTX: the parser refuses 5 nodes (Odd, NonZero).",
+    "blocked and overflowing": "It does not build with TensorRT: the parser refuses 5 nodes (Odd, NonZero).",
     "unchecked": "The outputs in FP16 could not be checked.",
     "just begun": "The diagnosis has not finished. This is what is known so far.",
     "cut short": "The diagnosis has not finished. This is what is known so far.",
@@ -57,6 +58,23 @@ def test_a_real_engine_overrules_the_prediction():
     assert "best attempt" in failed and "0.400" in failed and "To build" not in failed
 
 
+def test_causes_that_a_right_engine_does_not_show_are_not_given_as_its_faults():
+    data = proved()
+    data = replace(data, plain=replace(data.plain, real=errors(0.001)))
+    assert answer_of(data).headline.startswith("FP16 is right")
+    assert not {"Wrong", "Born at", "Cure"} & set(lines_of(data))
+    assert "which the real engine does not show" in diagnosis_text(data)
+
+
+def test_the_graph_shows_the_final_cure_and_says_whose_the_mended_errors_are():
+    data = proved()
+    assert diagnosis_payload(data)["mended_note"] == ""
+    recipe = Recipe("fp16", (POW, "/block.2/mlp/MatMul"))
+    payload = diagnosis_payload(replace(data, mended=replace(data.mended, recipe=recipe)))
+    assert tuple(tensor["node"] for tensor in payload["tensors"] if tensor["kept"]) == recipe.keep_fp32
+    assert "not given as the cure" in payload["mended_note"]
+
+
 def test_a_model_that_is_as_sensitive_in_fp32_says_so():
     data = overflowing()
     assert "In FP32" not in lines_of(
@@ -75,7 +93,13 @@ def test_blockers_are_grouped_by_op_and_module_and_the_largest_part_is_offered()
     whole = replace(
         blocked(), blockers=(Blocker("builder", None, None, None, "Out of memory", "Free some."),)
     )
-    assert answer_of(whole).headline == "It does not build: the builder fails on the model as a whole."
+    assert answer_of(whole).headline.endswith(": the builder fails on the model as a whole.")
+
+
+def test_a_lone_blocker_says_where_it_sits_and_what_it_fails_with():
+    blocker = Blocker("builder", "add", "Add", None, "No", "", 'in the function "Block"', ("conv", "add"))
+    (group,) = blocker_groups([blocker])
+    assert group.title == '1 Add node: add, in the function "Block", which fails together with conv'
 
 
 def test_the_cures_flags_survive_a_shell():

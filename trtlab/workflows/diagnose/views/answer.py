@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from trtlab.core.diagnosis.blockers import Part
 from trtlab.core.diagnosis.faults import Cause, worst_error
+from trtlab.core.environment import RUNTIME_NAMES
 from trtlab.core.study.accuracy import OutputError
 from trtlab.views.names import clip
 from trtlab.views.numbers import counted, number, whole_percent
@@ -51,7 +52,7 @@ def answer_of(data: DiagnosisData) -> Answer:
 
 
 def sources(data: DiagnosisData) -> list[tuple[str, bool]]:
-    """Where the figures come from, each with whether it is the CPU."""
+    """Where the figures come from, each with whether it must stand out: the CPU, if no engine ran."""
     found = []
     if data.runtime is not None and data.runtime.device is None:
         found.append(
@@ -60,7 +61,7 @@ def sources(data: DiagnosisData) -> list[tuple[str, bool]]:
     elif data.runtime is not None:
         found.append((data.runtime.label, False))
     if data.cpu is not None and data.search is not None:
-        found.append((f"Predictions · {data.cpu.label}", True))
+        found.append((f"Predictions · {data.cpu.label}", not data.ran_engines))
     return found
 
 
@@ -84,7 +85,8 @@ def _tone(data: DiagnosisData) -> str:
 
 def _headline(data: DiagnosisData) -> str:
     if data.verdict == verdicts.DOES_NOT_BUILD:
-        return f"It does not build: {blockers_phrase(data.blockers)}."
+        runtime = RUNTIME_NAMES.get(data.runtime.backend, "TensorRT") if data.runtime else "TensorRT"
+        return f"It does not build with {runtime}: {blockers_phrase(data.blockers)}."
     if data.verdict == verdicts.UNFINISHED:
         return "The diagnosis has not finished. This is what is known so far."
     return _accuracy_headline(data)

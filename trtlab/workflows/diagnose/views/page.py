@@ -50,6 +50,7 @@ def write_diagnosis_page(data: DiagnosisData, path: str | os.PathLike[str]) -> P
         blocker_groups=blocker_groups(data.blockers),
         blockers=tables.blockers_table(data),
         parts_table=tables.parts_table(data),
+        causes_heading=tables.causes_heading(data),
         causes=tables.cause_entries(data),
         cure_flags=tables.cure_flags(data),
         engines_heading=tables.engines_heading(data),

@@ -11,7 +11,7 @@ from trtlab.views.names import clip, clip_start, printable
 from trtlab.views.sections.graph import Link, Words, module_members
 from trtlab.workflows.diagnose.diagnosis_data import DiagnosisData
 from trtlab.workflows.diagnose.views.scales import error_scale, range_note, range_scale
-from trtlab.workflows.diagnose.views.tables import cause_entries, tensors_of
+from trtlab.workflows.diagnose.views.tables import cause_entries, mended_note, tensors_of
 
 JS = Path(__file__).parent / "js"
 
@@ -24,13 +24,12 @@ def diagnosis_payload(data: DiagnosisData) -> dict[str, Any] | None:
     source = "CPU, not TensorRT"
     if data.cpu is not None:
         source = printable(data.cpu.label)
-    # The mended errors are those of the CPU's cure, to which a search on the engine may have added.
-    kept = {*data.given_keep_fp32, *data.search.keep_fp32}
+    kept = set(data.keep_fp32)
     causes = []
     for cause in cause_entries(data):
         if cause.tensor is not None:
-            texts = {"kind": printable(cause.kind), "evidence": printable(cause.evidence)}
-            causes.append({"number": cause.number, "tensor": cause.tensor, **texts})
+            evidence = printable(cause.evidence)
+            causes.append({"number": cause.number, "tensor": cause.tensor, "evidence": evidence})
     outputs = [error.name for error in data.search.plain]
     return {
         "name": printable(data.name),
@@ -38,6 +37,7 @@ def diagnosis_payload(data: DiagnosisData) -> dict[str, Any] | None:
         "precision": data.precision.upper(),
         "tensors": [_tensor_row(tensor, tensor.node in kept) for tensor in tensors],
         "causes": causes,
+        "mended_note": mended_note(data),
         "range_scale": range_scale(data)._asdict(),
         "range_note": range_note(data),
         "error_scale": error_scale(data)._asdict(),

@@ -17,8 +17,14 @@ from trtlab.views.names import clip, clip_start
 from trtlab.views.plots.canvas import Canvas, Legend
 from trtlab.views.plots.fonts import drawable
 from trtlab.workflows.diagnose.diagnosis_data import DiagnosisData
-from trtlab.workflows.diagnose.views.scales import LogScale, error_scale, plotted_max, range_note, range_scale
-from trtlab.workflows.diagnose.views.tables import CauseEntry, cause_entries, tensors_of
+from trtlab.workflows.diagnose.views.scales import (
+    LogScale,
+    error_scale,
+    plotted_range,
+    range_note,
+    range_scale,
+)
+from trtlab.workflows.diagnose.views.tables import CauseEntry, cause_entries, mended_note, tensors_of
 from trtlab.workflows.diagnose.views.words import NONFINITE
 
 _MOST_MARKED = 9
@@ -65,6 +71,8 @@ class DiagnosisPlots:
         origin = f"Ranges are measured in FP32. Errors are predicted by rounding as {precision} would."
         if data.is_generated:
             origin += " The data is generated."
+        if _draw_errors in panels and mended_note(data):
+            origin += f" {mended_note(data)}"
         if _draw_ranges in panels:
             origin += f" {range_note(data)}"
         return canvas.finish(title, _causes_caption(data, marked), origin.strip())
@@ -74,8 +82,9 @@ def _draw_ranges(canvas: Canvas, data: DiagnosisData) -> None:
     tensors = tensors_of(data)
     scale = range_scale(data)
     _draw_axes(canvas, scale, "Magnitude in FP32", len(tensors))
-    rms = _draw_dots(canvas, scale, [tensor.rms for tensor in tensors], GREY)
-    largest = _draw_dots(canvas, scale, [plotted_max(tensor) for tensor in tensors], BLUE)
+    ranges = [plotted_range(tensor) for tensor in tensors]
+    rms = _draw_dots(canvas, scale, [value for _, value in ranges], GREY)
+    largest = _draw_dots(canvas, scale, [value for value, _ in ranges], BLUE)
     canvas.legend([(largest, "largest"), (rms, "RMS"), *_draw_limits(canvas, scale)], wide=True)
 
 

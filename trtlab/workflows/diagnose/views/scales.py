@@ -33,7 +33,7 @@ class LogScale(NamedTuple):
 
 
 def range_scale(data: DiagnosisData) -> LogScale:
-    values = [value for tensor in tensors_of(data) for value in (plotted_max(tensor), tensor.rms)]
+    values = [value for tensor in tensors_of(data) for value in plotted_range(tensor)]
     limits = _FP16_LIMITS if data.precision == "fp16" else []
     return _scale(values, limits, *_RANGE_POWERS)
 
@@ -46,11 +46,11 @@ def error_scale(data: DiagnosisData) -> LogScale:
     return _scale(values, limits, *_ERROR_POWERS)
 
 
-def plotted_max(tensor: TensorStats) -> float | None:
-    """An attention mask's largest magnitude is left out, lest it pass for an overflow."""
+def plotted_range(tensor: TensorStats) -> tuple[float | None, float | None]:
+    """Its largest magnitude and its RMS. An attention mask's are left out, lest they pass for an overflow."""
     if tensor.is_mask:
-        return None
-    return tensor.max_abs
+        return None, None
+    return tensor.max_abs, tensor.rms
 
 
 def range_note(data: DiagnosisData) -> str:

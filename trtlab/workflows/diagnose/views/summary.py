@@ -33,6 +33,8 @@ _REASON_WIDTH = 300
 class _Entry(NamedTuple):
     """A cause, or a group of blockers."""
 
+    #: A cause's number, or a dash.
+    mark: str
     title: str
     details: list[str]
 
@@ -84,14 +86,14 @@ def _listings(data: DiagnosisData) -> list[_Listing]:
     blockers = []
     for group in blocker_groups(data.blockers):
         details = [f"Reason: {clip(group.reason, _REASON_WIDTH)}", f"Way out: {group.advice}"]
-        blockers.append(_Entry(group.title, details))
+        blockers.append(_Entry("-", group.title, details))
     causes = []
     for cause in tables.cause_entries(data):
         details = [cause.advice] if cause.advice else []
-        causes.append(_Entry(f"{cause.number}. {cause.kind}: {cause.evidence}", details))
+        causes.append(_Entry(f"{cause.number}.", f"{cause.kind}: {cause.evidence}", details))
     listings = [
         _first_entries("What stops the build", blockers, _MOST_GROUPS),
-        _first_entries("Causes", causes, _MOST_CAUSES),
+        _first_entries(tables.causes_heading(data), causes, _MOST_CAUSES),
     ]
     return [listing for listing in listings if listing.entries]
 
@@ -105,7 +107,7 @@ def _first_entries(heading: str, entries: Sequence[_Entry], most: int) -> _Listi
 def _listing_block(listing: _Listing) -> Block:
     lines = [listing.heading]
     for entry in listing.entries:
-        lines.append(wrap_paragraph(entry.title, "  "))
+        lines.append(wrap_paragraph(entry.title, f"  {entry.mark:<2} "))
         lines += [wrap_paragraph(detail, "     ") for detail in entry.details]
     return lines
 
@@ -126,14 +128,22 @@ def _next_python(data: DiagnosisData) -> tuple[str, str] | None:
         call = f"trtlab.explore(model, profiles, precision={data.precision!r}, part={part.name!r})"
         return "To build that part", call
     if data.cure is not None and data.builds is not False:
-        return "To build with the cure", "trtlab.explore(model, profiles, **diagnosis.settings)"
+        return (
+            "To build with the cure, beside your other options",
+            "trtlab.explore(model, profiles, **diagnosis.settings)",
+        )
     return None
 
 
 def _next_flags(data: DiagnosisData) -> tuple[str, str] | None:
     part = largest_built_part(data)
     if part is not None:
-        return "To build that part, give explore or build", f"--part={shlex.quote(part.name)}"
+        return (
+            "To build that part, add to your flags for explore or build",
+            f"--part={shlex.quote(part.name)}",
+        )
     if data.cure is not None and data.builds is not False:
-        return "To build with the cure, give explore or build", " ".join(tables.cure_flags(data))
+        return "To build with the cure, add to your flags for explore or build", " ".join(
+            tables.cure_flags(data)
+        )
     return None

@@ -11,7 +11,7 @@ from trtlab.core.options.list_kinds import Patterns
 from trtlab.views.names import clip
 from trtlab.views.numbers import MISSING, number, percent
 from trtlab.views.tables import Column, Table, table
-from trtlab.workflows.diagnose.diagnosis_data import DiagnosisData, Trial
+from trtlab.workflows.diagnose.diagnosis_data import HEALTHY, DiagnosisData, Trial
 from trtlab.workflows.diagnose.views.answer import cause_sentence
 from trtlab.workflows.diagnose.views.words import NONFINITE, kind_words, magnitude, outputs_error, sentence
 
@@ -41,6 +41,21 @@ def cause_entries(data: DiagnosisData) -> list[CauseEntry]:
         kind = kind_words(cause.kind)
         entries.append(CauseEntry(place, kind, cause_sentence(cause), advice, first_tensors.get(cause.node)))
     return entries
+
+
+def causes_heading(data: DiagnosisData) -> str:
+    if data.accuracy_verdict == HEALTHY:
+        return "Predicted causes, which the real engine does not show"
+    return "Causes"
+
+
+def mended_note(data: DiagnosisData) -> str:
+    """A caution, where the tensors' mended errors are not those of the cure that is given."""
+    if data.search is None or not data.search.mended:
+        return ""
+    if data.cure is not None and set(data.cure.keep_fp32) == set(data.search.keep_fp32):
+        return ""
+    return "The mended errors are those of the CPU's best attempt, which is not given as the cure."
 
 
 def tensors_of(data: DiagnosisData) -> Sequence[TensorStats]:

@@ -17,7 +17,7 @@ _KINDS = {
     "quantization": "sensitive to quantization",
     "tf32": "TF32",
     "optimization": "the builder's optimisations",
-    "engine": "seen only on the engine",
+    "engine": "on the engine",
 }
 
 

@@ -27,7 +27,7 @@ function seriesOf(view) {
   const ranges = { panel: RANGES, scale: view.range_scale };
   const errors = { panel: ERRORS, scale: view.error_scale };
   const series = [
-    { ...ranges, label: "RMS", colour: GREY, figureOf: (tensor) => tensor.rms },
+    { ...ranges, label: "RMS", colour: GREY, figureOf: (tensor) => (tensor.is_mask ? null : tensor.rms) },
     { ...ranges, label: "largest", colour: BLUE, figureOf: plottedMax },
     { ...errors, label: `plain ${view.precision}`, colour: ORANGE, figureOf: finiteError },
     { ...errors, label: "mended", colour: GREEN, figureOf: (tensor) => tensor.mended_rel_error, shrink: 0.65 },
@@ -46,7 +46,7 @@ function dots(name, points, colour, size) {
 function limitLines(panel, scale, right) {
   return scale.limits.flatMap(([value, text]) => {
     const y = heightOf(panel, scale, value);
-    const label = chartText(right, y - 5, "end", text, "tl-value tl-limit");
+    const label = chartText(LEFT, y - 5, "start", text, "tl-value tl-limit");
     return [svg("line", { x1: LEFT, x2: right, y1: y, y2: y, class: "tl-guide" }), label];
   });
 }
@@ -157,10 +157,10 @@ export function mountChart(view, root) {
       broken.length > 0 && gridLine(LEFT, right, ERRORS.nonfinite, "NaN or Inf"),
       causeMarks(view, x, right),
       cursor,
-      series.map(seriesDots),
-      dots("nonfinite", nonfinitePoints, NONFINITE_COLOUR, dotSize),
       limitLines(RANGES, view.range_scale, right),
       limitLines(ERRORS, view.error_scale, right),
+      series.map(seriesDots),
+      dots("nonfinite", nonfinitePoints, NONFINITE_COLOUR, dotSize),
       chartText(0, 12, "start", "Magnitude in FP32", "tl-value"),
       chartText(0, RANGES.bottom + 34, "start", "Predicted relative error", "tl-value"),
       ticks.map((tick) => chartText(x(tick), ERRORS.bottom + 20, "middle", whole(tick))),

@@ -29,5 +29,6 @@ export function fractionAlong({ low, high }, value) {
 }
 
 export function originNote(view) {
-  return `${view.source}. Ranges are measured in FP32. Errors are predicted by rounding as ${view.precision} would.`;
+  const method = `Ranges are measured in FP32. Errors are predicted by rounding as ${view.precision} would.`;
+  return `${view.source}. ${method} ${view.mended_note}`.trim();
 }

@@ -7,7 +7,7 @@ import { magnitude, originNote, plainError } from "./figures.js";
 const SENSITIVITY = "Sensitivity is the error of the outputs when only that tensor's node is quantized.";
 
 function remarks(tensor) {
-  const texts = tensor.causes.map((cause) => `cause ${cause.number}: ${cause.kind}`);
+  const texts = tensor.causes.map((cause) => `cause ${cause.number}`);
   if (tensor.is_mask) texts.push("attention mask");
   if (tensor.kept) texts.push("kept in FP32");
   return texts.join(", ") || null;
@@ -24,7 +24,7 @@ const COLUMNS = [
   { key: "rel_error", csvOnly: true },
   { key: "nonfinite", csvOnly: true },
   ...figureColumns(magnitude, { mended_rel_error: "mended", sensitivity: "sensitivity" }),
-  { key: "note", heading: "note", value: remarks, write: (text) => text ?? "", clipped: true },
+  { key: "note", heading: "note", value: remarks, write: (text) => text ?? "" },
 ];
 
 export function mountTensors(view, root) {
