@@ -122,7 +122,7 @@ def check_accuracy(context: CheckContext) -> CheckResults:
             return
     if context.options.inputs is None:
         context.listener.notice(
-            "Accuracy was checked on generated data. Give inputs from your own task to judge it."
+            f"Accuracy was {_how(data)} on generated data. Give inputs from your own task to judge it."
         )
 
 
@@ -184,7 +184,8 @@ def _check_samples(
         )
     if all_errors and not samples.is_single and not earlier:
         indices = {index for entry in own for index in entry.indices}
-        context.listener.notice(_about_worst(all_errors, len(indices - refused.keys()), len(samples)))
+        checked_count = len(indices - refused.keys())
+        context.listener.notice(_about_worst(all_errors, checked_count, len(samples), _how(data)))
 
 
 def _worst_errors(
@@ -216,7 +217,7 @@ def _worst_errors(
     return tuple(worst.values())
 
 
-def _about_worst(errors: Sequence[OutputError], checked_count: int, sample_count: int) -> str:
+def _about_worst(errors: Sequence[OutputError], checked_count: int, sample_count: int, how: str) -> str:
     worst = max(errors, key=lambda error: error.severity)
     if worst.extra_nonfinite:
         fault = "NaN or infinite values"
@@ -227,9 +228,15 @@ def _about_worst(errors: Sequence[OutputError], checked_count: int, sample_count
     else:
         fault = "no relative error to give"
     return (
-        f"Accuracy was checked on {checked_count:,} of {sample_count:,} samples, each at its own shape. "
+        f"Accuracy was {how} on {checked_count:,} of {sample_count:,} samples, each at its own shape. "
         f'The worst is sample {worst.worst_sample}, where "{worst.name}" has {fault}.'
     )
+
+
+def _how(data: StudyData) -> str:
+    if data.environment.is_cpu:
+        return "predicted"
+    return "checked"
 
 
 def _key(entry: Measurement | SampleShape) -> tuple[int, str]:
