@@ -51,7 +51,9 @@ def converted_errors(
     path: Path, profile: Any, kept: list[str], calibration: Samples, samples: Samples
 ) -> list[OutputError]:
     target = path.with_name("int8.onnx")
-    trtlab.convert(path, target, profile, precision="int8", keep_fp32=kept, calibration=calibration)
+    trtlab.convert(
+        path, target, profile, precision="int8", progress=False, keep_fp32=kept, calibration=calibration
+    )
     pairs = zip(outputs(target, samples), outputs(path, samples), strict=True)
     return [output_error("", got, expected) for got, expected in pairs]
 
