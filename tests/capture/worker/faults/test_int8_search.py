@@ -135,6 +135,9 @@ def test_a_models_own_pairs_are_searched_against_itself_without_them(tmp_path):
     real = built_error(own, found.keep_fp32, original, calibration=(), quantized=("INT8",))
     assert worst_error(found.mended) == pytest.approx(real, rel=0.05)
 
+    in_half = FaultRequest(own, BuildSettings(precision="fp16"), SAMPLES, tmp_path, 0.5, quantized=("INT8",))
+    assert "what they cost is not counted" in search_faults(in_half, Listener()).notices[0]
+
 
 @pytest.mark.parametrize(("name", "element_type"), [("INT8", TensorProto.INT8), ("FP8", 17)])
 def test_stored_weights_are_said_to_be_unknown(tmp_path, name, element_type):

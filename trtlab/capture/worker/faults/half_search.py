@@ -49,6 +49,11 @@ class HalfSearch:
         self._prober = Prober(self._trials, self._statistics)
         self._samples = list(request.samples)
         self._notices: list[str] = []
+        if request.quantized:
+            self._notices.append(
+                "The model's own Q/DQ nodes stay on both sides, so what they cost is not counted: diagnose "
+                "it in INT8 or FP8 for that. They magnify any rounding that crosses a step."
+            )
         self.found = FaultSearch(())
 
     def run(self) -> None:
