@@ -86,9 +86,7 @@ def timed(name: str, path: Path, samples: Samples, others: Samples) -> tuple[trt
             f"{error_of(found, 'mended'):.2g}, on other data {error_on_other_data(path, others, found):.2g}."
         )
     for cause in found.causes.head(3).itertuples():
-        print(f"  {cause.kind}: {cause.node} {cause.evidence}")
-    for notice in found.notices:
-        print(f"  {notice}", flush=True)
+        print(f"  {cause.kind}: {cause.node} {cause.evidence}", flush=True)
     return found, seconds
 
 
