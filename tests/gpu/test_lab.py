@@ -12,3 +12,14 @@ def test_the_lab_builds_cancels_measures_and_saves_from_a_real_kernel(tmp_path, 
     assert study.source.startswith("TensorRT")
     assert study._data.build.settings.precision == "fp16"
     assert "FP16" in set(study.layers.precision.dropna())
+
+
+def test_the_lab_diagnoses_an_overflow_and_builds_with_its_cure(backend, level):
+    for module in ("ipywidgets", "anywidget", "jupyter_client", "nbformat"):
+        pytest.importorskip(module)
+    from tests.widgets.walkthrough import mend_in_lab
+
+    found, study = mend_in_lab(backend, level)
+    assert found.verdict == "mended", found
+    assert study.source.startswith("TensorRT")
+    assert study.accuracy.rel_error.max() < 0.02, study.accuracy.to_string()

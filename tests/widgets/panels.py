@@ -36,3 +36,7 @@ def shown_python(lab, **variables):
     find(lab, "show-python").value = True
     exec(text(lab, "python"), variables)
     return variables["study"]
+
+
+def is_visible(lab, name):
+    return find(lab, name).layout.display != "none"

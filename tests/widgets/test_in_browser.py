@@ -6,6 +6,7 @@ import pytest
 
 import trtlab
 from tests import models
+from tests.planted import planted
 from tests.views.browser import launched, watched
 from tests.views.studies import hostile
 from tests.widgets.jupyter import PATIENCE_MS, Notebook, jupyter_server
@@ -232,7 +233,7 @@ def test_keys_pressed_in_the_lab_are_not_the_notebook_s_shortcuts(open_notebook,
             if controls.count():
                 controls.last.press("r")
         assert page.evaluate(CELLS) == untouched, tab
-    lab.locator(".lab-advice-about").click()
+    lab.locator(".lab-diagnosis-about").click()
     page.keyboard.press("m")
     assert page.evaluate(CELLS) == untouched
 
@@ -290,3 +291,36 @@ def test_a_second_click_or_enter_does_not_press_what_the_first_one_brought(open_
     lab.locator(".lab-replace").click()
     expect(lab.locator(".lab-saved")).to_contain_text("Saved")
     assert trtlab.load(precious[0]) == trtlab.sample_study("resnet")
+
+
+def test_from_wrong_outputs_to_a_build_with_the_cure(open_notebook, server):
+    model, [module] = planted("large_square", depth=2)
+    onnx.save(model, server.root / "planted.onnx")
+    code = (
+        "import trtlab\nlab = trtlab.Lab('planted.onnx')\n"
+        "lab.build({'batch': 2}, precision='fp16', accuracy=True, backend='cpu', iterations=2)\nlab"
+    )
+    notebook = open_notebook(code)
+    lab = notebook.lab
+    notebook.run(0)
+    expect(lab.get_by_role("tab")).to_have_count(8)
+    notebook.press("Diagnose this build")
+    expect(lab.get_by_role("tab", name="Improve")).to_have_attribute("aria-selected", "true")
+    expect(lab.locator(".lab-state")).to_contain_text("Finished the diagnosis")
+    expect(lab.locator(".lab-diagnosis")).to_contain_text(module)
+    expect(lab.locator("[data-view=chart] svg").first).to_be_visible()
+    expect(lab.locator(".lab-tensor-views .tl-graph-drawing")).to_contain_text("Pow")
+
+    notebook.press("Profiles")
+    expect(lab.locator(".lab-workload")).to_be_visible()
+    expect(lab.locator(".lab-diagnosis")).to_be_hidden()
+    notebook.press("Diagnose")
+    notebook.press("Put and build")
+    expect(lab.locator(".lab-history option")).to_have_text([re.compile("shape$")] * 2)
+    expect(lab.get_by_role("tab", name="Latency")).to_have_attribute("aria-selected", "true")
+    expect(lab.locator(".lab-state")).to_contain_text("Finished planted.onnx")
+    expect(lab.locator(".lab-offer")).to_be_hidden()
+
+    notebook.command("docmanager:save")
+    kept = nbformat.read(notebook.path, 4).cells[0].outputs[-1].data
+    assert "Diagnosis of planted.onnx" in kept["text/html"] and module in kept["text/plain"]

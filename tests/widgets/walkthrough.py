@@ -5,7 +5,9 @@ import json
 import psutil
 
 import trtlab
+from tests.planted import planted, sample
 from tests.widgets.frontend import kernel
+from tests.widgets.panels import find, is_visible, text
 
 RUNTIMES = {"cpu": "CPU (ONNX Runtime)", "rtx": "TensorRT-RTX", "tensorrt": "TensorRT"}
 
@@ -100,3 +102,23 @@ def drive_lab(folder, backend, level=None):
         assert front.value("lab.study.source") == study.source
     assert (study.latency.median_ms > 0).all() and study.timings["shape"].nunique() == 4
     return study
+
+
+def mend_in_lab(backend, level=None):
+    """Diagnose a planted overflow, and build with its cure. Gives the diagnosis and the study."""
+    model, [module] = planted("large_square", depth=1)
+    with trtlab.Lab(model, inputs=sample()) as lab:
+        settings = {"backend": backend, "optimization_level": level, "accuracy": True, "iterations": 5}
+        lab._build_tab.fill({"batch": 2}, settings)
+        find(lab, "diagnosis-precision").value = "fp16"
+        find(lab, "diagnosis-start").click()
+        assert text(lab, "diagnosis-mistake") == ""
+        lab.wait()
+        found = lab.diagnosis
+        assert module in text(lab, "diagnosis") and is_visible(lab, "tensor-views"), found
+        assert is_visible(lab, "diagnosis-proposal"), found
+        find(lab, "diagnosis-build").click()
+        study = lab.wait()
+        assert lab._bench.current.options["keep_fp32"] == found.keep_fp32
+        assert not is_visible(lab, "offer"), study.findings.to_string()
+    return found, study

@@ -27,6 +27,11 @@ def describe_findings(summary: Summary, most_layers: int = 200) -> dict[str, Any
     return {"found": findings, "note": _findings_note(summary)}
 
 
+def has_wrong_outputs(summary: Summary) -> bool:
+    """Whether a finding says that an output is not finite or is inaccurate."""
+    return any(row["kind"] in _FAULT_KINDS for row in summary["findings"])
+
+
 def _describe_finding(row: Row, most_layers: int) -> dict[str, Any]:
     where = f"profile {row['profile']}"
     if row["label"]:

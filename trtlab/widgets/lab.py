@@ -5,9 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
-from time import monotonic
 from typing import Any
 
 from IPython.core.getipython import get_ipython
@@ -16,23 +14,25 @@ from IPython.display import display
 from trtlab.core.errors import InputError
 from trtlab.network.pytorch.detection import is_module
 from trtlab.study import Study
-from trtlab.widgets.advice_tab import AdviceTab
 from trtlab.widgets.build_tab.devices import find_devices
-from trtlab.widgets.build_tab.inputs_field import InputsField
+from trtlab.widgets.build_tab.model_data import ModelData
 from trtlab.widgets.build_tab.tab import BuildTab
 from trtlab.widgets.compare_tab import CompareTab
 from trtlab.widgets.controls import column, dispose
+from trtlab.widgets.improve_tab.answer import Result, WorkflowResult
+from trtlab.widgets.improve_tab.diagnosis_offer import DiagnosisOffer
+from trtlab.widgets.improve_tab.panel import Panel
+from trtlab.widgets.improve_tab.tab import ImproveTab
 from trtlab.widgets.kept_summary import KeptSummary
 from trtlab.widgets.results import Results
 from trtlab.widgets.state import modules
-from trtlab.widgets.state.activity import Activity
 from trtlab.widgets.state.history import Entry
-from trtlab.widgets.state.input_data import GivenInputs
 from trtlab.widgets.state.sources import Model, Recorded, open_anything
 from trtlab.widgets.state.workbench import Workbench
 from trtlab.widgets.status_panel import StatusPanel
 from trtlab.widgets.toolbar import Toolbar, save_engine
 from trtlab.workflows.advise.advice import Advice
+from trtlab.workflows.diagnose.diagnosis import Diagnosis
 
 
 class Lab:
@@ -48,15 +48,14 @@ class Lab:
         self._status = StatusPanel(self._bench)
         self._results = Results(self._bench)
         self._build_tab = BuildTab(self._bench, self._open)
-        self._inputs_field = InputsField(self._bench.input_data, self._on_inputs_change)
-        self._build_tab.picker.add_below(self._inputs_field.widget)
+        self._model_data = ModelData(self._bench, self._build_tab, self._lock)
         self._compare_tab = CompareTab(self._bench, lambda: self._results.showing == "compare")
-        self._advice_tab = AdviceTab(self._bench, self._build_tab, self._results.show_build_tab)
+        self._improve_tab = ImproveTab(self._bench, self._build_tab, self._results.show_tab)
+        self._offer = DiagnosisOffer(self._bench, self._build_tab, self._improve_tab)
         self._summary = KeptSummary()
-        tabs = [self._results, self._build_tab.widget, self._compare_tab.widget, self._advice_tab.widget]
-        self._widget = column(
-            [self._toolbar.widget, self._status.widget, *tabs, self._summary.widget], "root"
-        )
+        top = [self._toolbar.widget, self._status.widget, self._offer.widget]
+        tabs = [self._results, self._build_tab.widget, self._compare_tab.widget, self._improve_tab.widget]
+        self._widget = column([*top, *tabs, self._summary.widget], "root")
         self._refresh()
         self._shell = get_ipython()
         if self._shell is not None:
@@ -65,7 +64,7 @@ class Lab:
             if source is not None:
                 self.open(source, inputs=inputs)
             else:
-                self._give_inputs(inputs)
+                self._model_data.give(inputs)
         except BaseException:
             self.close()
             raise
@@ -86,17 +85,22 @@ class Lab:
 
     @property
     def advice(self) -> Advice | None:
-        """The Advice tab's latest advice, or None before the first."""
-        return self._advice_tab.advice
+        """The Improve tab's latest profile advice, or None before the first."""
+        return self._improve_tab.profiles.result
+
+    @property
+    def diagnosis(self) -> Diagnosis | None:
+        """The Improve tab's latest diagnosis, as it stands now, or None before the first."""
+        return self._improve_tab.diagnose.result
 
     def open(self, source: Any, *, inputs: Any = None) -> None:
         """Take a model, an engine or a module with its `inputs`, as `trtlab.explore` does.
 
         It also takes a `Study`, or what `trtlab.load` reads.
         """
-        self._open(source, lambda: self._give_inputs(inputs))
-        if self._results.wants_build_tab:
-            self._results.show_build_tab()
+        self._open(source, lambda: self._model_data.give(inputs))
+        if self._results.first_tab == "build":
+            self._results.show_tab("build")
 
     def build(self, profiles: Any = None, *, wait: bool = True, **settings: Any) -> Study | None:
         """Fill in the Build tab and press its button. What is left out stays as the tab has it.
@@ -104,17 +108,7 @@ class Lab:
         `profiles` and `settings` are those of `trtlab.explore` that the tab has. It returns the study, or
         with `wait=False` returns None at once, or for a PyTorch module as soon as that is exported.
         """
-        self._bench.check_idle()
-        self._build_tab.open_typed_path()
-        if "inputs" in settings:
-            self._give_inputs(settings.pop("inputs"))
-            self._on_inputs_change()
-        model = self._build_tab.model
-        if model is not None and model.module is not None and profiles is not None:
-            self._show_module(model, profiles)
-            profiles = None
-        with self._lock:
-            self._build_tab.fill(profiles, settings)
+        self._fill_build_tab(profiles, settings)
         self._build_tab.start()
         if not wait:
             return None
@@ -140,17 +134,26 @@ class Lab:
         memory_budget: int | str | None = None,
         wait: bool = True,
     ) -> Advice | None:
-        """Fill in the Advice tab and press its button. The arguments are as in `trtlab.advise`."""
+        """Fill in the Profiles panel and press its button. The arguments are as in `trtlab.advise`."""
         self._bench.check_idle()
         self._build_tab.open_typed_path()
         with self._lock:
-            self._advice_tab.fill(workload, max_profiles, memory_budget)
-        self._advice_tab.start()
-        self._results.send({"tab": "advice"})
-        if not wait:
-            return None
-        self.wait()
-        return self.advice
+            self._improve_tab.profiles.fill(workload, max_profiles, memory_budget)
+        return self._ask(self._improve_tab.profiles, wait)
+
+    def diagnose(
+        self, profiles: Any = None, *, tolerance: float | None = None, wait: bool = True, **settings: Any
+    ) -> Diagnosis | None:
+        """Fill in the Build tab as `build` does, and diagnose it as `trtlab.diagnose` does.
+
+        What is left out stays as the lab has it, and so does the precision. After a failure or Cancel,
+        `diagnosis` has what was found until then.
+        """
+        self._bench.check_idle()
+        with self._lock:
+            self._improve_tab.diagnose.fill(tolerance)
+        self._fill_build_tab(profiles, settings)
+        return self._ask(self._improve_tab.diagnose, wait)
 
     def wait(self, timeout: float | None = None) -> Study | None:
         """Wait for the last build or measurement, and return its study or raise its error.
@@ -162,7 +165,7 @@ class Lab:
         if activity is None:
             return self.study
         try:
-            _wait_until_settled(activity, timeout)
+            activity.wait(timeout)
         except KeyboardInterrupt:
             self.cancel()
             raise
@@ -211,7 +214,7 @@ class Lab:
             if not self._bench.closed:
                 bundle = self._widget._repr_mimebundle_() | {"text/plain": "trtlab.Lab"}
                 display(bundle, raw=True)
-            self._summary.display(self.study, self._advice_tab.advice_for_model)
+            self._summary.display(self._results_to_keep())
 
     def _open(self, source: Any, on_model: Callable[[], None] = lambda: None) -> None:
         """Do what `open` does, but leave the browser on its tab. `on_model` is not called for a study."""
@@ -229,64 +232,47 @@ class Lab:
             self._build_tab.picker.show_path(path_text)
             if not isinstance(opened, Recorded):
                 self._build_tab.set_model(opened)
-                self._results.wants_build_tab = True
+                self._results.first_tab = "build"
         if isinstance(opened, Recorded):
             self._bench.add(opened)
         else:
             on_model()
-            self._on_inputs_change()
+            self._model_data.apply()
 
-    def _give_inputs(self, inputs: Any) -> None:
-        self._bench.input_data.give(inputs)
-        self._inputs_field.show()
-
-    def _on_inputs_change(self) -> None:
-        """Check that the data exists. The suggested profile follows from it, as do a module's inputs."""
-        inputs = self._bench.input_data.read()
+    def _fill_build_tab(self, profiles: Any, settings: dict[str, Any]) -> None:
+        self._bench.check_idle()
+        self._build_tab.open_typed_path()
+        if "inputs" in settings:
+            self._model_data.give(settings.pop("inputs"))
+            self._model_data.apply()
         model = self._build_tab.model
-        if model is None or model.is_engine:
-            self._inputs_field.show()
-        elif model.module is None:
-            self._suggest_profiles(model, inputs)
-        elif inputs is None:
-            self._inputs_field.show(modules.needs_example(model))
-        else:
-            self._show_module(model)
-            self._inputs_field.show()
-
-    def _suggest_profiles(self, model: Model, inputs: GivenInputs | None) -> None:
-        """Data that does not suit the model is only pointed out, since it may be meant for the next one."""
-        try:
-            profiles = inputs.profiles_for(model.source) if inputs else ()
-        except InputError as error:
-            self._inputs_field.show(str(error))
-            return
-        self._inputs_field.show()
+        if model is not None and model.module is not None and profiles is not None:
+            self._model_data.show_module(model, profiles)
+            profiles = None
         with self._lock:
-            self._build_tab.suggest(profiles)
+            self._build_tab.fill(profiles, settings)
 
-    def _show_module(self, model: Model, profiles: Any = None) -> None:
-        """Fill the profile editor. With no `profiles`, data of the same dims keeps what was typed."""
-        with_example = modules.with_example(model, self._bench.input_data.read())
-        editable, whole_profiles = modules.for_profile_editor(with_example, profiles)
-        has_same_shapes = (
-            model.example is not None
-            and editable.example is not None
-            and model.example.sample_shapes == editable.example.sample_shapes
-        )
-        with self._lock:
-            if profiles is None and has_same_shapes:
-                self._build_tab.set_model(replace(editable, source=model.source))
-            else:
-                self._build_tab.set_model(editable)
-                self._build_tab.fill(whole_profiles, {})
+    def _ask(self, panel: Panel[Result], wait: bool) -> Result | None:
+        """Press the button of one of the Improve tab's panels, and turn to it."""
+        panel.start()
+        self._improve_tab.turn_to(panel)
+        if not wait:
+            return None
+        self.wait()
+        return panel.result
+
+    def _results_to_keep(self) -> list[WorkflowResult]:
+        """What a saved notebook shows."""
+        if self.study is None:
+            return self._improve_tab.results
+        return [self.study, *self._improve_tab.results]
 
     def _on_cell_run(self, _result: object) -> None:
         """A cell may have renamed the lab, or changed a file that the lab tells of."""
         with self._lock:
             self._build_tab.settings.check_again()
             self._build_tab.picker.variables.refresh()
-            self._inputs_field.variables.refresh()
+            self._model_data.field.variables.refresh()
         self._refresh()
 
     def _current_entry(self) -> Entry:
@@ -303,25 +289,18 @@ class Lab:
             self._status.refresh()
             self._toolbar.refresh()
             self._build_tab.refresh()
-            self._advice_tab.refresh()
+            self._improve_tab.refresh()
+            self._offer.refresh()
             self._compare_tab.refresh()
             if not self._bench.busy:
-                self._summary.update(self.study, self._advice_tab.advice_for_model)
+                self._summary.update(self._results_to_keep())
 
     def _resend_summary(self) -> None:
         with self._lock:
-            self._summary.update(self.study, self._advice_tab.advice_for_model, even_if_same=True)
+            self._summary.update(self._results_to_keep(), even_if_same=True)
 
     def _list_devices(self) -> None:
         driver = find_devices()
         with self._lock:
             if not self._bench.closed:
                 self._build_tab.settings.set_devices(driver)
-
-
-def _wait_until_settled(activity: Activity, timeout: float | None) -> None:
-    started = monotonic()
-    # Each wait ends as soon as the work does. On Windows, only a wait with a timeout can be interrupted.
-    while not activity.settled.wait(0.05):
-        if timeout is not None and monotonic() - started > timeout:
-            raise TimeoutError(f"The lab is still at work after {timeout} s.")

@@ -39,8 +39,8 @@ class Results(anywidget.AnyWidget):
     engine = traitlets.Bytes().tag(sync=True)
     measured = traitlets.Bytes().tag(sync=True)
     busy = traitlets.Bool().tag(sync=True)
-    #: Whether the Build tab has something newer to show than the other tabs.
-    wants_build_tab = traitlets.Bool(True).tag(sync=True)
+    #: The tab that has something newer to show than the study, if any. A new view of the lab opens on it.
+    first_tab = traitlets.Unicode("build").tag(sync=True)
 
     def __init__(self, bench: Workbench) -> None:
         self._esm = _script()
@@ -55,9 +55,9 @@ class Results(anywidget.AnyWidget):
         self.add_class("lab-results")
         self.on_msg(self._on_request)
 
-    def show_build_tab(self) -> None:
-        self.wants_build_tab = True
-        self.send({"tab": "build"})
+    def show_tab(self, name: str) -> None:
+        self.first_tab = name
+        self.send({"tab": name})
 
     def close(self) -> None:
         super().close()
@@ -94,7 +94,7 @@ class Results(anywidget.AnyWidget):
             self.engine = msgspec.json.encode(payload.pop("engine"))
         self.measured = msgspec.json.encode(payload | _lab_payload(entry, data, before))
         if before is None:
-            self.wants_build_tab = False
+            self.first_tab = ""
         self._sent_entry = entry
         self._sent_data = data
         self._rest_until = began + _REST * (monotonic() - began)

@@ -149,13 +149,13 @@ class ProfileEditor:
     @property
     def holds_suggestion(self) -> bool:
         """Whether the cards are as `suggest` left them, so that replacing them loses nothing."""
-        return self._texts() == self._suggested_texts
+        return self.as_typed() == self._suggested_texts
 
     def suggest(self, profiles: Sequence[Profile] = ()) -> None:
         """Replace the cards with the profiles that trtlab has chosen, or else with its default."""
         guessable = [spec for spec in self._inputs if not spec.is_shape_tensor]
         self.fill(profiles or [default_profile(guessable)])
-        self._suggested_texts = self._texts()
+        self._suggested_texts = self.as_typed()
 
     def fill(self, profiles: Sequence[Profile]) -> None:
         """Replace the cards with these profiles. An input that a profile leaves out gets empty boxes."""
@@ -177,7 +177,8 @@ class ProfileEditor:
             profiles.append(Profile(*min_opt_max))
         return profiles
 
-    def _texts(self) -> list[dict[str, str]]:
+    def as_typed(self) -> list[dict[str, str]]:
+        """What each row of boxes holds, unchecked."""
         return [axis_row.texts for card in self._cards for axis_row in card.rows]
 
     def _typed_shape(self, card: _ProfileCard, point: str) -> Shape:

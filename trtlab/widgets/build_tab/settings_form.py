@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import ipywidgets as w
+import traitlets
 
 from trtlab.capture.shared.driver import Driver
 from trtlab.core.errors import InputError, did_you_mean, quoted
@@ -118,6 +119,12 @@ class SettingsForm:
     def as_typed(self) -> dict[str, Any]:
         """What each control holds, unchecked."""
         return {name: control.value for name, control in self._controls.items()}
+
+    def second_control(self, name: str) -> Any:
+        """Another control for a setting, to show elsewhere. The two always hold the same value."""
+        control = new_control(self._arguments[name])
+        traitlets.link((self._controls[name], "value"), (control, "value"))
+        return control
 
     def _lay_out(self) -> Any:
         """The common settings, and under them a button that unfolds the rare ones."""

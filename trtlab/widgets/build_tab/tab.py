@@ -42,10 +42,10 @@ class BuildTab:
         self._on_open = on_open
         self.picker = Picker(on_open, self._validate)
         self._trtexec_box = TrtexecBox(self._fill_from_command, self._validate)
-        self._editor = ProfileEditor(self._validate, self._on_build_click)
-        self.settings = SettingsForm(self._validate, self._on_build_click)
+        self._editor = ProfileEditor(self._validate, self.press_build)
+        self.settings = SettingsForm(self._validate, self.press_build)
         self._about = label("", "about")
-        self._build_button = button("Build and measure", self._on_build_click, "primary", "build")
+        self._build_button = button("Build and measure", self.press_build, "primary", "build")
         self._mistake = label("", "mistake", "blocker")
 
         self._profiles_section = column([label("Profiles", "heading"), self._editor.widget])
@@ -88,6 +88,15 @@ class BuildTab:
         if resolved_profiles is not None:
             self._editor.fill(resolved_profiles)
 
+    def restore(self, options: Mapping[str, Any]) -> None:
+        """Set the whole form to what `read_form` once gave for this model."""
+        settings = {"backend": "auto", "device": 0, **options}
+        profiles = settings.pop("profiles")
+        resolved_profiles, settings = _for_the_form(self._require_model(), profiles, settings)
+        assert resolved_profiles is not None
+        self.settings.replace(settings)
+        self._editor.fill(resolved_profiles)
+
     def suggest(self, profiles: Sequence[Profile]) -> None:
         """Show the profiles that the input data chose, unless the user has set others."""
         if self._editor.holds_suggestion:
@@ -95,7 +104,26 @@ class BuildTab:
 
     def start(self) -> None:
         """Start to build and measure in the background."""
-        self._bench.build(self._require_model(), self._read_form())
+        self._bench.build(self._require_model(), self.read_form())
+
+    def press_build(self) -> None:
+        """As `start`, but a mistake is shown beside the button."""
+        if not self._bench.busy:
+            run_showing_error(self._open_and_start, self._mistake)
+
+    def read_form(self) -> dict[str, Any]:
+        """The form as arguments of `trtlab.explore`. The first mistake is raised as an `InputError`."""
+        model = self._require_model()
+        if model.is_engine:
+            return self.settings.options()
+        profiles = self._editor.profiles()
+        options = {"profiles": profiles} | self.settings.options()
+        for shape in resolve_shapes(model.source.inputs, options.get("shapes", [])):
+            profiles_holding(profiles, shape)  # Raises if no profile holds the shape.
+        return options
+
+    def profiles_as_typed(self) -> list[dict[str, str]]:
+        return self._editor.as_typed()
 
     def refresh(self) -> None:
         can_build = self._is_valid or bool(self.picker.unopened_path)
@@ -135,32 +163,17 @@ class BuildTab:
             raise InputError('The lab has no model. Choose one in the Build tab, or call open("model.onnx").')
         return self.model
 
-    def _read_form(self) -> dict[str, Any]:
-        """The form as arguments of `trtlab.explore`. The first mistake is raised as an `InputError`."""
-        model = self._require_model()
-        if model.is_engine:
-            return self.settings.options()
-        profiles = self._editor.profiles()
-        options = {"profiles": profiles} | self.settings.options()
-        for shape in resolve_shapes(model.source.inputs, options.get("shapes", [])):
-            profiles_holding(profiles, shape)  # Raises if no profile holds the shape.
-        return options
-
     def _validate(self) -> None:
         """Show the form's first mistake beside the button, which stays disabled until there is none."""
         mistake = ""
         try:
             if self.model is not None:
-                self._read_form()
+                self.read_form()
         except InputError as error:
             mistake = str(error)
         self._is_valid = not mistake
         set_text(self._mistake, mistake)
         self._bench.on_change()
-
-    def _on_build_click(self) -> None:
-        if not self._bench.busy:
-            run_showing_error(self._open_and_start, self._mistake)
 
     def _open_and_start(self) -> None:
         self._trtexec_box.check_is_read()

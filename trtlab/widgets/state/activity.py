@@ -9,6 +9,7 @@ from time import monotonic
 from trtlab.capture.shared.events import Listener, Progress
 from trtlab.core.errors import TrtlabError
 from trtlab.study import Study
+from trtlab.widgets.state.history import BuildRequest
 
 _MAX_LOG_LINES = 500
 _MAX_LINE_LENGTH = 1000
@@ -17,8 +18,10 @@ _MAX_LINE_LENGTH = 1000
 class Activity(Listener):
     """A job's progress. The job's own thread writes it, and any thread may read it."""
 
-    def __init__(self, title: str, study: Study | None = None) -> None:
+    def __init__(self, title: str, study: Study | None = None, build: BuildRequest | None = None) -> None:
         self.title = title
+        #: Set if it is a build from the Build tab.
+        self.build = build
         #: The study that it makes or adds to, so far.
         self.study = study
         #: The phases under way, outermost first.
@@ -68,6 +71,14 @@ class Activity(Listener):
     def log(self, line: str) -> None:
         with self._lock:
             self._lines.append(f"{self.seconds:6.1f} s  {line[:_MAX_LINE_LENGTH]}")
+
+    def wait(self, timeout: float | None) -> None:
+        """Wait until it has settled."""
+        started = monotonic()
+        # Each wait ends as soon as the work does. On Windows, only a wait with a timeout can be interrupted.
+        while not self.settled.wait(0.05):
+            if timeout is not None and monotonic() - started > timeout:
+                raise TimeoutError(f"The lab is still at work after {timeout} s.")
 
     def end(self, outcome: str, error: TrtlabError | None = None) -> None:
         self._final_seconds = self.seconds

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from trtlab.core.errors import InputError
 from trtlab.core.study.measurements import Measurement
 from trtlab.core.study.study_data import StudyData
-from trtlab.formats.source import user_path
 from trtlab.study import Study
 from trtlab.views.names import clip, printable
 from trtlab.views.numbers import counted
+from trtlab.widgets.state.file_stamp import file_stamp
 from trtlab.widgets.state.sources import Model
 
 
@@ -29,13 +29,13 @@ def newly_measured(before: StudyData, after: StudyData) -> dict[int, Measurement
     }
 
 
-def file_stamp(path: str | Path) -> tuple[int, int] | None:
-    """A file's size and modification time, which show whether it has changed. None if there is no file."""
-    try:
-        status = user_path(path).stat()
-    except (OSError, InputError):
-        return None
-    return status.st_size, status.st_mtime_ns
+class BuildRequest(NamedTuple):
+    """What the Build tab held when a build began."""
+
+    #: That of its model, and not of an export or a part that was made from it.
+    model_path: Path
+    #: The arguments of `trtlab.explore` that are not at their default.
+    options: dict[str, Any]
 
 
 @dataclass(eq=False)
@@ -60,6 +60,8 @@ class Entry:
     extended: bool = False
     #: The words for what tells it from the history's other entries.
     differences: list[str] = field(default_factory=list)
+    #: For a build: what was asked for.
+    build: BuildRequest | None = None
 
     @property
     def data(self) -> StudyData:

@@ -14,6 +14,7 @@ from trtlab.core.dims.profiles import Profile
 from trtlab.core.errors import InputError, did_you_mean
 from trtlab.formats.samples.reading import open_samples
 from trtlab.formats.source import user_path
+from trtlab.widgets.state.file_stamp import file_stamp
 from trtlab.widgets.state.variables import data_variables, notebook_name, notebook_variables
 
 _FROM_CODE = "(given in Python)"
@@ -55,6 +56,19 @@ class GivenInputs:
         return f"inputs={name},"
 
 
+@dataclass(frozen=True, eq=False)
+class _ThisObject:
+    """Equals only another that holds the very same object. Arrays cannot be compared with `==`."""
+
+    value: Any
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _ThisObject) and other.value is self.value
+
+    def __hash__(self) -> int:
+        return id(self.value)
+
+
 class InputData:
     """What the lab's box for input data holds."""
 
@@ -84,6 +98,16 @@ class InputData:
         if self._last is None or value is not self._last.value or not isinstance(value, Iterator):
             self._last = GivenInputs(value)
         return self._last
+
+    def stamp(self) -> object:
+        """A value that differs once other data is chosen, its file changes, or its variable is assigned."""
+        try:
+            value = self._value()
+        except InputError:
+            return self.text
+        if isinstance(value, str | os.PathLike):
+            return str(value), file_stamp(str(value))
+        return _ThisObject(value)
 
     def _value(self) -> Any:
         text = self.text.strip()

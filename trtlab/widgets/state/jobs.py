@@ -20,18 +20,22 @@ from trtlab.capture.passes.all_passes import wanted_checks
 from trtlab.capture.passes.check import Check, CheckOptions
 from trtlab.capture.runner import Runner
 from trtlab.capture.shared.events import Progress
-from trtlab.capture.source import read_source
+from trtlab.capture.source import Source, read_source
 from trtlab.core.dims.shapes import Shape, format_shape
 from trtlab.core.errors import InputError, TrtlabWarning
 from trtlab.core.study.study_data import StudyData
 from trtlab.study import Study
 from trtlab.views.numbers import counted
-from trtlab.widgets.state.history import Entry, file_stamp, newly_measured
-from trtlab.widgets.state.options import measure_settings_of, options_named
+from trtlab.widgets.state.file_stamp import file_stamp
+from trtlab.widgets.state.history import Entry, newly_measured
+from trtlab.widgets.state.options import BUILD_OPTIONS, measure_settings_of, options_named
 from trtlab.widgets.state.sources import Model
 from trtlab.widgets.state.warm_worker import RELOADED, WarmWorker
+from trtlab.workflows.shared.runners import Runners
 
 _CHECK_OPTIONS = ("concrete_dims", "accuracy")
+#: Runs a workflow's job, given an ONNX model, its profiles, the build options with "inputs", and its runners.
+Workflow = Callable[[Source, Any, dict[str, Any], Runners], None]
 
 
 def explore(
@@ -52,6 +56,7 @@ def explore(
         if worker.entry is None:
             engine = _copy_engine(runner, folder)
             worker.entry = Entry(0, Study(data), None, model, options, stamp, engine, "measuring")
+            worker.entry.build = worker.activity.build
             on_entry(worker.entry)
         _show(worker, worker.entry, data)
 
@@ -104,6 +109,20 @@ def find_dims(worker: WarmWorker, entry: Entry) -> None:
     entry.options = entry.options | {"concrete_dims": True}
     if worker.entry is None:
         worker.stop()
+
+
+def run_workflow(
+    worker: WarmWorker, model: Model, options: dict[str, Any], folder: Path, workflow: Workflow
+) -> None:
+    """Run a workflow on the model or, if the options name one, on its part."""
+    _mute_cpu_warning()
+    if "part" in options:
+        model = _cut_out_part(worker, model, options, folder)
+    job = model.export or OnnxJob(options)
+    build_options = options_named(job.arguments, BUILD_OPTIONS) | {"inputs": model.samples}
+    with worker.new_runners() as runners:
+        notices.tell(runners.listener, job.notices)
+        workflow(model.source, job.arguments.get("profiles"), build_options, runners)
 
 
 def started_runner(worker: WarmWorker, model: Model, options: dict[str, Any], profiles: Any) -> Runner:

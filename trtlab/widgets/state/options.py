@@ -9,12 +9,14 @@ from trtlab.core.dims.axes import find_axes
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import Shape, TensorSpec
 from trtlab.core.options.declaration import arguments_of, check_settings
-from trtlab.core.options.settings import BuildSettings, MeasureSettings
+from trtlab.core.options.settings import BUILDING, BuildSettings, MeasureSettings
 from trtlab.core.options.special_kinds import function_name
 from trtlab.widgets.state.history import Entry
 from trtlab.widgets.state.sources import Model
 from trtlab.widgets.state.variables import notebook_name
 
+#: The options of `trtlab.build`.
+BUILD_OPTIONS = tuple(argument.name for argument in arguments_of(*BUILDING))
 #: The options that count when a saved engine is loaded.
 LOADER_OPTIONS = ("device", "cache", "plugins", "dla_core", "weight_streaming_budget")
 #: The options that do not apply to an engine that is already built.

@@ -19,6 +19,7 @@ from trtlab.widgets.state.activity import Activity
 from trtlab.widgets.state.history import Entry
 from trtlab.widgets.state.options import LOADER_OPTIONS, options_named
 from trtlab.widgets.state.sources import Model
+from trtlab.workflows.shared.runners import Runners
 
 RELOADED = (
     "Some shapes were measured later, in a new process. Launch-bound times can differ between processes "
@@ -27,7 +28,7 @@ RELOADED = (
 
 
 class WarmWorker(Listener):
-    """Holds at most one runner. Only the job's thread makes a new one, but any thread may `stop` it."""
+    """Holds one runner, or a workflow's. Only the job's thread makes them, but any thread may `stop`."""
 
     def __init__(self) -> None:
         #: The job under way or last ended, which hears what the runner says.
@@ -35,6 +36,7 @@ class WarmWorker(Listener):
         #: The entry that the runner has loaded, or that the build under way has made.
         self.entry: Entry | None = None
         self._runner: Runner | None = None
+        self._workflow_runners: Runners | None = None
         self._lock = threading.Lock()
 
     @property
@@ -83,6 +85,17 @@ class WarmWorker(Listener):
         self.entry = entry
         return runner
 
+    def new_runners(self) -> Runners:
+        """For a workflow that opens its own. It gets the GPU to itself, and `stop` cancels it."""
+        self.stop()
+        self.entry = None
+        runners = Runners(self)
+        with self._lock:
+            self._workflow_runners = runners
+            if self.activity.cancelling:
+                raise CancelledError("The work was cancelled.")
+        return runners
+
     def keep_kernels(self) -> None:
         """Save what the runtime has compiled. The lab may be closed meanwhile, and that loses only time."""
         runner = self._runner
@@ -94,7 +107,10 @@ class WarmWorker(Listener):
         with self._lock:
             if self._runner is not None:
                 self._runner.close()
+            if self._workflow_runners is not None:
+                self._workflow_runners.close()
             self._runner = None
+            self._workflow_runners = None
 
     def progress(self, progress: Progress) -> None:
         self.activity.progress(progress)

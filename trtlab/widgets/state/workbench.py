@@ -20,8 +20,9 @@ from trtlab.formats.scratch import ScratchFolder
 from trtlab.widgets.state import jobs, modules
 from trtlab.widgets.state.activity import Activity
 from trtlab.widgets.state.differences import differences
-from trtlab.widgets.state.history import Entry
+from trtlab.widgets.state.history import BuildRequest, Entry
 from trtlab.widgets.state.input_data import InputData
+from trtlab.widgets.state.options import BUILD_OPTIONS, options_named
 from trtlab.widgets.state.sources import Model, Recorded
 from trtlab.widgets.state.variables import notebook_name
 from trtlab.widgets.state.warm_worker import WarmWorker
@@ -97,13 +98,12 @@ class Workbench:
 
     def build(self, model: Model, options: dict[str, Any]) -> None:
         """Start to build and measure. `options` are arguments of `trtlab.explore`."""
-        self._protect_options(options)
-        model = self._with_inputs(model)
-        if model.module is not None:
-            self._export_and_build(model, options)
-            return
-        job = partial(jobs.explore, self._worker, model, options, self.folder, self._append)
-        self._start(Activity(model.source.name), job)
+
+        def explore(exported: Model) -> None:
+            jobs.explore(self._worker, exported, options, self.folder, self._append)
+
+        activity = Activity(model.source.name, build=BuildRequest(model.source.path, options))
+        self._start_on_model(activity, model, options, explore)
 
     def measure(self, entry: Entry, given: Any, profile: int | None = None) -> None:
         """Start to measure one more shape. The engine is loaded again if need be, and never rebuilt."""
@@ -133,6 +133,18 @@ class Workbench:
         self._protect_options(options)
         start_runner = partial(jobs.started_runner, self._worker, self._with_inputs(model), options)
         self._start(Activity(title), partial(work, start_runner))
+
+    def run_workflow(
+        self, title: str, model: Model, options: dict[str, Any], workflow: jobs.Workflow
+    ) -> None:
+        """Start a workflow that opens its own runners. `options` are arguments of `trtlab.explore`."""
+        # It checks outputs, so a part needs every sample. It has no use for the shapes to measure.
+        options = options_named(options, (*BUILD_OPTIONS, "profiles")) | {"accuracy": True}
+
+        def run(exported: Model) -> None:
+            jobs.run_workflow(self._worker, exported, options, self.folder, workflow)
+
+        self._start_on_model(Activity(title), model, options, run)
 
     def cancel(self) -> None:
         """Stop the job under way by ending the worker. It does not wait for the job's thread."""
@@ -167,19 +179,22 @@ class Workbench:
             return replace(model, inputs=inputs)
         return modules.with_example(model, inputs)
 
-    def _export_and_build(self, model: Model, options: dict[str, Any]) -> None:
-        """Export on the caller's thread, while the job waits and shows the progress.
+    def _start_on_model(
+        self, activity: Activity, model: Model, options: dict[str, Any], job: Callable[[Model], None]
+    ) -> None:
+        """Start a job that takes the model as a file, with the input data.
 
-        The exporter patches PyTorch for the whole process, so no cell may run beside it.
+        A module is exported on the caller's thread, while the job waits and shows the progress. The exporter
+        patches PyTorch for the whole process, so no cell may run beside it.
         """
+        self._protect_options(options)
+        model = self._with_inputs(model)
+        if model.module is None:
+            self._start(activity, partial(job, model))
+            return
         export: Future[Model] = Future()
-
-        def job() -> None:
-            jobs.explore(self._worker, export.result(), options, self.folder, self._append)
-
-        activity = Activity(model.source.name)
         try:
-            self._start(activity, job)
+            self._start(activity, lambda: job(export.result()))
             export.set_result(modules.exported(model, options, self.folder, activity))
         except Exception as error:  # noqa: BLE001 (the job reports it)
             export.set_exception(error)

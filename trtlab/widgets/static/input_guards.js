@@ -38,7 +38,7 @@ function guardDoubleClicks(root) {
       return;
     }
     // The result tabs change nothing, and they draw a button anew each time it is clicked.
-    if (!control || control === firstControl || control.closest(".lab-body")) return;
+    if (!control || control === firstControl || control.closest(".lab-body, .lab-tensor-views")) return;
     event.preventDefault();
     event.stopPropagation();
   }

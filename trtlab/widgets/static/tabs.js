@@ -3,6 +3,7 @@
 
 import { box, html } from "../../views/sections/js/parts/dom.js";
 import { createViewer } from "../../views/sections/js/viewer/viewer.js";
+import { decode } from "./decode.js";
 import { guardInput } from "./input_guards.js";
 import { createMeasureRow } from "./measure_row.js";
 import { createTabBar } from "./tab_bar.js";
@@ -10,13 +11,8 @@ import { createTabBar } from "./tab_bar.js";
 const FIRST_TABS = [{ name: "build", title: "Build" }];
 const LAST_TABS = [
   { name: "compare", title: "Compare" },
-  { name: "advice", title: "Advice" },
+  { name: "improve", title: "Improve" },
 ];
-
-function decode(bytes) {
-  if (!bytes?.byteLength) return null;
-  return JSON.parse(new TextDecoder().decode(bytes));
-}
 
 function drawNotices(element, notices) {
   const count = notices.length === 1 ? "1 notice" : `${notices.length} notices`;
@@ -122,7 +118,7 @@ function render({ model, el }, sections) {
   const listeners = { "change:measured": receiveStudy, "change:busy": measureRow.check, "msg:custom": onMessage };
   for (const [event, listener] of Object.entries(listeners)) model.on(event, listener);
   receiveStudy();
-  showTab(model.get("wants_build_tab") ? "build" : shownTab);
+  showTab(model.get("first_tab") || shownTab);
   return () => {
     for (const [event, listener] of Object.entries(listeners)) model.off(event, listener);
     viewer?.destroy();

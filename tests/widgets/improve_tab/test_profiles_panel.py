@@ -25,19 +25,19 @@ def ready(lab, encoder_path):
 def test_from_a_typed_path_to_profiles_in_the_build_tab(ready, tmp_path):
     (tmp_path / "seen.csv").write_text("batch;sequence;count\n8;16;90\n1;128;10\n")
     find(ready, "workload").value = "seen.csv"
-    find(ready, "advise").click()
+    find(ready, "advice-start").click()
     ready.wait(120)
     assert "No gain could be measured" in text(ready, "advice")
-    find(ready, "take-advice").click()
+    find(ready, "advice-take").click()
     assert [each.opt["ids"] for each in ready._build_tab._editor.profiles()] == [(1, 128), (8, 16)]
     assert ready.advise(SEEN, max_profiles=1).profiles == [{"batch": (1, 8, 8), "sequence": (16, 16, 128)}]
 
 
 def test_mistakes_are_shown(ready):
-    find(ready, "advise").click()
+    find(ready, "advice-start").click()
     assert "Type the path" in text(ready, "advice-mistake")
     find(ready, "workload").value, find(ready, "budget").value = "none.csv", "lots"
-    find(ready, "advise").click()
+    find(ready, "advice-start").click()
     assert 'size "lots"' in text(ready, "advice-mistake")
     with pytest.raises(trtlab.InputError, match="no file"):
         ready.advise(memory_budget="1GiB")
@@ -54,12 +54,12 @@ def test_it_runs_in_the_background_and_can_be_cancelled(ready, monkeypatch):
 
     monkeypatch.setattr(job, "read_workload", held_up)
     assert ready.advise(SEEN, wait=False) is None
-    assert reading.wait(120) and find(ready, "advise").disabled
+    assert reading.wait(120) and find(ready, "advice-start").disabled
     find(ready, "cancel").click()
     go_on.set()
     with pytest.raises(CancelledError):
         ready.wait(120)
-    assert ready.advice is None and not find(ready, "advise").disabled
+    assert ready.advice is None and not find(ready, "advice-start").disabled
 
 
 @pytest.mark.slow
@@ -80,7 +80,7 @@ def test_advice_is_on_show_only_while_it_is_true(ready, tmp_path):
         before = find(ready, name).value
         find(ready, name).value = value
         assert text(ready, "advice") == "" and change in text(ready, "advice-outdated")
-        assert find(ready, "take-advice").layout.display == "none"
+        assert find(ready, "advice-proposal").layout.display == "none"
         find(ready, name).value = before
         assert text(ready, "advice") == shown != "" and text(ready, "advice-outdated") == ""
 
@@ -91,7 +91,7 @@ def test_advice_is_on_show_only_while_it_is_true(ready, tmp_path):
 
 
 def test_a_mistake_goes_when_a_field_is_edited(ready):
-    find(ready, "advise").click()
+    find(ready, "advice-start").click()
     find(ready, "workload").value = "seen.csv"
     assert text(ready, "advice-mistake") == ""
 

@@ -1,0 +1,53 @@
+import pytest
+
+import trtlab
+from tests import models
+from tests.planted import PROFILE, planted, sample
+from tests.widgets.panels import QUICK, find, is_visible, text
+from trtlab.capture.runner import Runner
+from trtlab.capture.shared.backends import installed_runtimes
+
+
+@pytest.mark.slow
+def test_wrong_outputs_lead_to_the_diagnosis_of_that_very_build(lab):
+    lab.open(planted("large_square", depth=2).model, inputs=sample())
+    wrong = lab.build(PROFILE, precision="fp16", accuracy=True, shapes={"batch": 2}, **QUICK)
+    assert is_visible(lab, "offer") and "outputs are wrong" in text(lab, "offer-text")
+    lab.build({"batch": 2}, precision="fp32")
+    assert not is_visible(lab, "offer")
+
+    find(lab, "history").value = 1
+    find(lab, "take-offer").click()
+    lab.wait(120)
+    assert lab.diagnosis.verdict == "predicted mended" and lab._results.first_tab == "improve"
+    assert (find(lab, "precision").value, find(lab, "max").value) == ("fp16", "8")
+
+    lab.open(models.relu())
+    assert not is_visible(lab, "take-offer") and "Open its model" in text(lab, "offer-text")
+    lab.open(wrong)
+    assert is_visible(lab, "offer") and not is_visible(lab, "take-offer")
+
+
+@pytest.mark.slow
+@pytest.mark.skipif("rtx" not in installed_runtimes(), reason="only TensorRT-RTX builds with no GPU")
+def test_a_failed_build_leads_to_its_blockers(lab, monkeypatch):
+    make = Runner.__init__
+    monkeypatch.setattr(
+        Runner, "__init__", lambda *given, **named: make(*given, **named | {"build_only": True})
+    )
+    lab.open(models.unsupported())
+    with pytest.raises(trtlab.TrtlabError, match="Frobnicate"):
+        lab.build({"batch": 1}, backend="rtx")
+    assert is_visible(lab, "take-offer") and "all that stops this build" in text(lab, "offer-text")
+    find(lab, "take-offer").click()
+    lab.wait(120)
+    assert list(lab.diagnosis.blockers.op) == ["Frobnicate"] and "Frobnicate" in text(lab, "diagnosis")
+    assert not is_visible(lab, "offer")
+
+
+@pytest.mark.slow
+def test_another_kind_of_failure_gets_no_offer(lab):
+    lab.open(models.even_only())
+    with pytest.raises(trtlab.TrtlabError):
+        lab.build({"n": 3}, **QUICK)
+    assert not is_visible(lab, "offer")
