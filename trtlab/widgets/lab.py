@@ -46,12 +46,13 @@ class Lab:
         self._bench = Workbench(self._refresh, id(self))
         self._toolbar = Toolbar(self._bench)
         self._status = StatusPanel(self._bench)
-        self._results = Results(self._bench)
         self._build_tab = BuildTab(self._bench, self._open)
         self._model_data = ModelData(self._bench, self._build_tab, self._lock)
         self._compare_tab = CompareTab(self._bench, lambda: self._results.showing == "compare")
-        self._improve_tab = ImproveTab(self._bench, self._build_tab, self._results.show_tab)
+        self._improve_tab = ImproveTab(self._bench, self._build_tab, lambda tab: self._results.show_tab(tab))
         self._offer = DiagnosisOffer(self._bench, self._build_tab, self._improve_tab)
+        # The anywidgets come last. Each has 2 s to load, and would wait behind the other widgets' messages.
+        self._results = Results(self._bench)
         self._summary = KeptSummary()
         top = [self._toolbar.widget, self._status.widget, self._offer.widget]
         tabs = [self._results, self._build_tab.widget, self._compare_tab.widget, self._improve_tab.widget]

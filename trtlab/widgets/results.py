@@ -15,7 +15,7 @@ from trtlab.core.dims.shapes import Shape
 from trtlab.core.errors import TrtlabError
 from trtlab.core.study.study_data import StudyData
 from trtlab.views.names import printable
-from trtlab.views.sections.bundle import viewer_script, viewer_style
+from trtlab.views.sections.bundle import viewer_style, widget_script
 from trtlab.views.sections.payload import measurements_payload, study_payload
 from trtlab.views.sections.section_list import SECTIONS
 from trtlab.widgets.state.history import Entry, newly_measured
@@ -29,7 +29,7 @@ _REST = 5
 def _script() -> str:
     tabs = [section for section in SECTIONS if section.has_tab]
     tabs.sort(key=lambda section: section.tab_order)
-    return viewer_script(_STATIC / "tabs.js", tabs)
+    return widget_script(_STATIC / "tabs.js", tabs)
 
 
 class Results(anywidget.AnyWidget):

@@ -4,7 +4,6 @@ import threading
 import numpy as np
 import onnx
 import pytest
-from trtlab.workflows.diagnose.job import DiagnosisJob
 
 import trtlab
 from tests import models
@@ -14,6 +13,7 @@ from tests.widgets.walkthrough import workers
 from tests.workflows.diagnose.views import diagnoses
 from trtlab.core.errors import CancelledError
 from trtlab.widgets.improve_tab import diagnose_panel
+from trtlab.workflows.diagnose.job import DiagnosisJob
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ def answered(faulty, monkeypatch):
         class Finished:
             diagnosis = trtlab.Diagnosis(data)
 
-            def __init__(self, *_):
+            def __init__(self, *_, **__):
                 pass
 
             def run(self, _runners):
@@ -51,7 +51,7 @@ def test_from_a_fault_to_a_build_with_its_cure(faulty, tmp_path):
     found = faulty.diagnosis
     assert found.verdict == "predicted mended" and "/extra" in found.causes.module[0]
     assert found.causes.node[0] in text(faulty, "diagnosis") and workers() == []
-    assert len(json.loads(find(faulty, "tensor-views").payload)["tensors"]) == len(found.tensors)
+    assert len(json.loads(find(faulty, "tensor-views").children[0].payload)["tensors"]) == len(found.tensors)
 
     find(faulty, "diagnosis-confirm").click()
     assert found.causes.node[0] in (tmp_path / "diagnosis.html").read_text()
@@ -71,6 +71,7 @@ def test_a_part_is_diagnosed_on_every_sample(lab):
     found = lab.diagnose(PROFILE, precision="fp16", part=f"/{module}", backend="cpu", tolerance=0.01)
     assert found.verdict == "predicted mended" and found._data.tolerance == 0.01
     assert set(found.tensors.module.dropna()) == {module} and found._data.samples_used >= 3
+    assert lab.diagnose(inputs=None)._data.is_generated
 
 
 @pytest.mark.slow

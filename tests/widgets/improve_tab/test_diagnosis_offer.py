@@ -12,7 +12,7 @@ from trtlab.capture.shared.backends import installed_runtimes
 def test_wrong_outputs_lead_to_the_diagnosis_of_that_very_build(lab):
     lab.open(planted("large_square", depth=2).model, inputs=sample())
     wrong = lab.build(PROFILE, precision="fp16", accuracy=True, shapes={"batch": 2}, **QUICK)
-    assert is_visible(lab, "offer") and "outputs are wrong" in text(lab, "offer-text")
+    assert is_visible(lab, "offer") and "predicted to be wrong" in text(lab, "offer-text")
     lab.build({"batch": 2}, precision="fp32")
     assert not is_visible(lab, "offer")
 

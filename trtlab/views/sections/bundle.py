@@ -21,6 +21,27 @@ def viewer_script(entry: Path, sections: Sequence[Section]) -> str:
     It calls the `start(sections)` that `entry` exports, and its default export is the result.
     js/viewer/link.js says how the browser links the modules.
     """
+    return f"{_linker()}\nexport default await start({_page(entry, sections)});\n"
+
+
+def widget_script(entry: Path, sections: Sequence[Section]) -> str:
+    """The same as an anywidget's module. The `start` of `entry` returns `{render}`.
+
+    anywidget drops every later message to a widget whose module took over 2 s to load, which a busy browser
+    can take to link ours. So this module loads at once, and only its `render` waits.
+    """
+    return (
+        f"{_linker()}\nconst widget = start({_page(entry, sections)});\n"
+        "export default { render: async (view) => (await widget).render(view) };\n"
+    )
+
+
+def _linker() -> str:
+    return (JS / "viewer" / "link.js").read_text(encoding="utf-8")
+
+
+def _page(entry: Path, sections: Sequence[Section]) -> str:
+    """The argument of the linker's `start`, as JSON."""
     modules = _Modules()
     entry_index = modules.add(entry)
     listed = []
@@ -30,9 +51,7 @@ def viewer_script(entry: Path, sections: Sequence[Section]) -> str:
         listed.append({"name": section.name, "title": section.title, "tab": tab, "module": module})
     page = json.dumps({"modules": modules.in_order, "entry": entry_index, "sections": listed})
     # "</script" or "<!--" in a module would derail the HTML parser.
-    page = page.replace("<", r"\u003c")
-    linker = (JS / "viewer" / "link.js").read_text(encoding="utf-8")
-    return f"{linker}\nexport default await start({page});\n"
+    return page.replace("<", r"\u003c")
 
 
 def viewer_style() -> str:

@@ -52,15 +52,16 @@ class DiagnosePanel(Panel[Diagnosis]):
 
     def _details(self) -> list[Any]:
         self._tensor_views = TensorViews()
-        return [self._tensor_views]
+        return [self._tensor_views.widget]
 
     def _start(self, model: Model, answer: Answer[Diagnosis]) -> None:
         if model.is_engine:
             raise InputError(f'"{model.source.name}" is an engine, so it cannot be mended. Open its model.')
         tolerance = _typed_tolerance(self._tolerance.value)
+        is_generated = self._bench.input_data.read() is None
 
         def diagnose(source: Source, profiles: Any, options: dict[str, Any], runners: Runners) -> None:
-            job = DiagnosisJob(source, profiles, options, tolerance)
+            job = DiagnosisJob(source, profiles, options, tolerance, is_generated=is_generated)
             with answer.following(lambda: job.diagnosis):
                 job.run(runners)
 

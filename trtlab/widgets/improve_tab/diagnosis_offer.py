@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import NamedTuple
 
+from trtlab.analysis.accuracy import predicted_for
 from trtlab.core.errors import is_failed_build
 from trtlab.views.findings import has_wrong_outputs
 from trtlab.widgets.build_tab.tab import BuildTab
@@ -15,7 +16,7 @@ from trtlab.widgets.state.history import BuildRequest
 from trtlab.widgets.state.workbench import Workbench
 
 _FAILED = "A diagnosis lists all that stops this build, and the modules that do build."
-_WRONG = "This study's outputs are wrong. A diagnosis finds where the error is born, and a cure."
+_WRONG = "This study's outputs are {}. A diagnosis finds where the error is born, and a cure."
 _OPEN_THE_MODEL = "Open its model in the Build tab, and go to Improve."
 _TOOLTIP = "Put this build's profiles and settings back in the Build tab, and diagnose them."
 
@@ -56,7 +57,8 @@ class DiagnosisOffer:
             return _Offer(_FAILED, activity.build)
         entry = self._bench.current
         if entry is not None and has_wrong_outputs(entry.study._summary):
-            return _Offer(_WRONG, entry.build)
+            how = "predicted to be wrong" if predicted_for(entry.data) else "wrong"
+            return _Offer(_WRONG.format(how), entry.build)
         return None
 
     def _has_model_of(self, build: BuildRequest | None) -> bool:

@@ -81,7 +81,7 @@ class Panel(ABC, Generic[Result]):
         self._page_rows = column([row(self._save.controls), self._save.note], f"{noun}-page")
 
         asking = [self._about, row(self._fields(), "fields"), row([self._start_button, self._mistake])]
-        answering = [self._outdated, self._proposal_row, self._summary, *self._details(), self._page_rows]
+        answering = [self._outdated, self._proposal_row, self._summary, self._page_rows, *self._details()]
         self.widget = column([*asking, *answering], "panel")
 
     @property
@@ -157,7 +157,7 @@ class Panel(ABC, Generic[Result]):
         """The best first."""
 
     def _details(self) -> list[Any]:
-        """Make any widgets that go under the summary. `_draw` fills them."""
+        """Make any widgets that go at the end. `_draw` fills them."""
         return []
 
     def _draw(self, result: Result | None) -> None:
