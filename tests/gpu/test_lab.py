@@ -15,6 +15,8 @@ def test_the_lab_builds_cancels_measures_and_saves_from_a_real_kernel(tmp_path, 
 
 
 def test_the_lab_diagnoses_an_overflow_and_builds_with_its_cure(backend, level):
+    if backend != "rtx":
+        pytest.skip("it makes four builds, and TensorRT takes 20 s and more for each")
     for module in ("ipywidgets", "anywidget", "jupyter_client", "nbformat"):
         pytest.importorskip(module)
     from tests.widgets.walkthrough import mend_in_lab

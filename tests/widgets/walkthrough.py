@@ -106,7 +106,7 @@ def drive_lab(folder, backend, level=None):
 
 def mend_in_lab(backend, level=None):
     """Diagnose a planted overflow, and build with its cure. Gives the diagnosis and the study."""
-    model, [module] = planted("large_square", depth=1)
+    model, [module] = planted("wide_product", depth=1)
     with trtlab.Lab(model, inputs=sample()) as lab:
         settings = {"backend": backend, "optimization_level": level, "accuracy": True, "iterations": 5}
         lab._build_tab.fill({"batch": 2}, settings)
