@@ -295,6 +295,22 @@ def test_a_transpose_on_the_way_into_a_sum_is_kept_and_no_other(search):
     assert set(found.keep_fp32) - {"phase_node"} == {"steps_node", "turned_node", "y_node"}
 
 
+def test_a_harmless_overflow_is_not_blamed_for_an_underflow_at_the_same_node(search):
+    text = f"""g ({DIMS} x, {DIMS} other, {DIMS} big) => ({DIMS} y, {DIMS} z) <float small = {{1e-4}}> {{
+        square = Mul(big, big)
+        z = Sqrt(square)
+        above = Mul(x, small)
+        below = Mul(other, small)
+        ratio = Div(above, below)
+        y = Atan(ratio)
+    }}"""
+    other = X[::-1] * np.float32(1e-4)
+    other[0, 0] = 1e-10
+    found = search(text, {"x": X * 1e-4, "other": other, "big": X * 1000})
+    assert "y_node" in found.keep_fp32
+    assert {cause.node for cause in found.causes} == {"square_node", "above_node"}
+
+
 def test_a_graph_with_a_cycle_is_refused(search):
     with pytest.raises(InputError, match="the graph has a cycle"):
         search(f"g ({DIMS} x) => ({DIMS} y) {{ a = Add(x, y)\n y = Neg(a) }}", {"x": X})

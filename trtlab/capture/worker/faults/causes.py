@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -87,10 +88,13 @@ def _charged(trials: Trials, suspects: Suspects, kept: Nodes) -> list[_Charged]:
     charged = []
     # A mask's nodes may be kept only for their digits.
     masks = [mask for mask in suspects.masks if suspects.lacks_range(mask)]
-    for suspect in (*suspects.too_large, *suspects.too_small, *masks):
-        if suspect.nodes and suspect.nodes <= kept:
-            charged.append(_Charged(suspect, suspect.nodes, suspect.nodes))
-    for_range = joined(each.cure for each in charged)
+    chains = [each for each in (*suspects.too_large, *suspects.too_small, *masks) if each.nodes]
+    chains = [each for each in chains if each.nodes <= kept]
+    for_range = Counter(name for chain in chains for name in chain.nodes)
+    for chain in chains:
+        # Leaving out a node that two chains share would bring both faults back.
+        own = frozenset(name for name in chain.nodes if for_range[name] == 1)
+        charged.append(_Charged(chain, chain.nodes, own or chain.nodes))
 
     explained: set[str] = set()
     for suspect in _strongest_first(suspects.magnifiers):
@@ -100,9 +104,9 @@ def _charged(trials: Trials, suspects: Suspects, kept: Nodes) -> list[_Charged]:
         if suspect.nodes.isdisjoint(kept) or (is_mild and name in explained):
             continue
         cure = kept & (suspect.nodes | trials.map.upstream([name]))
-        own = (suspect.nodes & kept) - for_range
+        own = (suspect.nodes & kept).difference(for_range)
         if not own and not is_mild:
-            own = cure - for_range
+            own = cure.difference(for_range)
         if own:
             charged.append(_Charged(suspect, cure, own))
             explained.update(cure)
