@@ -39,6 +39,7 @@ COLUMNS = {
     "advice": "string",
     "kernel_cost_ms": "Float64",
     "kernel_share": "Float64",
+    "setting": "object",
 }
 _ORIGINS = {
     "cost_ms": "computed from measured times: the most that a change could save, not a predicted gain",
@@ -148,6 +149,7 @@ def _finding_records(data: StudyData, shapes: Sequence[MeasuredShape]) -> list[d
             "advice": finding.advice,
             "kernel_cost_ms": finding.kernel_cost_ms,
             "kernel_share": finding.kernel_share,
+            "setting": finding.setting,
             "label": label,
             "measurement": indices.get(id(measurement)),
             "orders": [layer.order for layer in finding.layers],

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from trtlab.core.study.measurements import Measurement
 from trtlab.core.study.study_data import StudyData
@@ -39,6 +39,8 @@ class Finding(NamedTuple):
     #: The same layers' cost in kernel time, and its share of all kernels' time, where the shape was traced.
     kernel_cost_ms: float | None = None
     kernel_share: float | None = None
+    #: The cure, if it is a setting: arguments of `trtlab.explore`, to lay over those of the study.
+    setting: dict[str, Any] | None = None
 
     @property
     def ranked_ms(self) -> float | None:
