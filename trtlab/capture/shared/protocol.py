@@ -18,6 +18,7 @@ from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import Dims, Shape, TensorSpec
 from trtlab.core.environment import Environment
 from trtlab.core.options.settings import BuildSettings, MeasureSettings
+from trtlab.core.serving import Arrivals, Replayed, ServiceTimes, ServingPlan, ShapeChange
 from trtlab.core.study.kernels import KernelTrace
 from trtlab.core.study.layers import Layer
 from trtlab.core.study.measurements import Measurement
@@ -85,6 +86,14 @@ class RunRequest(Struct, frozen=True):
     shape: Shape
     #: The user's own data. The worker generates data for the inputs that this lacks.
     given: Feeds = {}
+
+
+class Slot(Struct, frozen=True):
+    """A shape that batches run at. A batch is padded to the smallest slot of its group that holds it."""
+
+    request: RunRequest
+    group: int
+    batch: int
 
 
 class FaultRequest(Struct, frozen=True):
@@ -181,6 +190,22 @@ class WorkerCalls(Protocol):
 
     def infer(self, request: RunRequest) -> Feeds:
         """The outputs of one run."""
+
+    def time_service(
+        self, request: RunRequest, contexts: Sequence[int], cuda_graph: bool = True, seconds: float = 0.05
+    ) -> ServiceTimes:
+        """Keep each number of contexts busy for `seconds`, without CUDA graphs and, if asked, with them.
+
+        The contexts stay for the next call. It raises a RunError only if not even one can run the shape.
+        """
+
+    def time_shape_changes(self, requests: Sequence[RunRequest]) -> tuple[ShapeChange, ...]:
+        """What it costs one context to go to each of these shapes from another. There are at least two."""
+
+    def replay(
+        self, plan: ServingPlan, slots: Sequence[Slot], arrivals: Arrivals, give_up_ms: float = 1000.0
+    ) -> Replayed:
+        """Serve requests at their planned times, until one has waited `give_up_ms` past the queue delay."""
 
     def keep_kernels(self) -> None:
         """Write the kernels that TensorRT-RTX has compiled so far to the cache on disk."""
