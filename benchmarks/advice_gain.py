@@ -3,7 +3,8 @@
     python benchmarks/advice_gain.py [--backend rtx] [--keep DIR]
 
 The model is a six-layer encoder of BERT-base's width in FP16, at batch 32. Most sequences are short and a few
-are long. The three engines are built and warmed side by side, and then timed one at a time. With
+are long. The three engines are built and warmed side by side, and then timed one at a time. The search
+then counts the measured cost of a switch, and its second proposal is timed too if it promises a gain. With
 `--backend cpu` it only checks this script, on a tiny model: profiles change nothing there.
 """
 
@@ -14,6 +15,7 @@ import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
 
@@ -39,6 +41,7 @@ from trtlab.workflows.advise.profile_gain import (
     sample_shapes,
 )
 from trtlab.workflows.advise.profile_search import ProfileSearch
+from trtlab.workflows.advise.switch_cost import second_proposal
 from trtlab.workflows.advise.timed_workload import SampledShape, TimedWorkload
 from trtlab.workflows.advise.workload_timing import time_workload, warm
 
@@ -123,14 +126,14 @@ def time_engines(
         source = runners["wide"].data.environment.label
         print(f"{source}; warm after {perf_counter() - began:.0f} s", flush=True)
 
-        for name in ("wide", "advice", "buckets"):
+        for name in engines:
             timings[name] = time_workload(runners[name], sample)
             runners[name].close()
             print_timing(name, timings[name])
             if arguments.keep:
                 arguments.keep.mkdir(parents=True, exist_ok=True)
                 trtlab.Study(timings[name].data).save(arguments.keep / f"advice-{name}.trtlab")
-    return {name: timings[name] for name in engines}
+    return timings
 
 
 def main() -> None:
@@ -167,14 +170,21 @@ def main() -> None:
 
     timings = time_engines(model.SerializeToString(), engines, sample, arguments, began)
     print_gains(held_out, sample, timings)
-    if not on_cpu:
-        advice = AdviceData(
-            workload=held_out,
-            wide_profile=engines["wide"][0],
-            proposed=timings["advice"].data,
-            sampled_shapes=tuple(sample),
-            timings=(timings["wide"], timings["advice"]),
-        )
+
+    # The times stand for either workload, which are drawn alike. The search sees only the first.
+    compared = (timings["wide"], timings["advice"])
+    advice = AdviceData(training, engines["wide"][0], timings["advice"].data, None, tuple(sample), compared)
+    second = second_proposal(search, advice)
+    if second is not None:
+        ranges = [profile_argument(training, profile)["sequence"] for profile in second.profiles]
+        print(f"With switches counted: sequence {ranges}; worth a build: {second.is_promising}", flush=True)
+        advice = replace(advice, second_profiles=second.profiles)
+        if second.is_promising:
+            engines = {"wide": engines["wide"], "second": second.profiles}
+            sample = sample_shapes(held_out, list(engines.values()), arguments.shapes)
+            timings = time_engines(model.SerializeToString(), engines, sample, arguments, began)
+            print_gains(held_out, sample, timings)
+    if not on_cpu and "second" not in timings:
         print(trtlab.Advice(advice))
     print(f"Took {perf_counter() - began:.0f} s")
 

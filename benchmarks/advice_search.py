@@ -14,7 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import TensorSpec
+from trtlab.core.workload import Workload
 from trtlab.formats.workload.reading import read_workload
 from trtlab.workflows.advise.profile_search import ProfileSearch
 
@@ -34,6 +36,14 @@ def timed(work: Callable[[], Any]) -> Timed:
     return Timed(result, perf_counter() - wall_start, process_time() - cpu_start)
 
 
+def both_searches(workload: Workload, most: int) -> tuple[Profile, ...]:
+    """The searches of one job: with switches free, for one wide profile, and with switches at a price."""
+    search = ProfileSearch(workload)
+    first = search.propose(most)
+    saved_doublings = search.doublings(search.propose(1)) - search.doublings(first)
+    return search.propose(most, search.most_elements(first), switch_price=saved_doublings / 2)
+
+
 def print_row(
     title: str, given: Any, dims: list[str], most: int, load: Callable[[Any], pd.DataFrame]
 ) -> None:
@@ -42,7 +52,7 @@ def print_row(
     floor = timed(lambda: load(given).value_counts())
     reading = timed(lambda: read_workload(given, inputs))
     workload = reading.result
-    search = timed(lambda: ProfileSearch(workload).propose(most))
+    search = timed(lambda: both_searches(workload, most))
     profiles = search.result
     assert workload.requests == REQUESTS and (workload.routes(profiles) >= 0).all()
     print(

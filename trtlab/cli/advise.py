@@ -8,11 +8,12 @@ import sys
 from typing import Any
 
 import trtlab
-from trtlab.cli.command import add_command
+from trtlab.cli.command import add_command, tell
 from trtlab.cli.flags.options import add_option_flags, add_quiet_flag, add_verbose_flag, given_options
 from trtlab.cli.notices import held_notices
 from trtlab.core.errors import printable
 from trtlab.core.options.declaration import arguments_of
+from trtlab.core.options.files import files_read
 from trtlab.core.options.settings import BUILDING, MEASURING
 
 _BUILDING = [argument for argument in arguments_of(*BUILDING) if argument.name != "part"]
@@ -47,6 +48,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "--format", choices=("text", "json", "python", "trtexec"), default="text", help="default: %(default)s"
     )
+    parser.add_argument("--report", metavar="X.html", help="write the page")
     add_quiet_flag(parser)
     add_verbose_flag(parser)
     add_option_flags(parser.add_argument_group("building"), _BUILDING)
@@ -58,8 +60,13 @@ def add_commands(commands: Any) -> None:
 
 
 def _advise(arguments: argparse.Namespace) -> int:
+    from trtlab.capture.source import guard_sources
+
+    options = given_options(arguments, [*_BUILDING, *_MEASURING])
+    outputs = [arguments.report, options.get("timing_cache")]
+    guard_sources(outputs, [arguments.model], arguments.workload, files_read(options))
     with held_notices() as notices:
-        advice = _get_advice(arguments)
+        advice = _get_advice(arguments, options)
         if arguments.format == "json":
             notices.print_json(_as_json(advice), advice.notices)
         elif arguments.format == "text":
@@ -67,12 +74,14 @@ def _advise(arguments: argparse.Namespace) -> int:
         else:  # Only `advice.python` or `advice.trtexec` goes to stdout, so that a script can take it.
             notices.print_result(advice, sys.stderr)
             print(printable(getattr(advice, arguments.format)))
+    if arguments.report:
+        tell(f"Wrote {advice.to_html(arguments.report)}")
     if advice.within_budget is False:
         return _EXIT_OVER_BUDGET
     return 0
 
 
-def _get_advice(arguments: argparse.Namespace) -> trtlab.Advice:
+def _get_advice(arguments: argparse.Namespace, options: dict[str, Any]) -> trtlab.Advice:
     return trtlab.advise(
         arguments.model,
         arguments.workload,
@@ -81,7 +90,7 @@ def _get_advice(arguments: argparse.Namespace) -> trtlab.Advice:
         max_shapes=arguments.max_shapes,
         progress=arguments.progress,
         verbose=arguments.verbose,
-        **given_options(arguments, [*_BUILDING, *_MEASURING]),
+        **options,
     )
 
 

@@ -1,5 +1,6 @@
 import itertools
 import math
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from tests.workloads import INPUTS, counted
 from trtlab.core.dims.profiles import resolve_profiles
 from trtlab.core.dims.shapes import TensorSpec
 from trtlab.core.workload import workload_from_rows
+from trtlab.workflows.advise.profile_gain import switch_rates
 from trtlab.workflows.advise.profile_search import ProfileSearch
 
 
@@ -68,6 +70,37 @@ def test_the_search_equals_brute_force(case, most, slack):
     assert len(profiles) <= most
     assert all(math.prod(each.max["x"]) <= limit for each in profiles)
     assert resolve_profiles(workload.inputs, profiles) == profiles
+
+
+def switch_rate(counts, log, groups):
+    """The share of requests that follow one of another group: in the log, or else if they are independent."""
+    if log is None:
+        shares = [sum(counts[shape] for shape in group) / sum(counts.values()) for group in groups]
+        return sum(share * (1 - share) for share in shares)
+    group_of = {shape: index for index, group in enumerate(groups) for shape in group}
+    return sum(group_of[one] != group_of[other] for one, other in itertools.pairwise(log)) / (len(log) - 1)
+
+
+@pytest.mark.slow
+@given(small_cases(), st.integers(2, 4), st.sampled_from([0.1, 1, 5, 1000]), st.booleans(), st.randoms())
+def test_with_a_price_on_switches_the_search_equals_brute_force(case, most, price, is_logged, random):
+    counts, workload = case
+    log = None
+    if is_logged:
+        log = [shape for shape in random.choices(list(counts), k=12) for _ in range(random.randint(1, 5))]
+        counts = Counter(log)
+        workload = workload_from_rows(workload.inputs, np.array(log))
+        if workload.order is None:
+            log = None
+    total_weight = sum(count * math.sqrt(math.prod(shape)) for shape, count in counts.items())
+    best = min(
+        sum(least_cost(counts, g) for g in groups) / total_weight + price * switch_rate(counts, log, groups)
+        for groups in divisions(list(counts), most)
+    )
+    search = ProfileSearch(workload)
+    profiles = search.propose(most, switch_price=price)
+    found = search.doublings(profiles) + price * switch_rates(workload, profiles).sum()
+    assert found == pytest.approx(best, abs=1e-9)
 
 
 @given(small_cases(), st.integers(1, 4))

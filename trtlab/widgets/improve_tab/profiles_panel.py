@@ -29,7 +29,6 @@ class ProfilesPanel(Panel[Advice]):
         "settings, and measures them against one wide profile."
     )
     start_text = "Propose and measure"
-    has_page = False
 
     #: A frame or a list that `Lab.advise` was given. A path typed in the panel takes its place.
     _python_workload: Any = None

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -10,7 +12,7 @@ from trtlab.study import Study
 from trtlab.workflows.advise.advice_data import ENGINE_NAMES, AdviceData
 from trtlab.workflows.advise.frames import engines_frame, latency_frame, proposal_frame
 from trtlab.workflows.advise.profile_code import profile_argument, python_code, trtexec_flags
-from trtlab.workflows.advise.summary import advice_html, advice_text
+from trtlab.workflows.advise.views.summary import advice_html, advice_text
 
 
 class Advice:
@@ -94,6 +96,12 @@ class Advice:
     @property
     def notices(self) -> tuple[str, ...]:
         return self._data.notices
+
+    def to_html(self, path: str | os.PathLike[str]) -> Path:
+        """Write the advice as one file that opens offline, with a plot of the workload and the profiles."""
+        from trtlab.workflows.advise.views.page import write_advice_page
+
+        return write_advice_page(self._data, path)
 
     def __repr__(self) -> str:
         return advice_text(self._data)

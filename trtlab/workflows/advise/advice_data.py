@@ -30,6 +30,10 @@ class AdviceData:
     #: The wide engine's and the proposal's. None if the two were not compared.
     timings: tuple[TimedWorkload, TimedWorkload] | None = None
     notices: tuple[str, ...] = ()
+    #: What the search gave with the measured cost of a switch counted. None if there was no such cost.
+    second_profiles: tuple[Profile, ...] | None = None
+    #: Where the first and the second proposal were both measured, the one that lost.
+    runner_up: AdviceData | None = None
 
     @cached_property
     def costs(self) -> tuple[RequestCost, RequestCost] | None:

@@ -6,12 +6,13 @@ table* is an array with two dimensions for each axis, so that `table[box]` is th
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from trtlab.core.workload import Floats
+from trtlab.core.workload import Floats, Integers
 
 Box = tuple[int, ...]
 
@@ -47,6 +48,23 @@ def box_table(cells: Any, grid: tuple[int, ...], reduce: np.ufunc) -> Floats:
         later_axes = (1,) * (table.ndim - axis - 1)
         from_first_bin = np.triu(np.ones((bin_count, bin_count))).reshape(bin_count, bin_count, *later_axes)
         table = reduce.accumulate(np.expand_dims(table, axis) * from_first_bin, axis=axis + 1)
+    return table
+
+
+def pairs_within(bins: Sequence[Integers], order: Integers, grid: tuple[int, ...]) -> Floats:
+    """For each box, how many neighbours in `order` both lie in it. `bins` has each row's bin on each axis."""
+    # Count each pair in the smallest box that holds it, and then add each box to all that hold it.
+    ends = []
+    for axis_bins in bins:
+        visited = axis_bins[order]
+        ends += [np.minimum(visited[:-1], visited[1:]), np.maximum(visited[:-1], visited[1:])]
+    table_shape = tuple(np.repeat(grid, 2).tolist())
+    counts = np.bincount(np.ravel_multi_index(ends, table_shape), minlength=math.prod(table_shape))
+    table: Floats = counts.reshape(table_shape).astype(float)
+    for axis in range(len(grid)):
+        first, last = 2 * axis, 2 * axis + 1
+        table = np.flip(np.flip(table, first).cumsum(first), first)
+        table = table.cumsum(last)
     return table
 
 

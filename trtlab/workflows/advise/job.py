@@ -1,9 +1,10 @@
-"""The steps of profile advice: propose profiles, fit them to the memory budget, and time them."""
+"""The steps of profile advice: propose profiles, fit them to the memory budget, time and revise them."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from trtlab.capture.runner import Runner
@@ -18,6 +19,7 @@ from trtlab.workflows.advise.advice import Advice
 from trtlab.workflows.advise.advice_data import AdviceData, with_trtexec_notice
 from trtlab.workflows.advise.profile_gain import held_bytes, sample_shapes
 from trtlab.workflows.advise.profile_search import MOST_PROFILES, ProfileSearch
+from trtlab.workflows.advise.switch_cost import is_better, second_proposal
 from trtlab.workflows.advise.timed_workload import SampledShape, TimedWorkload
 from trtlab.workflows.advise.workload_timing import time_workload, warm
 
@@ -56,12 +58,49 @@ class AdviceJob:
     def run(self, new_runner: _NewRunner) -> Advice:
         workload = read_workload(self._workload, self._source.inputs)
         search = ProfileSearch(workload)
-        (wide,) = search.propose(1)
         notices = list(workload.notices)
+        runner = self._load_proposal(new_runner, workload, search, notices)
+        first = self._compare(runner, new_runner, workload, search, notices)
+        advice = self._with_switches_counted(first, new_runner, search, notices)
+        return Advice(with_trtexec_notice(advice))
 
+    def _with_switches_counted(
+        self, first: AdviceData, new_runner: _NewRunner, search: ProfileSearch, notices: Sequence[str]
+    ) -> AdviceData:
+        """Search again with the measured cost of a switch, and measure the result if it promises a gain."""
+        proposal = second_proposal(search, first)
+        if proposal is None:
+            return first
+        first = replace(first, second_profiles=proposal.profiles)
+        if not proposal.is_promising:
+            return first
+        try:
+            runner = self._load(new_runner, proposal.profiles)
+            second = self._compare(runner, new_runner, first.workload, search, notices)
+        except RunError as error:
+            notice = f"A second proposal, with fewer switches of profile, failed: {error.args[0]}"
+            return replace(first, notices=(*first.notices, notice))
+        if second.gain is None:
+            notice = "A second proposal, with fewer switches, was not compared: the wide engine failed."
+            return replace(first, notices=(*first.notices, notice))
+        if is_better(second, first):
+            return replace(second, second_profiles=proposal.profiles, runner_up=first)
+        return replace(first, runner_up=second)
+
+    def _compare(
+        self,
+        proposal_runner: Runner,
+        new_runner: _NewRunner,
+        workload: Workload,
+        search: ProfileSearch,
+        earlier_notices: Sequence[str],
+    ) -> AdviceData:
+        """Time a loaded proposal and close it. Then time one wide profile at the same shapes."""
+        notices = list(earlier_notices)
         sample: list[SampledShape] = []
         proposal_timing = None
-        with self._load_proposal(new_runner, workload, search, notices) as runner:
+        with proposal_runner as runner:
+            (wide,) = search.propose(1)
             proposed = runner.data
             if not proposed.environment.is_cpu and proposed.profiles != (wide,):
                 sample = sample_shapes(workload, [proposed.profiles], self._max_shapes)
@@ -86,8 +125,7 @@ class AdviceJob:
                 "the workload does not. Such a request would be refused."
             )
         unique_notices = tuple(dict.fromkeys(notices))
-        advice = AdviceData(workload, wide, proposed, self._budget, tuple(sample), timings, unique_notices)
-        return Advice(with_trtexec_notice(advice))
+        return AdviceData(workload, wide, proposed, self._budget, tuple(sample), timings, unique_notices)
 
     def _load_proposal(
         self, new_runner: _NewRunner, workload: Workload, search: ProfileSearch, notices: list[str]
@@ -110,7 +148,7 @@ class AdviceJob:
                 return runner
             over_budget.append(runner.data)
             is_last = len(over_budget) == _MOST_BUILDS - 1
-            smaller = smaller_proposal(search, workload, runner.data, self._budget, is_last)
+            smaller = smaller_proposal(search, runner.data, self._budget, is_last)
             if smaller is None or len(over_budget) == _MOST_BUILDS:
                 break
             runner.listener.log(
@@ -149,7 +187,7 @@ class AdviceJob:
 
 
 def smaller_proposal(
-    search: ProfileSearch, workload: Workload, built: StudyData, budget: int, is_last: bool
+    search: ProfileSearch, built: StudyData, budget: int, is_last: bool
 ) -> tuple[Profile, ...] | None:
     """What to try after an engine that was over the budget, or None if nothing is left.
 
@@ -160,7 +198,7 @@ def smaller_proposal(
     weights = built.memory.weights_bytes
     activations = built.memory.context_bytes
     assert weights is not None and activations is not None
-    most_elements = max(workload.elements(workload.sizes_of(profile.max)) for profile in built.profiles)
+    most_elements = search.most_elements(built.profiles)
     least_limit = search.least_limit(count)
     if most_elements > least_limit and weights < budget:
         if is_last:

@@ -4,12 +4,16 @@ TensorRT picks a profile's kernels for its opt. So a request costs the doublings
 opt, summed over the axes, times its weight. The search cuts the workload's range in two along an axis, and
 the parts again, and finds the cheapest such division by dynamic programming over every box of a grid.
 The grid has a bin for every size that was seen, unless there are too many.
+
+A switch of profile can be given a price in doublings. The share of requests that switch to a profile depends
+on its box alone, so the division is still the cheapest.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +27,7 @@ from trtlab.workflows.advise.box_tables import (
     cheapest_split,
     last_bin,
     least_costs,
+    pairs_within,
     whole_box,
 )
 
@@ -92,18 +97,49 @@ class ProfileSearch:
         tables = least_costs(self._max_elements, most, np.maximum)
         return float(tables[-1][self._whole_box])
 
-    def propose(self, most: int, limit: float = math.inf) -> tuple[Profile, ...]:
+    def most_elements(self, profiles: Sequence[Profile]) -> float:
+        """The elements of the largest max, which is the least `limit` that these profiles keep."""
+        workload = self._workload
+        return float(max(workload.elements(workload.sizes_of(profile.max)) for profile in profiles))
+
+    def doublings(self, profiles: Sequence[Profile]) -> float:
+        """What profiles that hold the whole workload cost, with switches free."""
+        workload = self._workload
+        opts = np.array([workload.sizes_of(profile.opt) for profile in profiles])[workload.routes(profiles)]
+        free_axes = sorted(set(self._first_equal_axis))
+        distances = np.abs(_log2(workload.sizes) - _log2(opts))[:, free_axes].sum(axis=1)
+        return float(workload.weights @ distances)
+
+    def propose(self, most: int, limit: float = math.inf, switch_price: float = 0.0) -> tuple[Profile, ...]:
         """The cheapest profiles whose max has at most `limit` elements. It must be `least_limit` or more.
 
         Together they hold the workload's whole range, with shapes that were not seen. Only where that would
         pass the limit does a max shrink to the requests under it. A request goes to the first to hold it.
+        `switch_price` is the cost, in doublings, if every request switched profile.
         """
-        cost_within_limit = np.where(self._max_elements <= limit, self._cost, np.inf)
+        cost = self._cost
+        if switch_price:
+            cost = cost + switch_price * self._switch_rate
+        cost_within_limit = np.where(self._max_elements <= limit, cost, np.inf)
         tables = least_costs(cost_within_limit, most, np.add)
         assert math.isfinite(tables[-1][self._whole_box]), "the limit is below least_limit"
         sizes = self._workload.sizes
         everything = _Region(self._whole_box, np.arange(len(sizes)), sizes.min(axis=0), sizes.max(axis=0))
         return tuple(self._divide(everything, len(tables), tables, limit))
+
+    @cached_property
+    def _switch_rate(self) -> Floats:
+        """For each box as one profile, the share of all requests that switch to it."""
+        workload = self._workload
+        if workload.order is None:
+            cell_shares = np.bincount(self._cells, workload.shares, self._cell_count)
+            shares = box_table(cell_shares, self._grid, np.add)
+            return shares * (1 - shares)
+        followers = workload.order[1:]
+        arrivals_by_cell = np.bincount(self._cells[followers], minlength=self._cell_count)
+        arrivals = box_table(arrivals_by_cell, self._grid, np.add)
+        stays = pairs_within(self._bins, workload.order, self._grid)
+        return (arrivals - stays) / max(len(followers), 1)
 
     def _divide(self, region: _Region, most: int, tables: list[Floats], limit: float) -> Iterator[Profile]:
         """The profiles of a region's cheapest division. It uses fewer than `most` if they cost no more."""

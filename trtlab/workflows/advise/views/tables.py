@@ -49,6 +49,8 @@ def fact_lines(advice: AdviceData) -> list[tuple[str, str]]:
         facts.append(("Latency", _latency_text(wide, proposed)))
         if proposed.switch_ms is not None:
             facts.append(("Switching", _switching_text(advice, wide, proposed)))
+        if advice.second_profiles is not None:
+            facts.append(("Search", _search_text(advice)))
         facts.append(("Memory", _memory_text(advice)))
     if advice.fits_budget(advice.chosen) is not None:
         facts.append(("Budget", _budget_text(advice)))
@@ -83,6 +85,27 @@ def _switching_text(advice: AdviceData, wide: RequestCost, proposed: RequestCost
         f"{number(proposed.switch_ms)} ms more than a change of shape. With a context for each profile, "
         f"and so no switches: {_gain_text(latency_gain(wide, proposed, switching=False))}."
     )
+
+
+def _search_text(advice: AdviceData) -> str:
+    """What came of searching again with the measured cost of a switch."""
+    other = advice.runner_up
+    if other is not None and other.costs is not None:
+        wide, proposed = other.costs
+        figures_text = (
+            f"had {counted(len(other.proposed.profiles), 'profile')} and switched on "
+            f"{percent(proposed.switch_rate)} of requests: {_gain_text(latency_gain(wide, proposed))}."
+        )
+        if advice.second_profiles == advice.proposed.profiles:
+            return f"This proposal counts the measured cost of a switch. The first did not. It {figures_text}"
+        return f"A second proposal counted the measured cost of a switch, and did worse. It {figures_text}"
+
+    opening = "With the measured cost of a switch counted, the search"
+    if advice.second_profiles == advice.proposed.profiles:
+        return f"{opening} gives the same profiles."
+    if advice.second_profiles == (advice.wide_profile,):
+        return f"{opening} gives one wide profile."
+    return f"{opening} found no other profiles that proved better by more than the noise."
 
 
 def _gain_text(gain: Gain) -> str:

@@ -8,9 +8,9 @@ from trtlab.views.names import printable
 from trtlab.views.pages import render
 from trtlab.views.tables import Table
 from trtlab.views.text.summary import wrap_paragraph
-from trtlab.workflows.advise import tables
 from trtlab.workflows.advise.advice_data import AdviceData
 from trtlab.workflows.advise.profile_code import build_tool, python_code, trtexec_flags
+from trtlab.workflows.advise.views import tables
 from trtlab.workflows.text_blocks import join_blocks, labelled_line, notices_block, table_block
 
 
@@ -22,7 +22,7 @@ def advice_text(advice: AdviceData) -> str:
     ]
     for heading, table in _titled_tables(advice):
         blocks.append(table_block(heading, table))
-    for heading, code in _titled_code(advice):
+    for heading, code in titled_code(advice):
         blocks.append([heading, textwrap.indent(code, "  ")])
     blocks.append(notices_block(advice.notices))
     # Names from the model are in the title and the code too.
@@ -32,7 +32,7 @@ def advice_text(advice: AdviceData) -> str:
 
 def advice_html(advice: AdviceData) -> str:
     return render(
-        "trtlab.workflows.advise",
+        "trtlab.workflows.advise.views",
         "advice_summary.html",
         title=_title(advice),
         source=advice.chosen.environment.label,
@@ -40,7 +40,7 @@ def advice_html(advice: AdviceData) -> str:
         headline=tables.headline(advice),
         facts=tables.fact_lines(advice),
         tables=_titled_tables(advice),
-        code=_titled_code(advice),
+        code=titled_code(advice),
         notices=advice.notices,
     )
 
@@ -57,7 +57,7 @@ def _titled_tables(advice: AdviceData) -> list[tuple[str, Table]]:
     return titled
 
 
-def _titled_code(advice: AdviceData) -> list[tuple[str, str]]:
+def titled_code(advice: AdviceData) -> list[tuple[str, str]]:
     """The advised profiles, ready to paste."""
     subject = "One wide profile" if advice.keeps_wide else "The proposal"
     profiles = advice.chosen.profiles
