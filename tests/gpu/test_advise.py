@@ -15,5 +15,5 @@ def test_both_engines_and_the_switches_are_measured(backend, level, tmp_path):
     if backend == "rtx":  # Its first switch compiles for seconds, and must not be the one that is counted.
         assert proposal["switch_ms"] < 50
     assert wide["held_bytes"] > 0 and proposal["held_bytes"] > 0
-    assert (advice._data.second_profiles is not None) or proposal["switch_ms"] == 0, advice
+    assert advice._data.second_profiles is not None or proposal["switch_ms"] == 0, advice
     assert "What was measured" in advice.to_html(tmp_path / "advice.html").read_text()

@@ -71,9 +71,8 @@ class AdviceJob:
         proposal = second_proposal(search, first)
         if proposal is None:
             return first
-        first = replace(first, second_profiles=proposal.profiles)
         if not proposal.is_promising:
-            return first
+            return replace(first, second_profiles=proposal.profiles)
         try:
             runner = self._load(new_runner, proposal.profiles)
             second = self._compare(runner, new_runner, first.workload, search, notices)
@@ -85,7 +84,7 @@ class AdviceJob:
             return replace(first, notices=(*first.notices, notice))
         if is_better(second, first):
             return replace(second, second_profiles=proposal.profiles, runner_up=first)
-        return replace(first, runner_up=second)
+        return replace(first, second_profiles=proposal.profiles, runner_up=second)
 
     def _compare(
         self,

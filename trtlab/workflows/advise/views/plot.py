@@ -76,6 +76,7 @@ def _draw_histogram(canvas: Canvas, advice: AdviceData, axis: int) -> None:
         canvas.ax.bar(centres, shares, 2 * half_width, bottoms, color=colour)
         bottoms += shares
     canvas.height = 2.9
+    canvas.ax.set_ylim(0, bottoms.max() * 1.06)
     canvas.scale(canvas.ax.yaxis, "Requests")
     canvas.ax.yaxis.set_major_formatter(PercentFormatter(1))
 

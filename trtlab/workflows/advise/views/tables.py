@@ -105,7 +105,7 @@ def _search_text(advice: AdviceData) -> str:
         return f"{opening} gives the same profiles."
     if advice.second_profiles == (advice.wide_profile,):
         return f"{opening} gives one wide profile."
-    return f"{opening} found no other profiles that proved better by more than the noise."
+    return f"{opening} finds no other profiles that promise a gain beyond the noise."
 
 
 def _gain_text(gain: Gain) -> str:
