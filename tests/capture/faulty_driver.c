@@ -2,7 +2,7 @@
  *
  * FAULTY_DRIVER_CUDA is its version, such as 12060. Like NVIDIA's driver, it hands out no function at a later
  * version than that. FAULTY_DRIVER_LACKS names one more function to withhold. With FAULTY_DRIVER_FULL, there
- * is no memory for a context.
+ * is no memory for a context. FAULTY_DRIVER_QUERY is the status that asking about a stream gives.
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -45,6 +45,7 @@ int cuMemcpyHtoDAsync(void *target, void *source, size_t size) { memcpy(target, 
 int cuMemcpyDtoDAsync(void *target, void *source, size_t size) { memcpy(target, source, size); return 0; }
 int cuMemcpyDtoHAsync(void *target, void *source, size_t size) { memcpy(target, source, size); return 0; }
 int cuStreamEndCapture(void *stream, void **graph) { *graph = malloc(1); return 0; }
+int cuStreamQuery(void) { return getenv("FAULTY_DRIVER_QUERY") ? atoi(getenv("FAULTY_DRIVER_QUERY")) : 0; }
 int cuEventElapsedTime(float *ms) { *ms = 0.25f; return 0; }
 
 int cuDevicePrimaryCtxRetain(void **context) {

@@ -51,13 +51,30 @@ def test_events_are_timed_on_a_driver_before_12_8(old_driver):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("function", ["cuEventSynchronize", "cuMemcpyDtoHAsync", "cuGraphLaunch"])
+@pytest.mark.parametrize(
+    "function", ["cuEventSynchronize", "cuMemcpyDtoHAsync", "cuStreamQuery", "cuGraphLaunch"]
+)
 def test_doctor_finds_a_call_that_the_driver_lacks(old_driver, monkeypatch, function):
     monkeypatch.setenv("FAULTY_DRIVER_LACKS", function)
     (finding,) = doctor._check_bindings(driver_for("12.6"))
     assert finding.status == "broken"
     assert function in finding.text
     assert f"`pip install {CUDA_12_BINDINGS}`" in finding.text
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("status", "answer"), [(0, "True"), (600, "False"), (700, "CUDA failed with CUDA_ERROR_ILLEGAL_ADDRESS.")]
+)
+def test_a_second_stream_is_idle_busy_or_broken(old_driver, monkeypatch, status, answer):
+    monkeypatch.setenv("FAULTY_DRIVER_QUERY", str(status))
+    code = (
+        "from trtlab.capture.worker.cuda.with_bindings import CudaBindings;"
+        "first = CudaBindings(0); second = first.with_new_stream();"
+        "assert first.stream != second.stream; print(second.is_idle())"
+    )
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
+    assert (result.stdout + result.stderr).strip().endswith(answer)
 
 
 @pytest.mark.slow

@@ -23,7 +23,7 @@ from trtlab.core.study.kernels import KernelTrace
 from trtlab.core.study.layers import Layer
 from trtlab.core.study.measurements import Measurement
 from trtlab.core.study.study_data import Build, EngineMemory
-from trtlab.network.feeds import Feeds
+from trtlab.network.feeds import Feeds, make_feeds
 
 
 class BuildRequest(Struct, frozen=True):
@@ -86,6 +86,10 @@ class RunRequest(Struct, frozen=True):
     shape: Shape
     #: The user's own data. The worker generates data for the inputs that this lacks.
     given: Feeds = {}
+
+    def feeds(self) -> Feeds:
+        """An array for every input."""
+        return make_feeds(self.inputs, self.shape, self.given)
 
 
 class Slot(Struct, frozen=True):

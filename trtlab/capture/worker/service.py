@@ -45,6 +45,7 @@ from trtlab.capture.worker.cuda.nvml import Nvml
 from trtlab.capture.worker.cuda.opening import open_cuda, try_calls, try_graph
 from trtlab.capture.worker.cuda.sharing import without_idle_processes
 from trtlab.capture.worker.meter import GpuMeter, Timeline
+from trtlab.capture.worker.serving.calls import ServingCalls
 from trtlab.capture.worker.tensorrt.callbacks import Log
 from trtlab.capture.worker.tensorrt.compat import Api
 from trtlab.capture.worker.tensorrt.importing import (
@@ -63,7 +64,7 @@ from trtlab.core.study.layers import Layer
 from trtlab.core.study.measurements import Measurement
 from trtlab.core.study.study_data import Build
 from trtlab.formats.messages.grouping import group_messages
-from trtlab.network.feeds import Feeds, make_feeds
+from trtlab.network.feeds import Feeds
 
 if TYPE_CHECKING:
     from trtlab.capture.worker.cpu.plain_runs import PlainRuns
@@ -74,7 +75,7 @@ if TYPE_CHECKING:
 _START_WITH_CUPTI_SECONDS = 300
 
 
-class Service:
+class Service(ServingCalls):
     """Holds one runtime, one device and one engine."""
 
     _session: CpuSession | TensorRTSession
@@ -175,6 +176,7 @@ class Service:
         from trtlab.capture.worker.tensorrt.running.bound_engine import BoundEngine
         from trtlab.capture.worker.tensorrt.running.kernel_cache import KernelCache
         from trtlab.capture.worker.tensorrt.running.session import Device, TensorRTSession
+        from trtlab.capture.worker.tensorrt.serving.pool import GpuPool
 
         with self._timeline.sampling_during("load"), self._explaining_cuda_failure():
             plan = read_plan(path)
@@ -195,17 +197,20 @@ class Service:
             self._session = session
             self._engine_session = session
             self._bind = partial(BoundEngine, session)
+            self._pool = GpuPool(session)
             del plan  # So that the timeline's last sample of the load does not count it.
         self._report_warnings()
         return session.loaded, replace(self._environment, unsupported_device=session.unsupported_device)
 
     def load_model(self, path: Path, profiles: tuple[Profile, ...], scratch: Path) -> Loaded:
         from trtlab.capture.worker.cpu.bound_model import BoundModel
+        from trtlab.capture.worker.cpu.serving import CpuPool
         from trtlab.capture.worker.cpu.session import CpuSession
 
         with self._timeline.sampling_during("load"):
             self._session = CpuSession(self._listener, path, profiles, scratch)
             self._bind = partial(BoundModel, self._session)
+            self._pool = CpuPool(self._session)
         return self._session.loaded
 
     def measure(
@@ -220,7 +225,7 @@ class Service:
         return Measured(measurement, self._session.layers)
 
     def infer(self, request: RunRequest) -> Feeds:
-        return self._session.infer(request.profile, request.shape, _feeds_for(request))
+        return self._session.infer(request.profile, request.shape, request.feeds())
 
     def keep_kernels(self) -> None:
         if self._kernels is None:
@@ -246,7 +251,7 @@ class Service:
         )
 
     def trace_kernels(self, request: RunRequest, layer_names: set[str]) -> KernelTrace | None:
-        return self._kernel_tracer.trace(request.profile, request.shape, _feeds_for(request), layer_names)
+        return self._kernel_tracer.trace(request.profile, request.shape, request.feeds(), layer_names)
 
     def copy_bytes_per_s(self, size: int) -> float | None:
         started = time.time()
@@ -257,7 +262,7 @@ class Service:
         return rate
 
     def reference(self, path: Path, request: RunRequest) -> Feeds:
-        return reference_outputs(path, _feeds_for(request), self._reference_sessions)
+        return reference_outputs(path, request.feeds(), self._reference_sessions)
 
     def run_on_cpu(self, path: Path, request: RunRequest) -> Feeds:
         from trtlab.capture.worker.cpu.plain_runs import PlainRuns
@@ -265,7 +270,7 @@ class Service:
         if self._plain_runs is None or self._plain_runs.path != path:
             self._plain_runs = None  # So that two models are never in memory together.
             self._plain_runs = PlainRuns(path)
-        return self._plain_runs.run(request.shape, _feeds_for(request))
+        return self._plain_runs.run(request.shape, request.feeds())
 
     def search_faults(self, request: FaultRequest) -> FaultSearch:
         from trtlab.capture.worker.faults.search import search_faults
@@ -280,7 +285,7 @@ class Service:
 
     def predict(self, request: RunRequest, reference_inputs: tuple[TensorSpec, ...]) -> tuple[Feeds, Feeds]:
         reference_request = replace(request, inputs=reference_inputs)
-        return self._prediction.outputs(_feeds_for(request), _feeds_for(reference_request))
+        return self._prediction.outputs(request.feeds(), reference_request.feeds())
 
     def can_trace(self) -> bool:
         return self._api.has_debug_tensors
@@ -292,7 +297,7 @@ class Service:
         return self._tracer.layers
 
     def trace(self, request: RunRequest) -> dict[str, Dims]:
-        return self._tracer.trace(request.profile, request.shape, _feeds_for(request))
+        return self._tracer.trace(request.profile, request.shape, request.feeds())
 
     def _open_device(self, job: Job, driver: Driver) -> None:
         pci_bus_id = driver.gpus[job.device].pci_bus_id
@@ -321,16 +326,12 @@ class Service:
         self, request: RunRequest, settings: MeasureSettings, passes: Sequence[ShapePass]
     ) -> Measurement:
         """The shape's data, and any CUDA graph of it, last through all the passes and no longer."""
-        feeds = _feeds_for(request)
+        feeds = request.feeds()
         bound = self._bind(request.profile, request.shape, feeds)
         measurement = Measurement(profile=request.profile, shape=request.shape)
         for shape_pass in passes:
             measurement = shape_pass.measure(bound, settings, measurement)
         return measurement
-
-
-def _feeds_for(request: RunRequest) -> Feeds:
-    return make_feeds(request.inputs, request.shape, request.given)
 
 
 def _describe_machine(backend: str, version: str, driver: Driver, device: int) -> Environment:

@@ -172,6 +172,14 @@ def test_the_search_finds_the_calls():
     )
 
 
+def test_the_search_finds_the_calls_that_serving_makes_for_each_batch():
+    source = Path(trtlab.capture.worker.__file__).parent / "tensorrt" / "serving" / "instance.py"
+    calls = [node for node in ast.walk(ast.parse(source.read_text())) if isinstance(node, ast.Call)]
+    found = {(name_of(call.func), len(call.args)) for call in calls if name_of(call.func)}
+    assert found == {("IExecutionContext.set_input_shape", 2), ("IExecutionContext.set_tensor_address", 2)}
+    assert found <= argument_counts()
+
+
 @pytest.mark.parametrize("release", ["10.0", "10.16", "11.4"])
 def test_names_exist_in_the_bindings(release):
     folder = Path(os.environ.get("TRTLAB_BINDINGS", ".cache/bindings")).absolute() / release

@@ -38,6 +38,12 @@ class Cuda(Protocol):
     def elapsed_ms(self, start: Any, end: Any) -> float:
         """Waits for `end`."""
 
+    def is_idle(self) -> bool:
+        """Whether all the stream's work is done. It does not wait."""
+
+    def with_new_stream(self) -> Cuda:
+        """The same device and memory, with a stream of its own."""
+
 
 def choose_binding(driver: Driver) -> str:
     """The one named in TRTLAB_CUDA, or else PyCUDA where it is installed, or else cuda-bindings."""

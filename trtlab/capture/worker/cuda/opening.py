@@ -38,6 +38,7 @@ def try_calls(cuda: Cuda, driver: Driver) -> None:
         cuda.copy(address + 4, address, 4)
         cuda.to_host(host, address)
         cuda.synchronize()
+        cuda.is_idle()
         cuda.free(address)
     with _explaining_failure(cuda.name, "time CUDA events", driver):
         start = cuda.event()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import ctypes
 import weakref
 from collections.abc import Callable
@@ -108,6 +109,19 @@ class CudaBindings:
     def elapsed_ms(self, start: Any, end: Any) -> float:
         _checked(driver.cuEventSynchronize(end))
         return float(_checked(self._elapsed_time(start, end)))
+
+    def is_idle(self) -> bool:
+        result = driver.cuStreamQuery(self._stream)
+        if result[0] == driver.CUresult.CUDA_ERROR_NOT_READY:
+            return False
+        _checked(result)
+        return True
+
+    def with_new_stream(self) -> CudaBindings:
+        other = copy.copy(self)
+        other._stream = _checked(driver.cuStreamCreate(0))
+        other.stream = int(other._stream)
+        return other
 
     def _make_current(self) -> None:
         """Each thread has a current context of its own, and a new thread has none."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -73,6 +74,15 @@ class PyCuda:
     def elapsed_ms(self, start: Any, end: Any) -> float:
         end.synchronize()
         return float(end.time_since(start))
+
+    def is_idle(self) -> bool:
+        return bool(self._stream.is_done())
+
+    def with_new_stream(self) -> PyCuda:
+        other = copy.copy(self)
+        other._stream = driver.Stream()
+        other.stream = int(other._stream.handle)
+        return other
 
     @contextmanager
     def _context_current(self) -> Iterator[None]:

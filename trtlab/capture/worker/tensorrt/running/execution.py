@@ -37,8 +37,12 @@ class Execution:
         engine: Any,
         options: ContextOptions,
         attach: Callable[[Any], None] | None = None,
+        fits_activations: bool = True,
     ) -> None:
-        """`attach` gives each new context its profiler or debug listener. A timed context has none."""
+        """`attach` gives each new context its profiler or debug listener. A timed context has none.
+
+        Without `fits_activations`, every shape gets the engine's maximum of activation memory.
+        """
         self._api = api
         self._log = log
         self._cuda = cuda
@@ -62,7 +66,7 @@ class Execution:
         self._shape: Shape = {}
         self._output_allocator = output_allocator(api.trt, buffers.device, self.dims)
         #: False once TensorRT has given a wrong activation size. Each shape then gets the engine's maximum.
-        self._trusts_shape_bytes = True
+        self._trusts_shape_bytes = fits_activations
         self._make_context()
 
     def bind(self, profile: int, shape: Shape, feeds: Feeds | None) -> float:

@@ -168,6 +168,11 @@ class TensorRTSession:
         name_counts = Counter(layer.name for layer in self.layers if layer.profile == profile)
         return sampling.layer_times(runs, name_counts)
 
+    def serving_execution(self, cuda: Cuda, buffers: Buffers) -> Execution:
+        """One more context, on another stream. It shares the kernels that TensorRT-RTX has compiled."""
+        engine = self._engine_for_another_context()
+        return Execution(self._api, self.log, cuda, buffers, engine, self._options, fits_activations=False)
+
     def driver_memory(self) -> DriverMemory:
         meter = self.device.meter
         return DriverMemory(
@@ -201,16 +206,10 @@ class TensorRTSession:
         return None
 
     def _second_execution(self) -> Execution:
-        """The context with the profiler, made at its first use.
-
-        Where two contexts cannot use one profile, it gets a copy of the engine.
-        """
+        """The context with the profiler, made at its first use."""
         if self._profiled_execution is not None:
             return self._profiled_execution
-        engine = self._engine
-        if not self._shares_profiles:
-            plan = engine.serialize()
-            engine = deserialize(self._api, self.log, self._runtime, plan, self._name, self._load_options)
+        engine = self._engine_for_another_context()
         meter = self.device.meter
         bytes_before = meter.driver_bytes()
         self._profiled_execution = Execution(
@@ -218,6 +217,13 @@ class TensorRTSession:
         )
         self._second_context_bytes = max(meter.driver_bytes() - bytes_before, 0)
         return self._profiled_execution
+
+    def _engine_for_another_context(self) -> Any:
+        """The engine, or a copy of it where two contexts cannot use one profile."""
+        if self._shares_profiles:
+            return self._engine
+        plan = self._engine.serialize()
+        return deserialize(self._api, self.log, self._runtime, plan, self._name, self._load_options)
 
     def _attach_profiler(self, context: Any) -> None:
         context.profiler = self._profiler

@@ -27,7 +27,7 @@ _LONGEST_RUN_MS = 250
 
 def time_as_graph(session: TensorRTSession, run_ms: float, settings: MeasureSettings) -> float | None:
     """The median ms of the bound shape as a CUDA graph, or None if it cannot be captured."""
-    if not _may_capture(session):
+    if not may_capture(session, session.execution.profile):
         return None
     run_count = sampling.runs_within(_budget_ms(_GRAPH_MS, settings), run_ms, fewest=3, most=100)
     with session.device.meter.step("profiler"):
@@ -96,9 +96,8 @@ def _needs_another_round(first_block_ms: list[float], second_block_ms: list[floa
     return len(first_block_ms) < 2 * _ROUNDS and is_placement_sensitive(first_block_ms, second_block_ms)
 
 
-def _may_capture(session: TensorRTSession) -> bool:
+def may_capture(session: TensorRTSession, profile: int) -> bool:
     """A capture that fails fills the log with errors, so none is tried that is sure to."""
-    profile = session.execution.profile
     if profile in session.uncapturable_profiles or not is_installed(BINDINGS["cuda-bindings"]):
         return False
     return not any(layer.makes_host_wait for layer in session.layers if layer.profile == profile)

@@ -1,0 +1,1 @@
+"""Timing and replaying the work of an inference server, on any runtime."""

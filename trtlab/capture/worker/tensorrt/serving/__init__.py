@@ -1,0 +1,1 @@
+"""Execution contexts that run at once, each on a stream of its own."""
