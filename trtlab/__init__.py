@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from trtlab.widgets.lab import Lab
     from trtlab.workflows.advise.advice import Advice
     from trtlab.workflows.advise.advise import advise
+    from trtlab.workflows.capacity.capacity import capacity
+    from trtlab.workflows.capacity.result import Capacity
     from trtlab.workflows.compare.compare import compare
     from trtlab.workflows.compare.comparison import Comparison
     from trtlab.workflows.diagnose.diagnose import diagnose
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Advice",
     "Builds",
+    "Capacity",
     "Comparison",
     "Diagnosis",
     "InputError",
@@ -45,6 +48,7 @@ __all__ = [
     "__version__",
     "advise",
     "build",
+    "capacity",
     "compare",
     "convert",
     "diagnose",
@@ -69,6 +73,8 @@ _MODULES = {
     "explore_many": "workflows.many.explore_many",
     "Advice": "workflows.advise.advice",
     "advise": "workflows.advise.advise",
+    "Capacity": "workflows.capacity.result",
+    "capacity": "workflows.capacity.capacity",
     "Comparison": "workflows.compare.comparison",
     "compare": "workflows.compare.compare",
     "Diagnosis": "workflows.diagnose.diagnosis",

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from trtlab.formats.engine_file import HEAD_BYTES, engine_offset
-from trtlab.formats.source import MAX_BYTES, open_checked
+from trtlab.formats.source import MAX_BYTES, open_checked, read_head
 from trtlab.formats.study_file import is_foreign_zip
 from trtlab.formats.text import GZIP_MAGIC, gunzip, is_text
 from trtlab.formats.trtexec.detection import UnrelatedError
@@ -29,6 +29,16 @@ class BinaryFileError(UnrelatedError):
 
 class ModelFileError(BinaryFileError):
     """The file is an ONNX model or an engine."""
+
+
+def holds_results(path: Path) -> bool:
+    """Whether a path is for `load` and not a model: a folder, a saved study, or text that may be zipped."""
+    if path.is_dir():
+        return True
+    head = read_head(path, HEAD_BYTES)
+    if _ONNX_START.match(head) or engine_offset(head) is not None:
+        return False
+    return head.startswith((_ZIP_MAGIC, GZIP_MAGIC)) or is_text(head)
 
 
 def read_unless_study(path: Path, in_folder: bool) -> bytes | None:

@@ -61,6 +61,18 @@ def default_profile(inputs: Sequence[TensorSpec]) -> Profile:
     return resolve_profile(inputs, ranges)
 
 
+def batch_axes(inputs: Sequence[TensorSpec]) -> tuple[Axis, ...]:
+    """The axes that stand for the batch, judged by their names and places."""
+    specs = {spec.name: spec for spec in inputs}
+    decoder = find_decoder(inputs)
+    axes = []
+    for axis in find_axes(inputs):
+        spec = specs[axis.places[0].input_name]
+        if not spec.is_shape_tensor and _guess_role(axis, spec, decoder) == "batch":
+            axes.append(axis)
+    return tuple(axes)
+
+
 def covering_profile(inputs: Sequence[TensorSpec], shapes: Sequence[Shape]) -> Profile:
     """The narrowest profile that holds some shapes, with the one of middle size as its opt."""
     by_size = sorted(shapes, key=element_count)

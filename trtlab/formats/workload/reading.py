@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -65,16 +65,22 @@ class _SizeColumn(NamedTuple):
     parse: Callable[[Any], Any]
 
 
-def read_workload(given: Any, inputs: Sequence[TensorSpec]) -> Workload:
-    """Read a DataFrame, a Series, a list of shapes or a file, and check it against a model's inputs."""
+def read_workload(
+    given: Any, inputs: Sequence[TensorSpec], defaults: Mapping[str, int] | None = None
+) -> Workload:
+    """Read a DataFrame, a Series, a list of shapes or a file, and check it against a model's inputs.
+
+    `defaults` has a size for each axis that the workload may leave out, as long as it gives another.
+    """
+    defaults = defaults or {}
     axes = find_axes(inputs)
     if not axes:
         raise InputError(
             "This model has no dynamic dims, so it has no profiles to choose. Export it with dynamic axes."
         )
     columns = Columns(_to_cells(given, _known_heading_test(inputs, axes)))
-    size_columns, notices = _take_size_columns(columns, inputs, axes)
-    sizes = _read_sizes(columns, size_columns, axes)
+    size_columns, notices = _take_size_columns(columns, inputs, axes, defaults)
+    sizes = _read_sizes(columns, size_columns, axes, defaults)
 
     counts = _read_weights(columns, _COUNT_HEADINGS, read_whole_number, notices)
     shares = None
@@ -144,7 +150,7 @@ def _frame_cells(frame: pd.DataFrame) -> Cells:
 
 
 def _take_size_columns(
-    columns: Columns, inputs: Sequence[TensorSpec], axes: Sequence[Axis]
+    columns: Columns, inputs: Sequence[TensorSpec], axes: Sequence[Axis], defaults: Mapping[str, int]
 ) -> tuple[list[_SizeColumn], list[str]]:
     """The columns that give the dynamic dims, and a notice for each that was known only by a synonym."""
     cells = columns.cells
@@ -165,6 +171,10 @@ def _take_size_columns(
         size_columns.append(_axis_column(index, axis, inputs, cells))
         notices.append(f'The column "{cells.columns[index].heading}" was taken for the dim "{axis.name}".')
 
+    if size_columns:
+        for name in [name for name in missing if name in defaults]:
+            missing.remove(name)
+            notices.append(f'The workload gives no "{name}", so it is {defaults[name]} in every request.')
     if missing and cells.columns:
         headings = [column.heading[:40] for column in cells.columns]
         cause = f"its columns are {quoted(headings)}"
@@ -209,7 +219,9 @@ def _axis_column(index: int, axis: Axis, inputs: Sequence[TensorSpec], cells: Ce
     return _SizeColumn(index, [axis], partial(read_axis_size, inputs, axis, cells.comma_groups))
 
 
-def _read_sizes(columns: Columns, size_columns: Sequence[_SizeColumn], axes: Sequence[Axis]) -> Any:
+def _read_sizes(
+    columns: Columns, size_columns: Sequence[_SizeColumn], axes: Sequence[Axis], defaults: Mapping[str, int]
+) -> Any:
     """An array of integers with a row for each of the table's, and a column for each axis."""
     sizes_by_axis: dict[str, Floats] = {}
     for size_column in size_columns:
@@ -223,6 +235,8 @@ def _read_sizes(columns: Columns, size_columns: Sequence[_SizeColumn], axes: Seq
                     f'{columns.cells.locate(row)}: "{axis.name}" is both {earlier_sizes[row]:.0f} and '
                     f"{sizes[row]:.0f}. The model gives those dims one name, so they must be equal."
                 )
+    for name, size in defaults.items():
+        sizes_by_axis.setdefault(name, np.full(len(columns.cells.row_labels), float(size)))
     return np.column_stack([sizes_by_axis[axis.name] for axis in axes]).astype(np.int64)
 
 

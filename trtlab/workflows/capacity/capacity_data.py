@@ -7,6 +7,7 @@ import math
 from msgspec import Struct
 
 from trtlab.core.dims.shapes import Place, Shape
+from trtlab.core.serving import ServiceTimes, ServingPlan, ShapeChange
 from trtlab.core.study.study_data import StudyData
 
 #: The verdicts. Only a replay that held the p99 gives one of the first two.
@@ -74,8 +75,25 @@ class ServiceTime(Struct, frozen=True):
     #: For each count of contexts that was measured: the time from one batch's end to the next one's, when
     #: all of them are kept busy.
     interval_ms: dict[int, float] = {}
-    #: The host's further time when the context last ran another shape.
+    #: For the same counts: samples of how far a batch's latency then lies from their mean.
+    jitter_ms: dict[int, tuple[float, ...]] = {}
+    #: The further latency when the context last ran another shape, and the host's part of that.
     reshape_ms: float = 0.0
+    reshape_host_ms: float = 0.0
+    #: GPU memory: the process's without its contexts, and what each context and each CUDA graph adds.
+    #: From a study, the first holds the one context too. It is None where the memory is unknown.
+    base_bytes: int | None = None
+    context_bytes: int = 0
+    graph_bytes: int = 0
+
+
+class TimedShape(Struct, frozen=True):
+    """The worker's own measurements of one shape, from which its service times are worked out."""
+
+    group: int
+    batch: int
+    times: ServiceTimes
+    change: ShapeChange | None = None
 
 
 class Plan(Struct, frozen=True):
@@ -89,6 +107,10 @@ class Plan(Struct, frozen=True):
     cuda_graph: bool = False
     #: Clients pad every request to the last group's shape, so that any two can share a batch.
     pad_to_largest: bool = False
+
+    @property
+    def server_settings(self) -> ServingPlan:
+        return ServingPlan(self.max_batch, self.queue_delay_ms, self.contexts, self.cuda_graph)
 
 
 class LoadPoint(Struct, frozen=True):
@@ -137,6 +159,8 @@ class Replay(Struct, frozen=True):
     host_share: float | None = None
     #: Whether that driver, and not the GPU, was the limit.
     is_driver_bound: bool = False
+    #: The longest time for which the driver lost the CPU to something else on the host.
+    longest_stall_ms: float | None = None
 
 
 class CapacityData(Struct, frozen=True):
@@ -151,10 +175,8 @@ class CapacityData(Struct, frozen=True):
     has_copies: bool = True
     traffic: Traffic | None = None
     service_times: tuple[ServiceTime, ...] = ()
-    #: The process's GPU memory without CUDA graphs, by the count of contexts. Empty where it is unknown.
-    memory_by_contexts: dict[int, int] = {}
-    #: What each captured graph adds.
-    graph_bytes: int = 0
+    #: Empty from a study.
+    timed_shapes: tuple[TimedShape, ...] = ()
     #: The best first, then the other feasible ones by their rate, then the rest.
     options: tuple[Option, ...] = ()
     #: In the order in which they ran. Each but the last failed.
@@ -179,9 +201,15 @@ class CapacityData(Struct, frozen=True):
 
     @property
     def gain(self) -> float | None:
-        """The best plan's predicted rate over the baseline's."""
+        """The best plan's predicted rate over the baseline's.
+
+        It is None if a study lacks the smallest request's own batch, since the baseline is then too slow.
+        """
         best, baseline = self.best, self.baseline
         if best is None or best.highest is None or baseline is None or baseline.highest is None:
+            return None
+        least_rows = min(kind.rows for kind in self.kinds_of(baseline.plan))
+        if self.from_study and all(time.batch > least_rows for time in self.service_times):
             return None
         return best.highest.requests_per_s / baseline.highest.requests_per_s
 

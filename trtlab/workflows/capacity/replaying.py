@@ -1,0 +1,77 @@
+"""Proving the best plan: an open-loop run on the real engine, beside the simulation of the same arrivals."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from trtlab.capture.runner import Runner
+from trtlab.capture.shared.events import report_phase
+from trtlab.capture.shared.protocol import Slot
+from trtlab.core.serving import Replayed
+from trtlab.views.numbers import number
+from trtlab.workflows.capacity.capacity_data import LOAD, CapacityData, LoadPoint, Replay
+from trtlab.workflows.capacity.measuring import request_at
+from trtlab.workflows.capacity.simulation import Simulator, load_point
+
+#: The shares of the predicted rate to try. None is tried twice, since a second try could hold by luck.
+LOADS = (LOAD, 0.75, 0.55, 0.3)
+#: With fewer requests, a p99 would rest on fewer than ten of them.
+FEWEST_REQUESTS = 1000
+MOST_SECONDS = 120
+_USUAL_SECONDS = 3
+#: A slow model is replayed for up to so many seconds, to get so many requests.
+_PATIENT_SECONDS = 10
+_ENOUGH_REQUESTS = 5000
+_MOST_REQUESTS = 1_000_000
+#: The search drew its arrivals from other seeds, so the plan was not fitted to these.
+_SEED = 100
+_BUSY_SHARE = 0.8
+
+
+def replay_best(runner: Runner, data: CapacityData) -> Iterator[tuple[Replay, Replayed]]:
+    """Replay the best plan at lower and lower rates, until one holds the p99 or would take too long."""
+    best = data.best
+    assert best is not None and best.highest is not None and data.traffic is not None
+    slots = []
+    for time in data.times_of(best.plan):
+        slots.append(Slot(request_at(runner, data.traffic, time.group, time.batch), time.group, time.batch))
+    give_up_ms = max(1000.0, 10 * data.p99_ms)
+
+    for attempt, load in enumerate(LOADS):
+        rate = load * best.highest.requests_per_s
+        if rate * MOST_SECONDS < FEWEST_REQUESTS:
+            runner.listener.notice(
+                f"The plan was not replayed at {number(rate)} requests a second: the {FEWEST_REQUESTS:,} "
+                f"requests of a real p99 would take more than {MOST_SECONDS} s."
+            )
+            return
+        simulator = Simulator(data, best.plan, request_count(rate), _SEED + attempt)
+        with report_phase(runner.listener, f"Replaying {number(rate)} requests a second"):
+            arrivals = simulator.arrivals(rate)
+            replayed = runner.workers.first.replay(best.plan.server_settings, slots, arrivals, give_up_ms)
+        replay = judge(replayed, load, simulator.at(rate), data.p99_ms)
+        yield replay, replayed
+        if replay.holds:
+            return
+
+
+def request_count(requests_per_s: float) -> int:
+    patient = min(_ENOUGH_REQUESTS, _PATIENT_SECONDS * requests_per_s)
+    return round(min(max(FEWEST_REQUESTS, patient, _USUAL_SECONDS * requests_per_s), _MOST_REQUESTS))
+
+
+def judge(replayed: Replayed, load: float, predicted: LoadPoint, p99_ms: float) -> Replay:
+    """A replay that was given up has no p99, since its slowest requests were never served."""
+    measured = None
+    if not replayed.unserved:
+        measured = load_point(predicted.requests_per_s, replayed.latency_ms)
+    return Replay(
+        load,
+        len(replayed.latency_ms) + replayed.unserved,
+        predicted,
+        measured,
+        holds=measured is not None and measured.p99_ms <= p99_ms,
+        host_share=replayed.host_share,
+        is_driver_bound=replayed.host_share >= max(_BUSY_SHARE, replayed.context_share),
+        longest_stall_ms=replayed.longest_stall_ms,
+    )

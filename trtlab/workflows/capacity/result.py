@@ -1,0 +1,69 @@
+"""What `trtlab.capacity` returns."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from typing import TYPE_CHECKING, Any
+
+from trtlab.core.errors import InputError
+from trtlab.formats.scratch import ScratchFolder
+from trtlab.workflows.capacity import frames
+from trtlab.workflows.capacity.capacity_data import CapacityData
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Capacity:
+    """How many requests a second one GPU serves within a p99, and how. See docs/capacity.md."""
+
+    def __init__(self, data: CapacityData, engine_folder: ScratchFolder | None = None) -> None:
+        self._data = data
+        #: It holds `data.engine_path`, and is removed when nothing refers to it.
+        self._engine_folder = engine_folder
+
+    @property
+    def verdict(self) -> str:
+        """The outcome. Only a replay that held the p99 makes it "proved" or "proved at a lower rate".
+
+        The others are "not proved", "computed" (nothing was replayed), "no plan" and "unfinished".
+        """
+        return self._data.verdict
+
+    @property
+    def options(self) -> pd.DataFrame:
+        """A row per plan, the best first, with its highest predicted rate within the p99."""
+        return frames.options_frame(self._data)
+
+    @property
+    def best(self) -> pd.Series[Any] | None:
+        """The row of the simplest plan within 3% of the highest rate. None if no plan is feasible."""
+        if self._data.best is None:
+            return None
+        return self.options.iloc[0]
+
+    @property
+    def replay(self) -> pd.DataFrame:
+        """A row per run of the best plan on the real engine, with predicted beside measured latency."""
+        return frames.replay_frame(self._data)
+
+    def gpus(self, requests_per_s: float | None = None) -> int | None:
+        """How many GPUs serve a rate, by default the one that `capacity` was given.
+
+        Each gets the rate of the replay that held, or 90% of a computed plan's. None if there is neither.
+        """
+        if requests_per_s is None:
+            requests_per_s = self._data.wanted_per_s
+        return self._data.gpus(positive_number("requests_per_s", requests_per_s))
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        return self._data.notices
+
+
+def positive_number(option: str, value: Any) -> float:
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not is_number or not 0 < float(value) < math.inf:
+        raise InputError(f"{option} must be a number above 0, not {value!r}.")
+    return float(value)
