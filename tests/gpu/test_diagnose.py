@@ -94,3 +94,12 @@ def test_a_search_on_real_engines_finds_tf32(diagnose):
     assert found.verdict in ("mended", "healthy"), seen(found)
     if found.verdict == "mended":
         assert found.settings == {"precision": "fp32", "tf32": False}, seen(found)
+
+
+def test_an_int8_outlier_is_mended_as_predicted(diagnose):
+    model, (module,) = planted.planted("outlier_channel", depth=2)
+    found = diagnose("int8", model, precision="int8", calibration=SAMPLES, tolerance=0.1)
+    engines = found.engines.set_index("engine")
+    assert found.verdict == "mended", seen(found)
+    assert (found.causes.kind[0], found.causes.module[0]) == ("outlier", module), seen(found)
+    assert engines.rel_error["plain"] == pytest.approx(engines.predicted_error["plain"], rel=0.3), seen(found)
