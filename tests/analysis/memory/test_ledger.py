@@ -55,6 +55,16 @@ def test_on_the_cpu_there_is_host_memory_and_liveness_but_no_gpu_figure():
     assert row.live_peak_bytes == 8 * 4
 
 
+def test_weights_that_the_allocator_never_saw_are_not_counted_as_the_runtimes(study):
+    """The figures are TensorRT-RTX 1.6's, with half of 128 MiB of weights streamed."""
+    first = study._data.measurements[0]
+    first = replace(first, driver=replace(first.driver, engine_bytes=0, runtime_bytes=78 * MIB))
+    memory = replace(study._data.memory, streaming=WeightStreaming(128 * MIB, 64 * MIB, 32 * MIB, "50%"))
+    ledger = trtlab.Study(replace(study._data, memory=memory, measurements=(first,))).ledger()
+    assert (ledger.weights_bytes[0], ledger.runtime_bytes[0]) == (64 * MIB, 14 * MIB)
+    assert "streaming budget" in ledger.attrs["origin"]["weights_bytes"]
+
+
 def test_a_streaming_budget_is_shown_beside_the_parts_and_adds_to_no_sum(study, tmp_path):
     streaming = WeightStreaming(100 * MIB, 25 * MIB, 4 * MIB, "25%")
     data = replace(study._data, memory=replace(study._data.memory, streaming=streaming))

@@ -125,6 +125,9 @@ def ledger_origins(data: StudyData, measurements: Sequence[Measurement]) -> dict
     driver_scopes = {measurement.driver.scope for measurement in measurements if measurement.driver}
     if not driver_scopes:
         origin["weights_bytes"] = data.memory.weights_origin or reported_origin(data)
+    if any(_weights_past_the_allocator(data, measurement) for measurement in measurements):
+        origin["weights_bytes"] = f"{reported_origin(data)}: the weight streaming budget"
+        origin["runtime_bytes"] += ", less that budget"
     if "device" in driver_scopes:
         origin["driver_bytes"] += " for the whole GPU, other processes included"
     else:
@@ -156,10 +159,11 @@ def _parts_in_use(data: StudyData, measurement: Measurement) -> dict[str, int | 
     io_bytes = sum_bytes(measurement.input_bytes, measurement.output_bytes)
     if driver is None:
         return {"weights_bytes": data.memory.weights_bytes, "io_bytes": io_bytes}
+    unseen_weights_bytes = _weights_past_the_allocator(data, measurement)
     figures = {
         "cuda_context_bytes": driver.cuda_context_bytes,
-        "weights_bytes": driver.engine_bytes,
-        "runtime_bytes": driver.runtime_bytes,
+        "weights_bytes": driver.engine_bytes + unseen_weights_bytes,
+        "runtime_bytes": driver.runtime_bytes - unseen_weights_bytes,
         "held_activation_bytes": driver.activation_bytes,
         "io_bytes": io_bytes,
         "profiler_bytes": driver.profiler_bytes,
@@ -169,6 +173,16 @@ def _parts_in_use(data: StudyData, measurement: Measurement) -> dict[str, int | 
     figures["driver_bytes"] = driver.in_use_bytes
     figures["unexplained_bytes"] = _subtract(driver.in_use_bytes, figures["accounted_bytes"])
     return figures
+
+
+def _weights_past_the_allocator(data: StudyData, measurement: Measurement) -> int:
+    """TensorRT-RTX takes a streaming budget's memory by itself, so it is measured as the runtime's."""
+    streaming = data.memory.streaming
+    driver = measurement.driver
+    if streaming is None or driver is None:
+        return 0
+    unseen_bytes = min(streaming.budget_bytes - driver.engine_bytes, driver.runtime_bytes)
+    return max(unseen_bytes, 0)
 
 
 def _activation_figures(data: StudyData, measurement: Measurement) -> dict[str, int | None]:

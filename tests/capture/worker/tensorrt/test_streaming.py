@@ -42,6 +42,7 @@ def test_streamed_weights_are_recorded_and_left_out_of_the_gpus(rig):
     engine = load(rig, weight_streaming_budget="auto")
     memory = engine_memory(rig.api, engine, 2000, 716, options)
     assert (memory.weights_bytes, memory.streaming) == (716, WeightStreaming(1000, 700, 64, "auto"))
+    assert engine_memory(rig.api, engine, 2000, 0, options).weights_bytes == 700
     assert "300 B of the 1000 B" in engine_notices(rig.api, engine, (), options)[0].replace(",", "")
     assert loaded_as(StudyData("x", memory=memory, dla_core=1)) == LoadOptions(False, 1, 700)
 

@@ -182,6 +182,9 @@ def engine_memory(
     if streaming is not None and streaming.streamed_bytes:
         weights_bytes = allocated_bytes
         weights_origin = f"{_ALLOCATED}, without the streamed weights"
+        if allocated_bytes < streaming.budget_bytes:  # TensorRT-RTX takes this memory past the allocator.
+            weights_bytes = streaming.budget_bytes
+            weights_origin = "reported by TensorRT: the weight streaming budget"
     return EngineMemory(
         engine_bytes=plan_bytes,
         weights_bytes=weights_bytes,
