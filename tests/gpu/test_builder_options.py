@@ -4,7 +4,9 @@ import json
 import platform
 import subprocess
 import sys
+from importlib.metadata import version
 from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -97,10 +99,17 @@ def test_max_aux_streams_decides_how_many_streams_run(explore, backend):
     assert aux_streams <= 2 and 1 < max(aux_streams + 1, len(streams)) <= 3, seen
 
 
-def test_tactic_sources_change_the_engines_own(explore):
-    _, engine = explore(branches(), tactic_sources=["-EDGE_MASK_CONVOLUTIONS"])
+def test_a_tactic_source_that_is_turned_off_reaches_the_builder(explore, backend):
+    """An engine lists only the sources that its chosen tactics need, so the builder is asked too."""
+    module = MODULES[backend]
+
+    def check_sources(builder, network, config):
+        sources = sys.modules[module].TacticSource
+        assert not config.get_tactic_sources() >> int(sources.EDGE_MASK_CONVOLUTIONS) & 1
+        assert config.get_tactic_sources() >> int(sources.JIT_CONVOLUTIONS) & 1
+
+    _, engine = explore(branches(), tactic_sources=["-EDGE_MASK_CONVOLUTIONS"], configure=check_sources)
     assert "EDGE_MASK_CONVOLUTIONS" not in engine["sources"], engine
-    assert "JIT_CONVOLUTIONS" in engine["sources"], engine
 
 
 def test_hardware_compatibility_is_the_engines_level(explore, backend):
@@ -114,7 +123,8 @@ def test_hardware_compatibility_is_the_engines_level(explore, backend):
 
 
 def test_a_builder_flag_makes_the_engine_refittable(explore):
-    study, engine = explore(branches(), builder_flags=["REFIT"], accuracy=True)
+    """A refittable convolution on TensorRT-RTX 1.6 needs a very new driver, so this has none."""
+    study, engine = explore(products(64), builder_flags=["REFIT"], accuracy=True)
     assert engine["refittable"], engine
     assert study.accuracy.cosine[0] > 0.999, study.accuracy
     assert not any("stripped" in notice for notice in study.notices), study.notices
@@ -145,6 +155,10 @@ def test_our_version_compatible_engine_loads_and_a_saved_one_needs_trust(
         return
     if find_spec("tensorrt_lean") is None:
         pytest.skip("needs tensorrt-lean")
+    # TensorRT 8.6 asks for the library by its whole version, and the wheel's file has only the major one.
+    for library in Path(find_spec("tensorrt_lean").origin).parent.glob("libnvinfer_lean.so.8"):
+        (tmp_path / f"libnvinfer_lean.so.{version('tensorrt_lean')}").symlink_to(library)
+        monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path), prepend=":")
     monkeypatch.delenv("TRTLAB_ALLOW_HOST_CODE", raising=False)
     engine = tmp_path / "x.engine"
     study = trtlab.explore(branches(), save_engine=engine, accuracy=True, **options)

@@ -91,7 +91,8 @@ def test_digits_that_bf16_loses_are_kept(diagnose):
 def test_a_search_on_real_engines_finds_tf32(diagnose):
     """An engine meets this tolerance only if the builder happens to use no TF32."""
     found = diagnose("tf32", planted.planted(depth=2).model, precision="fp32", tolerance=2e-5)
-    assert found.verdict in ("mended", "healthy"), seen(found)
+    if found.verdict != "healthy":
+        assert list(found.causes.kind) == ["tf32"], seen(found)
     if found.verdict == "mended":
         assert found.settings == {"precision": "fp32", "tf32": False}, seen(found)
 

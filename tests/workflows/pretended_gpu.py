@@ -24,6 +24,8 @@ from trtlab.workflows.shared.runners import Runners
 ENVIRONMENT = Environment("tensorrt", "0.0", "a pretended GPU")
 FP32_MS = 2.0
 LOWERED_MS = 1.0
+#: What a broken node's output is multiplied by.
+SCALE = 3
 
 
 class PretendedGpu:
@@ -138,6 +140,6 @@ def _scale_output(model, name):
         if node.name == name:
             scale = helper.make_node("Mul", ["unscaled", "wrong_scale"], [node.output[0]], "wrong_scale")
             node.output[0] = "unscaled"
-            model.graph.initializer.append(numpy_helper.from_array(np.float32(3), "wrong_scale"))
+            model.graph.initializer.append(numpy_helper.from_array(np.float32(SCALE), "wrong_scale"))
             model.graph.node.insert(index + 1, scale)
             return

@@ -44,6 +44,8 @@ def test_an_example_of_size_one_gives_an_export_that_is_right_across_the_profile
         "pooled": ("batch", 32),
     }
     assert opset(job) == 17
+    shapes = [node for node in read_model(job.arguments["model"]).graph.node if node.op_type == "Shape"]
+    assert shapes and not any(node.attribute for node in shapes), "TensorRT 8.6 ignores start and end"
     assert os.path.dirname(__file__).encode() not in job.arguments["model"].read_bytes()  # noqa: PTH120
     for given in (tokens(1, 1), tokens(3, 11)):
         assert_same_answers(job, given, module.eval()(**given).values())

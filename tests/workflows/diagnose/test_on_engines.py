@@ -9,10 +9,12 @@ from onnx import helper
 
 import trtlab
 from tests import planted
+from tests.workflows import pretended_gpu
 from tests.workflows.pretended_gpu import FP32_MS, LOWERED_MS, PretendedGpu
 from trtlab.capture.runner import Runner
 from trtlab.capture.shared.events import Listener
 from trtlab.capture.source import open_source
+from trtlab.core.environment import Environment
 from trtlab.core.errors import CancelledError
 from trtlab.workflows.diagnose.diagnosis_data import DiagnosisData
 from trtlab.workflows.diagnose.engine_search import MAX_BUILDS
@@ -106,6 +108,14 @@ def test_tf32_is_found_out(diagnose, precision):
     assert (found.verdict, found.settings) == ("mended", {"precision": precision, "tf32": False})
     assert list(found.causes.kind) == ["tf32"] and "The FP32 engine itself" in told(found)
     assert found.engines.median_ms.notna().all()
+
+
+def test_no_node_is_blamed_for_the_tf32_that_rtx_keeps(diagnose, monkeypatch):
+    monkeypatch.setattr(pretended_gpu, "ENVIRONMENT", Environment("rtx", "1.6", "a pretended GPU"))
+    monkeypatch.setattr(pretended_gpu, "SCALE", 1.001)
+    found = diagnose(PretendedGpu(lambda settings: RELU), precision="fp32", tolerance=2e-5)
+    assert (found.verdict, list(found.causes.kind)) == ("wrong in fp32", ["tf32"])
+    assert "even with it turned off" in found.causes.advice[0]
 
 
 @pytest.mark.parametrize("in_fp32_too", [False, True])

@@ -107,7 +107,9 @@ class EngineBuilder:
         build = self._with_names(build)
         if not self._job.build_only:
             check_measurable(build.flags)
-        notices.tell(self._listener, about_build(build, self._job.build_only, self._budget))
+        notices.tell(
+            self._listener, about_build(build, data.environment.backend, self._job.build_only, self._budget)
+        )
         notices.tell(self._listener, about_typing(build, self.source.half_types))
         for converted_model in self.scratch.glob("measured.*.onnx*"):
             converted_model.unlink()

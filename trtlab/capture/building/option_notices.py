@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from trtlab.core.errors import InputError
 from trtlab.core.study.study_data import Build
 
+RTX_KEEPS_TF32 = "TensorRT-RTX 1.6 was seen to use TF32 even with it turned off."
+
 
 def check_measurable(flags: Sequence[str]) -> None:
     """Refuse to measure an engine that lacks its weights. `flags` are names in BuilderFlag."""
@@ -19,8 +21,10 @@ def check_measurable(flags: Sequence[str]) -> None:
             )
 
 
-def about_build(build: Build, build_only: bool, budget: int | str | None) -> list[str]:
+def about_build(build: Build, backend: str | None, build_only: bool, budget: int | str | None) -> list[str]:
     texts = []
+    if backend == "rtx" and not build.settings.tf32:
+        texts.append(f"{RTX_KEEPS_TF32} Check the accuracy that you get.")
     uses_dla = build.settings.dla_core is not None
     if uses_dla and build.settings.precision == "fp32" and "FP16" in build.flags:
         texts.append("The DLA has no FP32, so this engine may use FP16, as trtexec's would.")

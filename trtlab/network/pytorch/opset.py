@@ -11,9 +11,11 @@ from functools import partial
 import numpy as np
 import onnx
 import onnx_ir as ir
+from numpy.typing import NDArray
 
 EXPORTED_OPSET = 18
 LOWERED_OPSET = 17
+_PAST_ANY_RANK = 1000
 #: The attributes that are new in opset 18, with the value that means what opset 17 does.
 _NEW_ATTRIBUTES: dict[str, dict[str, object]] = {
     "Resize": {"antialias": 0, "axes": None, "keep_aspect_ratio_policy": "stretch"},
@@ -38,6 +40,34 @@ def lower_opset(model: ir.Model) -> None:
     for edit in edits:
         edit()
     model.opset_imports[""] = LOWERED_OPSET
+    for node in list(model.graph.all_nodes()):
+        if node.op_type == "Shape" and not node.domain and node.attributes:
+            _slice_the_whole_shape(node)
+
+
+def _slice_the_whole_shape(node: ir.Node) -> None:
+    """TensorRT 8.6 ignores a Shape's `start` and `end`, so a Slice takes their place."""
+    assert node.graph is not None
+    bounds = []
+    for bound, default in (("start", 0), ("end", _PAST_ANY_RANK)):
+        value = np.array([node.attributes.get_int(bound, default)], np.int64)
+        bounds.append(_add_constant(node, bound, value))
+    whole = ir.node("Shape", node.inputs, name=f"{node.name}_whole", metadata_props=dict(node.metadata_props))
+    whole.outputs[0].name = f"{node.name}_all_dims"
+    node.graph.insert_before(node, whole)
+    node.op_type = "Slice"
+    node.attributes.clear()
+    node.resize_inputs(3)
+    for index, operand in enumerate([whole.outputs[0], *bounds]):
+        node.replace_input_with(index, operand)
+
+
+def _add_constant(node: ir.Node, purpose: str, value: NDArray[np.int64]) -> ir.Value:
+    assert node.graph is not None
+    name = f"{node.name}_{purpose}"
+    constant = ir.Value(name=name, const_value=ir.tensor(value, name=name))
+    node.graph.register_initializer(constant)
+    return constant
 
 
 def _edit_for(node: ir.Node) -> _Edit | None:
@@ -94,12 +124,8 @@ def _split_edit(node: ir.Node) -> _Edit | None:
     sizes = np.array([*[part] * (count - 1), length - part * (count - 1)], np.int64)
 
     def edit() -> None:
-        assert node.graph is not None
-        name = f"{node.name}_sizes"
-        operand = ir.Value(name=name, const_value=ir.tensor(sizes, name=name))
-        node.graph.register_initializer(operand)
         node.resize_inputs(2)
-        node.replace_input_with(1, operand)
+        node.replace_input_with(1, _add_constant(node, "sizes", sizes))
         _remove_attributes(node, "num_outputs")
 
     return edit

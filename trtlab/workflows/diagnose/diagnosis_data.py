@@ -156,7 +156,8 @@ class DiagnosisData(Struct, frozen=True, omit_defaults=True):
             return HEALTHY
         if self.is_right(self.mended):
             return MENDED
-        is_fp32_mended = any(cause.kind in ("tf32", "optimization") for cause in self.engine_causes)
+        has_a_setting_at_fault = any(cause.kind in ("tf32", "optimization") for cause in self.engine_causes)
+        is_fp32_mended = has_a_setting_at_fault and any(self.is_right(trial) for trial in self.engine_search)
         if self.is_right(self.fp32) is False and not is_fp32_mended:
             return WRONG_IN_FP32
         return NO_CURE

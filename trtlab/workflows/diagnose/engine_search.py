@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
+from trtlab.capture.building.option_notices import RTX_KEEPS_TF32
 from trtlab.core.diagnosis.faults import Cause, NodeGroup
 from trtlab.core.module_paths import common_module
 from trtlab.core.options.settings import BuildSettings
@@ -16,6 +17,8 @@ from trtlab.workflows.diagnose.engines import Engines
 from trtlab.workflows.diagnose.first_wrong_node import FirstWrongNode
 
 MAX_BUILDS = 8
+#: TF32 rounds each factor by up to 2**-11, and a few such roundings add up.
+_MOST_TF32_ERROR = 2e-3
 
 
 class EngineSearch:
@@ -42,7 +45,7 @@ class EngineSearch:
         if self._data.is_right(self._data.fp32) is False:
             fp32_cure = self._mend_fp32()
             if fp32_cure is None:
-                self._find_first_wrong_node()
+                self._explain_fp32()
                 return
             start = replace(start, optimization_level=fp32_cure.optimization_level)
             if fp32_cure.tf32 is False:
@@ -85,6 +88,21 @@ class EngineSearch:
         trial = self._build(recipe, label)
         self._engines.drop(recipe)
         return trial
+
+    def _explain_fp32(self) -> None:
+        """Say why the FP32 engine is wrong, where no setting mends it."""
+        wrong = self._data.fp32
+        assert wrong is not None and wrong.real_error is not None
+        if self._data.runtime is None or self._data.runtime.backend != "rtx":
+            self._find_first_wrong_node()
+            return
+        if wrong.real_error > _MOST_TF32_ERROR:
+            self._find_first_wrong_node()
+            self._tell(f"{RTX_KEEPS_TF32} A node that magnifies its rounding can look like a faulty one.")
+            return
+        evidence = f"The FP32 engine has {error_words(wrong)}, which is the size of TF32's rounding."
+        advice = f"{RTX_KEEPS_TF32} Raise the tolerance, or build with TensorRT."
+        self._add_cause(Cause("tf32", "", "", None, evidence, advice))
 
     def _find_first_wrong_node(self) -> None:
         """Build the model up to one tensor after another, as `git bisect` would."""

@@ -40,13 +40,19 @@ def load_lean_runtime() -> None:
 
     The builder asks for it by name, and pip's folders are not on the library path.
     """
+    for library in lean_libraries():
+        with suppress(OSError):  # The build then says what it lacks.
+            ctypes.CDLL(str(library))
+
+
+def lean_libraries() -> list[Path]:
+    """The lean runtime's files that pip installed."""
+    libraries: list[Path] = []
     for package in ("tensorrt_lean_libs", "tensorrt_lean"):
         spec = importlib.util.find_spec(package)
-        if spec is None or spec.origin is None:
-            continue
-        for library in Path(spec.origin).parent.glob("*nvinfer_lean*"):
-            with suppress(OSError):  # The build then says what it lacks.
-                ctypes.CDLL(str(library))
+        if spec is not None and spec.origin is not None:
+            libraries += Path(spec.origin).parent.glob("*nvinfer_lean*")
+    return libraries
 
 
 def check_cuda_version(backend: str, trt: Any, driver: Driver) -> None:

@@ -102,6 +102,21 @@ def test_a_flag_that_another_option_needs_cannot_be_cleared():
         apply_weakly(WeakConfig(), dla_core=0, builder_flags=("-FP16",))
 
 
+@pytest.mark.parametrize(
+    ("installed", "way_out"),
+    [([], "pip install tensorrt-lean=="), (["lean.so.8"], "Link lean.so.8 as libnvinfer_lean.so.8.6.0 in")],
+)
+def test_a_lean_runtime_that_is_not_found_gets_its_way_out(monkeypatch, installed, way_out):
+    monkeypatch.setattr("trtlab.capture.worker.tensorrt.building.options.lean_libraries", lambda: installed)
+    logged = "Internal Error (Unable to load library: libnvinfer_lean.so.8.6.0)"
+    flags = IntEnum("Flag", "VERSION_COMPATIBLE")
+    api = SimpleNamespace(
+        trt=SimpleNamespace(BuilderFlag=flags, __version__="8.6.0"), compiles_at_run_time=False
+    )
+    config = SimpleNamespace(flags=1 << flags.VERSION_COMPATIBLE)
+    assert way_out in advice_on_failure(api, config, logged)
+
+
 def test_a_dla_build_sets_what_trtexec_sets():
     config = apply_weakly(WeakConfig(), dla_core=1)
     assert (config.default_device_type, config.DLA_core) == (trt.DeviceType.DLA, 1)

@@ -18,7 +18,7 @@ from trtlab.capture.worker.tensorrt.building.flags import (
 )
 from trtlab.capture.worker.tensorrt.callbacks import Log
 from trtlab.capture.worker.tensorrt.compat import Api
-from trtlab.capture.worker.tensorrt.importing import load_lean_runtime
+from trtlab.capture.worker.tensorrt.importing import lean_libraries, load_lean_runtime
 from trtlab.core.errors import InputError, SetupError, quoted
 from trtlab.core.options.declaration import changed_arguments
 from trtlab.core.options.settings import BuildSettings
@@ -69,17 +69,29 @@ def advice_on_failure(api: Api, config: Any, logged: str) -> str:
     """The way out of a failed build that an option caused, or an empty string."""
     flags = flags_in_force(api, config)
     if "VERSION_COMPATIBLE" in flags and re.search("nvinfer_lean|path for lean runtime", logged):
-        return (
-            "A version-compatible plan embeds the lean runtime, which is not installed. Add it with "
-            f"`pip install tensorrt-lean=={api.trt.__version__}`, or put EXCLUDE_LEAN_RUNTIME in "
-            "builder_flags."
-        )
+        return _advice_on_lean_runtime(api, logged)
     refitting = [flag for flag in flags if flag in ("REFIT", "REFIT_IDENTICAL", "STRIP_PLAN")]
     if refitting and api.compiles_at_run_time and "CUDA_SUCCESS" in logged:
         return f"With {refitting[0]}, TensorRT-RTX needs a GPU to build."
+    if "CUDA error 222" in logged:
+        return "CUDA's error 222 means that the driver is too old for this runtime's PTX. Update the driver."
     if "DLA" in logged and "GPU_FALLBACK" not in flags:
         return "If the DLA cannot run some layer, turn gpu_fallback on."
     return ""
+
+
+def _advice_on_lean_runtime(api: Api, logged: str) -> str:
+    """TensorRT 8.6 asks for the library by a longer name than its own wheel gives it."""
+    installed = lean_libraries()
+    wanted = re.search(r"libnvinfer_lean\.so(\.\d+)*", logged)
+    if installed and wanted:
+        way_out = f"Link {installed[0]} as {wanted[0]} in a folder on LD_LIBRARY_PATH"
+    else:
+        way_out = f"Add it with `pip install tensorrt-lean=={api.trt.__version__}`"
+    return (
+        f"A version-compatible plan embeds the lean runtime, which TensorRT did not find. {way_out}, "
+        "or put EXCLUDE_LEAN_RUNTIME in builder_flags."
+    )
 
 
 def _check_tactic_sources(api: Api, settings: BuildSettings) -> None:
