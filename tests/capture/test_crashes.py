@@ -6,10 +6,10 @@ from trtlab.core.errors import RunError
 
 def failure_of(exit_code, log=""):
     error = RunError("The worker process ended. Advice.", log)
-    error.exit_code = exit_code
+    error._exit_code = exit_code
     with pytest.raises(RunError), death_as_failed_build():
         raise error
-    return error.build_failure
+    return error._build_failure
 
 
 def test_only_a_crash_is_worth_a_search():

@@ -41,7 +41,7 @@ def test_a_failure_names_the_opset_first_and_a_cancellation_does_not(source):
 @pytest.mark.parametrize(("kind", "explained"), [("nodes", "opset"), ("memory", "memory")])
 def test_a_diagnosis_blames_the_opset_unless_the_cause_is_known(source, kind, explained):
     error = trtlab.RunError("It failed.")
-    error.build_failure = BuildFailure("builder", kind, "Refused", "")
+    error._build_failure = BuildFailure("builder", kind, "Refused", "")
     with pytest.raises(trtlab.InputError) as caught, explain_newer_opset(source, 17, Notices()):
         raise error
-    assert caught.value.build_failure.kind == explained
+    assert caught.value._build_failure.kind == explained

@@ -21,7 +21,7 @@ class TrtlabError(Exception):
 
     study: Any = None
     #: A `BuildFailure` if TensorRT's parser or builder failed on a model, and otherwise None.
-    build_failure: Any = None
+    _build_failure: Any = None
 
 
 class InputError(TrtlabError, ValueError):
@@ -36,7 +36,7 @@ class RunError(TrtlabError):
     """A build or a measurement failed, ran out of memory or crashed. `log` is the end of the log."""
 
     #: Set if the worker process died, unless it was told to stop. A negative code is a signal's number.
-    exit_code: int | None = None
+    _exit_code: int | None = None
 
     def __init__(self, message: str, log: str = "") -> None:
         super().__init__(message)
@@ -82,7 +82,7 @@ def interrupted_with(interrupt: KeyboardInterrupt, study: Any, holds: str) -> In
 
 def is_failed_build(error: BaseException) -> bool:
     """Whether TensorRT's parser or builder failed on the model, so that `diagnose` is the next step."""
-    return isinstance(error, TrtlabError) and error.build_failure is not None
+    return isinstance(error, TrtlabError) and error._build_failure is not None
 
 
 def first_line(message: str) -> str:

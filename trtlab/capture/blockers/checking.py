@@ -34,7 +34,7 @@ def check_build(
     try:
         runner.build()
     except TrtlabError as error:
-        if error.build_failure is None:
+        if error._build_failure is None:
             raise
         return explain_failure(runner, error, reproducer_folder=reproducer_folder, limits=limits)
     return BuildCheck(builds=True)
@@ -48,7 +48,7 @@ def explain_failure(
     limits: Limits = DEFAULT_LIMITS,
 ) -> BuildCheck:
     """Search from the error of the runner's own failed build. The runner can be used again afterwards."""
-    failure = error.build_failure
+    failure = error._build_failure
     assert failure is not None, "the error is that of a failed build"
     if not runner.alive:
         runner.workers.restart()

@@ -73,7 +73,7 @@ class Trials:
             file = replace(self._parsed, path=self._path)
             return self._runner.workers.first.parse(file, self._request.settings)
         except RunError as error:
-            if error.exit_code is None:
+            if error._exit_code is None:
                 raise
             self._runner.workers.restart()
             return None
@@ -87,11 +87,11 @@ class Trials:
             with death_as_failed_build():
                 self._runner.workers.first.build(self.request_for(model, self._path, profiles))
         except (InputError, RunError) as error:
-            if isinstance(error, RunError) and error.exit_code is not None:
+            if isinstance(error, RunError) and error._exit_code is not None:
                 self._runner.workers.restart()
             elif not self._runner.alive:  # It was stopped from outside.
                 raise
-            return Trial(failure=error.build_failure)
+            return Trial(failure=error._build_failure)
         return Trial(builds=True)
 
     def request_for(self, model: onnx.ModelProto, path: Path, profiles: tuple[Profile, ...]) -> BuildRequest:

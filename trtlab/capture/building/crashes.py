@@ -18,12 +18,12 @@ _LAST_WORDS = re.compile(r"(?:what\(\): +|LLVM ERROR: |Assertion ).+")
 
 @contextmanager
 def death_as_failed_build() -> Iterator[None]:
-    """If the worker dies in this block, and nobody stopped it, give the error a `build_failure`."""
+    """If the worker dies in this block, and nobody stopped it, give the error a `_build_failure`."""
     try:
         yield
     except RunError as error:
-        if error.exit_code is not None:
-            error.build_failure = _failure(error, error.exit_code)
+        if error._exit_code is not None:
+            error._build_failure = _failure(error, error._exit_code)
         raise
 
 

@@ -26,10 +26,10 @@ def explain_newer_opset(source: Source, newest: int | None, listener: Listener) 
         yield
     except (InputError, RunError) as error:
         explained = InputError(f"{cause} {way_out} The build ended so: {error}")
-        failure = error.build_failure
+        failure = error._build_failure
         if failure is not None and failure.kind in ("nodes", "crash"):
             reason = f"{cause} The build ended so: {first_line(failure.reason)}"
             failure = BuildFailure(failure.stage, "opset", reason, way_out)
-        explained.build_failure = failure
+        explained._build_failure = failure
         raise explained from None
     listener.notice(f"{cause} It can misread an operator without a word, so check the accuracy. {way_out}")

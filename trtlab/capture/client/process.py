@@ -115,7 +115,7 @@ class WorkerProcess:
                 # Slurm and systemd signal each process of a job, so this one's own signal may be on its way.
                 time.sleep(1)
             else:
-                death.exit_code = value
+                death._exit_code = value
             raise death
         if isinstance(value, RunError):
             self._drain_log()

@@ -210,9 +210,9 @@ class _Search:
                     runner.start()
                     runner.build()
             except (InputError, RunError) as error:
-                if error.build_failure is None:
+                if error._build_failure is None:
                     return replace(row, reason=f"It could not be tried. {first_line(str(error))}")
-                return replace(row, builds=False, reason=error.build_failure.reason)
+                return replace(row, builds=False, reason=error._build_failure.reason)
         return replace(row, builds=True)
 
     def _kept_in(self, selection: Selection) -> list[str]:

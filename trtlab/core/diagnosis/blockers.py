@@ -23,7 +23,7 @@ class Blocker(Struct, frozen=True):
 
 
 class BuildFailure(Struct, frozen=True):
-    """Why one parse or build failed. Its error has this as `build_failure`."""
+    """Why one parse or build failed. Its error has this as `_build_failure`."""
 
     #: "parser" or "builder".
     stage: str

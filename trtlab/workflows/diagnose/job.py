@@ -162,9 +162,9 @@ class DiagnosisJob:
         try:
             runner.build()
         except TrtlabError as error:
-            if error.build_failure is None:
+            if error._build_failure is None:
                 raise
-            self._explain_failure(runner, error, error.build_failure)
+            self._explain_failure(runner, error, error._build_failure)
         else:
             self._update(builds=True)
 

@@ -126,7 +126,7 @@ def _build_error(log: Log, request: BuildRequest, option_advice: str = "") -> Tr
     failed: TrtlabError = RunError(message)
     if kind == "profile":
         failed = InputError(message)
-    failed.build_failure = BuildFailure("builder", kind, cause, advice)
+    failed._build_failure = BuildFailure("builder", kind, cause, advice)
     return failed
 
 

@@ -74,7 +74,7 @@ def parse_error(api: Api, parser: Any, log: Log, path: Path) -> InputError:
         advice = "That is not valid ONNX. Export the model again, or mend the script that edited it."
         failure = BuildFailure("parser", "graph", f"{first_reason}. {fault}", advice)
     refused = InputError(f"TensorRT cannot import {listed}. {failure.advice}")
-    refused.build_failure = failure
+    refused._build_failure = failure
     return refused
 
 
