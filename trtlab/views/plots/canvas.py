@@ -161,7 +161,13 @@ class Canvas:
             cell_style = self.text_style(8, va="center_baseline", **place)
             self.ax.annotate(cell, (1, row), xycoords=("axes fraction", "data"), **cell_style)
 
-    def legend(self, entries: Sequence[tuple[Artist, str]], beside: bool = False, wide: bool = False) -> None:
+    def legend(
+        self,
+        entries: Sequence[tuple[Artist, str]],
+        beside: bool = False,
+        wide: bool = False,
+        label_width: int = 48,
+    ) -> None:
         """A legend above the plot, or beside it. A `wide` plot has no row labels to share its width with."""
         if not entries:
             return
@@ -180,7 +186,7 @@ class Canvas:
             handles, placeholders, frameon=False, fontsize=8.5, borderaxespad=0.1, columnspacing=1.4, **place
         )
         for text, label in zip(legend.get_texts(), labels, strict=True):
-            text.set(text=clip(drawable(label), 48), **self.text_style())
+            text.set(text=clip(drawable(label), label_width), **self.text_style())
 
     def _legend_columns(self, labels: Sequence[str], wide: bool) -> int:
         characters_per_inch = 14 if wide else 8
@@ -189,11 +195,15 @@ class Canvas:
 
     def finish_empty(self, title: str, advice: str) -> Figure:
         """In place of a plot, say what to capture."""
+        self.say(advice)
+        return self.finish(title, "", "")
+
+    def say(self, text: str) -> None:
+        """Write a sentence where the plot would be."""
         self.height = 1.2
         self.ax.set(xticks=[], yticks=[], frame_on=False)
         style = self.text_style(10, ha="center", va="center", transform=self.ax.transAxes)
-        self.ax.text(0.5, 0.5, self._wrap(advice, 10), **style)
-        return self.finish(title, "", "")
+        self.ax.text(0.5, 0.5, self._wrap(text, 10), **style)
 
     def finish(self, title: str, detail: str, origin: str) -> Figure:
         """Add the heading, and below the plot the runtime, the device and how the figures are known."""

@@ -1,0 +1,90 @@
+"""A tuning as one HTML file, which needs no JavaScript."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from trtlab.formats.atomic import check_writable
+from trtlab.views.report.embedding import image_of
+from trtlab.views.report.privacy import file_name, with_short_paths, without_home_and_host
+from trtlab.workflows.page_frame import write_page
+from trtlab.workflows.tune.tuning_data import NO_GPU, TuningData
+from trtlab.workflows.tune.views import tables
+from trtlab.workflows.tune.views.answer import answer_of
+from trtlab.workflows.tune.views.plots import TuningPlots
+
+#: The settings whose values name parts of the network, and only look like paths.
+_NETWORK_SETTINGS = ("keep_fp32", "part")
+
+
+def write_tuning_page(data: TuningData, path: str | os.PathLike[str]) -> Path:
+    check_writable(path)
+    data = _without_private_details(data)
+    plots = TuningPlots(data)
+    image = None
+    trials_image = None
+    if len(data.trials) > 1:
+        image = image_of(plots())
+    if len(data.steps) > 1:
+        trials_image = image_of(plots.trials())
+    return write_page(
+        path,
+        "trtlab.workflows.tune.views",
+        "tuning_page",
+        notices=data.notices,
+        name=data.name,
+        environment=data.environment,
+        answer=answer_of(data),
+        image=image,
+        code=tables.titled_code(data),
+        steps=tables.steps_table(data),
+        other_shapes=tables.other_shapes_table(data),
+        trials_image=trials_image,
+        trials=tables.trials_table(data, reason_width=600),
+        is_predicted=data.verdict == NO_GPU,
+    )
+
+
+def _without_private_details(data: TuningData) -> TuningData:
+    """With no home folder and no host name, and the paths of files cut short, as in the report."""
+    names = {name for key in _NETWORK_SETTINGS for name in _strings_of(data.settings.get(key))}
+    values = [value for key, value in data.settings.items() if key not in _NETWORK_SETTINGS]
+    files = [text for value in values for text in _strings_of(value) if "/" in text]
+
+    def short(sentence: str) -> str:
+        return with_short_paths(without_home_and_host(sentence), names)
+
+    def short_code(code: str) -> str:
+        for file in files:
+            code = code.replace(file, file_name(file))
+        return without_home_and_host(code)
+
+    trials = [
+        replace(trial, label=short(trial.label), reason=trial.reason and short(trial.reason))
+        for trial in data.trials
+    ]
+    return replace(
+        data,
+        name=file_name(without_home_and_host(data.name)),
+        notices=tuple(map(short, data.notices)),
+        shape=without_home_and_host(data.shape),
+        trials=tuple(trials),
+        untried=tuple(map(short, data.untried)),
+        steps=tuple(replace(step, label=short(step.label)) for step in data.steps),
+        other_shapes=without_home_and_host(data.other_shapes),
+        python=data.python and short_code(data.python),
+        trtexec=data.trtexec and short_code(data.trtexec),
+        deployment=tuple(map(short, data.deployment)),
+    )
+
+
+def _strings_of(setting: object) -> list[str]:
+    """A setting's text, or that of each of its entries."""
+    if isinstance(setting, list | tuple):
+        return [text for entry in setting for text in _strings_of(entry)]
+    if isinstance(setting, str | os.PathLike):
+        return [str(setting)]
+    return []
