@@ -190,6 +190,8 @@ def _change_strings(value: Any, change: Callable[[str], str]) -> Any:
         return change(value)
     if isinstance(value, tuple) and value and isinstance(value[0], float | int):
         return value  # Timing samples and counts of work: most of a study, and never text.
+    if hasattr(value, "_make"):  # A named tuple.
+        return value._make(_change_strings(element, change) for element in value)
     if isinstance(value, tuple | list):
         return type(value)([_change_strings(element, change) for element in value])
     if isinstance(value, dict):

@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import math
 import numbers
+import os
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from trtlab.core.errors import InputError
 from trtlab.formats.scratch import ScratchFolder
 from trtlab.workflows.capacity import frames
 from trtlab.workflows.capacity.capacity_data import CapacityData
+from trtlab.workflows.capacity.views.summary import capacity_html, capacity_text
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from trtlab.workflows.capacity.views.plots import CapacityPlots
 
 
 class Capacity:
@@ -60,6 +65,25 @@ class Capacity:
     @property
     def notices(self) -> tuple[str, ...]:
         return self._data.notices
+
+    @property
+    def plot(self) -> CapacityPlots:
+        """`plot()` gives a Matplotlib figure of the p99 against the load, for the main plans."""
+        from trtlab.workflows.capacity.views.plots import CapacityPlots
+
+        return CapacityPlots(self._data)
+
+    def to_html(self, path: str | os.PathLike[str]) -> Path:
+        """Write the answer, its plot and every plan as one file that opens offline."""
+        from trtlab.workflows.capacity.views.page import write_capacity_page
+
+        return write_capacity_page(self._data, path)
+
+    def __repr__(self) -> str:
+        return capacity_text(self._data)
+
+    def _repr_html_(self) -> str:
+        return capacity_html(self._data)
 
 
 def positive_number(option: str, value: Any) -> float:

@@ -8,7 +8,7 @@ from trtlab.views.numbers import counted, number, size, whole_percent
 from trtlab.workflows.brief import FAILED, OPEN, PASSED, Answer
 from trtlab.workflows.capacity import capacity_data as capacity
 from trtlab.workflows.capacity.capacity_data import CapacityData, Option
-from trtlab.workflows.capacity.views.words import budget, device, listed, per_second, plan_label
+from trtlab.workflows.capacity.views.words import budget, listed, per_second, plan_label
 
 _SHAPE_WIDTH = 100
 _MOST_SHAPES_LISTED = 4
@@ -88,6 +88,8 @@ def _limit(data: CapacityData) -> str:
         return text
     if baseline.highest is None:
         return f"{text} One context with no batching misses the p99 at any load."
+    if data.gain is None:
+        return text
     rate = number(baseline.highest.requests_per_s)
     return (
         f"{text} One context with no batching reaches {rate}, so the limit is {data.gain:.1f} times as high."
@@ -164,7 +166,7 @@ def _deployment(data: CapacityData) -> list[str]:
         steps.append(f"Before serving, run each context once at each shape ({shapes}).")
     if data.has_copies:
         steps.append("Copy inputs and outputs through page-locked host memory.")
-    steps.append(f"Send each {device(data)} at most {per_second(data.safe_per_s)}.")
+    steps.append(f"Send each GPU at most {per_second(data.safe_per_s)}.")
     return steps
 
 
@@ -176,7 +178,8 @@ def _padding(data: CapacityData, best: Option) -> str:
     if len(shapes) == 1:
         return f"Pad each request to {shapes[0]}{but_batch}."
     if len(shapes) > _MOST_SHAPES_LISTED:
-        return f"Pad each request to the next of {len(shapes)} shapes, from {shapes[0]} to {shapes[-1]}{but_batch}."
+        span = f"from {shapes[0]} to {shapes[-1]}"
+        return f"Pad each request to the next of {len(shapes)} shapes, {span}{but_batch}."
     return f"Pad each request to the next of {listed(shapes, 'and')}{but_batch}."
 
 
@@ -187,4 +190,4 @@ def _batching(data: CapacityData, best: Option) -> str:
     if plan.queue_delay_ms:
         wait = f"waiting at most {plan.queue_delay_ms:g} ms for more"
     padded = listed([str(batch) for batch in sizes], "or")
-    return f"Join queued requests into batches of up to {plan.max_batch:,}, {wait}. Run each at a size of {padded}."
+    return f"Batch queued requests up to {plan.max_batch:,}, {wait}. Pad each batch to a size of {padded}."

@@ -9,21 +9,17 @@ from trtlab.workflows.capacity.views import tables
 from trtlab.workflows.capacity.views.answer import answer_of
 
 
-def capacity_text(data: CapacityData, *, command_line: bool = False) -> str:
-    """The note on where to find every plan names a flag on the `command_line`, and otherwise the frame."""
-    return brief_text(_brief(data, "--json has all." if command_line else "The options frame has all."))
+def capacity_text(data: CapacityData) -> str:
+    return brief_text(_brief(data))
 
 
 def capacity_html(data: CapacityData) -> str:
-    return brief_html(_brief(data, ""))
+    return brief_html(_brief(data))
 
 
-def _brief(data: CapacityData, where_all_are: str) -> Brief:
-    plans = tables.main_plans_table(data)
-    if plans.note:
-        plans = plans._replace(note=f"{plans.note} {where_all_are}".strip())
+def _brief(data: CapacityData) -> Brief:
     titled_tables = [
-        ("The main plans, each at its simulated limit", plans),
+        ("The main plans, each at its simulated limit", tables.main_plans_table(data)),
         ("Replays of the best plan: measured, and simulated in brackets", tables.replays_table(data)),
     ]
     title = f"Capacity of {clip(data.study.name, 80)}"

@@ -31,10 +31,6 @@ def budget(data: CapacityData) -> str:
     return f"a p99 of {data.p99_ms:,g} ms"
 
 
-def device(data: CapacityData) -> str:
-    return "CPU" if data.study.environment.is_cpu else "GPU"
-
-
 def listed(words: Sequence[str], conjunction: str) -> str:
     """Such as `1, 2 or 4`."""
     if len(words) < 2:

@@ -51,10 +51,9 @@ def headline(data: TuningData) -> str:
 
 def _nothing_helps(data: TuningData) -> str:
     judged = [trial for trial in data.trials[1:] if trial.outcome not in _UNJUDGED]
-    if not judged:
-        return "No change could be judged, so keep your settings. Each trial has its reason."
     if data.untried or len(judged) < len(data.trials) - 1:
-        return f"Nothing helps among the {counted(len(judged), 'change')} that could be judged. Keep your settings."
+        changes = counted(len(judged), "change")
+        return f"Nothing helps among the {changes} that could be judged. Keep your settings."
     return "Nothing helps: no change gave a proved gain within tolerance. Keep your settings."
 
 
@@ -83,14 +82,17 @@ def _time(data: TuningData) -> str:
         gain = before.median_ms / after.median_ms
         noise = gain * math.hypot(before.noise_ms / before.median_ms, after.noise_ms / after.median_ms)
         return (
-            f"Median GPU compute time{at_shape(data)}, measured afresh after the search: {with_noise(after)} ms "
-            f"against {with_noise(before)} ms. So the gain is {gain:.2f} ± {noise:.2f}. Copies are not counted."
+            f"Median GPU compute time{at_shape(data)}, measured afresh after the search: "
+            f"{with_noise(after)} ms against {with_noise(before)} ms, a gain of {gain:.2f} ± {noise:.2f}. "
+            "Copies are not counted."
         )
     if not data.trials or data.trials[0].timing is None:
         return ""
     timing = data.trials[0].timing
+    if data.steps:
+        timing = data.steps[0].timing
     if data.environment is not None and data.environment.is_cpu:
-        return f"{number(timing.median_ms)} ms on the CPU{at_shape(data)}, which says nothing of TensorRT's speed."
+        return f"{number(timing.median_ms)} ms on the CPU{at_shape(data)}. It is not TensorRT's time."
     return f"Your settings take {with_noise(timing)} ms{at_shape(data)}, in measured median GPU compute time."
 
 
@@ -103,7 +105,8 @@ def _plain_fp16(data: TuningData) -> str:
         return ""
     plain = f"{with_noise(data.plain_fp16)} ms in the same timing"
     if is_gain(best, data.plain_fp16):
-        return f"{plain}. The best engine is {data.plain_fp16.median_ms / best.median_ms:.2f} times as fast as that."
+        speedup = data.plain_fp16.median_ms / best.median_ms
+        return f"{plain}. The best engine is {speedup:.2f} times as fast as that."
     if is_gain(data.plain_fp16, best):
         return f"{plain}, which is faster still."
     return f"{plain}, which is the same within the noise."

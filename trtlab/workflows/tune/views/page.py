@@ -16,9 +16,6 @@ from trtlab.workflows.tune.views import tables
 from trtlab.workflows.tune.views.answer import answer_of
 from trtlab.workflows.tune.views.plots import TuningPlots
 
-#: The settings whose values name parts of the network, and only look like paths.
-_NETWORK_SETTINGS = ("keep_fp32", "part")
-
 
 def write_tuning_page(data: TuningData, path: str | os.PathLike[str]) -> Path:
     check_writable(path)
@@ -50,17 +47,12 @@ def write_tuning_page(data: TuningData, path: str | os.PathLike[str]) -> Path:
 
 def _without_private_details(data: TuningData) -> TuningData:
     """With no home folder and no host name, and the paths of files cut short, as in the report."""
-    names = {name for key in _NETWORK_SETTINGS for name in _strings_of(data.settings.get(key))}
-    values = [value for key, value in data.settings.items() if key not in _NETWORK_SETTINGS]
-    files = [text for value in values for text in _strings_of(value) if "/" in text]
+    names = set(data.settings.get("keep_fp32", ()))
+    if data.settings.get("part"):
+        names.add(data.settings["part"])
 
     def short(sentence: str) -> str:
         return with_short_paths(without_home_and_host(sentence), names)
-
-    def short_code(code: str) -> str:
-        for file in files:
-            code = code.replace(file, file_name(file))
-        return without_home_and_host(code)
 
     trials = [
         replace(trial, label=short(trial.label), reason=trial.reason and short(trial.reason))
@@ -75,16 +67,7 @@ def _without_private_details(data: TuningData) -> TuningData:
         untried=tuple(map(short, data.untried)),
         steps=tuple(replace(step, label=short(step.label)) for step in data.steps),
         other_shapes=without_home_and_host(data.other_shapes),
-        python=data.python and short_code(data.python),
-        trtexec=data.trtexec and short_code(data.trtexec),
+        python=without_home_and_host(data.python),
+        trtexec=without_home_and_host(data.trtexec),
         deployment=tuple(map(short, data.deployment)),
     )
-
-
-def _strings_of(setting: object) -> list[str]:
-    """A setting's text, or that of each of its entries."""
-    if isinstance(setting, list | tuple):
-        return [text for entry in setting for text in _strings_of(entry)]
-    if isinstance(setting, str | os.PathLike):
-        return [str(setting)]
-    return []

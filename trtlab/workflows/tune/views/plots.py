@@ -73,7 +73,8 @@ class TuningPlots:
             _draw_trials(canvas, data)
             origin = (
                 f"Measured{at_shape(data)}, each by turns with the engine that it was built on. A whisker is "
-                f"the noise of the two. The error is the worst output's, and its tolerance is {data.tolerance:g}."
+                "the noise of the two. "
+                f"The error is the worst output's, and its tolerance is {data.tolerance:g}."
             )
         return _finish(canvas, data, title, origin)
 

@@ -26,6 +26,8 @@ def saving(step: Step) -> str:
 def steps_table(data: TuningData) -> Table:
     """What each kept change bought, in the fresh timing."""
     steps = data.steps
+    if len(steps) < 2:
+        return table([])
     columns = [
         Column("change", [step_label(step, 50) for step in steps]),
         Column("median ms", [with_noise(step.timing) for step in steps], numeric=True),
@@ -76,7 +78,7 @@ def titled_code(data: TuningData) -> list[tuple[str, str]]:
     if data.verdict != tuning.FASTER:
         return []
     titled = [("The settings, in Python", data.python), ("The settings, as a command", data.trtexec)]
-    return [(heading, code) for heading, code in titled if code]
+    return [(heading, code.rstrip()) for heading, code in titled if code]
 
 
 def _speedup(before: Timing, after: Timing) -> str:
