@@ -29,9 +29,9 @@ def find_batch_dim(
 ) -> BatchDim:
     """Judged by the tensors' declared dims. Leave out the outputs and profiles until they are known."""
     axes = batch_axes(inputs)
-    why_none = _why_inputs_cannot(inputs, axes) or _why_outputs_cannot(outputs)
-    if why_none is None and profiles:
-        why_none = _why_profiles_cannot(axes, profiles)
+    why_none = _why_inputs_cannot(inputs, axes) or _why_profiles_cannot(axes, profiles)
+    if why_none is None:
+        why_none = _why_outputs_cannot(outputs)
     if why_none is not None:
         return BatchDim(why_none=why_none)
     return BatchDim(axes)
