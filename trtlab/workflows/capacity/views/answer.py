@@ -44,7 +44,7 @@ def headline(data: CapacityData) -> str:
         if data.verdict == capacity.COMPUTED:
             return f"{subject} should serve {claim}. This is computed, and no replay has proved it."
         if data.verdict == capacity.PROVED_LOWER:
-            return f"{subject} serves {claim}. A replay proved it, after one at a higher rate failed."
+            return f"{subject} serves {claim}. A replay proved it, after a higher rate failed."
         return f"{subject} serves {claim}. A replay proved it."
     if data.verdict == capacity.NOT_PROVED:
         return f"No rate is proved: the best plan missed {budget(data)} whenever it was replayed."
@@ -84,6 +84,8 @@ def _limit(data: CapacityData) -> str:
     text = f"{per_second(best.highest.requests_per_s)}, simulated from {times}."
     if data.verdict == capacity.COMPUTED:
         text += f" The answer is {whole_percent(capacity.LOAD)} of that."
+    if data.replays and not data.replays[0].holds:
+        return f"{text} The replay did not bear that out."
     if baseline is None or baseline.plan == best.plan:
         return text
     if baseline.highest is None:

@@ -52,9 +52,10 @@ class CapacityPlots:
 
 
 def _top_ms(data: CapacityData, options: list[Option]) -> float:
-    """It leaves room above the budget, and above the start of a curve that never comes down to it."""
+    """It leaves room above the budget. Where no plan comes down to that, it shows the nearest one whole."""
     heights = [_LEAST_TOP * data.p99_ms]
-    heights += [_LEAST_TOP * option.curve[0].p99_ms for option in options]
+    if all(option.highest is None for option in options):
+        heights += [1.05 * point.p99_ms for option in options for point in option.curve]
     for replay in data.replays:
         if replay.measured is not None and 1.12 * replay.measured.p99_ms <= _MOST_TOP * data.p99_ms:
             heights.append(1.12 * replay.measured.p99_ms)
@@ -72,8 +73,9 @@ def _draw_curves(canvas: Canvas, data: CapacityData, options: list[Option]) -> L
             style = {"color": BLUE, "linewidth": 2.8, "zorder": 3}
         elif option in others:
             style["color"] = _OTHER_COLOURS[others.index(option) % len(_OTHER_COLOURS)]
-        rates = [point.requests_per_s for point in option.curve]
-        (line,) = canvas.ax.plot(rates, [point.p99_ms for point in option.curve], **style)
+        rates = [0.0, *(point.requests_per_s for point in option.curve)]
+        p99s_ms = [option.idle_p99_ms, *(point.p99_ms for point in option.curve)]
+        (line,) = canvas.ax.plot(rates, p99s_ms, **style)
         if option.highest is not None:
             canvas.ax.plot(option.highest.requests_per_s, option.highest.p99_ms, "o", markersize=6, **style)
             label += f" ({number(option.highest.requests_per_s)}/s)"
@@ -111,11 +113,12 @@ def _draw_budget(canvas: Canvas, data: CapacityData, top_ms: float) -> None:
     canvas.ax.axhspan(data.p99_ms, top_ms, color=RED, alpha=0.05, linewidth=0)
     canvas.ax.axhline(data.p99_ms, color=RED, linestyle="--", linewidth=1.2)
     canvas.ax.annotate(
-        f"budget {data.p99_ms:,g} ms",
-        (0, data.p99_ms),
-        (5, 4),
+        f"budget\n{data.p99_ms:,g} ms",
+        (1, data.p99_ms),
+        (5, 0),
+        xycoords=("axes fraction", "data"),
         textcoords="offset points",
-        **canvas.text_style(color=RED, fontweight="bold"),
+        **canvas.text_style(color=RED, fontweight="bold", va="center"),
     )
 
 

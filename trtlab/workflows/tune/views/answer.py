@@ -120,14 +120,13 @@ def _accuracy(data: TuningData) -> str:
     if data.verdict == tuning.NO_GPU:
         return f"The errors are predicted on the CPU, {samples}. {tolerance}"
     trial = data.trials[data.best_trial or 0]
+    engine = "The best engine" if data.best_trial else "Your engine"
     if trial.error is None:
-        return f"The outputs' error is unknown. {tolerance}"
-    reference = data.reference or "the reference"
+        return f"{engine} has not been checked. {tolerance}"
+    fault = f"a relative error of {error_of(trial)}"
     if not math.isfinite(trial.error):
-        return f"An output is wrong ({error_of(trial)}) against {reference}, {samples}. {tolerance}"
-    return (
-        f"The worst output's relative error is {error_of(trial)} against {reference}, {samples}. {tolerance}"
-    )
+        fault = f"a wrong output ({error_of(trial)})"
+    return f"{engine} has {fault} against {data.reference or 'the reference'}, {samples}. {tolerance}"
 
 
 def _samples(data: TuningData) -> str:

@@ -3,12 +3,20 @@
 from __future__ import annotations
 
 from trtlab.views.names import clip, clip_apart
-from trtlab.views.numbers import MISSING, number
+from trtlab.views.numbers import MISSING
 from trtlab.views.tables import Column, Table, table
 from trtlab.workflows.tune import tuning_data as tuning
 from trtlab.workflows.tune.timing import Timing
 from trtlab.workflows.tune.tuning_data import Step, TuningData
-from trtlab.workflows.tune.views.words import START, error_of, factor, label_of, outcome_of, with_noise
+from trtlab.workflows.tune.views.words import (
+    START,
+    decimals_of,
+    error_of,
+    factor,
+    label_of,
+    outcome_of,
+    with_noise,
+)
 
 
 def step_label(step: Step, width: int) -> str:
@@ -20,7 +28,7 @@ def step_label(step: Step, width: int) -> str:
 def saving(step: Step) -> str:
     if step.trial == 0:
         return ""
-    return number(step.saved_ms)
+    return f"{step.saved_ms:,.{decimals_of(step.timing)}f}"
 
 
 def steps_table(data: TuningData) -> Table:

@@ -37,15 +37,22 @@ def outcome_of(trial: Trial, tolerance: float) -> str:
 
 
 def error_of(trial: Trial) -> str:
+    """The worst output's relative error, or what is wrong with it where that is no number."""
+    if trial.error is not None and 1e-4 <= trial.error < 1000:
+        return f"{trial.error:.3g}"
     return outputs_error(trial.errors)
 
 
 def with_noise(timing: Timing) -> str:
     """Such as `1.84 ± 0.04`. The noise is rounded up to the median's last digit."""
-    median = number(timing.median_ms)
-    decimals = len(median.partition(".")[2])
+    decimals = decimals_of(timing)
     noise_ms = math.ceil(round(timing.noise_ms * 10**decimals, 6)) / 10**decimals
-    return f"{median} ± {noise_ms:,.{decimals}f}"
+    return f"{number(timing.median_ms)} ± {noise_ms:,.{decimals}f}"
+
+
+def decimals_of(timing: Timing) -> int:
+    """How many decimals its median is written with."""
+    return len(number(timing.median_ms).partition(".")[2])
 
 
 def factor(speedup: float | None) -> str:
