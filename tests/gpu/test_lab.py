@@ -25,3 +25,17 @@ def test_the_lab_diagnoses_an_overflow_and_builds_with_its_cure(backend, level):
     assert found.verdict == "mended", found
     assert study.source.startswith("TensorRT")
     assert study.accuracy.rel_error.max() < 0.02, study.accuracy.to_string()
+
+
+def test_the_lab_tries_a_cuda_graph_for_a_launch_bound_engine(backend, level):
+    if backend != "rtx":
+        pytest.skip("TensorRT takes 20 s and more for its build")
+    for module in ("ipywidgets", "anywidget", "jupyter_client", "nbformat", "cuda.bindings"):
+        pytest.importorskip(module)
+    from tests.widgets.walkthrough import try_cuda_graph_in_lab
+
+    finding, before, after = try_cuda_graph_in_lab(backend, level)
+    seen = f"{finding.to_string()}\n{before.latency.to_string()}\n{after.latency.to_string()}"
+    assert finding["cost_basis"] == "measured", seen
+    assert after.latency.cuda_graph.all() and "launch_bound" not in set(after.findings.kind), seen
+    assert after.latency.median_ms[0] < before.latency.median_ms[0], seen

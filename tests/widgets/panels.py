@@ -40,3 +40,8 @@ def shown_python(lab, **variables):
 
 def is_visible(lab, name):
     return find(lab, name).layout.display != "none"
+
+
+def try_finding(lab, kind, entry=1, profile=0):
+    """Send what the browser sends when a finding's "Try it" is pressed."""
+    find(lab, "results")._handle_custom_msg({"entry": entry, "kind": kind, "profile": profile}, [])

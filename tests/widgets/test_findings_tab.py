@@ -22,3 +22,34 @@ def test_a_finding_opens_its_layer(tmp_path):
         expect(detail).to_contain_text("stem/MaxPool", timeout=PATIENCE_MS)
         assert notebook.errors == []
         notebook.close()
+
+
+def test_try_it_builds_and_turns_to_the_comparison(tmp_path):
+    cell = f"""
+import sys
+sys.path.insert(0, {str(Path(__file__).parents[2])!r})
+import trtlab
+from tests.widgets.planted_findings import plant
+plant(setattr, {{"precision": "fp16"}})
+lab = trtlab.Lab(trtlab.sample_model("encoder"))
+lab.build({{"batch": 1, "sequence": 16}}, backend="cpu", iterations=5)
+lab
+"""
+    opening = f"lab.open({str(STUDY)!r})"
+    with launched() as browser, jupyter_server(tmp_path) as server:
+        notebook = Notebook(browser, server, [cell, opening], "lab")
+        notebook.run(0)
+        expect(notebook.lab.get_by_role("tabpanel", name="Latency")).to_be_visible(timeout=PATIENCE_MS)
+        findings = notebook.tab("Findings")
+        expect(findings).to_contain_text("Setting: precision fp16")
+        findings.get_by_role("button", name="Try it").click()
+        comparison = notebook.lab.locator(".lab-comparison")
+        expect(comparison).to_be_visible(timeout=PATIENCE_MS)
+        expect(comparison).to_contain_text("2. encoder", timeout=PATIENCE_MS)
+
+        notebook.run(1)
+        findings = notebook.tab("Findings")
+        expect(findings).to_contain_text("To try it here, open the model", timeout=PATIENCE_MS)
+        expect(findings.get_by_role("button", name="Try it")).to_have_count(0)
+        assert notebook.errors == []
+        notebook.close()

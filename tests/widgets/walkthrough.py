@@ -7,7 +7,7 @@ import psutil
 import trtlab
 from tests.planted import planted, sample
 from tests.widgets.frontend import kernel
-from tests.widgets.panels import find, is_visible, text
+from tests.widgets.panels import find, is_visible, text, try_finding, turn_to
 
 RUNTIMES = {"cpu": "CPU (ONNX Runtime)", "rtx": "TensorRT-RTX", "tensorrt": "TensorRT"}
 
@@ -122,3 +122,19 @@ def mend_in_lab(backend, level=None):
         assert lab._bench.current.options["keep_fp32"] == found.keep_fp32
         assert not is_visible(lab, "offer"), study.findings.to_string()
     return found, study
+
+
+def try_cuda_graph_in_lab(backend, level=None):
+    """Press "Try it" on a small encoder's launch-bound finding. Gives that finding and the two studies."""
+    with trtlab.Lab(trtlab.sample_model("encoder")) as lab:
+        shape = {"batch": 1, "sequence": 16}
+        before = lab.build(shape, backend=backend, optimization_level=level, iterations=200)
+        findings = before.findings.set_index("kind")
+        assert "launch_bound" in findings.index, f"{findings.to_string()}\n{before.latency.to_string()}"
+        try_finding(lab, "launch_bound")
+        assert text(lab, "trial-mistake") == ""
+        after = lab.wait()
+        assert lab._results.first_tab == "compare"
+        turn_to(lab, "compare")
+        assert "2. " in text(lab, "comparison"), text(lab, "comparison")
+    return findings.loc["launch_bound"], before, after

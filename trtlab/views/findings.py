@@ -5,6 +5,9 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from trtlab.analysis.findings.finding import BOUND, COMPUTED, MEASURED
+from trtlab.core.options.declaration import arguments_of
+from trtlab.core.options.settings import BUILDING, MEASURING
 from trtlab.core.study.measurements import AS_GIVEN
 from trtlab.views.messages import messages_payload
 from trtlab.views.names import clip, layer_labels, printable
@@ -12,7 +15,11 @@ from trtlab.views.numbers import MISSING, number, percent, size
 from trtlab.views.tables import Column, Row, Summary, Table, figures, table
 
 _FINDINGS_IN_SUMMARY = 4
-_COST_NOTE = "A cost is the most that a change could save, not a predicted gain."
+_COST_FORMS = {MEASURED: "{}, measured", COMPUTED: "{}, computed", BOUND: "up to {}"}
+_COST_NOTES = {
+    BOUND: 'A cost of "up to" is a bound: the most that a change could save, not a predicted gain.',
+    COMPUTED: "A computed cost is an estimate, so build the change and measure it.",
+}
 #: The kinds of finding that mean wrong outputs, where the others mean wasted time or memory.
 _FAULT_KINDS = ("nonfinite_output", "low_accuracy")
 _EXPONENT_PADDING = re.compile(r"(?<=e[-+])0")
@@ -41,6 +48,7 @@ def _describe_finding(row: Row, most_layers: int) -> dict[str, Any]:
         "title": printable(row["title"]),
         "evidence": printable(row["evidence"]),
         "advice": printable(row["advice"]),
+        "setting": _describe_setting(row),
         "profile": row["profile"],
         "measurement": row["measurement"],
         "cost": _cost_text(row),
@@ -59,22 +67,43 @@ def _layer_links(row: Row, most_layers: int) -> list[dict[str, Any]]:
     return [{"order": order, "label": label} for order, label in zip(orders, labels, strict=False)]
 
 
+def _describe_setting(row: Row) -> dict[str, str] | None:
+    """A finding's setting in words, and as the arguments of `trtlab.explore`."""
+    if not row["setting"]:
+        return None
+    declared = {argument.name: argument for argument in arguments_of(*BUILDING, *MEASURING)}
+    phrases = []
+    arguments = []
+    for name, value in row["setting"].items():
+        arguments.append(f"{name}={value!r}")
+        if name == "profiles":
+            phrases.append(f"profile {row['profile']} with its opt at this shape")
+        else:
+            phrases.append(declared[name].phrase(declared[name].check(value)) or name)
+    return {"words": printable(", ".join(phrases)), "arguments": printable(", ".join(arguments))}
+
+
 def _cost_text(row: Row) -> str:
+    """The cost, with how it is known."""
     if row["kernel_cost_ms"] is not None:
-        return f"up to {number(row['kernel_cost_ms'])} ms ({percent(row['kernel_share'])} of kernel time)"
-    if row["cost_ms"] is not None:
-        return f"up to {number(row['cost_ms'])} ms ({percent(row['share'])})"
-    if row["cost_bytes"] is not None:
-        return f"up to {size(row['cost_bytes'])}"
-    return ""
+        cost = f"{number(row['kernel_cost_ms'])} ms ({percent(row['kernel_share'])} of kernel time)"
+    elif row["cost_ms"] is not None and row["share"] is not None:
+        cost = f"{number(row['cost_ms'])} ms ({percent(row['share'])})"
+    elif row["cost_ms"] is not None:
+        cost = f"{number(row['cost_ms'])} ms once"
+    elif row["cost_bytes"] is not None:
+        cost = size(row["cost_bytes"])
+    else:
+        return ""
+    return _COST_FORMS[row["cost_basis"]].format(cost)
 
 
 def _findings_note(summary: Summary) -> str:
     sentences = []
     if not summary["findings"]:
         sentences.append("No findings.")
-    elif any(_cost_text(row) for row in summary["findings"]):
-        sentences.append(_COST_NOTE)
+    bases = {row["cost_basis"] for row in summary["findings"]}
+    sentences += [note for basis, note in _COST_NOTES.items() if basis in bases]
     if summary["unchecked"]:
         sentences.append(f"Not checked: {'; '.join(summary['unchecked'])}.")
     return " ".join(sentences)

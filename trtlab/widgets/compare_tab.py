@@ -73,6 +73,13 @@ class CompareTab:
             self._shown_studies = []
             self._withdraw_result(_WAITING)
 
+    def choose(self, baseline: Entry, candidate: Entry) -> None:
+        """Set the two dropdowns. The next `refresh` of the showing tab compares them."""
+        options = _entry_options(self._bench.entries)
+        self._fill_dropdown(self._baseline, options, baseline.number, keep=False)
+        self._fill_dropdown(self._candidate, options, candidate.number, keep=False)
+        self._user_picked_candidate = candidate is not self._bench.entries[-1]
+
     def _withdraw_result(self, reason: str) -> None:
         """Take a comparison that is out of date off the page, with the line that says it was saved."""
         self._diffs = []

@@ -19,6 +19,7 @@ from trtlab.widgets.build_tab.model_data import ModelData
 from trtlab.widgets.build_tab.tab import BuildTab
 from trtlab.widgets.compare_tab import CompareTab
 from trtlab.widgets.controls import column, dispose
+from trtlab.widgets.finding_trial import FindingTrial
 from trtlab.widgets.improve_tab.answer import Result, WorkflowResult
 from trtlab.widgets.improve_tab.diagnosis_offer import DiagnosisOffer
 from trtlab.widgets.improve_tab.panel import Panel
@@ -51,10 +52,13 @@ class Lab:
         self._compare_tab = CompareTab(self._bench, lambda: self._results.showing == "compare")
         self._improve_tab = ImproveTab(self._bench, self._build_tab, lambda tab: self._results.show_tab(tab))
         self._offer = DiagnosisOffer(self._bench, self._build_tab, self._improve_tab)
+        self._trial = FindingTrial(
+            self._bench, self._build_tab, self._compare_tab, lambda tab: self._results.show_tab(tab)
+        )
         # The anywidgets come last. Each has 2 s to load, and would wait behind the other widgets' messages.
-        self._results = Results(self._bench)
+        self._results = Results(self._bench, self._trial.press)
         self._summary = KeptSummary()
-        top = [self._toolbar.widget, self._status.widget, self._offer.widget]
+        top = [self._toolbar.widget, self._status.widget, self._offer.widget, self._trial.widget]
         tabs = [self._results, self._build_tab.widget, self._compare_tab.widget, self._improve_tab.widget]
         self._widget = column([*top, *tabs, self._summary.widget], "root")
         self._refresh()
@@ -292,6 +296,7 @@ class Lab:
             self._build_tab.refresh()
             self._improve_tab.refresh()
             self._offer.refresh()
+            self._trial.refresh()
             self._compare_tab.refresh()
             if not self._bench.busy:
                 self._summary.update(self._results_to_keep())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -18,6 +19,7 @@ from trtlab.views.names import printable
 from trtlab.views.sections.bundle import viewer_style, widget_script
 from trtlab.views.sections.payload import measurements_payload, study_payload
 from trtlab.views.sections.section_list import SECTIONS
+from trtlab.widgets.finding_trial import why_not_tried
 from trtlab.widgets.state.history import Entry, newly_measured
 from trtlab.widgets.state.workbench import Workbench
 
@@ -42,10 +44,12 @@ class Results(anywidget.AnyWidget):
     #: The tab that has something newer to show than the study, if any. A new view of the lab opens on it.
     first_tab = traitlets.Unicode("build").tag(sync=True)
 
-    def __init__(self, bench: Workbench) -> None:
+    def __init__(self, bench: Workbench, on_try: Callable[[Entry, dict[str, Any]], None]) -> None:
+        """`on_try` gets the entry and the setting of a finding whose "Try it" is pressed."""
         self._esm = _script()
         super().__init__()
         self._bench = bench
+        self._on_try = on_try
         #: The tab that the browser last turned to.
         self.showing = "build"
         #: The history's entry that the browser has, and its study as it was when it was sent.
@@ -92,6 +96,7 @@ class Results(anywidget.AnyWidget):
         else:
             payload = study_payload(data, summary=study._summary)
             self.engine = msgspec.json.encode(payload.pop("engine"))
+        payload["measured"] = payload["measured"] | {"trials": _trials(entry, study._summary["findings"])}
         self.measured = msgspec.json.encode(payload | _lab_payload(entry, data, before))
         if before is None:
             self.first_tab = ""
@@ -100,7 +105,12 @@ class Results(anywidget.AnyWidget):
         self._rest_until = began + _REST * (monotonic() - began)
 
     def _on_request(self, _: object, request: dict[str, Any], __: object) -> None:
-        """The browser tells its tab, as {showing}, or asks for a shape, as {entry, profile, sizes}."""
+        """The browser tells its tab, as {showing}, or asks for a shape, as {entry, profile, sizes}.
+
+        It asks to try a finding as {entry, kind, profile}.
+        """
+        if "kind" in request:
+            self._try_finding(request)
         if "showing" in request:
             self.showing = request["showing"]
             self._bench.on_change()
@@ -114,6 +124,27 @@ class Results(anywidget.AnyWidget):
             self._bench.measure(entry, shape_at(inputs, sizes), request["profile"])
         except TrtlabError as error:
             self.send({"mistake": printable(str(error))})
+
+    def _try_finding(self, request: dict[str, Any]) -> None:
+        entry = self._bench.entries[request["entry"] - 1]
+        for finding in entry.study._summary["findings"]:
+            if finding["setting"] and (finding["kind"], finding["profile"]) == (
+                request["kind"],
+                request["profile"],
+            ):
+                self._on_try(entry, finding["setting"])
+                return
+
+
+def _trials(entry: Entry, findings: list[dict[str, Any]]) -> list[dict[str, Any] | None]:
+    """For each finding, whether it gets a "Try it" or why not. It is None for one that has no setting."""
+    trials: list[dict[str, Any] | None] = []
+    for finding in findings:
+        if finding["setting"]:
+            trials.append({"why_not": why_not_tried(entry, finding["setting"])})
+        else:
+            trials.append(None)
+    return trials
 
 
 def _lab_payload(entry: Entry, data: StudyData, before: StudyData | None) -> dict[str, Any]:

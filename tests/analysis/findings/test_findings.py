@@ -56,7 +56,7 @@ def sweep(times, dim="batch", **fields):
     return changed(replace(data, measurements=measurements), **fields)
 
 
-@pytest.mark.parametrize("name", ["rtx-traced-unet", "rtx-traced-branch", "tensorrt-bert-base"])
+@pytest.mark.parametrize("name", ["rtx-traced-unet", "rtx-traced-branch", "rtx-traced-loop"])
 def test_healthy_recorded_engines_are_quiet(name):
     frame = trtlab.load(STUDIES / f"{name}.trtlab").findings
     assert frame.empty
@@ -79,7 +79,12 @@ def test_costs_of_a_real_mixed_engine_are_its_layers_measured_times():
 def test_real_quantized_engines(corpus):
     kinds = set(trtlab.load(corpus / "trt8-mobilenet-qat-early").findings["kind"])
     assert kinds == {"unfused_qdq", "reformat", "no_tensor_cores", "channel_alignment", "float_output"}
-    for healthy in ("trt10-alexnet-fp16", "trt10-torchtrt-mobilenet", "trt8-resnet18-fp32", "trt11.0-mnist"):
+    for healthy in (
+        "trt10-alexnet-fp16",
+        "trt10-torchtrt-mobilenet",
+        "trt8.4-mnist-verbose",
+        "trt11.0-mnist",
+    ):
         assert trtlab.load(corpus / healthy).findings.empty
     for waiting in ("trt8.2-levit-names", "trt8.5-int8-names"):
         assert "launch_bound" not in set(trtlab.load(corpus / waiting).findings["kind"])
@@ -196,5 +201,7 @@ def test_the_command(capsys):
     rows = json.loads(capsys.readouterr().out)
     assert [row["cost_ms"] for row in rows] == list(trtlab.load(path).findings["cost_ms"])
     assert main(["findings", str(STUDIES / "tensorrt-bert-base.trtlab")]) == 0
-    assert "No findings. Not checked: the inside of Myelin layers" in capsys.readouterr().out
+    assert "Not checked: the inside of Myelin layers" in " ".join(capsys.readouterr().out.split())
+    assert main(["findings", str(STUDIES / "rtx-traced-unet.trtlab")]) == 0
+    assert "No findings. Not checked: cliffs" in capsys.readouterr().out
     assert main(["findings", "missing.trtlab"]) == 2

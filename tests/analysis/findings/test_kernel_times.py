@@ -53,14 +53,14 @@ def test_growth_that_the_profilers_overhead_hides_shows_in_kernel_time():
     assert "their kernel time 3.4 times" in growth.evidence
 
 
-def test_a_launch_bound_shape_costs_its_idle_time():
+def test_a_launch_bound_shape_costs_what_a_graph_saved():
     data = traced(sweep({1: 0.04}, enqueue_ms=(0.04,) * 30, graph_ms=0.02), [0.01])
     launches = found(data)["launch_bound"]
-    assert (launches.cost_ms, launches.share) == pytest.approx((0.03, 0.75))
+    assert (launches.cost_ms, launches.share) == pytest.approx((0.02, 0.5))
     assert "idles for 0.03 ms of each run. As a CUDA graph it took 0.02 ms." in launches.evidence
 
 
 def test_a_traced_myelin_layer_is_not_called_hidden():
     note = describe_findings(summarize(traced_t5("trt8.6")))["note"]
     assert "the inside of Myelin" not in note
-    assert "study.breakdown()" in note
+    assert "their time is divided by module" in note

@@ -14,8 +14,12 @@ from trtlab.analysis.findings.finding import Finding
 from trtlab.analysis.findings.layer_rules import layer_findings
 from trtlab.analysis.findings.measured_shape import MeasuredShape, measured_shapes
 from trtlab.analysis.findings.message_rules import precision_findings
+from trtlab.analysis.findings.module_rules import module_findings
+from trtlab.analysis.findings.precision_rules import fp32_engine_finding, precision_layer_findings
+from trtlab.analysis.findings.profile_layers import ProfileLayers
+from trtlab.analysis.findings.profile_rules import profile_findings
 from trtlab.analysis.findings.scaling_rules import scaling_findings
-from trtlab.analysis.findings.shape_rules import shape_findings, unmeasured_bound_findings
+from trtlab.analysis.findings.shape_rules import launch_finding, shape_findings, unmeasured_bound_findings
 from trtlab.analysis.selection import profile_indices, profile_points
 from trtlab.analysis.structure.frames import layers_by_profile
 from trtlab.analysis.time.launches import figures_with_launches
@@ -40,9 +44,14 @@ COLUMNS = {
     "kernel_cost_ms": "Float64",
     "kernel_share": "Float64",
     "setting": "object",
+    "cost_basis": "string",
 }
+#: Wrong outputs come before all else, in this order.
+_FIRST_KINDS = ("nonfinite_output", "low_accuracy")
+#: A cost of this share of the time comes before slow first runs, and a smaller one after them.
+_LARGE_SHARE = 0.1
 _ORIGINS = {
-    "cost_ms": "computed from measured times: the most that a change could save, not a predicted gain",
+    "cost_ms": "computed from measured times: a measured gain, an estimate or a bound, as cost_basis says",
     "cost_bytes": "computed from what TensorRT reports",
     "share": "computed: the cost's part of all layers' time, of the latency, or of the profile's activations",
     "kernel_cost_ms": "computed from the kernels' durations, which were measured with CUPTI",
@@ -87,10 +96,18 @@ def _run_rules(data: StudyData, shapes: Sequence[MeasuredShape]) -> list[Finding
         return findings
     findings += precision_findings(data)
     findings += unmeasured_bound_findings(data, shapes)
+    findings += profile_findings(data, shapes)
     layers = layers_by_profile(data)
-    for profile in profile_indices(data) or [0]:  # A log can hold nothing but warnings.
-        profile_shapes = [shape for shape in shapes if shape.measurement.profile == profile]
-        findings += layer_findings(data, profile, layers.get(profile, []))
+    indices = profile_indices(data) or [0]  # A log can hold nothing but warnings.
+    profiles = [ProfileLayers(data, index, layers.get(index, [])) for index in indices]
+    for finding in (launch_finding(data, shapes), fp32_engine_finding(data, profiles, shapes)):
+        if finding is not None:
+            findings.append(finding)
+    for profile in profiles:
+        profile_shapes = [shape for shape in shapes if shape.measurement.profile == profile.index]
+        findings += layer_findings(profile)
+        findings += precision_layer_findings(profile)
+        findings += module_findings(profile)
         findings += shape_findings(data, profile_shapes)
         findings += scaling_findings(data, profile_shapes)
     return findings
@@ -98,24 +115,37 @@ def _run_rules(data: StudyData, shapes: Sequence[MeasuredShape]) -> list[Finding
 
 def _rank(data: StudyData, finding: Finding) -> tuple[int, float]:
     """The key that sorts findings: a group, the most important first, and then the order within it."""
-    if finding.kind == "nonfinite_output":
-        return 0, 0
-    if finding.kind == "low_accuracy":
-        return 0, 1
+    if finding.kind in _FIRST_KINDS:
+        return 0, _FIRST_KINDS.index(finding.kind)
     if finding.is_risk:
-        return 0, 2
+        return 0, len(_FIRST_KINDS)
+    # Launch overhead at opt hides any other gain. At another shape it matters far less.
+    is_launch_bound = finding.kind == "launch_bound"
+    if is_launch_bound and _is_at_opt(data, finding):
+        return 1, 0
     if finding.kind == "gpu_fallback":
         return 1, 1
-    if finding.kind == "launch_bound" and finding.measurement is not None:
-        # Launch overhead at opt hides any other gain. At another shape it matters far less.
-        if "opt" in profile_points(data, finding.measurement) or len(data.measurements) == 1:
-            return 1, 0
-        return 4, 0
+    if finding.kind == "fp32_engine":
+        return 1, 2  # Another precision brings other kernels, and so other findings.
+    if finding.kind == "slow_first_run":
+        return 3, 0
+    share = finding.ranked_share or 0
     if finding.ranked_ms is not None:
-        return 2, -(finding.ranked_share or 0)
+        if share >= _LARGE_SHARE and not is_launch_bound:
+            return 2, -share
+        return 4, -share
     if finding.cost_bytes is not None:
-        return 3, -finding.cost_bytes
-    return 5, -len(finding.layers)
+        return 5, -finding.cost_bytes
+    if is_launch_bound:
+        return 6, 0
+    return 7, -len(finding.layers)
+
+
+def _is_at_opt(data: StudyData, finding: Finding) -> bool:
+    """Whether it was seen at a profile's opt, or at the only shape that was measured."""
+    if finding.measurement is None:
+        return False
+    return "opt" in profile_points(data, finding.measurement) or len(data.measurements) == 1
 
 
 def _finding_records(data: StudyData, shapes: Sequence[MeasuredShape]) -> list[dict[str, Any]]:
@@ -136,6 +166,9 @@ def _finding_records(data: StudyData, shapes: Sequence[MeasuredShape]) -> list[d
             shape = shape_text(measurement)
             if measurement.shape:
                 label = shape_labels(data, [measurement])[0]
+        cost_basis = None
+        if finding.ranked_ms is not None or finding.cost_bytes is not None:
+            cost_basis = finding.cost_basis
         record = {
             "kind": finding.kind,
             "title": finding.title,
@@ -150,6 +183,7 @@ def _finding_records(data: StudyData, shapes: Sequence[MeasuredShape]) -> list[d
             "kernel_cost_ms": finding.kernel_cost_ms,
             "kernel_share": finding.kernel_share,
             "setting": finding.setting,
+            "cost_basis": cost_basis,
             "label": label,
             "measurement": indices.get(id(measurement)),
             "orders": [layer.order for layer in finding.layers],
@@ -212,7 +246,7 @@ def _list_unchecked_in_engine(data: StudyData, shapes: Sequence[MeasuredShape]) 
         unchecked.append("precisions and kernels, since the layers' details are missing")
     if any(layer.is_opaque for layer in data.layers):
         if any(measurement.trace for measurement in data.measurements):
-            unchecked.append("precisions inside Myelin layers, whose time study.breakdown() divides")
+            unchecked.append("precisions inside Myelin layers, though their time is divided by module")
         else:
             unchecked.append("the inside of Myelin layers")
     if not any(measurement.layer_times for measurement in data.measurements):

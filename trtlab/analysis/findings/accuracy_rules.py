@@ -14,17 +14,16 @@ from trtlab.core.study.study_data import Build, StudyData
 
 _DIAGNOSE = (
     "Diagnose the model in {precision}, with the same profiles and data: that names the node at fault, and "
-    'the few nodes to keep in FP32. It is trtlab.diagnose(model, precision="{option}") in Python, and '
-    "`trtlab diagnose MODEL --precision {option}` in a shell."
+    "the few nodes to keep in FP32. The command is `trtlab diagnose MODEL --precision {option}`."
 )
 _PLACEHOLDER_ADVICE = (
-    'INT8 ran on placeholder ranges. Give calibration_cache=, or precision="int8" with calibration=.'
+    "INT8 ran on placeholder ranges. Give a calibration cache, or build in INT8 with calibration data."
 )
-_UNCALIBRATED_ADVICE = "INT8 was calibrated on generated data, so calibrate on real data (calibration=)."
+_UNCALIBRATED_ADVICE = "INT8 was calibrated on generated data, so calibrate on real data."
 _IMPLICIT_INT8_ADVICE = "TensorRT chose the INT8 layers itself, so ask which ones INT8 harms."
 _PRUNED_ADVICE = "Weights were pruned to 2:4 with no retraining, so compare with a build without that."
 _FP32_ADVICE = (
-    "Compare with a build in plain FP32, with TF32 off. If that is right, trtlab.diagnose finds the node "
+    "Compare with a build in plain FP32, with TF32 off. If that is right, a diagnosis finds the node "
     "that a lower precision harms."
 )
 #: The precisions that a diagnosis takes. In a build with several, the first is the likeliest to harm.
@@ -91,7 +90,7 @@ def _is_implicit(build: Build | None) -> bool:
 
 def _advice(measurement: Measurement, remedy: str) -> str:
     if measurement.input_data is None:
-        return f"If the inputs were generated, check with real ones first (inputs=). {remedy}"
+        return f"If the inputs were generated, check with real ones first. {remedy}"
     if measurement.input_data != AS_GIVEN:
         return f"Your data was {measurement.input_data} here, so check a sample of this shape first. {remedy}"
     return remedy

@@ -9,6 +9,12 @@ from trtlab.core.study.study_data import StudyData
 
 #: Layers that take less than this share of all layers' time are not worth a finding.
 MIN_TIME_SHARE = 0.03
+#: How a cost is known: as the difference of two measurements, as an estimate that is computed from
+#: measurements, or as the most that a change could save.
+MEASURED = "measured"
+COMPUTED = "computed"
+BOUND = "bound"
+PARTIAL_SAVING = "A better kernel would save a part of their time."
 
 
 class BlamedLayer(NamedTuple):
@@ -41,6 +47,8 @@ class Finding(NamedTuple):
     kernel_share: float | None = None
     #: The cure, if it is a setting: arguments of `trtlab.explore`, to lay over those of the study.
     setting: dict[str, Any] | None = None
+    #: MEASURED, COMPUTED or BOUND. It means nothing if there is no cost.
+    cost_basis: str = BOUND
 
     @property
     def ranked_ms(self) -> float | None:

@@ -1,35 +1,27 @@
-"""Findings in one profile's layers: conversions, FP32 leftovers, and kernels that miss tensor cores."""
+"""Findings in one profile's layers: conversions, and kernels that miss tensor cores."""
 
 from __future__ import annotations
 
 import re
-from collections import Counter
-from collections.abc import Sequence
 
-from trtlab.analysis.findings import roles
-from trtlab.analysis.findings.finding import Finding, count_of, count_with_verb, major_version
+from trtlab.analysis.findings import cures, roles
+from trtlab.analysis.findings.finding import PARTIAL_SAVING, Finding, count_of, count_with_verb
 from trtlab.analysis.findings.message_rules import fallback_finding
 from trtlab.analysis.findings.profile_layers import CHANNEL_MULTIPLES, ProfileLayers
 from trtlab.core.study.layers import Layer
-from trtlab.core.study.study_data import StudyData
 
-_HALF_PRECISIONS = frozenset({"FP16", "BF16"})
-_LOW_PRECISIONS = roles.QUANTIZED | _HALF_PRECISIONS
-_FLOAT_TYPES = _HALF_PRECISIONS | {"FP32"}
+_FLOAT_TYPES = roles.HALF | {"FP32"}
 #: The tactics that are known to use plain CUDA cores. Most names, and all of TensorRT-RTX's, do not tell.
 _CUDA_CORE_TACTIC = re.compile(r"[shi]cudnn|_[sh]gemm|ffma|_simt|^sm[56]\d_(?!.*HMMA)|^sm70_.*_i8")
-_PARTIAL_SAVING = "A better kernel would save a part of their time."
 _MAX_LISTED_CHANNEL_COUNTS = 8
 
 
-def layer_findings(data: StudyData, profile: int, layers: Sequence[Layer]) -> list[Finding]:
+def layer_findings(profile_layers: ProfileLayers) -> list[Finding]:
     """Run every layer rule on one profile. Each rule gives at most one finding."""
-    profile_layers = ProfileLayers(data, profile, layers)
     findings = [
         _find_reformats(profile_layers),
         _find_unfused_qdq(profile_layers),
         _find_converting_slices(profile_layers),
-        _find_fp32_layers(profile_layers),
         _find_float_outputs(profile_layers),
         _find_misaligned_channels(profile_layers),
         _find_cuda_core_kernels(profile_layers),
@@ -87,83 +79,6 @@ def _find_converting_slices(profile: ProfileLayers) -> Finding | None:
     )
 
 
-def _find_fp32_layers(profile: ProfileLayers) -> Finding | None:
-    """Layers that run in FP32, in an engine that was built for a lower precision or uses one."""
-    requested = _requested_precision(profile.data)
-    used = {profile.layers[order].precision for order in profile.convs_and_gemms}
-    if not any(precision in used or precision in requested for precision in _LOW_PRECISIONS):
-        return None
-    orders = [order for order in range(len(profile.layers)) if _is_fp32_leftover(profile, order)]
-    type_counts = Counter(profile.layers[order].type for order in orders)
-    types = ", ".join(f"{count} {layer_type}" for layer_type, count in type_counts.most_common(4))
-    return profile.make_finding(
-        "fp32_layers",
-        orders,
-        title=f"{count_with_verb(len(orders), 'layer', 'run')} in FP32 in a low-precision engine",
-        evidence=f"Types: {types}. {_PARTIAL_SAVING}",
-        advice=_fp32_advice(profile, requested, is_quantized=bool(used & roles.QUANTIZED)),
-    )
-
-
-def _requested_precision(data: StudyData) -> str:
-    """The precision that the build asked for, in capitals: ours, such as "FP16", or trtexec's "FP32+FP16"."""
-    if data.build is not None:
-        settings = data.build.settings
-        flags_set = [flag for flag in settings.builder_flags if not flag.startswith("-")]
-        return "+".join([settings.precision.upper(), *data.build.precision_flags, *flags_set])
-    if data.imported is not None:
-        return data.imported.options.get("Precision", "")
-    return ""
-
-
-def _is_fp32_leftover(profile: ProfileLayers, order: int) -> bool:
-    layer = profile.layers[order]
-    if layer.precision != "FP32" or roles.input_type(layer) != "FP32" or roles.output_type(layer) != "FP32":
-        return False
-    if layer.is_idle or profile.conversion_kinds[order] or profile.is_optimised_away(order):
-        return False
-    if roles.is_conv_or_gemm(layer):
-        return True
-    return profile.is_timed and order in profile.inner_layers
-
-
-def _fp32_advice(profile: ProfileLayers, requested: str, *, is_quantized: bool) -> str:
-    build = profile.data.build
-    if build is not None and build.kept_nodes:
-        return "keep_fp32 holds some nodes in FP32. Keep only those that accuracy needs, and compare."
-    requests_half = any(precision in requested for precision in _HALF_PRECISIONS)
-    if not requests_half and not any(layer.precision in _HALF_PRECISIONS for layer in profile.layers):
-        return f"Quantize them too, or let what is not quantized run in FP16 ({_fp16_option(profile.data)})."
-    if is_quantized:
-        return "Put Q/DQ pairs around them, so that they run quantized, and check the accuracy."
-
-    builder_chose_types = "FP32+" in requested
-    if build is not None:
-        builder_chose_types = build.route == "builder_flag"
-    if not builder_chose_types:
-        return (
-            "If the model itself keeps them in FP32, convert them and check the accuracy. "
-            "Norms and softmax often need FP32."
-        )
-    cause = "The builder keeps FP32 where it timed that as faster, or has no other kernel."
-    if build is not None and build.optimization_level is not None and build.optimization_level < 3:
-        remedy = f"At optimisation level {build.optimization_level} it tries few kernels: build at 3 or more."
-    else:
-        remedy = "To force the type, build strongly typed (TensorRT 10 and later), and compare the two."
-    return f"{cause} {remedy}"
-
-
-def _fp16_option(data: StudyData) -> str:
-    """How to ask for FP16. TensorRT 11, TensorRT-RTX and a strongly typed build have no flag for it."""
-    if data.imported is None:
-        return 'precision="fp16"'
-    major = major_version(data)
-    has_flag = data.environment.backend != "rtx" and major is not None and major <= 10
-    if has_flag and "STRONGLYTYPED" not in _requested_precision(data).upper().replace(" ", ""):
-        return "trtexec's --fp16, or in the model"
-    return 'convert the model, as trtlab\'s precision="fp16" does'
-
-
 def _find_float_outputs(profile: ProfileLayers) -> Finding | None:
     """Quantized convolutions that write floats, although a later quantized convolution reads the result."""
     writing_floats = []
@@ -212,7 +127,7 @@ def _find_misaligned_channels(profile: ProfileLayers) -> Finding | None:
         "channel_alignment",
         orders,
         title=f"{count_of(len(orders), 'layer')} with channel counts that tensor cores must pad",
-        evidence=f"Channel counts: {', '.join(listed_counts)}. {_PARTIAL_SAVING}",
+        evidence=f"Channel counts: {', '.join(listed_counts)}. {PARTIAL_SAVING}",
         advice=f"Use multiples of {multiples}. Padding the weights with zeros keeps the results.",
     )
 
@@ -222,15 +137,17 @@ def _find_cuda_core_kernels(profile: ProfileLayers) -> Finding | None:
     if not orders:
         return None
     example = profile.layers[orders[0]].tactic or ""
+    level = cures.higher_level(profile.data)
     return profile.make_finding(
         "no_tensor_cores",
         orders,
         title=f"{count_with_verb(len(orders), 'low-precision layer', 'run')} without tensor cores",
-        evidence=f"The builder chose kernels for plain CUDA cores, such as {example[:60]}. {_PARTIAL_SAVING}",
+        evidence=f"The builder chose kernels for plain CUDA cores, such as {example[:60]}. {PARTIAL_SAVING}",
         advice=(
             "With under 32 channels a plain kernel can be the fastest. Otherwise try a larger workspace, a "
             "higher optimisation level, or a larger opt batch."
         ),
+        setting=level.setting if level else None,
     )
 
 
@@ -241,7 +158,11 @@ def _misses_tensor_cores(profile: ProfileLayers, order: int) -> bool:
     """
     layer = profile.layers[order]
     tactic = layer.tactic or ""
-    if layer.precision not in _LOW_PRECISIONS or not _CUDA_CORE_TACTIC.search(tactic) or "gemv" in tactic:
+    if (
+        layer.precision not in roles.LOW_PRECISIONS
+        or not _CUDA_CORE_TACTIC.search(tactic)
+        or "gemv" in tactic
+    ):
         return False
     if roles.is_convolution(layer):
         is_first = order not in profile.after_conv_or_gemm

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from trtlab.analysis.breakdown.plan import typical_measurement
 from trtlab.analysis.time.scaling import shape_labels
 from trtlab.core.study.measurements import Measurement
 from trtlab.core.study.study_data import StudyData
@@ -47,3 +48,12 @@ def measured_shapes(data: StudyData, times: Iterable[dict[str, Any]]) -> list[Me
         MeasuredShape(measurement, label, figures)
         for measurement, label, figures in zip(data.measurements, labels, times, strict=True)
     ]
+
+
+def typical_shape(data: StudyData, shapes: Sequence[MeasuredShape], profile: int) -> MeasuredShape | None:
+    """The profile's opt shape or its middle one, or None if it has no measurement."""
+    typical = typical_measurement(data, profile)
+    for shape in shapes:
+        if shape.measurement is typical:
+            return shape
+    return None

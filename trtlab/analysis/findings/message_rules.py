@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from trtlab.analysis.findings.finding import Finding, count_of, count_with_verb
 from trtlab.analysis.findings.profile_layers import ProfileLayers
@@ -21,6 +21,8 @@ _MAX_QUOTE_LENGTH = 260
 class _PrecisionWarning(NamedTuple):
     title: str
     advice: str
+    #: The op types that cure it when they are kept in FP32.
+    keep_fp32: tuple[str, ...] = ()
     #: Whether it warns of wrong outputs, and not only of a slower engine.
     risks_outputs: bool = True
 
@@ -29,17 +31,18 @@ class _PrecisionWarning(NamedTuple):
 _PRECISION_WARNINGS = {
     "weights_overflow": _PrecisionWarning(
         "Some weights do not fit the engine's precision",
-        "FP16 ends at 65504. Keep their layers in FP32 (keep_fp32=), use BF16, or lower such constants as "
+        "FP16 ends at 65504. Keep their layers in FP32, use BF16, or lower such constants as "
         "an attention mask's fill value. The verbose log names the weights.",
     ),
     "layernorm_overflow": _PrecisionWarning(
         "Layer norms run in FP16, where they can overflow",
         "Export with opset 17 or later, so that each is one LayerNormalization node, or keep their Pow and "
-        'Reduce layers in FP32 (keep_fp32=["Pow", "ReduceMean"]).',
+        "ReduceMean nodes in FP32.",
+        keep_fp32=("Pow", "ReduceMean"),
     ),
     "no_calibration": _PrecisionWarning(
         "The INT8 engine was built with no calibration",
-        "Unless you set each tensor's range yourself, calibrate on real data (calibration_cache=) or export "
+        "Unless you set each tensor's range yourself, calibrate on real data or export "
         "the model with Q/DQ nodes before you deploy it.",
     ),
     "zero_point": _PrecisionWarning(
@@ -76,10 +79,25 @@ def precision_findings(data: StudyData) -> list[Finding]:
         advice = warning.advice
         if warning.risks_outputs:
             advice = f"Check the outputs on real inputs first. {advice}"
-        findings.append(
-            Finding("precision_warning", warning.title, evidence, advice, 0, is_risk=warning.risks_outputs)
+        finding = Finding(
+            "precision_warning", warning.title, evidence, advice, 0, is_risk=warning.risks_outputs
         )
+        findings.append(finding._replace(setting=_keeping_in_fp32(data, warning.keep_fp32)))
     return findings
+
+
+def _keeping_in_fp32(data: StudyData, ops: tuple[str, ...]) -> dict[str, Any] | None:
+    """The setting that keeps these op types in FP32 too, or None if that adds nothing."""
+    kept: tuple[str, ...] = ()
+    if data.build is not None:
+        kept = data.build.settings.keep_fp32
+    if data.graph is not None:  # A name that matches no node is an error.
+        ops_in_model = {node.op for node in data.graph.nodes}
+        ops = tuple(op for op in ops if op in ops_in_model)
+    added = [op for op in ops if op not in kept]
+    if not added:
+        return None
+    return {"keep_fp32": [*kept, *added]}
 
 
 def fallback_finding(profile: ProfileLayers) -> Finding | None:

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from trtlab.analysis.findings import roles
+from trtlab.analysis.breakdown.steps import Step, time_steps
+from trtlab.analysis.findings import cures, roles
 from trtlab.analysis.findings.finding import MIN_TIME_SHARE, BlamedLayer, Finding, format_ms
 from trtlab.analysis.selection import select
 from trtlab.analysis.time.kernel_times import layer_kernel_times
@@ -47,6 +47,7 @@ class ProfileLayers:
     def __init__(self, data: StudyData, profile: int, inspected_layers: Sequence[Layer]) -> None:
         self.data = data
         self.index = profile
+        self._compute_capability = cures.compute_capability(data)
         self.measurement = _timed_measurement(data, profile)
         times = []
         if self.measurement is not None:
@@ -73,6 +74,17 @@ class ProfileLayers:
     @property
     def is_timed(self) -> bool:
         return self._ranked_times.total_ms > 0
+
+    @property
+    def is_traced(self) -> bool:
+        return self._ranked_times is self._kernel_times
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        """The breakdown's steps at the timed shape. Unlike layers, they show the inside of a Myelin layer."""
+        if self.measurement is None:
+            return []
+        return time_steps(self.data, self.measurement)
 
     def is_optimised_away(self, order: int) -> bool:
         """Whether the layer launched no kernel, or with no trace, whether the profiler timed it at 0."""
@@ -138,13 +150,6 @@ class ProfileLayers:
         return self.data.build.settings.tf32 and (self._compute_capability or 0) >= 8
 
     @cached_property
-    def _compute_capability(self) -> float | None:
-        text = self.data.environment.compute_capability or ""
-        if re.fullmatch(r"\d+\.\d+", text):
-            return float(text)
-        return None
-
-    @cached_property
     def misaligned_channels(self) -> dict[int, list[int]]:
         """For each layer that has any, the channel counts that tensor cores must pad."""
         by_order = {}
@@ -177,7 +182,14 @@ class ProfileLayers:
         return changeable
 
     def make_finding(
-        self, kind: str, orders: Sequence[int], *, title: str, evidence: str, advice: str
+        self,
+        kind: str,
+        orders: Sequence[int],
+        *,
+        title: str,
+        evidence: str,
+        advice: str,
+        setting: dict[str, Any] | None = None,
     ) -> Finding | None:
         """A finding about these layers, with their time as its cost. None if they are too fast to matter."""
         if not orders:
@@ -203,14 +215,51 @@ class ProfileLayers:
             share=share,
             kernel_cost_ms=kernel_cost_ms,
             kernel_share=kernel_share,
+            setting=setting,
         )
+
+    def make_step_finding(
+        self,
+        kind: str,
+        steps: Sequence[Step],
+        *,
+        title: str,
+        evidence: str,
+        advice: str,
+        setting: dict[str, Any] | None,
+        unavoidable_ms: float = 0.0,
+        min_share: float = MIN_TIME_SHARE,
+    ) -> Finding | None:
+        """As `make_finding`, for some of `steps`. The cost is their time less `unavoidable_ms`."""
+        time_ms = sum(step.time_ms for step in steps)
+        total_ms = sum(step.time_ms for step in self.steps)
+        cost_ms = time_ms - unavoidable_ms
+        if not total_ms > 0 or cost_ms < min_share * total_ms:
+            return None
+        slowest_first = sorted(steps, key=lambda step: -step.time_ms)
+        orders = dict.fromkeys(step.layer_order for step in slowest_first if step.time_ms > 0)
+        finding = Finding(
+            kind=kind,
+            title=title,
+            evidence=f"{self._describe_cost(len(steps), time_ms)} {evidence}",
+            advice=advice,
+            profile=self.index,
+            measurement=self.measurement,
+            layers=tuple(self._blame(order) for order in orders if order is not None),
+            cost_ms=cost_ms,
+            share=cost_ms / total_ms,
+            setting=setting,
+        )
+        if not self.is_traced:
+            return finding
+        return finding._replace(kernel_cost_ms=finding.cost_ms, kernel_share=finding.share)
 
     def _describe_cost(self, layer_count: int, cost_ms: float) -> str:
         subject = "They take"
         if layer_count == 1:
             subject = "It takes"
         total = format_ms(self._ranked_times.total_ms)
-        if self._ranked_times is self._kernel_times:
+        if self.is_traced:
             return f"{subject} {format_ms(cost_ms)} of all kernels' {total}."
         return f"{subject} {format_ms(cost_ms)} of all layers' {total}, by the profiler."
 

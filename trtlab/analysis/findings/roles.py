@@ -12,6 +12,8 @@ from trtlab.core.study.layers import Layer, Tensor
 from trtlab.core.suffixes import PROFILE_MARK
 
 QUANTIZED = frozenset({"INT8", "FP8", "INT4", "FP4"})
+HALF = frozenset({"FP16", "BF16"})
+LOW_PRECISIONS = QUANTIZED | HALF
 #: The types of the layers that may do nothing but convert data. "kgen" is a kernel that TensorRT generates.
 _CONVERTING_TYPES = frozenset({"Reformat", "Slice", "Scale", "kgen"})
 #: How the name starts of a reformat that the builder added itself.

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from trtlab.analysis.findings.finding import MIN_TIME_SHARE, Finding, count_with_verb, format_ms
+from trtlab.analysis.findings.finding import COMPUTED, MIN_TIME_SHARE, Finding, count_with_verb, format_ms
 from trtlab.analysis.findings.layer_pairs import kernel_pairs, profiler_pairs, worst_first
 from trtlab.analysis.findings.measured_shape import MIN_SAMPLES, MeasuredShape
 from trtlab.analysis.time.scaling import Dim, dims_of, lines_along
@@ -143,6 +143,7 @@ def _find_cliff(data: StudyData, step: _Step) -> Finding | None:
         layers=worst_first(blamed, explained_ratio),
         cost_ms=cost_ms,
         share=cost_ms / slow.median_ms,
+        cost_basis=COMPUTED,
     )
 
 
@@ -183,6 +184,7 @@ def _find_superlinear_growth(data: StudyData, step: _Step) -> Finding | None:
         layers=layers,
         cost_ms=cost_ms,
         share=share,
+        cost_basis=COMPUTED,
     )
     if by_kernels is None:
         return finding

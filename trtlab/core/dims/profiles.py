@@ -97,6 +97,24 @@ def profiles_holding(profiles: Sequence[Profile], shape: Shape) -> list[int]:
     return holding
 
 
+def profile_argument(inputs: Sequence[TensorSpec], profile: Profile) -> dict[str, Any]:
+    """A profile as `explore` takes it: (min, opt, max) by dim or by input."""
+    smallest = shape_argument(inputs, profile.min)
+    opt = shape_argument(inputs, profile.opt)
+    largest = shape_argument(inputs, profile.max)
+    return {name: (smallest[name], opt[name], largest[name]) for name in smallest}
+
+
+def shape_argument(inputs: Sequence[TensorSpec], shape: Shape) -> dict[str, Any]:
+    """A shape as `explore` takes it: by dim, or by input where that would be ambiguous."""
+    axes = find_axes(inputs)
+    a_dim_has_an_inputs_name = any(axis.name in shape for axis in axes)
+    has_shape_tensor = any(spec.is_shape_tensor for spec in inputs)
+    if not axes or a_dim_has_an_inputs_name or has_shape_tensor:
+        return dict(shape)
+    return {axis.name: axis.value(shape) for axis in axes}
+
+
 def _split_by_name(
     inputs: Sequence[TensorSpec], given: Mapping[str, Any], subject: str
 ) -> list[Mapping[str, Any]]:

@@ -30,6 +30,8 @@ def _finding_text(rank: int, finding: Row) -> str:
         wrap_paragraph(finding["evidence"], "   "),
         wrap_paragraph(finding["advice"], "   Try: "),
     ]
+    if finding["setting"]:
+        lines.append(f"   Setting: {finding['setting']['arguments']}")
     for layer in finding["layers"]:
         lines.append(f"     {layer['label']}")
     unlisted = finding["layer_count"] - len(finding["layers"])

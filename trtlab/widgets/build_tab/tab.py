@@ -25,6 +25,7 @@ from trtlab.widgets.controls import (
     set_visible,
     text_html,
 )
+from trtlab.widgets.state.history import BuildRequest
 from trtlab.widgets.state.options import BUILDER_OPTIONS
 from trtlab.widgets.state.sources import Model
 from trtlab.widgets.state.workbench import Workbench
@@ -91,11 +92,17 @@ class BuildTab:
     def restore(self, options: Mapping[str, Any]) -> None:
         """Set the whole form to what `read_form` once gave for this model."""
         settings = {"backend": "auto", "device": 0, **options}
-        profiles = settings.pop("profiles")
+        profiles = settings.pop("profiles", None)  # An engine has none.
         resolved_profiles, settings = _for_the_form(self._require_model(), profiles, settings)
-        assert resolved_profiles is not None
         self.settings.replace(settings)
-        self._editor.fill(resolved_profiles)
+        if resolved_profiles is not None:
+            self._editor.fill(resolved_profiles)
+
+    def holds(self, build: BuildRequest) -> bool:
+        """Whether the form is for the model of that build."""
+        if self.model is None or self.picker.unopened_path:
+            return False
+        return self.model.source.path == build.model_path
 
     def suggest(self, profiles: Sequence[Profile]) -> None:
         """Show the profiles that the input data chose, unless the user has set others."""

@@ -63,9 +63,9 @@ class DiagnosisOffer:
 
     def _has_model_of(self, build: BuildRequest | None) -> bool:
         model = self._build_tab.model
-        if build is None or model is None or self._build_tab.picker.unopened_path:
+        if build is None or model is None:
             return False
-        return model.source.path == build.model_path and not model.is_engine
+        return self._build_tab.holds(build) and not model.is_engine
 
     def _on_press(self) -> None:
         offer = self._offer()

@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from trtlab.core.dims.axes import find_axes
-from trtlab.core.dims.profiles import Profile
-from trtlab.core.dims.shapes import Shape, TensorSpec
+from trtlab.core.dims.profiles import Profile, profile_argument, shape_argument
 from trtlab.core.options.declaration import arguments_of, check_settings
 from trtlab.core.options.settings import BUILDING, BuildSettings, MeasureSettings
 from trtlab.core.options.special_kinds import function_name
@@ -70,13 +68,13 @@ def _explore_arguments(entry: Entry) -> dict[str, Any]:
     if "profiles" in arguments and is_exported:  # Only the export names a module's dims.
         arguments["profiles"] = [_ranges_by_input(profile) for profile in arguments["profiles"]]
     elif "profiles" in arguments:
-        arguments["profiles"] = [_ranges(inputs, profile) for profile in arguments["profiles"]]
+        arguments["profiles"] = [profile_argument(inputs, profile) for profile in arguments["profiles"]]
     if entry.extended and entry.data.part is None:  # No shape of the whole model gave a part's later ones.
         shapes = []
         for measurement in entry.data.measurements:
             shape: dict[str, Any] = dict(measurement.shape or {})
             if not is_exported:
-                shape = _sizes(inputs, shape)
+                shape = shape_argument(inputs, shape)
             if shape not in shapes:
                 shapes.append(shape)
         arguments["shapes"] = shapes
@@ -106,23 +104,5 @@ def _function_argument(function: Any) -> str:
     return f"{name},  # as it was when this study was made"
 
 
-def _ranges(inputs: Sequence[TensorSpec], profile: Profile) -> dict[str, Any]:
-    """A profile as `explore` takes it: (min, opt, max) by dim or by input."""
-    smallest = _sizes(inputs, profile.min)
-    opt = _sizes(inputs, profile.opt)
-    largest = _sizes(inputs, profile.max)
-    return {name: (smallest[name], opt[name], largest[name]) for name in smallest}
-
-
 def _ranges_by_input(profile: Profile) -> dict[str, Any]:
     return {name: (profile.min[name], profile.opt[name], profile.max[name]) for name in profile.min}
-
-
-def _sizes(inputs: Sequence[TensorSpec], shape: Shape) -> dict[str, Any]:
-    """A shape by dim, as the profile editor shows it, or by input where that would be ambiguous."""
-    axes = find_axes(inputs)
-    a_dim_has_an_inputs_name = any(axis.name in shape for axis in axes)
-    has_shape_tensor = any(spec.is_shape_tensor for spec in inputs)
-    if not axes or a_dim_has_an_inputs_name or has_shape_tensor:
-        return dict(shape)
-    return {axis.name: axis.value(shape) for axis in axes}

@@ -33,6 +33,9 @@ function render({ model, el }, sections) {
   for (const { name, title } of sectionTabs) panes.set(name, html("div", { role: "tabpanel", "aria-label": title }));
   const body = box("lab-body", empty, controls, ...panes.values());
   body.addEventListener("tl-reveal", () => showTab("layers"));
+  body.addEventListener("tl-try", ({ detail }) => {
+    if (!model.get("busy")) model.send({ entry: study.entry, ...detail });
+  });
   el.append(bar.element, body);
   el.classList.add("tex2jax_ignore", "mathjax_ignore");
   guardInput(el);
@@ -115,9 +118,15 @@ function render({ model, el }, sections) {
     if (message.mistake) measureRow.showMistake(message.mistake);
   }
 
-  const listeners = { "change:measured": receiveStudy, "change:busy": measureRow.check, "msg:custom": onMessage };
+  function showBusy() {
+    measureRow.check();
+    el.dataset.busy = model.get("busy");
+  }
+
+  const listeners = { "change:measured": receiveStudy, "change:busy": showBusy, "msg:custom": onMessage };
   for (const [event, listener] of Object.entries(listeners)) model.on(event, listener);
   receiveStudy();
+  el.dataset.busy = model.get("busy");
   showTab(model.get("first_tab") || shownTab);
   return () => {
     for (const [event, listener] of Object.entries(listeners)) model.off(event, listener);

@@ -1,5 +1,6 @@
 // The Findings section: the findings of all profiles, the log's messages, and each output's error.
 // Picking a layer also sends a bubbling "tl-reveal" event, on which the host shows its Layers section.
+// A host that can build gives `view.measured.trials`, and gets a "tl-try" event when "Try it" is pressed.
 
 import { box, button, heading, html, note, redraw } from "./parts/dom.js";
 import { createMessages } from "./parts/messages.js";
@@ -118,6 +119,26 @@ export function mount(view, root) {
     return null;
   }
 
+  /** The lab's "Try it", or why it has none for this finding. A report has neither. */
+  function trial(finding, rank) {
+    const offer = view.measured.trials?.[rank];
+    if (!offer) return null;
+    if (offer.why_not) return html("span", { class: "tl-no-trial" }, offer.why_not);
+    const detail = { kind: finding.kind, profile: finding.profile };
+    const ask = () => root.dispatchEvent(new CustomEvent("tl-try", { bubbles: true, detail }));
+    return button("Try it", ask, {
+      class: "tl-button tl-try",
+      "data-key": `try-${rank}`,
+      title: "Build again with this setting, and compare the two builds",
+    });
+  }
+
+  function settingLine(finding, rank) {
+    if (!finding.setting) return null;
+    const words = html("span", {}, html("b", {}, "Setting: "), finding.setting.words);
+    return box("tl-setting", words, html("code", {}, finding.setting.arguments), trial(finding, rank));
+  }
+
   function details(finding, rank) {
     let { layers } = finding;
     if (!listingAllLayers.has(identity(finding))) layers = layers.slice(0, LISTED_LAYERS);
@@ -125,6 +146,7 @@ export function mount(view, root) {
     return [
       html("p", {}, finding.evidence),
       html("p", {}, html("b", {}, "Try: "), finding.advice),
+      settingLine(finding, rank),
       chips.length > 0 && box("tl-chips", chips, moreLayers(finding, rank, chips.length)),
     ];
   }
