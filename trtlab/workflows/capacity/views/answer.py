@@ -42,7 +42,8 @@ def headline(data: CapacityData) -> str:
         subject = "This CPU" if data.study.environment.is_cpu else "One GPU"
         claim = f"{per_second(data.safe_per_s)} within {budget(data)}"
         if data.verdict == capacity.COMPUTED:
-            return f"{subject} should serve {claim}. This is computed, and no replay has proved it."
+            computed = "computed" if data.has_copies else "computed with no time for copies"
+            return f"{subject} should serve {claim}. This is {computed}, and no replay has proved it."
         if data.verdict == capacity.PROVED_LOWER:
             return f"{subject} serves {claim}. A replay proved it, after a higher rate failed."
         return f"{subject} serves {claim}. A replay proved it."

@@ -7,7 +7,7 @@ from trtlab.views.numbers import MISSING
 from trtlab.views.tables import Column, Table, table
 from trtlab.workflows.tune import tuning_data as tuning
 from trtlab.workflows.tune.timing import Timing
-from trtlab.workflows.tune.tuning_data import Step, TuningData
+from trtlab.workflows.tune.tuning_data import Step, Trial, TuningData
 from trtlab.workflows.tune.views.words import (
     START,
     decimals_of,
@@ -64,7 +64,6 @@ def trials_table(data: TuningData, reason_width: int) -> Table:
     trials = data.trials
     if len(trials) < 2:
         return table([])
-    reasons = [" ".join((trial.reason or "").split()) for trial in trials]
     error_heading = "predicted error" if data.verdict == tuning.NO_GPU else "error"
     columns = [
         Column("#", [str(trial.number) for trial in trials], numeric=True),
@@ -73,7 +72,7 @@ def trials_table(data: TuningData, reason_width: int) -> Table:
         Column("speed", [factor(trial.speedup) for trial in trials], numeric=True),
         Column(error_heading, [error_of(trial) for trial in trials], numeric=True),
         Column("outcome", [outcome_of(trial, data.tolerance) for trial in trials]),
-        Column("reason", [clip(reason, reason_width) for reason in reasons]),
+        Column("reason", [clip(_reason(trial), reason_width) for trial in trials]),
     ]
     note = ""
     if any(trial.speedup for trial in trials):
@@ -91,6 +90,13 @@ def titled_code(data: TuningData) -> list[tuple[str, str]]:
 
 def _speedup(before: Timing, after: Timing) -> str:
     return factor(before.median_ms / after.median_ms)
+
+
+def _reason(trial: Trial) -> str:
+    """That of a prediction would only repeat its outcome."""
+    if trial.reason is None or trial.outcome == tuning.PREDICTED:
+        return ""
+    return " ".join(trial.reason.split())
 
 
 def _parent(parent: int | None) -> str:
