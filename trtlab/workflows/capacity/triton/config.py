@@ -67,7 +67,9 @@ def _instance_group(deployment: Deployment) -> Message:
         "profile": [str(deployment.traffic.profile)],
     }
     if deployment.study.dla_core is not None:
-        group["secondary_devices"] = [{"kind": Constant("KIND_NVDLA"), "device_id": deployment.study.dla_core}]
+        group["secondary_devices"] = [
+            {"kind": Constant("KIND_NVDLA"), "device_id": deployment.study.dla_core}
+        ]
     return group
 
 

@@ -82,7 +82,9 @@ def _write_folder(target: Path, files: dict[str, bytes], engine_path: str | None
             target.rmdir()  # It fails if anything has been put there since the check.
         partial.rename(target)
     except OSError as error:
-        raise InputError(f'Cannot write "{target}": {error.strerror or error}. Choose another place.') from None
+        raise InputError(
+            f'Cannot write "{target}": {error.strerror or error}. Choose another place.'
+        ) from None
     finally:
         shutil.rmtree(partial, ignore_errors=True)
 
