@@ -79,6 +79,16 @@ class Capacity:
 
         return write_capacity_page(self._data, path)
 
+    def to_triton(self, folder: str | os.PathLike[str]) -> Path:
+        """Add the plan to the Triton model repository `folder`, and return the model's own folder.
+
+        It gets a config.pbtxt, warm-up data, and the engine if Triton can load it. No server has run the
+        result. A model that the repository already has is never replaced.
+        """
+        from trtlab.workflows.capacity.triton.repository import write_repository
+
+        return write_repository(self._data, folder)
+
     def __repr__(self) -> str:
         return capacity_text(self._data)
 
