@@ -64,7 +64,7 @@ class ProfileSearch:
     def __init__(self, workload: Workload) -> None:
         self._workload = workload
         # Axes that are always equal, such as those of ids and their mask, are one quantity.
-        self._first_equal_axis = _first_equal_axes(workload.sizes)
+        self._first_equal_axis = first_equal_axes(workload.sizes)
         free_axes = sorted(set(self._first_equal_axis))
         sizes = {axis: _axis_sizes(workload.sizes[:, axis]) for axis in free_axes}
         counts = _bin_counts([len(sizes[axis].distinct) for axis in free_axes])
@@ -224,7 +224,7 @@ def _axis_sizes(sizes: Integers) -> _AxisSizes:
     return _AxisSizes(distinct, ranks)
 
 
-def _first_equal_axes(sizes: Integers) -> list[int]:
+def first_equal_axes(sizes: Integers) -> list[int]:
     """For each axis, the first that always equals it, which may be itself."""
     first_with_sizes: dict[bytes, int] = {}
     return [first_with_sizes.setdefault(column.tobytes(), axis) for axis, column in enumerate(sizes.T)]

@@ -18,6 +18,7 @@ from trtlab.views.numbers import percent
 from trtlab.views.plots.canvas import DARK_INK, Canvas, Legend
 from trtlab.workflows.advise.advice_data import AdviceData
 from trtlab.workflows.advise.profile_code import dim_ranges
+from trtlab.workflows.advise.profile_search import first_equal_axes
 
 _TITLE = "Requests and proposed profiles"
 _ORIGIN = (
@@ -50,17 +51,13 @@ def _telling_axes(advice: AdviceData) -> list[int]:
     """The axes whose size varies, or else the first. Those that part the profiles most come first."""
     sizes = advice.workload.sizes
     ranges = [dim_ranges(advice.workload, profile) for profile in advice.proposed.profiles]
-    # Of axes that are always equal, one is enough.
-    first_with_sizes: dict[bytes, int] = {}
-    for axis, column in enumerate(sizes.T):
-        if np.ptp(column):
-            first_with_sizes.setdefault(column.tobytes(), axis)
+    varying = [axis for axis in sorted(set(first_equal_axes(sizes))) if np.ptp(sizes[:, axis])]
 
     def rank(axis: int) -> tuple[int, int]:
         ends = {(profile[axis][0], profile[axis][2]) for profile in ranges}
         return len(ends), int(np.ptp(sizes[:, axis]))
 
-    return sorted(first_with_sizes.values(), key=rank, reverse=True) or [0]
+    return sorted(varying, key=rank, reverse=True) or [0]
 
 
 def _draw_histogram(canvas: Canvas, advice: AdviceData, axis: int) -> None:
