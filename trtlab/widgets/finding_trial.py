@@ -28,7 +28,7 @@ class _Trial(NamedTuple):
 def why_not_tried(entry: Entry, setting: dict[str, Any]) -> str | None:
     """Why the lab cannot build this entry again with a setting, or None if it can."""
     if entry.model is None or entry.build is None:
-        return "To try it here, open the model in the Build tab."
+        return "To try it here, open the model in the Build tab and build it."
     if entry.model.is_engine and any(name in (*BUILDER_OPTIONS, "profiles") for name in setting):
         return "That takes a new build: open the ONNX model in the Build tab."
     return None

@@ -73,7 +73,9 @@ def major_version(data: StudyData) -> int | None:
 
 
 def format_ms(ms: float) -> str:
-    """A time to three significant figures, such as `1230 ms`."""
+    """A time to three significant figures or to a whole ms, such as `0.123 ms` or `1,234 ms`."""
+    if ms >= 1000:
+        return f"{ms:,.0f} ms"
     rounded = float(f"{ms:.3g}")
     return f"{rounded:g} ms"
 

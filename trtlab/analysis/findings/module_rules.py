@@ -32,7 +32,7 @@ def module_findings(profile: ProfileLayers) -> list[Finding]:
     return [finding for finding in findings if finding is not None]
 
 
-def _unfused_attentions(profile: ProfileLayers) -> list[Sequence[Step]]:
+def _unfused_attentions(profile: ProfileLayers) -> list[list[Step]]:
     """The steps of each attention that runs as a product, a softmax and another product, with all between."""
     steps = profile.steps
     attentions = []
@@ -184,7 +184,7 @@ def _module_cure(profile: ProfileLayers, worst: Step) -> Cure:
     )
 
 
-def _image_channels(dims: Sequence[int | str] | None) -> int | None:
+def _image_channels(dims: Sequence[int | str | None] | None) -> int | None:
     """The channels of an image, whether they come first or last. None if it is no image."""
     if dims is None or len(dims) != 4:
         return None

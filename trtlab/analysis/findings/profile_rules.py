@@ -81,7 +81,7 @@ def _slower_profile_finding(data: StudyData, slow: MeasuredShape, fast: Measured
     ratio = slow.median_ms / fast.median_ms
     return Finding(
         kind="slower_profile",
-        title=f"A shape takes {ratio:.1f} times as long in profile {slow_profile} as in {fast_profile}",
+        title=f"A shape is {ratio:.1f} times as slow in profile {slow_profile} as in profile {fast_profile}",
         evidence=evidence,
         advice=advice,
         profile=slow_profile,
