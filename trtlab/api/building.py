@@ -49,6 +49,7 @@ def build(
     builder_flags: Flags = None,
     max_aux_streams: int | None = None,
     tactic_sources: Names = None,
+    tiling_optimization_level: int | None = None,
     hardware_compatibility: str | None = None,
     version_compatible: bool = False,
     weight_streaming: bool = False,

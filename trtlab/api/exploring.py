@@ -54,6 +54,7 @@ def explore(
     builder_flags: Flags = None,
     max_aux_streams: int | None = None,
     tactic_sources: Names = None,
+    tiling_optimization_level: int | None = None,
     hardware_compatibility: str | None = None,
     version_compatible: bool = False,
     weight_streaming: bool = False,
@@ -111,6 +112,7 @@ def explore(
         builder_flags: Names from TensorRT's BuilderFlag or PreviewFeature to set. "-NAME" clears one.
         max_aux_streams: The most streams that the engine may use besides the caller's.
         tactic_sources: Changes to the default tactic sources, like `["-CUDNN", "+CUBLAS"]`.
+        tiling_optimization_level: The builder's effort at tiling across kernels, from 0 to 3.
         hardware_compatibility: "ampere+" or "same_compute_capability", so that other GPUs run the engine.
         version_compatible: Build an engine that later releases of TensorRT can run.
         weight_streaming: Build an engine whose weights can stay on the host.

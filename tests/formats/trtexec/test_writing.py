@@ -152,6 +152,7 @@ OPTIONS = st.fixed_dictionaries(
         "tf32": st.booleans(),
         "sparsity": st.just("enable"),
         "max_aux_streams": st.integers(0, 9),
+        "tiling_optimization_level": st.integers(1, 3),
         "tactic_sources": st.sets(st.sampled_from(["-CUDNN", "+CUBLAS_LT", "-JIT_CONVOLUTIONS"])),
         "hardware_compatibility": st.sampled_from(["ampere+", "same_compute_capability"]),
         "version_compatible": st.booleans(),

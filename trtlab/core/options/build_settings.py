@@ -194,6 +194,17 @@ class BuildSettings(Struct, frozen=True, omit_defaults=True):
         ),
     ] = ()
 
+    tiling_optimization_level: Annotated[
+        int | None,
+        Option(
+            WholeNumber(0, 3),
+            flags=("--tiling-optimization-level",),
+            help="the builder's effort at tiling across kernels, which keeps tensors in the L2 cache",
+            title="Tiling level",
+            rare=True,
+        ),
+    ] = None
+
     hardware_compatibility: Annotated[
         str | None,
         Option(

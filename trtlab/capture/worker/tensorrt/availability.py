@@ -38,7 +38,7 @@ _NAMES_BY_RUNTIMES = {
     ("10.16", "11", "RTX"): (
         *("EDITABLE_TIMING_CACHE", "REFIT_INDIVIDUAL", "STRICT_NANS", "MONITOR_MEMORY"),
         *("DISTRIBUTIVE_INDEPENDENCE", "ALIASED_PLUGIN_IO_10_03", "RUNTIME_ACTIVATION_RESIZE_10_10"),
-        "weight_streaming_budget",
+        *("weight_streaming_budget", "tiling_optimization_level"),
     ),
     ("RTX",): ("REQUIRE_USER_ALLOCATION",),
 }

@@ -41,6 +41,7 @@ class Api:
         self.has_stripping = hasattr(trt.BuilderFlag, "STRIP_PLAN")
         self.has_streaming = hasattr(trt.ICudaEngine, "streamable_weights_size")
         self.has_streaming_budget = hasattr(trt.ICudaEngine, "weight_streaming_budget_v2")
+        self.has_tiling = hasattr(trt, "TilingOptimizationLevel")
         self.has_validity_check = hasattr(trt.Runtime, "get_engine_validity")
         self.has_parser_node_names = hasattr(getattr(trt, "ParserError", None), "node_name")
         #: TensorRT 8 parses a later opset as if it were this one, and gives no warning.

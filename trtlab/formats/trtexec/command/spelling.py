@@ -42,6 +42,7 @@ def engine_flags(recipe: Recipe) -> list[str]:
         "--builderOptimizationLevel": settings.optimization_level,
         "--maxAuxStreams": settings.max_aux_streams,
         "--tacticSources": ",".join(settings.tactic_sources) or None,
+        "--tilingOptimizationLevel": settings.tiling_optimization_level or None,
         "--hardwareCompatibilityLevel": _HARDWARE_NAMES.get(settings.hardware_compatibility or ""),
         "--useDLACore": settings.dla_core,
     }

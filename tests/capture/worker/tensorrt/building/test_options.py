@@ -80,12 +80,14 @@ def test_flags_features_and_tactic_sources_reach_the_config():
         builder_flags=("ALIASED_PLUGIN_IO_10_03", "-RUNTIME_ACTIVATION_RESIZE_10_10", "STRICT_NANS", "-TF32"),
         tactic_sources=("-JIT_CONVOLUTIONS",),
         max_aux_streams=0,
+        tiling_optimization_level=2,
     )
     assert config.flags == 1 << int(trt.BuilderFlag.STRICT_NANS)
     assert config.get_preview_feature(trt.PreviewFeature.ALIASED_PLUGIN_IO_10_03)
     assert not config.get_preview_feature(trt.PreviewFeature.RUNTIME_ACTIVATION_RESIZE_10_10)
     assert config.get_tactic_sources() == 1 << int(trt.TacticSource.EDGE_MASK_CONVOLUTIONS)
     assert config.max_aux_streams == 0
+    assert config.tiling_optimization_level == trt.TilingOptimizationLevel.MODERATE
 
 
 def test_a_setter_that_only_logs_is_caught_by_reading_back():

@@ -38,6 +38,8 @@ def check_options(api: Api, log: Log, request: BuildRequest) -> None:
         level = _LEVELS[settings.hardware_compatibility]
         if level not in members(api, "HardwareCompatibilityLevel"):
             raise lacking(api, level, f'hardware_compatibility="{settings.hardware_compatibility}"')
+    if settings.tiling_optimization_level and not api.has_tiling:
+        raise lacking(api, "tiling_optimization_level")
     _check_tactic_sources(api, settings)
     check_flag_names(api, request)
     if settings.dla_core is not None:
@@ -55,6 +57,9 @@ def apply_options(api: Api, log: Log, config: Any, settings: BuildSettings, stro
     _read_back_declared(api, log, config, settings)
     if settings.tactic_sources:
         _set_tactic_sources(api, log, config, settings)
+    if settings.tiling_optimization_level and api.has_tiling:
+        tiling = api.trt.TilingOptimizationLevel(settings.tiling_optimization_level)
+        _set_attribute(log, config, "tiling_optimization_level", tiling, "tiling_optimization_level")
     if settings.hardware_compatibility is not None:
         level = members(api, "HardwareCompatibilityLevel")[_LEVELS[settings.hardware_compatibility]]
         _set_attribute(log, config, "hardware_compatibility_level", level, "hardware_compatibility")
