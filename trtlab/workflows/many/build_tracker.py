@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import tempfile
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -16,16 +15,14 @@ from trtlab.capture.console import print_to_stderr
 from trtlab.core.errors import InputError, TrtlabError, TrtlabWarning, first_line
 from trtlab.core.study.study_data import StudyData
 from trtlab.formats.atomic import atomic_write
-from trtlab.formats.samples.reading import open_samples
 from trtlab.formats.source import user_path
 from trtlab.formats.study_file import read_study
 from trtlab.workflows.many.build_result import BuildResult
 from trtlab.workflows.many.builds import Builds
-from trtlab.workflows.many.file_bundle import FileBundle, bundle_file, bundle_model, bundle_plugin
 from trtlab.workflows.many.grid import BuildPlan
 from trtlab.workflows.many.job import BuildJob, JobResult
-from trtlab.workflows.many.keys import is_path, key_of
-from trtlab.workflows.many.sent_function import sent_function
+from trtlab.workflows.many.job_maker import JobMaker
+from trtlab.workflows.many.keys import key_of
 
 _INTERRUPTED = "Interrupted before this build ended."
 
@@ -48,7 +45,7 @@ class BuildTracker:
         self._plans = plans
         self._scratch = scratch
         self._progress = progress
-        self._job_maker = _JobMaker(models, scratch)
+        self._job_maker = JobMaker(models, scratch)
         self._resume_folder: Path | None = None
         if resume is not None:
             self._resume_folder = user_path(resume)
@@ -143,72 +140,6 @@ class BuildTracker:
         if self._progress:
             line = f"[{len(self._results_by_label)}/{len(self._plans)}] {plan.label}: {_status(result)}"
             print_to_stderr(line)
-
-
-class _JobMaker:
-    """Makes each plan's job. A model or a file of arrays is read once, however many jobs use it."""
-
-    def __init__(self, models: Mapping[str, Any], scratch: Path) -> None:
-        self._models = models
-        self._scratch = scratch
-        self._model_bundles: dict[tuple[str, str], FileBundle] = {}
-        self._bundles_in_memory: dict[tuple[str, ...], FileBundle] = {}
-        self._samples_by_path: dict[str, Any] = {}
-
-    def job_for(self, plan: BuildPlan) -> BuildJob:
-        options = dict(plan.options)
-        model = self._model_bundle("model", plan.model, self._models[plan.model])
-        for name in ("inputs", "calibration"):
-            # A worker may not see the file, and the key must follow its content.
-            if is_path(options.get(name)):
-                options[name] = self._samples(options[name], name)
-
-        plugin_paths = options.pop("plugins", None) or ()
-        if is_path(plugin_paths):
-            plugin_paths = [plugin_paths]
-        plugins = tuple(bundle_plugin(path) for path in plugin_paths)
-
-        is_reference = options.get("backend") == "cpu" and options.get("precision", "fp32") == "fp32"
-        options.setdefault("accuracy", not model.is_engine and not is_reference)
-        reference = None
-        if is_path(options["accuracy"]):
-            reference_path = options.pop("accuracy")
-            reference = self._model_bundle("reference", str(reference_path), reference_path)
-        job = BuildJob(model, options, plugins, reference)
-        if options.get("calibration_cache") is not None:
-            job = job._replace(calibration_cache=bundle_file(options.pop("calibration_cache")))
-        if options.get("configure") is not None:
-            job = job._replace(configure=sent_function(options.pop("configure")))
-        return job
-
-    def with_files_in_memory(self, job: BuildJob) -> BuildJob:
-        plugins = tuple(self._in_memory(plugin) for plugin in job.plugins)
-        job = job._replace(model=self._in_memory(job.model), plugins=plugins)
-        if job.reference is not None:
-            job = job._replace(reference=self._in_memory(job.reference))
-        if job.calibration_cache is not None:
-            job = job._replace(calibration_cache=self._in_memory(job.calibration_cache))
-        if job.configure is not None and job.configure.file is not None:
-            job = job._replace(configure=job.configure._replace(file=self._in_memory(job.configure.file)))
-        return job
-
-    def _model_bundle(self, role: str, name: str, model: Any) -> FileBundle:
-        """`role` keeps a model's given name from clashing with a reference's path."""
-        if (role, name) not in self._model_bundles:
-            folder = Path(tempfile.mkdtemp(dir=self._scratch))
-            self._model_bundles[role, name] = bundle_model(model, folder)
-        return self._model_bundles[role, name]
-
-    def _samples(self, path: Any, argument: str) -> Any:
-        if str(path) not in self._samples_by_path:
-            self._samples_by_path[str(path)] = open_samples(path, argument)
-        return self._samples_by_path[str(path)]
-
-    def _in_memory(self, bundle: FileBundle) -> FileBundle:
-        key = (bundle.digest, *bundle.files)
-        if key not in self._bundles_in_memory:
-            self._bundles_in_memory[key] = bundle.read_into_memory()
-        return self._bundles_in_memory[key]
 
 
 def _job_key(job: BuildJob) -> str:

@@ -6,7 +6,7 @@ import os
 import re
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -30,7 +30,7 @@ def device_names(backend: Any) -> list[str]:
 
 
 @contextmanager
-def lock_one_device(names: Sequence[str]) -> Iterator[int]:
+def lock_one_device(names: Sequence[str], while_waiting: Callable[[], None] = lambda: None) -> Iterator[int]:
     """Wait for one of these devices, and hold it against other threads and processes. Yields its index.
 
     Hold it for the build too, since the builder times kernels. The system frees a dead process's lock.
@@ -39,6 +39,7 @@ def lock_one_device(names: Sequence[str]) -> Iterator[int]:
     locks = [filelock.FileLock(folder / f"trtlab-{name}.lock", timeout=0, mode=0o666) for name in names]
     index = 0
     while not _try_to_acquire(locks[index]):
+        while_waiting()
         time.sleep(_POLL_SECONDS / len(locks))
         index = (index + 1) % len(locks)
     try:

@@ -2,17 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import Executor, Future, ThreadPoolExecutor, as_completed
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from typing import TypeVar
 
+from trtlab.core.errors import InputError, TrtlabError
 from trtlab.workflows.many.device_lock import device_names
-from trtlab.workflows.many.job import BuildJob, JobResult, run_job, run_job_on_executor
+from trtlab.workflows.many.job import BuildJob, JobResult, run_job, run_on_worker
+
+_Key = TypeVar("_Key")
+_Job = TypeVar("_Job")
+_Result = TypeVar("_Result")
+_POLL_SECONDS = 0.1
+
+
+def check_executor(executor: object) -> None:
+    if executor is not None and not isinstance(executor, Executor):
+        raise InputError(
+            "executor must be a concurrent.futures.Executor. With Dask, give client.get_executor()."
+        )
 
 
 def run_jobs(jobs: Mapping[str, BuildJob], executor: Executor | None) -> Iterator[tuple[str, JobResult]]:
     """Yield each job's key and result as it ends. With no executor, each local device runs one at a time."""
     if executor is not None:
-        yield from _run_on_executor(jobs, executor)
+        yield from run_on_executor(run_job, jobs, executor, _unfinished)
         return
     device_count = _local_device_count(jobs.values())
     if device_count == 1:
@@ -20,7 +34,7 @@ def run_jobs(jobs: Mapping[str, BuildJob], executor: Executor | None) -> Iterato
         return
     threads = ThreadPoolExecutor(device_count, thread_name_prefix="trtlab-many")
     try:
-        yield from _run_on_executor(jobs, threads)
+        yield from run_on_executor(run_job, jobs, threads, _unfinished)
     finally:
         threads.shutdown(wait=False)
 
@@ -40,27 +54,42 @@ def _run_in_this_thread(jobs: Mapping[str, BuildJob]) -> Iterator[tuple[str, Job
         yield key, result
 
 
-def _run_on_executor(jobs: Mapping[str, BuildJob], executor: Executor) -> Iterator[tuple[str, JobResult]]:
-    """If the caller stops early, the jobs that have not started are cancelled."""
-    keys: dict[Future[JobResult], str] = {}
+def run_on_executor(
+    run: Callable[[_Job], _Result],
+    jobs: Mapping[_Key, _Job],
+    executor: Executor,
+    failed: Callable[[Exception], _Result],
+    while_waiting: Callable[[], None] = lambda: None,
+) -> Iterator[tuple[_Key, _Result]]:
+    """Yield each job's key and result as it ends. `failed` makes a result of what a job or executor raised.
+
+    If the caller stops early, or `while_waiting` raises, the jobs that have not started are cancelled.
+    """
+    keys: dict[Future[_Result], _Key] = {}
     try:
         for key, job in jobs.items():
             try:
-                future = executor.submit(run_job_on_executor, job)
+                future = executor.submit(run_on_worker, run, job)
             except Exception as error:  # noqa: BLE001 - Each executor has its own errors.
-                yield key, _unfinished(error)
+                yield key, failed(error)
             else:
                 keys[future] = key
-        for future in as_completed(keys):
-            try:
-                result = future.result()
-            except Exception as error:  # noqa: BLE001
-                result = _unfinished(error)
-            yield keys[future], result
+        while keys:
+            done, _ = wait(keys, _POLL_SECONDS, FIRST_COMPLETED)
+            if not done:
+                while_waiting()
+            for future in done:
+                try:
+                    result = future.result()
+                except Exception as error:  # noqa: BLE001
+                    result = failed(error)
+                yield keys.pop(future), result
     finally:
         for future in keys:
             future.cancel()
 
 
 def _unfinished(error: Exception) -> JobResult:
+    if isinstance(error, TrtlabError):
+        return JobResult(None, str(error))
     return JobResult(None, f"The build did not finish: {type(error).__name__}: {error}")

@@ -15,7 +15,7 @@ from trtlab.formats.scratch import ScratchFolder
 from trtlab.formats.source import user_path
 from trtlab.workflows.many.build_tracker import BuildTracker
 from trtlab.workflows.many.builds import Builds
-from trtlab.workflows.many.dispatch import run_jobs
+from trtlab.workflows.many.dispatch import check_executor, run_jobs
 from trtlab.workflows.many.grid import BuildPlan, named_models, plans_of
 
 
@@ -46,10 +46,7 @@ def explore_many(
     """
     models_by_name = named_models(models)
     plans = plans_of(models_by_name, grid, options)
-    if executor is not None and not isinstance(executor, Executor):
-        raise InputError(
-            "executor must be a concurrent.futures.Executor. With Dask, give client.get_executor()."
-        )
+    check_executor(executor)
     if resume is not None:
         _check_resumable(user_path(resume), plans)
     with ScratchFolder() as scratch:

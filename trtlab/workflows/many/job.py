@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from trtlab.api import explore
 from trtlab.capture.client.termination import exit_now, stop_signals_as_interrupt
@@ -13,6 +15,9 @@ from trtlab.formats.scratch import ScratchFolder
 from trtlab.workflows.many.device_lock import device_names, lock_one_device
 from trtlab.workflows.many.file_bundle import FileBundle
 from trtlab.workflows.many.sent_function import SentFunction
+
+_Job = TypeVar("_Job")
+_Result = TypeVar("_Result")
 
 
 class BuildJob(NamedTuple):
@@ -32,32 +37,60 @@ class JobResult(NamedTuple):
     error: str | None = None
 
 
+class OpenJob(NamedTuple):
+    """A job on the machine that runs it."""
+
+    model: Path
+    #: The arguments of `explore`, with the paths of the job's files and the device that is held.
+    options: dict[str, Any]
+    #: A folder that goes when the job ends.
+    scratch: Path
+
+    def message_of(self, error: Exception) -> str:
+        """The worker's temporary folder means nothing to the user."""
+        return str(error).replace(f"{self.scratch / 'model'}{os.sep}", "")
+
+
+@contextmanager
+def open_job(job: BuildJob, while_waiting: Callable[[], None] = lambda: None) -> Iterator[OpenJob]:
+    """Unpack a job's files, and hold a device for it: its own if it names one, or else any.
+
+    `while_waiting` is called until a device is free, and may raise to give up.
+    """
+    with ScratchFolder() as folder:
+        model = job.model.unpack(folder / "model")
+        options = _options_with_files(job, folder)
+        names = device_names(options.get("backend"))
+        named = options.get("device")
+        if named is not None and named < len(names):
+            names = [names[named]]
+        with lock_one_device(names, while_waiting) as index:
+            if named is None:
+                options["device"] = index
+            yield OpenJob(model, options, folder)
+
+
 def run_job(job: BuildJob) -> JobResult:
     """A failed build is returned and not raised, so that no executor retries it."""
-    with ScratchFolder() as folder:
-        model_folder = folder / "model"
-        model = job.model.unpack(model_folder)
-        options = _options_with_files(job, folder)
+    with open_job(job) as opened:
         message = None
         try:
-            with lock_one_device(device_names(options.get("backend"))) as device:
-                study = explore(model, device=device, progress=False, **options)
+            study = explore(opened.model, progress=False, **opened.options)
         except TrtlabError as error:
             study = error.study
-            # The worker's temporary folder means nothing to the user.
-            message = str(error).replace(f"{model_folder}{os.sep}", "")
+            message = opened.message_of(error)
         if study is None:
             return JobResult(None, message)
-        study_path = folder / "study.trtlab"
+        study_path = opened.scratch / "study.trtlab"
         study.save(study_path)
         return JobResult(study_path.read_bytes(), message)
 
 
-def run_job_on_executor(job: BuildJob) -> JobResult:
+def run_on_worker(run: Callable[[_Job], _Result], job: _Job) -> _Result:
     """A process pool's worker must die of SIGTERM. It would pass the exception on, and take the next job."""
     try:
         with stop_signals_as_interrupt():
-            return run_job(job)
+            return run(job)
     except Terminated as terminated:
         exit_now(int(terminated.code or 0))
 
