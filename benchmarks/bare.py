@@ -2,11 +2,12 @@
 
     python benchmarks/bare.py JOB.json
 
-It imports nothing of trtlab. A job either builds an engine, or loads one and makes a list of runs.
+It imports nothing of trtlab. A job builds an engine, makes a list of runs on one, or times several by turns.
 """
 
 from __future__ import annotations
 
+import functools
 import importlib
 import json
 import os
@@ -43,6 +44,30 @@ class BareLoop:
         self.events = cuda.cuEventCreate(0)[1], cuda.cuEventCreate(0)[1]
         self.memory: dict[str, Any] = {}
         self.profiled: Any = None
+        self.graph: Any = None
+        self.retired: list[Any] = []
+
+    def renew_context(self) -> None:
+        """The old one stays, so that the new one's activations lie in another block of memory."""
+        self.retired.append(self.context)
+        self.context, self.graph = self.engine.create_execution_context(*self.options), None
+        self.context.nvtx_verbosity = self.trt.ProfilingVerbosity.LAYER_NAMES_ONLY
+        self._point(self.context)
+        self.times(1)
+
+    def capture(self) -> None:
+        """From now on, `times` launches the bound shape as a CUDA graph."""
+        cuda = self.cuda
+        mode = cuda.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL
+        assert not cuda.cuStreamBeginCapture(self.stream, mode)[0]
+        assert self.context.execute_async_v3(int(self.stream))
+        status, graph = cuda.cuStreamEndCapture(self.stream)
+        assert not status, status
+        status, self.graph = cuda.cuGraphInstantiate(graph, 0)
+        assert not status, status
+
+    def _launch_graph(self, _: int) -> bool:
+        return not self.cuda.cuGraphLaunch(self.graph, self.stream)[0]
 
     def bind(self, profile: int, feeds: dict[str, Any]) -> None:
         self.place(profile, feeds)
@@ -76,6 +101,8 @@ class BareLoop:
         """The ms of at least `count` timed spans, each of `burst` runs, over at least `seconds`."""
         cuda, stream, (start, end), found = self.cuda, self.stream, self.events, []
         enqueue, handle, until = self.context.execute_async_v3, int(stream), perf_counter() + seconds
+        if self.graph is not None:
+            enqueue = self._launch_graph
         while len(found) < count or perf_counter() < until:
             cuda.cuEventRecord(start, stream)
             for _ in range(burst):
@@ -107,19 +134,49 @@ class BareLoop:
         return {name: statistics.median(times) for name, times in samples.items()}
 
 
-def sweep(trt: Any, job: dict[str, Any]) -> None:
+@functools.cache
+def _values() -> Any:
     import numpy as np
 
+    return np.random.default_rng(0).standard_normal(1 << 18, dtype=np.float32)
+
+
+def generated(engine: Any, shape: dict[str, list[int]]) -> dict[str, Any]:
+    import numpy as np
+
+    feeds = {}
+    for name, dims in shape.items():
+        dtype = np.dtype(engine.get_tensor_dtype(name).name.lower().replace("float", "float32"))
+        if dtype.kind == "f":
+            feeds[name] = np.resize(_values(), dims).astype(dtype, copy=False)
+        else:
+            feeds[name] = np.ones(dims, dtype)
+    return feeds
+
+
+def by_turns(trt: Any, job: dict[str, Any]) -> None:
+    """Print each engine's median in each round. Every round has a new context."""
+    loops, medians = {}, {name: [] for name in job["engines"]}
+    for _ in range(job["rounds"]):
+        for name, entry in job["engines"].items():
+            if name in loops:
+                loops[name].renew_context()
+            else:
+                loops[name] = BareLoop(trt, Path(entry["engine"]), Path(entry["kernels"]))
+                loops[name].bind(entry["profile"], generated(loops[name].engine, job["shape"]))
+            if entry["cuda_graph"]:
+                loops[name].capture()
+            loops[name].times(10, seconds=0.08)
+            medians[name].append(statistics.median(loops[name].times(20, seconds=0.2)))
+    print(json.dumps(medians), flush=True)
+    os._exit(0)
+
+
+def sweep(trt: Any, job: dict[str, Any]) -> None:
     kernels = Path(job["kernels"])
     loop, results = BareLoop(trt, Path(job["engine"]), kernels), []
-    values = np.random.default_rng(0).standard_normal(1 << 18, dtype=np.float32)
-
-    def generated(name: str, dims: list[int]) -> Any:
-        dtype = np.dtype(loop.engine.get_tensor_dtype(name).name.lower().replace("float", "float32"))
-        return np.resize(values, dims) if dtype.kind == "f" else np.ones(dims, dtype)
-
     for step in job["steps"]:
-        loop.bind(step["profile"], {name: generated(name, dims) for name, dims in step["shape"].items()})
+        loop.bind(step["profile"], generated(loop.engine, step["shape"]))
         loop.times(step["warm_up"])
         median = statistics.median(loop.times(step["timed"]))
         bursts = loop.times(step["bursts"], burst=step["burst"])
@@ -150,4 +207,9 @@ def build(trt: Any, job: dict[str, Any]) -> None:
 
 if __name__ == "__main__":
     given = json.loads(Path(sys.argv[1]).read_text())
-    (build if "model" in given else sweep)(importlib.import_module(given["module"]), given)
+    work = sweep
+    if "model" in given:
+        work = build
+    elif "engines" in given:
+        work = by_turns
+    work(importlib.import_module(given["module"]), given)
