@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from trtlab.workflows.diagnose.diagnosis import Diagnosis
     from trtlab.workflows.many.builds import Builds
     from trtlab.workflows.many.explore_many import explore_many
+    from trtlab.workflows.tune.tune import tune
+    from trtlab.workflows.tune.tuning import Tuning
 
 __all__ = [
     "Advice",
@@ -45,6 +47,7 @@ __all__ = [
     "Study",
     "TrtlabError",
     "TrtlabWarning",
+    "Tuning",
     "__version__",
     "advise",
     "build",
@@ -59,6 +62,7 @@ __all__ = [
     "parse_trtexec",
     "sample_model",
     "sample_study",
+    "tune",
 ]
 #: The module of each name that is imported on first use.
 _MODULES = {
@@ -79,6 +83,8 @@ _MODULES = {
     "compare": "workflows.compare.compare",
     "Diagnosis": "workflows.diagnose.diagnosis",
     "diagnose": "workflows.diagnose.diagnose",
+    "Tuning": "workflows.tune.tuning",
+    "tune": "workflows.tune.tune",
     "Lab": "widgets.lab",
     "Study": "study",
     "MemoryMonitor": "core.monitor",

@@ -26,6 +26,7 @@ from trtlab.cli import (
     many,
     report,
     summary,
+    tune,
 )
 from trtlab.cli.command import Parser, tell
 from trtlab.cli.flags.profiles import with_dim_flags_repeated
@@ -46,6 +47,7 @@ _COMMANDS = (
     report,
     compare,
     diagnose,
+    tune,
     capacity,
     advise,
     many,

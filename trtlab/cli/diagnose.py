@@ -3,27 +3,20 @@
 from __future__ import annotations
 
 import argparse
-import json
-import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec.structs import replace
 
 import trtlab
 from trtlab.capture.console import Console
-from trtlab.cli.command import add_command, shape_argument, tell
-from trtlab.cli.flags.options import add_option_flags, add_quiet_flag, add_verbose_flag, given_options
-from trtlab.cli.flags.profiles import add_profile_flags, profiles_from_flags
-from trtlab.cli.flags.trtexec import accept_trtexec_flags, with_trtexec_arguments
+from trtlab.cli.command import add_command, tell
+from trtlab.cli.flags.workflow import add_workflow_flags, json_records, workflow_options
 from trtlab.cli.notices import HeldNotices, held_notices
 from trtlab.core.errors import InputError, TrtlabError
 from trtlab.core.options.declaration import Argument, arguments_of
 from trtlab.core.options.files import files_read
 from trtlab.core.options.settings import BUILDING, MEASURING
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _EXIT_NEEDS_ACTION = 1
 _EXIT_UNCHECKED = 2
@@ -51,27 +44,7 @@ def add_commands(commands: Any) -> None:
     text = "find why a model is wrong in a precision or does not build, and mend it"
     parser = add_command(commands, "diagnose", _diagnose, text)
     parser.add_argument("model", metavar="MODEL", help="an ONNX model")
-    parser.add_argument(
-        "--tolerance",
-        type=float,
-        default=0.02,
-        metavar="X",
-        help="the greatest relative error of any output; default: %(default)s",
-    )
-    parser.add_argument("--report", metavar="X.html", help="write the page")
-    parser.add_argument("--json", action="store_true", help="print JSON in place of the summary")
-    add_quiet_flag(parser)
-    add_verbose_flag(parser)
-    add_profile_flags(parser)
-    parser.add_argument(
-        "--shapes",
-        action="append",
-        type=shape_argument,
-        metavar="SPEC",
-        help="with no profile, take one that covers this shape; repeat for more",
-    )
-    add_option_flags(parser.add_argument_group("building"), _arguments())
-    accept_trtexec_flags(parser, builds_only=False)
+    add_workflow_flags(parser, _arguments())
     parser.epilog = f"{_EXIT_CODES}\n\n{parser.epilog}"
 
 
@@ -79,7 +52,7 @@ def _diagnose(arguments: argparse.Namespace) -> int:
     from trtlab.capture.source import guard_sources
     from trtlab.workflows.diagnose.diagnosis_data import HEALTHY, PREDICTED_HEALTHY, UNCHECKED
 
-    options, flag_notices = _options(arguments)
+    options, flag_notices = workflow_options(arguments, _arguments(), "A diagnosis")
     guard_sources([arguments.report, options.get("timing_cache")], [arguments.model], files_read(options))
     with held_notices() as notices:
         for notice in flag_notices:
@@ -98,32 +71,6 @@ def _diagnose(arguments: argparse.Namespace) -> int:
     if found.verdict == UNCHECKED:
         return _EXIT_UNCHECKED
     return _EXIT_NEEDS_ACTION
-
-
-def _options(arguments: argparse.Namespace) -> tuple[dict[str, Any], list[str]]:
-    """The keyword arguments of `trtlab.diagnose`, and notices of the flags that it has no use for."""
-    options = given_options(arguments, _arguments())
-    options["profiles"] = profiles_from_flags(arguments.profile_flags)
-    options |= {"progress": arguments.progress, "verbose": arguments.verbose}
-    if arguments.shapes:
-        options["shapes"] = arguments.shapes
-    options = with_trtexec_arguments(options, arguments)
-    if options["profiles"] is None and "shapes" in options:
-        options["profiles"] = _profiles_covering(arguments.model, options.pop("shapes"))
-
-    measuring = [argument.name for argument in arguments_of(*MEASURING) if argument.name != "inputs"]
-    ignored = [name for name in measuring if options.pop(name, None) is not None]
-    notices = list(arguments.trtexec.notices)
-    if ignored:
-        notices.append(f"A diagnosis has no use for these settings, and ignored them: {', '.join(ignored)}.")
-    return options, notices
-
-
-def _profiles_covering(model: str, shapes: Any) -> Any:
-    from trtlab.capture.building.choices import profiles_for
-    from trtlab.capture.source import read_source
-
-    return profiles_for(read_source(Path(model), Path(model).name), None, shapes)
 
 
 def _show_partial(
@@ -154,13 +101,7 @@ def _as_json(found: trtlab.Diagnosis) -> dict[str, Any]:
     for name in _JSON_VALUES:
         printed[name] = getattr(found, name)
     for name in _JSON_FRAMES:
-        printed[name] = _records(getattr(found, name))
+        printed[name] = json_records(getattr(found, name))
     printed["reproducer"] = found._data.reproducer
     printed["notices"] = found.notices
     return printed
-
-
-def _records(frame: pd.DataFrame) -> Any:
-    """JSON has no infinity, and null means unknown, so an infinite error is the text "inf"."""
-    cells = frame.astype(object).replace(math.inf, "inf")
-    return json.loads(cells.to_json(orient="records", double_precision=15))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
@@ -82,14 +83,19 @@ def _counter(context: CheckContext) -> WorkCounter | None:
         path = builder.source.path
     if path is None:
         return None
+    _COUNTERS[builder] = read_counter(path)
+    return _COUNTERS[builder]
+
+
+def read_counter(path: Path) -> WorkCounter:
+    """It reads only the small weights, which may decide shapes."""
     from trtlab.network.model_file import load_external_data, read_model
     from trtlab.network.work.counter import WorkCounter
     from trtlab.network.work.tensors import MAX_VALUES
 
     model = read_model(path, weights=False)
     load_external_data(model, path, max_elements=MAX_VALUES)
-    _COUNTERS[builder] = WorkCounter(model)
-    return _COUNTERS[builder]
+    return WorkCounter(model)
 
 
 PASS = Check(is_wanted=lambda options: True, run=count_work, validate=read_ahead)

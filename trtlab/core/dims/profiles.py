@@ -47,7 +47,7 @@ def resolve_profile(inputs: Sequence[TensorSpec], given: Any, index: int = 0) ->
     """Check one profile. Inputs that share a symbolic dim take it from each other."""
     subject = f"Profile {index}"
     if isinstance(given, Profile):
-        given = {name: (given.min[name], given.opt[name], given.max[name]) for name in given.min}
+        given = ranges_by_input(given)
     if not isinstance(given, Mapping):
         raise InputError(f'{subject} must be a dict, such as {{"batch": (1, 8, 32)}}, not {given!r}.')
     mins, opts, maxes = split_whole_profile(inputs, given, subject) or _split_by_name(inputs, given, subject)
@@ -103,6 +103,11 @@ def profile_argument(inputs: Sequence[TensorSpec], profile: Profile) -> dict[str
     opt = shape_argument(inputs, profile.opt)
     largest = shape_argument(inputs, profile.max)
     return {name: (smallest[name], opt[name], largest[name]) for name in smallest}
+
+
+def ranges_by_input(profile: Profile) -> dict[str, Any]:
+    """A profile as `explore` takes it, whatever the model's dims are called."""
+    return {name: (profile.min[name], profile.opt[name], profile.max[name]) for name in profile.min}
 
 
 def shape_argument(inputs: Sequence[TensorSpec], shape: Shape) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from trtlab.core.dims.profiles import Profile, profile_argument, shape_argument
+from trtlab.core.dims.profiles import profile_argument, ranges_by_input, shape_argument
 from trtlab.core.options.declaration import arguments_of, check_settings
 from trtlab.core.options.settings import BUILDING, BuildSettings, MeasureSettings
 from trtlab.core.options.special_kinds import function_name
@@ -66,7 +66,7 @@ def _explore_arguments(entry: Entry) -> dict[str, Any]:
     arguments = dict(entry.options)
     is_exported = entry.model is not None and entry.model.export is not None
     if "profiles" in arguments and is_exported:  # Only the export names a module's dims.
-        arguments["profiles"] = [_ranges_by_input(profile) for profile in arguments["profiles"]]
+        arguments["profiles"] = [ranges_by_input(profile) for profile in arguments["profiles"]]
     elif "profiles" in arguments:
         arguments["profiles"] = [profile_argument(inputs, profile) for profile in arguments["profiles"]]
     if entry.extended and entry.data.part is None:  # No shape of the whole model gave a part's later ones.
@@ -102,7 +102,3 @@ def _function_argument(function: Any) -> str:
     if not name.isidentifier():
         name = "function"
     return f"{name},  # as it was when this study was made"
-
-
-def _ranges_by_input(profile: Profile) -> dict[str, Any]:
-    return {name: (profile.min[name], profile.opt[name], profile.max[name]) for name in profile.min}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import cast
 
@@ -40,27 +40,38 @@ class Reference:
         steps = _with_progress(cases, "Running the FP32 model on the CPU", self._listener)
         with runners.cpu_worker() as (worker, _), closing(steps):
             for case in steps:
-                request = RunRequest(source.inputs, case.profile, case.shape, _arrays(source, case))
+                request = RunRequest(source.inputs, case.profile, case.shape, case_arrays(source, case))
                 self._outputs.append(cast(Sample, worker.reference(source.path, request)))
+
+    @property
+    def outputs(self) -> Iterator[Feeds]:
+        """Each case's, in order."""
+        return (cast(Feeds, self._outputs[index]) for index in range(len(self._cases)))
 
     def errors(self, runner: Runner) -> tuple[OutputError, ...]:
         """Each output's error at its worst case. It may raise IncomparableError."""
-        worst: dict[str, OutputError] = {}
         with closing(_with_progress(self._cases, f"Checking {runner.data.name}", self._listener)) as steps:
-            for index, case in enumerate(steps):
-                expected = cast(Feeds, self._outputs[index])
-                outputs = engine_outputs(runner, self._source, case)
-                _check_comparable(outputs, expected)
-                for name in expected:
-                    error = output_error(name, outputs[name], expected[name])
-                    worst[name] = with_sample(worst.get(name), error, case.name)
-        return tuple(worst.values())
+            return worst_errors(runner, self._source, steps, self.outputs)
+
+
+def worst_errors(
+    runner: Runner, source: Source, cases: Iterable[Case], expected_outputs: Iterable[Feeds]
+) -> tuple[OutputError, ...]:
+    """Each output's error at its worst case. It may raise IncomparableError."""
+    worst: dict[str, OutputError] = {}
+    for case, expected in zip(cases, expected_outputs, strict=True):
+        outputs = engine_outputs(runner, source, case)
+        _check_comparable(outputs, expected)
+        for name in expected:
+            error = output_error(name, outputs[name], expected[name])
+            worst[name] = with_sample(worst.get(name), error, case.name)
+    return tuple(worst.values())
 
 
 def engine_outputs(runner: Runner, source: Source, case: Case) -> Feeds:
     """One run of a loaded engine, which casts the case's data to its own input types."""
     engine_inputs = {spec.name for spec in runner.data.inputs}
-    given = {name: array for name, array in _arrays(source, case).items() if name in engine_inputs}
+    given = {name: array for name, array in case_arrays(source, case).items() if name in engine_inputs}
     return runner.infer(case.shape, case.profile, given or None)
 
 
@@ -68,7 +79,7 @@ def has_nonfinite(outputs: Feeds) -> bool:
     return not all(np.isfinite(np.asarray(array).astype(np.float64)).all() for array in outputs.values())
 
 
-def _arrays(source: Source, case: Case) -> Feeds:
+def case_arrays(source: Source, case: Case) -> Feeds:
     """A shape tensor's values are in the shape, and may not be given as data too."""
     return {spec.name: case.feeds[spec.name] for spec in source.inputs if not spec.is_shape_tensor}
 

@@ -44,7 +44,7 @@ def time_by_turns(
     finally:
         listener.progress(Progress(_PHASE, total, total, finished=True))
     every_round = [measurement for measurements in rounds.values() for measurement in measurements]
-    notices.tell(listener, _about_disturbances(every_round, len(keys)))
+    notices.tell(listener, about_disturbances(every_round, len(keys)))
     return {key: _latency(rounds[key]) for key in keys}
 
 
@@ -54,7 +54,7 @@ def _latency(rounds: Sequence[Measurement]) -> Latency:
     return Latency(medians, max(errors) * statistics.median(medians))
 
 
-def _about_disturbances(rounds: Sequence[Measurement], engine_count: int) -> list[str]:
+def about_disturbances(rounds: Sequence[Measurement], engine_count: int) -> list[str]:
     """The engines that wait their turn are among each one's other processes."""
     texts = []
     if any((measurement.state.other_processes or 0) >= engine_count for measurement in rounds):

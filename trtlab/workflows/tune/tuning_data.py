@@ -149,7 +149,7 @@ class TuningData(Struct, frozen=True, omit_defaults=True):
     @property
     def gain(self) -> float | None:
         """The baseline's time over the winner's, in the fresh timing."""
-        if self.steps:
+        if len(self.steps) > 1:
             return self.steps[0].timing.median_ms / self.steps[-1].timing.median_ms
         if self.verdict == NOTHING_HELPS:
             return 1.0
@@ -173,6 +173,6 @@ class TuningData(Struct, frozen=True, omit_defaults=True):
             return UNFINISHED
         if (self.best_error or 0.0) > self.tolerance:
             return OUT_OF_TOLERANCE
-        if all(trial.outcome in (BASELINE, OUT_OF_TIME) for trial in self.trials):
+        if all(trial.outcome in (BASELINE, OUT_OF_TIME, FAILED) for trial in self.trials):
             return UNFINISHED
         return NOTHING_HELPS
