@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+from pathlib import Path
 from typing import Any
 
 import trtlab
@@ -67,6 +68,8 @@ def _capacity(arguments: argparse.Namespace) -> int:
     options = given_options(arguments, _OPTIONS)
     sources = (arguments.workload, files_read(options))
     guard_sources([arguments.report], [arguments.source], *sources, skip_unreadable=True)
+    if arguments.triton:
+        _check_repository(arguments.triton, Path(arguments.source))
     with held_notices() as notices:
         try:
             result = trtlab.capacity(
@@ -95,6 +98,15 @@ def _capacity(arguments: argparse.Namespace) -> int:
     if arguments.triton:
         tell(f"Wrote {result.to_triton(arguments.triton)}")
     return 0
+
+
+def _check_repository(folder: str, source: Path) -> None:
+    """Refuse the folder before a model's long job. A study's job is short."""
+    from trtlab.formats.file_kinds import holds_results
+    from trtlab.workflows.capacity.triton.repository import check_repository
+
+    if not holds_results(source):
+        check_repository(folder, source.name)
 
 
 def _print(result: trtlab.Capacity, as_json: bool, notices: HeldNotices) -> None:

@@ -1,5 +1,6 @@
 import dataclasses
 from pathlib import Path
+from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -10,6 +11,7 @@ from tests import models, serving_checks
 from trtlab.capture.shared.events import Listener
 from trtlab.core.errors import CancelledError
 from trtlab.core.serving import Saturation, ServiceTimes
+from trtlab.core.study.accuracy import OutputError
 from trtlab.workflows.capacity import measuring, replaying
 from trtlab.workflows.capacity.capacity_data import CapacityData, TimedShape
 from trtlab.workflows.capacity.job import CapacityJob
@@ -36,16 +38,23 @@ def on_cpu(monkeypatch):
     """With short replays. `slower_ms` is added to the latencies of each replay in turn."""
     monkeypatch.setattr(measuring, "CONTEXTS", (1, 2))
     monkeypatch.setattr(replaying, "request_count", lambda _: 300)
-    judge = replaying.judge
 
-    def run(model, profiles=None, slower_ms=(0,) * 4, **arguments):
+    def run(model, profiles=None, slower_ms=(0,) * 4, output_error=None, **arguments):
         delays = iter(slower_ms)
 
-        def slowed(replayed, *others):
-            latency_ms = replayed.latency_ms + next(delays)
-            return judge(dataclasses.replace(replayed, latency_ms=latency_ms), *others)
+        def replay_with_faults(runner, data):
+            worker = runner.workers.first
 
-        monkeypatch.setattr(replaying, "judge", slowed)
+            def replay(*given):
+                replayed = worker.replay(*given)
+                latency_ms = replayed.latency_ms + next(delays)
+                return dataclasses.replace(replayed, latency_ms=latency_ms, output_error=output_error)
+
+            faulty = SimpleNamespace(data=runner.data, inputs=None, listener=runner.listener)
+            faulty.workers = SimpleNamespace(first=SimpleNamespace(replay=replay))
+            return replaying.replay_best(faulty, data)
+
+        monkeypatch.setattr("trtlab.workflows.capacity.job.replay_best", replay_with_faults)
         return trtlab.capacity(model, profiles, p99_ms=5000, backend="cpu", progress=False, **arguments)
 
     return run
@@ -144,6 +153,13 @@ def test_only_a_rate_that_held_counts(on_cpu, slower_ms, verdict, holds):
         assert result._data.safe_per_s == pytest.approx(0.75 * result.best.requests_per_s)
     else:
         assert result.gpus(1000) is None
+
+
+def test_a_plan_that_changes_the_outputs_is_not_proved(on_cpu):
+    model = models.parse("fixed (float[2, 4] x) => (float[2, 4] y) { y = Relu(x) }")
+    result = on_cpu(model, output_error=OutputError("y", max_abs_error=1.0, rel_error=0.5))
+    assert (result.verdict, len(result.replay), result.gpus(1)) == ("not proved", 1, None)
+    assert has_notice(result, 'the output "y" differs')
 
 
 def test_an_output_that_mixes_the_batch_ends_batching(on_cpu):

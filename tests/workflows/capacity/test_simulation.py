@@ -3,7 +3,10 @@ import math
 import numpy as np
 import pytest
 
+from tests.capture.worker.serving.test_loops import Clock, Instance
 from tests.workflows.service_times import capacity_data
+from trtlab.capture.shared.protocol import Slot
+from trtlab.capture.worker.serving import open_loop
 from trtlab.workflows.capacity.capacity_data import Plan, RequestKind, ServiceTime
 from trtlab.workflows.capacity.simulation import Simulator, draw_arrivals
 
@@ -89,6 +92,23 @@ def test_a_change_of_shape_is_paid_only_when_the_shape_changes():
     mixed = simulator(Plan(), times, 20_000, kinds=[RequestKind(0, 1, 0.5), RequestKind(1, 1, 0.5)])
     assert saturation_per_s(mixed) == pytest.approx(1000 / (1 + 2 / 2), rel=0.02)
     assert saturation_per_s(simulator(Plan(), times, 5000)) == pytest.approx(1000, rel=0.01)
+
+
+@pytest.mark.parametrize("plan", [Plan(), Plan(4, 0.0, 2), Plan(4, 1.5, 3)])
+def test_the_workers_replay_gives_the_same_latencies_on_an_exact_clock(plan, monkeypatch):
+    clock = Clock()
+    monkeypatch.setattr(open_loop, "perf_counter", lambda: clock.ms / 1000)
+    shapes = [(group, batch) for group in (0, 1) for batch in (1, 2, 4)]
+    times = [ServiceTime(*shape, False, (1.0,), 0.05, {plan.contexts: 0.0}) for shape in shapes]
+    kinds = [RequestKind(0, 1, 0.7), RequestKind(0, 2, 0.2), RequestKind(1, 1, 0.1)]
+    simulated = simulator(plan, times, 1500, kinds=kinds)
+    per_s = 0.7 * saturation_per_s(simulated)
+
+    slots = [Slot(None, *shape) for shape in shapes]
+    loop = open_loop.OpenLoop(plan.server_settings, slots, simulated.arrivals(per_s), give_up_ms=1000)
+    replayed = loop.run(clock, [Instance(clock, 0.05, 1.0) for _ in range(plan.contexts)])
+    predicted_ms = np.percentile(simulated.run(per_s).latency_ms, [50, 90, 99])
+    assert np.percentile(replayed.latency_ms, [50, 90, 99]) == pytest.approx(predicted_ms, rel=0.05)
 
 
 def test_arrivals_are_seeded_and_keep_the_rate_and_the_shares():

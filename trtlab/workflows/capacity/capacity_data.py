@@ -161,6 +161,8 @@ class Replay(Struct, frozen=True):
     is_driver_bound: bool = False
     #: The longest time for which the driver lost the CPU to something else on the host.
     longest_stall_ms: float | None = None
+    #: Whether an output differed from that of a lone, plain run. Such a replay never holds.
+    outputs_changed: bool = False
 
 
 class CapacityData(Struct, frozen=True):

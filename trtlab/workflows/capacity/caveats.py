@@ -38,6 +38,11 @@ def about_plans(data: CapacityData) -> list[str]:
 
 
 def about_replay(replay: Replay, replayed: Replayed, p99_ms: float) -> list[str]:
+    if replay.outputs_changed and replayed.output_error is not None:
+        return [
+            f'Under this plan the output "{replayed.output_error.name}" differs from that of a lone run. '
+            "Do not deploy it until you know why. A plugin that shares state between contexts can do that."
+        ]
     texts = []
     rate = f"{number(replay.predicted.requests_per_s)} requests a second"
     if not replay.holds:
@@ -55,12 +60,6 @@ def about_replay(replay: Replay, replayed: Replayed, p99_ms: float) -> list[str]
         texts.append(
             f"At {rate} the Python driver was busy for {whole_percent(replay.host_share)} of the replay, so "
             "it was the limit, and not the device."
-        )
-    error = replayed.output_error
-    if error is not None and (error.is_inaccurate or error.extra_nonfinite):
-        texts.append(
-            f'The output "{error.name}" changed when contexts ran at once. Do not deploy this plan until you '
-            "know why. A plugin that shares state between contexts can do that."
         )
     return texts
 

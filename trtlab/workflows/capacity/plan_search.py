@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from msgspec.structs import replace
 
 from trtlab.core.dims.shapes import Shape
-from trtlab.workflows.capacity.capacity_data import CapacityData, LoadPoint, Option, Plan, Traffic
+from trtlab.workflows.capacity.capacity_data import LOAD, CapacityData, LoadPoint, Option, Plan, Traffic
 from trtlab.workflows.capacity.simulation import Simulator
 
 #: Plans whose rates differ by less than this are equals, and the simpler one wins.
@@ -28,6 +28,8 @@ _IDLE_PER_S = 1e-4
 #: The queue delays to try, as shares of the p99, and on how many of the fastest plans.
 _DELAY_SHARES = (0.1, 0.3)
 _PLANS_TO_DELAY = 3
+#: A plan that may win must also hold at these shares of its highest rate.
+_LOWER_LOADS = (0.75, LOAD)
 #: A curve's rates, as shares of the plan's highest.
 _LIGHT_LOADS = (0.05, 0.2, 0.4, 0.6)
 _HEAVY_LOADS = (0.75, 0.9, 1.0, 1.05, 1.12, 1.25)
@@ -124,7 +126,9 @@ def _evaluate(data: CapacityData, plan: Plan, length_factor: int = 1) -> Option:
     saturation_per_s = 1000 * len(saturated.latency_ms) / saturated.end_ms
     highest = None
     if idle_p99_ms <= data.p99_ms:
-        highest = highest_rate(simulator, saturation_per_s, data.p99_ms)
+        highest = _highest_rate(simulator, MOST_UTILISATION * saturation_per_s, data.p99_ms)
+        if length_factor > 1:
+            highest = _holding_below_too(simulator, highest, data.p99_ms)
 
     memory_bytes = _memory_bytes(data, plan)
     within_memory = None
@@ -140,9 +144,20 @@ def _simulator(data: CapacityData, plan: Plan, length_factor: int) -> Simulator:
     return Simulator(data, plan, round(length_factor * _SHORT_RUN * math.sqrt(requests_per_batch)), _SEED)
 
 
-def highest_rate(simulator: Simulator, saturation_per_s: float, p99_ms: float) -> LoadPoint | None:
-    """The highest stable rate within the p99, by bisection. None if even a trickle misses it."""
-    too_high = MOST_UTILISATION * saturation_per_s
+def _holding_below_too(simulator: Simulator, highest: LoadPoint | None, p99_ms: float) -> LoadPoint | None:
+    """The p99 can be worse at a lower rate, where batches vary in size and contexts keep changing shape."""
+    if highest is None:
+        return None
+    for load in _LOWER_LOADS:
+        point = simulator.at(load * highest.requests_per_s)
+        if point.p99_ms > p99_ms:
+            return _highest_rate(simulator, point.requests_per_s, p99_ms)
+    return highest
+
+
+def _highest_rate(simulator: Simulator, most_per_s: float, p99_ms: float) -> LoadPoint | None:
+    """The highest rate within the p99, by bisection. None if even a trickle misses it."""
+    too_high = most_per_s
     point = simulator.at(too_high)
     if point.p99_ms <= p99_ms:
         return point

@@ -51,7 +51,7 @@ def replay_best(runner: Runner, data: CapacityData) -> Iterator[tuple[Replay, Re
             replayed = runner.workers.first.replay(best.plan.server_settings, slots, arrivals, give_up_ms)
         replay = judge(replayed, load, simulator.at(rate), data.p99_ms)
         yield replay, replayed
-        if replay.holds:
+        if replay.holds or replay.outputs_changed:
             return
 
 
@@ -65,13 +65,16 @@ def judge(replayed: Replayed, load: float, predicted: LoadPoint, p99_ms: float) 
     measured = None
     if not replayed.unserved:
         measured = load_point(predicted.requests_per_s, replayed.latency_ms)
+    error = replayed.output_error
+    outputs_changed = error is not None and bool(error.is_inaccurate or error.extra_nonfinite)
     return Replay(
         load,
         len(replayed.latency_ms) + replayed.unserved,
         predicted,
         measured,
-        holds=measured is not None and measured.p99_ms <= p99_ms,
+        holds=measured is not None and measured.p99_ms <= p99_ms and not outputs_changed,
         host_share=replayed.host_share,
         is_driver_bound=replayed.host_share >= max(_BUSY_SHARE, replayed.context_share),
         longest_stall_ms=replayed.longest_stall_ms,
+        outputs_changed=outputs_changed,
     )
