@@ -3,6 +3,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import msgspec
+import numpy as np
 import pytest
 from msgspec.structs import replace
 
@@ -10,10 +11,10 @@ import trtlab
 from tests import models, serving_checks
 from trtlab.capture.shared.events import Listener
 from trtlab.core.errors import CancelledError
-from trtlab.core.serving import Saturation, ServiceTimes
+from trtlab.core.serving import Replayed, Saturation, ServiceTimes
 from trtlab.core.study.accuracy import OutputError
 from trtlab.workflows.capacity import measuring, replaying
-from trtlab.workflows.capacity.capacity_data import CapacityData, TimedShape
+from trtlab.workflows.capacity.capacity_data import CapacityData, LoadPoint, TimedShape
 from trtlab.workflows.capacity.job import CapacityJob
 from trtlab.workflows.capacity.plan_search import search_plans
 from trtlab.workflows.shared.runners import Runners
@@ -177,3 +178,20 @@ def test_one_stall_among_few_samples_does_not_set_the_p99():
 @pytest.mark.parametrize(("per_s", "count"), [(10, 1000), (300, 3000), (1000, 5000), (20_000, 60_000)])
 def test_a_replay_has_enough_requests_for_a_p99(per_s, count):
     assert replaying.request_count(per_s) == count
+
+
+@pytest.mark.parametrize(
+    ("host_share", "context_share", "wait_ms", "is_driver_bound"),
+    [(0.9, 0.3, 0.0, True), (0.6, 0.3, 2.0, True), (0.85, 0.95, 0.0, False), (0.1, 0.9, 0.1, False)],
+)
+def test_the_driver_is_named_only_where_it_was_the_limit(host_share, context_share, wait_ms, is_driver_bound):
+    ones = np.ones(10)
+    replayed = Replayed(ones, 0, *[ones] * 6, wait_ms * ones, host_share, context_share, None)
+    replay = replaying.judge(replayed, 0.9, LoadPoint(100.0, 1.0, 1.0), p99_ms=10)
+    assert replay.holds and replay.is_driver_bound == is_driver_bound
+
+
+def test_a_replay_that_was_given_up_has_no_p99():
+    replayed = Replayed(np.ones(10), 990, *[np.ones(10)] * 7, 0.1, 1.0, None)
+    replay = replaying.judge(replayed, 0.9, LoadPoint(100.0, 1.0, 1.0), p99_ms=10)
+    assert (replay.holds, replay.measured, replay.requests) == (False, None, 1000)

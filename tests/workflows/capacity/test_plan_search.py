@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from tests.workflows.service_times import capacity_data
 from trtlab.workflows.capacity import caveats
-from trtlab.workflows.capacity.capacity_data import Plan, RequestKind, ServiceTime
+from trtlab.workflows.capacity.capacity_data import LoadPoint, Plan, Replay, RequestKind, ServiceTime
 from trtlab.workflows.capacity.plan_search import plans_without_delay, search_plans
 
 pytestmark = pytest.mark.slow
@@ -86,3 +86,10 @@ def test_a_batching_plan_holds_the_largest_request_and_two_of_the_smallest():
     data = capacity_data(times, kinds=[RequestKind(0, 2, 0.5), RequestKind(0, 7, 0.5)])
     assert [plan.max_batch for plan in plans_without_delay(data)] == [1, 8, 16]
     assert [time.batch for time in data.times_of(Plan())] == [2, 8]
+
+
+@pytest.mark.parametrize(("held_per_s", "is_told"), [(500.0, True), (1500.0, False)])
+def test_a_proved_rate_below_the_baselines_is_pointed_out(held_per_s, is_told):
+    point = LoadPoint(held_per_s, 1.0, 2.0)
+    data = replace(searched(with_contexts({2: 0.5})), replays=(Replay(0.3, 5000, point, point, True),))
+    assert bool(caveats.about_proved_rate(data)) == is_told

@@ -5,7 +5,7 @@ from __future__ import annotations
 from trtlab.core.dims.shapes import format_shape
 from trtlab.core.serving import Replayed
 from trtlab.views.numbers import number, size, whole_percent
-from trtlab.workflows.capacity.capacity_data import CapacityData, Replay, Traffic
+from trtlab.workflows.capacity.capacity_data import LOAD, CapacityData, Replay, Traffic
 
 NOT_COUNTED = (
     "Requests are taken to arrive at random (Poisson), so bursts need more room. The network, "
@@ -58,10 +58,23 @@ def about_replay(replay: Replay, replayed: Replayed, p99_ms: float) -> list[str]
         texts.append(text)
     if replay.is_driver_bound:
         texts.append(
-            f"At {rate} the Python driver was busy for {whole_percent(replay.host_share)} of the replay, so "
-            "it was the limit, and not the device."
+            f"At {rate} the Python driver was the limit, and not the device. It spent "
+            f"{whole_percent(replay.host_share)} of the replay in submitting batches."
         )
     return texts
+
+
+def about_proved_rate(data: CapacityData) -> list[str]:
+    """After failed replays, the best plan's rate may be no gain at all."""
+    baseline = data.baseline
+    if baseline is None or baseline is data.best or baseline.highest is None or data.safe_per_s is None:
+        return []
+    if data.safe_per_s >= LOAD * baseline.highest.requests_per_s:
+        return []
+    return [
+        "One context with no batching was not replayed, but is predicted to serve more than the rate that "
+        "held. The times were probably disturbed, so measure again on an idle machine."
+    ]
 
 
 def _about_padding(data: CapacityData, traffic: Traffic) -> list[str]:

@@ -177,6 +177,7 @@ class CapacityJob:
             self.replayed.append(replayed)
             self._update(replays=(*self._data.replays, replay))
             self._tell(caveats.about_replay(replay, replayed, self._data.p99_ms))
+        self._tell(caveats.about_proved_rate(self._data))
 
     def _update(self, **changes: Any) -> None:
         self._data = replace(self._data, **changes)

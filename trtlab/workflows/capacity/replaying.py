@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from trtlab.capture.runner import Runner
 from trtlab.capture.shared.events import report_phase
 from trtlab.capture.shared.protocol import Slot
@@ -74,7 +76,14 @@ def judge(replayed: Replayed, load: float, predicted: LoadPoint, p99_ms: float) 
         measured,
         holds=measured is not None and measured.p99_ms <= p99_ms and not outputs_changed,
         host_share=replayed.host_share,
-        is_driver_bound=replayed.host_share >= max(_BUSY_SHARE, replayed.context_share),
+        is_driver_bound=_is_driver_bound(replayed),
         longest_stall_ms=replayed.longest_stall_ms,
         outputs_changed=outputs_changed,
     )
+
+
+def _is_driver_bound(replayed: Replayed) -> bool:
+    """Whether the driver was busier than the contexts, or usually kept a free context waiting for long."""
+    if replayed.host_share >= max(_BUSY_SHARE, replayed.context_share):
+        return True
+    return bool(np.median(replayed.host_wait_ms) > np.median(replayed.batch_ms) / 2)
