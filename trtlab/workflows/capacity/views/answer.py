@@ -22,7 +22,7 @@ def answer_of(data: CapacityData) -> Answer:
         ("Nearest", _nearest(data)),
         ("GPUs", _gpus(data)),
         ("Memory", _memory(data)),
-        ("Requests", _requests(data)),
+        ("Requests", requests_text(data)),
     ]
     known = [(label, text) for label, text in facts if text]
     return Answer(_tone(data), headline(data), known, _deployment(data))
@@ -131,7 +131,7 @@ def _memory(data: CapacityData) -> str:
     return f"{text}."
 
 
-def _requests(data: CapacityData) -> str:
+def requests_text(data: CapacityData) -> str:
     traffic = data.traffic
     if traffic is None:
         return ""
@@ -142,7 +142,7 @@ def _requests(data: CapacityData) -> str:
     arrivals = "random (Poisson) arrivals"
     if not shape:
         return f"The shape is unknown, with {arrivals}."
-    if traffic.is_padded and len(traffic.kinds) == 1:
+    if traffic.is_padded:
         return f"Padded to {shape}, with {arrivals}."
     return f"{shape}, with {arrivals}."
 

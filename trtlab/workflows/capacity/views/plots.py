@@ -12,7 +12,7 @@ from trtlab.views.colours import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY
 from trtlab.views.numbers import number
 from trtlab.views.plots.canvas import Canvas, Legend
 from trtlab.workflows.capacity.capacity_data import CapacityData, Option
-from trtlab.workflows.capacity.views.answer import headline
+from trtlab.workflows.capacity.views.answer import headline, requests_text
 from trtlab.workflows.capacity.views.tables import plotted_options
 from trtlab.workflows.capacity.views.words import plan_label
 
@@ -127,7 +127,7 @@ def _origin(data: CapacityData) -> str:
     left_out = "The network and preprocessing"
     if not data.has_copies:
         left_out = "Copies, the network and preprocessing"
-    text = f"The curves are simulated for random (Poisson) arrivals, from {times}."
+    text = f"Requests: {requests_text(data)} The curves are simulated from {times}."
     if any(option.highest for option in plotted_options(data)):
         text += " A dot is a plan's limit: its highest stable rate within the budget."
     return f"{text} {left_out} are not counted."
