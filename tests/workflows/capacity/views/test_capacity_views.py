@@ -48,6 +48,13 @@ def test_a_limit_that_failed_its_replay_gives_no_gain():
     assert "times as high" not in facts(STATES["proved lower"]())["Limit"]
 
 
+def test_a_replay_whose_outputs_changed_is_not_called_too_slow():
+    data = STATES["proved"]()
+    data = replace(data, replays=(replace(data.replays[0], holds=False, outputs_changed=True),))
+    assert answer_of(data).headline.startswith("Do not deploy") and answer_of(data).tone == "failed"
+    assert "missed" not in repr(trtlab.Capacity(data))
+
+
 def test_the_cpu_never_passes_for_a_gpu():
     data = STATES["cpu"]()
     assert answer_of(data).tone != "passed" and "GPU" not in repr(trtlab.Capacity(data))

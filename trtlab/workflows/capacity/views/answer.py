@@ -47,6 +47,8 @@ def headline(data: CapacityData) -> str:
         if data.verdict == capacity.PROVED_LOWER:
             return f"{subject} serves {claim}. A replay proved it, after a higher rate failed."
         return f"{subject} serves {claim}. A replay proved it."
+    if any(replay.outputs_changed for replay in data.replays):
+        return "Do not deploy the best plan: in its replay, an output differed from that of a lone run."
     if data.verdict == capacity.NOT_PROVED:
         return f"No rate is proved: the best plan missed {budget(data)} whenever it was replayed."
     if data.verdict == capacity.NO_PLAN:
@@ -86,7 +88,7 @@ def _limit(data: CapacityData) -> str:
     if data.verdict == capacity.COMPUTED:
         text += f" The answer is {whole_percent(capacity.LOAD)} of that."
     if data.replays and not data.replays[0].holds:
-        return f"{text} The replay did not bear that out."
+        return f"{text} The first replay did not hold."
     if baseline is None or baseline.plan == best.plan:
         return text
     if baseline.highest is None:

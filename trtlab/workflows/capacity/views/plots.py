@@ -18,7 +18,7 @@ from trtlab.workflows.capacity.views.words import plan_label
 
 _TITLE = "p99 latency against load"
 _OTHER_COLOURS = (ORANGE, PURPLE, SKY)
-#: The top of the axis, in budgets: at least, and at most for the sake of a replay that missed.
+#: The top of the axis, in budgets: at least, and at most for the sake of a replay that failed.
 _LEAST_TOP = 1.5
 _MOST_TOP = 3.0
 
@@ -89,7 +89,7 @@ def _draw_replays(canvas: Canvas, data: CapacityData, top_ms: float) -> Legend:
     for replay in data.replays:
         rate = replay.predicted.requests_per_s
         style: dict[str, Any] = {"color": RED, "marker": "X", "linestyle": "", "markersize": 9}
-        name = "replay that missed, measured"
+        name = "replay that failed, measured"
         if replay.holds:
             style.update(color=GREEN, marker="D", markersize=8)
             name = "replay that held, measured"

@@ -87,6 +87,8 @@ def _beside(replay: Replay, figure: str) -> str:
 def _outcome(replay: Replay) -> str:
     if replay.holds:
         return "held"
+    if replay.outputs_changed:
+        return "an output changed"
     outcome = "given up" if replay.measured is None else "missed"
     if replay.is_driver_bound:
         return f"{outcome}; Python was the limit"
