@@ -59,6 +59,10 @@ def test_the_cpus_time_never_passes_for_tensorrts():
     assert "CPU, not TensorRT" in text and "GPU compute" not in text and "NaN or Inf" in text
 
 
+def test_a_failed_trials_reason_is_printed_whole():
+    assert "The worker crashed while building the engine." in tuning_text(faster())
+
+
 def test_the_command_line_gets_the_command_and_not_python():
     text = tuning_text(faster(), command_line=True)
     assert "--useCudaGraph" in text and "trtlab.explore" not in text
@@ -107,10 +111,12 @@ def test_the_page_names_no_folder_but_keeps_the_nodes_names(tmp_path):
         trials=(*data.trials, failed),
         notices=("The data is from /srv/secret/data.npz.",),
         settings={"keep_fp32": ["/enc/odd"]},
+        deployment=('Feed "/enc/in" as FP16.',),
         python="keep_fp32=['/enc/odd']",
     )
     page = write_tuning_page(data, tmp_path / "tuning.html").read_text()
     assert "secret" not in page and "alice" not in page and page.count("/enc/odd") == 2
+    assert "/enc/in" in page
 
 
 @pytest.mark.browser

@@ -40,7 +40,8 @@ def write_tuning_page(data: TuningData, path: str | os.PathLike[str]) -> Path:
         steps=tables.steps_table(data),
         other_shapes=tables.other_shapes_table(data),
         trials_image=trials_image,
-        trials=tables.trials_table(data, reason_width=600),
+        trials=tables.trials_table(data),
+        reasons=tables.reasons_table(data, 600),
         is_predicted=data.verdict == NO_GPU,
     )
 
@@ -50,6 +51,8 @@ def _without_private_details(data: TuningData) -> TuningData:
     names = set(data.settings.get("keep_fp32", ()))
     if data.settings.get("part"):
         names.add(data.settings["part"])
+    if data.best is not None:
+        names.update(spec.name for spec in data.best.inputs + data.best.outputs)
 
     def short(sentence: str) -> str:
         return with_short_paths(without_home_and_host(sentence), names)
@@ -69,5 +72,5 @@ def _without_private_details(data: TuningData) -> TuningData:
         other_shapes=without_home_and_host(data.other_shapes),
         python=without_home_and_host(data.python),
         trtexec=without_home_and_host(data.trtexec),
-        deployment=tuple(map(short, data.deployment)),
+        deployment=without_home_and_host(data.deployment),
     )

@@ -7,7 +7,7 @@ from trtlab.views.numbers import MISSING
 from trtlab.views.tables import Column, Table, table
 from trtlab.workflows.tune import tuning_data as tuning
 from trtlab.workflows.tune.timing import Timing
-from trtlab.workflows.tune.tuning_data import Step, Trial, TuningData
+from trtlab.workflows.tune.tuning_data import Step, TuningData
 from trtlab.workflows.tune.views.words import (
     START,
     decimals_of,
@@ -60,7 +60,7 @@ def other_shapes_table(data: TuningData) -> Table:
     return table(columns)
 
 
-def trials_table(data: TuningData, reason_width: int) -> Table:
+def trials_table(data: TuningData) -> Table:
     trials = data.trials
     if len(trials) < 2:
         return table([])
@@ -72,12 +72,23 @@ def trials_table(data: TuningData, reason_width: int) -> Table:
         Column("speed", [factor(trial.speedup) for trial in trials], numeric=True),
         Column(error_heading, [error_of(trial) for trial in trials], numeric=True),
         Column("outcome", [outcome_of(trial, data.tolerance) for trial in trials]),
-        Column("reason", [clip(_reason(trial), reason_width) for trial in trials]),
     ]
     note = ""
     if any(trial.speedup for trial in trials):
         note = "Speed is against the trial that it was built on, as the search saw it, and is no claim."
     return table(columns, note)
+
+
+def reasons_table(data: TuningData, width: int) -> Table:
+    """The reasons that say more than the outcome, which that of a prediction does not."""
+    trials = [trial for trial in data.trials if trial.reason and trial.outcome != tuning.PREDICTED]
+    reasons = [" ".join(str(trial.reason).split()) for trial in trials]
+    columns = [
+        Column("#", [str(trial.number) for trial in trials], numeric=True),
+        Column("change", [label_of(trial, 40) for trial in trials]),
+        Column("reason", [clip(reason, width) for reason in reasons]),
+    ]
+    return table(columns)
 
 
 def titled_code(data: TuningData) -> list[tuple[str, str]]:
@@ -90,13 +101,6 @@ def titled_code(data: TuningData) -> list[tuple[str, str]]:
 
 def _speedup(before: Timing, after: Timing) -> str:
     return factor(before.median_ms / after.median_ms)
-
-
-def _reason(trial: Trial) -> str:
-    """That of a prediction would only repeat its outcome."""
-    if trial.reason is None or trial.outcome == tuning.PREDICTED:
-        return ""
-    return " ".join(trial.reason.split())
 
 
 def _parent(parent: int | None) -> str:
