@@ -35,19 +35,13 @@ def plans_table(data: CapacityData, options: Sequence[Option], note: str = "") -
         Column("contexts", [str(plan.contexts) for plan in plans], numeric=True),
         Column("CUDA graphs", ["yes" if plan.cuda_graph else "no" for plan in plans]),
         Column("padded", ["yes" if plan.pad_to_largest else "" for plan in plans]),
-        Column("requests/s", [number(point and point.requests_per_s) for point in points], numeric=True),
-        *_latency_columns("", points),
+        Column("requests/s", [_figure(point, "requests_per_s") for point in points], numeric=True),
+        Column("p50 ms", [_figure(point, "p50_ms") for point in points], numeric=True),
+        Column("p99 ms", [_figure(point, "p99_ms") for point in points], numeric=True),
         Column("memory", [size(option.memory_bytes) for option in options], numeric=True),
         Column("", [_remarks(data, option) for option in options]),
     ]
     return table(columns, note)
-
-
-def _latency_columns(prefix: str, points: Sequence[LoadPoint | None]) -> list[Column]:
-    return [
-        Column(f"{prefix}p50 ms", [number(point and point.p50_ms) for point in points], numeric=True),
-        Column(f"{prefix}p99 ms", [number(point and point.p99_ms) for point in points], numeric=True),
-    ]
 
 
 def _remarks(data: CapacityData, option: Option) -> str:
@@ -76,12 +70,15 @@ def replays_table(data: CapacityData) -> Table:
     return table(columns)
 
 
-def _beside(replay: Replay, figure: str) -> str:
+def _figure(point: LoadPoint | None, name: str) -> str:
+    if point is None:
+        return MISSING
+    return number(getattr(point, name))
+
+
+def _beside(replay: Replay, name: str) -> str:
     """The measured figure, and the simulated one in brackets."""
-    measured = MISSING
-    if replay.measured is not None:
-        measured = number(getattr(replay.measured, figure))
-    return f"{measured} ({number(getattr(replay.predicted, figure))})"
+    return f"{_figure(replay.measured, name)} ({_figure(replay.predicted, name)})"
 
 
 def _outcome(replay: Replay) -> str:
