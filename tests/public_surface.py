@@ -23,9 +23,11 @@ from trtlab.core.study.accuracy import OutputError
 from trtlab.core.study.study_data import StudyData
 from trtlab.formats.workload.reading import read_workload
 from trtlab.workflows.advise.advice_data import AdviceData
+from trtlab.workflows.capacity.capacity_data import CapacityData
 from trtlab.workflows.diagnose.diagnosis_data import DiagnosisData
 from trtlab.workflows.many.build_result import BuildResult
 from trtlab.workflows.many.grid import BuildPlan
+from trtlab.workflows.tune.tuning_data import TuningData
 
 PINNED = Path(__file__).with_name("public_surface.txt")
 _HEAD = """\
@@ -65,12 +67,21 @@ def _diagnosis():
     return trtlab.Diagnosis(DiagnosisData("model", "fp16", 0.02))
 
 
+def _tuning():
+    return trtlab.Tuning(TuningData("model", 0.02, 60))
+
+
+def _capacity():
+    return trtlab.Capacity(CapacityData(StudyData("model"), 10))
+
+
 def _names(study, comparison):
     yield "names in trtlab", list(trtlab.__all__)
     named = {name: getattr(trtlab, name) for name in trtlab.__all__}
     owners = {name: value for name, value in named.items() if inspect.isclass(value)}
     owners |= {"Study.plot": type(study.plot), "Comparison.plot": type(comparison.plot)}
     owners["Diagnosis.plot"] = type(_diagnosis().plot)
+    owners |= {"Tuning.plot": type(_tuning().plot), "Capacity.plot": type(_capacity().plot)}
     owners["Comparison.gate()"] = type(comparison.gate("5%"))
     instances = {
         "MemoryMonitor": trtlab.MemoryMonitor(),
@@ -108,7 +119,7 @@ def _frames(study, comparison):
     data = study._data
     advice = trtlab.Advice(AdviceData(read_workload([{"batch": 1}], data.inputs), data.profiles[0], data))
     builds = trtlab.Builds([BuildResult(BuildPlan("build", "model", {}, {}), data, None)])
-    for owner in (study, comparison, advice, builds, _diagnosis()):
+    for owner in (study, comparison, advice, builds, _diagnosis(), _tuning(), _capacity()):
         for name, member in vars(type(owner)).items():
             returns = inspect.get_annotations(getattr(member, "fget", member)) if name[0] != "_" else {}
             if returns.get("return") == "pd.DataFrame":
