@@ -184,3 +184,15 @@ def test_its_page_never_replaces_the_model(answered):
     find(lab, "diagnosis-target").value = "relu.onnx"
     find(lab, "diagnosis-confirm").click()
     assert not is_visible(lab, "diagnosis-replace") and onnx.load("relu.onnx") == models.relu()
+
+
+@pytest.mark.slow
+def test_int8_is_calibrated_on_the_input_file_and_so_is_the_next_build(lab, tmp_path):
+    path = tmp_path / "samples.npz"
+    np.savez(path, x=sample()["x"] * np.float32(20))
+    lab.open(planted(depth=1).model, inputs=path)
+    found = lab.diagnose(PROFILE, precision="int8", tolerance=0.5, **QUICK)
+    assert found.verdict == "predicted healthy" and found.settings["calibration"] == str(path)
+    find(lab, "diagnosis-build").click()
+    lab.wait(120)
+    assert str(lab._bench.current.options["calibration"]) == str(path)

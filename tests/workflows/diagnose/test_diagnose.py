@@ -1,7 +1,8 @@
 """`trtlab.diagnose` with no GPU."""
 
+import numpy as np
 import pytest
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, parser
 
 import trtlab
 from tests import planted
@@ -122,3 +123,51 @@ def test_a_module_is_exported_and_diagnosed():
 def test_a_mistake_is_refused_before_any_work(options, message):
     with pytest.raises(trtlab.InputError, match=message):
         on_cpu(planted.planted(depth=1).model, **options)
+
+
+def small_model(outputs, nodes):
+    header = '<ir_version: 8, opset_import: ["" : 17]>'
+    return parser.parse_model(f"{header} g (float[256] x) => ({outputs}) {{ {nodes} }}")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("outputs", "nodes"),
+    [
+        ("float[256] y", "a = Exp(x) n = Neg(a) y = Log(n)"),
+        ("float[found] y", "a = IsNaN(x) y = Compress(x, a)"),
+    ],
+)
+def test_outputs_that_are_all_nan_or_empty_are_not_called_healthy(outputs, nodes):
+    found = trtlab.diagnose(small_model(outputs, nodes), backend="cpu", progress=False)
+    assert found.verdict == "unchecked" and found.engines.predicted_error.isna().all()
+    assert any(text.startswith("Not checked") and '"y"' in text for text in found.notices)
+
+
+@pytest.mark.slow
+def test_a_chaotic_model_gets_its_cure_and_no_promise():
+    nodes = "k = Constant<value = float {3000}>() a = Mul(x, k) s = Sin(a) b = Mul(s, k) y = Sin(b)"
+    found = trtlab.diagnose(small_model("float[256] y", nodes), backend="cpu", progress=False)
+    assert found.verdict == "sensitive in fp32" and found.keep_fp32 and "mend it" not in str(found)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::trtlab.TrtlabWarning")
+@pytest.mark.parametrize("part", [None, "head"])
+def test_int8_is_calibrated_on_the_samples_and_the_settings_repeat_that(part):
+    model = planted.planted(depth=1).model
+    samples = [{"x": planted.sample(seed)["x"] * np.float32(20)} for seed in range(2)]
+    found = on_cpu(model, precision="int8", inputs=iter(samples), tolerance=0.5, part=part)
+    assert found.verdict == "predicted healthy" and "calibrated on generated" not in str(found)
+    options = {"inputs": samples, "part": part, "backend": "cpu", "accuracy": True, "progress": False}
+    study = trtlab.explore(model, iterations=1, **options, **found.settings)
+    assert study.accuracy.rel_error.max() == pytest.approx(found.engines.predicted_error[0])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("inputs", "count"), [(planted.sample(), 1), ([planted.sample(0), planted.sample(1, batch=3)], 2)]
+)
+def test_a_part_is_checked_on_the_samples_alone(inputs, count):
+    data = on_cpu(planted.planted(depth=1).model, inputs=inputs, part="head")._data
+    assert (data.samples_used, data.samples_given) == (count, count)

@@ -234,3 +234,19 @@ def test_closing_the_runners_cancels_a_job(monkeypatch, tmp_path):
     with pytest.raises(CancelledError):
         job.run(runners)
     assert job.diagnosis.engines.rel_error.notna().all() and not gpu.loaded
+
+
+def test_a_mask_does_not_hide_where_fp32_goes_wrong(diagnose):
+    scores = "/block.0/attention/MatMul_1"
+    found = diagnose(PretendedGpu(lambda settings: scores), precision="fp32", tolerance=1e-4)
+    assert list(found.causes.node) == [scores]
+
+
+def test_nans_count_where_no_error_can_be_measured(monkeypatch):
+    PretendedGpu().install(monkeypatch)
+    monkeypatch.setattr("trtlab.workflows.diagnose.engines.has_nonfinite", lambda _: True)
+    model = planted.planted(depth=1).model
+    model.graph.node[-1].output[0] = "clean"
+    model.graph.node.append(helper.make_node("RandomNormalLike", ["clean"], ["y"], "noise"))
+    found = trtlab.diagnose(model, planted.PROFILE, progress=False)
+    assert found.verdict == "unchecked" and "but it gives NaN or Inf" in " ".join(str(found).split())

@@ -211,7 +211,7 @@ class _Search:
                     runner.build()
             except (InputError, RunError) as error:
                 if error._build_failure is None:
-                    return replace(row, reason=f"It could not be tried. {first_line(str(error))}")
+                    return replace(row, reason=first_line(str(error)))
                 return replace(row, builds=False, reason=error._build_failure.reason)
         return replace(row, builds=True)
 

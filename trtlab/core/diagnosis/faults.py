@@ -90,7 +90,7 @@ def worst_error(errors: Sequence[OutputError]) -> float | None:
     It is infinite for NaNs or infinities that FP32 lacks, for other dims, and where FP32 gives only zeros
     and the output does not.
     """
-    if not errors:
+    if not any(error.was_compared for error in errors):
         return None
     worst = 0.0
     for error in errors:

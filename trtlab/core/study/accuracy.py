@@ -46,6 +46,12 @@ class OutputError(Struct, frozen=True, omit_defaults=True):
         return max(engine_count - reference_count, 0)
 
     @property
+    def was_compared(self) -> bool:
+        """False for an output that is empty, or has no finite element in the reference."""
+        has_figures = self.rel_error is not None or self.max_abs_error is not None
+        return has_figures or bool(self.extra_nonfinite) or not self.same_dims
+
+    @property
     def over_tolerance(self) -> float:
         """The error as a multiple of what is tolerated, by the cosine or the relative error if that is worse.
 
@@ -72,4 +78,5 @@ class OutputError(Struct, frozen=True, omit_defaults=True):
             self.is_inaccurate,
             self.rel_error or 0,
             self.max_abs_error or 0,
+            self.was_compared,
         )

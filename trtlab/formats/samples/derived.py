@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
+from trtlab.core.study.measurements import AS_GIVEN
 from trtlab.formats.samples.arrays import Sample
 from trtlab.formats.samples.reading import Samples
 from trtlab.formats.samples.spool import Spool
@@ -47,6 +48,15 @@ class DerivedSamples(Samples):
     def feeds(self, index: int) -> dict[str, Any]:
         sample = self._spool_of_runs[self.entries[index].position]
         return {name: sample[name] for name in self._names}
+
+    def unchanged(self) -> DerivedSamples:
+        """Without those computed from data that was fitted to another shape, unless there are no others."""
+        entries = [entry for entry in self.entries if entry.change == AS_GIVEN]
+        if not entries:
+            return self
+        result = DerivedSamples(self._spool_of_runs, entries, self._names, self, self.argument)
+        result.is_generated = self.is_generated
+        return result
 
     def name(self, index: int) -> str:
         return self.entries[index].name

@@ -15,6 +15,7 @@ from trtlab.widgets.improve_tab.panel import Panel, Proposal
 from trtlab.widgets.improve_tab.tensor_views import TensorViews
 from trtlab.widgets.state.options import BUILD_OPTIONS
 from trtlab.widgets.state.sources import Model
+from trtlab.workflows.diagnose.calibration import inputs_to_calibrate_on
 from trtlab.workflows.diagnose.diagnosis import Diagnosis
 from trtlab.workflows.diagnose.diagnosis_data import Recipe
 from trtlab.workflows.diagnose.job import DiagnosisJob
@@ -58,15 +59,21 @@ class DiagnosePanel(Panel[Diagnosis]):
         if model.is_engine:
             raise InputError(f'"{model.source.name}" is an engine, so it cannot be mended. Open its model.')
         tolerance = _typed_tolerance(self._tolerance.value)
-        is_generated = self._bench.input_data.read() is None
+        inputs = self._bench.input_data.read()
+        form = self._build_tab.read_form()
+        samples = inputs_to_calibrate_on(form | {"inputs": inputs and inputs.value})
+        if samples is not None and samples.path is not None:
+            form["calibration"] = samples.path
+        else:
+            samples = None  # The Build tab takes only files, so it could not make the same engine.
 
         def diagnose(source: Source, profiles: Any, options: dict[str, Any], runners: Runners) -> None:
-            job = DiagnosisJob(source, profiles, options, tolerance, is_generated=is_generated)
+            job = DiagnosisJob(source, profiles, options, tolerance, inputs is None, samples)
             with answer.following(lambda: job.diagnosis):
                 job.run(runners)
 
         title = f"the diagnosis of {model.source.name}"
-        self._bench.run_workflow(title, model, self._build_tab.read_form(), diagnose)
+        self._bench.run_workflow(title, model, form, diagnose)
 
     def _question_parts(self) -> Question:
         tolerance = {"the tolerance": self._tolerance.value.strip()}
@@ -76,6 +83,8 @@ class DiagnosePanel(Panel[Diagnosis]):
         data = result._data
         if data.builds is not False and data.cure is not None:
             return [Proposal(f"The cure: {_cure_words(data.cure)}", data.settings)]
+        if data.builds is not False and data.calibration_path is not None:
+            return [Proposal("INT8 calibrated on the input data", data.settings)]
         proposals = []
         for part in sorted(data.parts, key=lambda part: (part.share or 0, part.nodes), reverse=True):
             title = f"The part {part.name}"

@@ -12,6 +12,7 @@ from trtlab.capture.source import guard_sources, open_source
 from trtlab.core.options.argument_types import Inputs, Model, Profiles
 from trtlab.core.options.files import files_read
 from trtlab.formats.scratch import ScratchFolder
+from trtlab.workflows.diagnose.calibration import inputs_to_calibrate_on
 from trtlab.workflows.diagnose.diagnosis import Diagnosis
 from trtlab.workflows.diagnose.job import DiagnosisJob
 from trtlab.workflows.shared.calls import (
@@ -45,6 +46,7 @@ def diagnose(
         profiles: As for `explore`. The engines are timed at the first one's opt shape.
         precision: "fp16", "bf16" or "int8". With "fp32", only the build and its engine are checked.
         inputs: Samples from your own task, as for `explore`. Left out, data is generated.
+            INT8 is calibrated on them, unless `calibration` is given.
         tolerance: The greatest `rel_error` that any output may have, against ONNX Runtime in FP32.
         progress: Whether to show progress.
         verbose: Print the runtime's log.
@@ -60,10 +62,17 @@ def diagnose(
     arguments["accuracy"] = True  # So that a part gets data from every sample.
     guard_sources([settings.get("timing_cache")], [model], files_read(arguments))
     runners = Runners(Console(progress, verbose))
-    with as_onnx_job(arguments, runners.listener) as onnx_job, ScratchFolder() as scratch, runners:
-        notices.tell(runners.listener, onnx_job.notices)
-        options = dict(onnx_job.arguments)
-        source = open_source(options.pop("model"), scratch)
-        job = DiagnosisJob(source, options.pop("profiles"), options, tolerance, is_generated=inputs is None)
-        with keeping_partial_result(lambda: job.diagnosis, "the diagnosis so far"):
-            return job.run(runners)
+    # The part is cut in a second step, since `Diagnosis.settings` needs the whole model's samples.
+    with as_onnx_job(arguments | {"part": None}, runners.listener) as whole:
+        notices.tell(runners.listener, whole.notices)
+        arguments = whole.arguments | {"part": settings.get("part")}
+        samples = inputs_to_calibrate_on(arguments)
+        if samples is not None:
+            arguments |= {"inputs": samples, "calibration": samples}
+        with as_onnx_job(arguments, runners.listener) as onnx_job, ScratchFolder() as scratch, runners:
+            notices.tell(runners.listener, onnx_job.notices)
+            options = dict(onnx_job.arguments)
+            source = open_source(options.pop("model"), scratch)
+            job = DiagnosisJob(source, options.pop("profiles"), options, tolerance, inputs is None, samples)
+            with keeping_partial_result(lambda: job.diagnosis, "the diagnosis so far"):
+                return job.run(runners)

@@ -19,15 +19,17 @@ if TYPE_CHECKING:
 class Diagnosis:
     """Why a model is wrong in a precision or does not build, and the cure. See docs/diagnose.md."""
 
-    def __init__(self, data: DiagnosisData) -> None:
+    def __init__(self, data: DiagnosisData, calibration: Any = None) -> None:
+        """`calibration` is the user's `inputs`, where INT8 was calibrated on those."""
         self._data = data
+        self._calibration = calibration
 
     @property
     def verdict(self) -> str:
         """The outcome. Only a real engine makes it "healthy" or "mended".
 
-        The others are "predicted healthy", "predicted mended", "no cure", "wrong in fp32", "does not build",
-        "unchecked" and "unfinished".
+        The others are "predicted healthy", "predicted mended", "no cure", "wrong in fp32",
+        "sensitive in fp32", "does not build", "unchecked" and "unfinished".
         """
         return self._data.verdict
 
@@ -43,8 +45,14 @@ class Diagnosis:
 
     @property
     def settings(self) -> dict[str, Any]:
-        """The precision and the whole cure, which may also turn TF32 off, as arguments of `explore`."""
-        return self._data.settings
+        """The precision and the whole cure, as arguments of `explore`.
+
+        They may also turn TF32 off. If INT8 was calibrated on your `inputs`, those are the `calibration`.
+        """
+        settings = self._data.settings
+        if self._data.calibrated_on_inputs and self._calibration is not None:
+            settings.setdefault("calibration", self._calibration)
+        return settings
 
     @property
     def tensors(self) -> pd.DataFrame:

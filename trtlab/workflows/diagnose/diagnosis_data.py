@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from msgspec import Struct
@@ -21,10 +22,15 @@ PREDICTED_MENDED = "predicted mended"
 NO_CURE = "no cure"
 #: No real engine was within tolerance, not even the one in FP32.
 WRONG_IN_FP32 = "wrong in fp32"
+#: FP32's own last bits move the outputs beyond the tolerance. A cure removes only what the precision adds.
+SENSITIVE_IN_FP32 = "sensitive in fp32"
 DOES_NOT_BUILD = "does not build"
 #: The outputs could be neither predicted nor compared. A notice says why.
 UNCHECKED = "unchecked"
 UNFINISHED = "unfinished"
+
+#: An engine is as good as FP32 allows if its error is within this many times FP32's own.
+_NEAR_FP32 = 2
 
 
 class Recipe(Struct, frozen=True, omit_defaults=True):
@@ -50,6 +56,8 @@ class Trial(Struct, frozen=True, omit_defaults=True):
     latency: Latency | None = None
     #: Why there is no real engine, where one was tried.
     failure: str | None = None
+    #: Its engine gave NaNs or infinities, where there was no reference to measure an error against.
+    gave_nonfinite: bool = False
 
     @property
     def predicted_error(self) -> float | None:
@@ -75,6 +83,9 @@ class DiagnosisData(Struct, frozen=True, omit_defaults=True):
     #: How many samples every error is the worst of, and how many the user gave. 0 means generated data.
     samples_used: int = 0
     samples_given: int = 0
+    #: INT8 was calibrated on the user's `inputs`, for want of `calibration`. Their path, if they have one.
+    calibrated_on_inputs: bool = False
+    calibration_path: str | None = None
 
     #: ONNX Runtime and the CPU, where the search ran.
     cpu: Environment | None = None
@@ -140,6 +151,11 @@ class DiagnosisData(Struct, frozen=True, omit_defaults=True):
         return trial.predicted_error <= self.tolerance
 
     @property
+    def is_sensitive_in_fp32(self) -> bool:
+        """By the CPU's prediction, unless a real FP32 engine is within tolerance after all."""
+        return self._fp32_sensitivity > self.tolerance and not self.is_right(self.fp32)
+
+    @property
     def verdict(self) -> str:
         if self.builds is False:
             return DOES_NOT_BUILD
@@ -156,6 +172,8 @@ class DiagnosisData(Struct, frozen=True, omit_defaults=True):
             return HEALTHY
         if self.is_right(self.mended):
             return MENDED
+        if self.is_sensitive_in_fp32:
+            return SENSITIVE_IN_FP32
         has_a_setting_at_fault = any(cause.kind in ("tf32", "optimization") for cause in self.engine_causes)
         is_fp32_mended = has_a_setting_at_fault and any(self.is_right(trial) for trial in self.engine_search)
         if self.is_right(self.fp32) is False and not is_fp32_mended:
@@ -164,10 +182,14 @@ class DiagnosisData(Struct, frozen=True, omit_defaults=True):
 
     @property
     def cure(self) -> Recipe | None:
-        """The recipe that is within tolerance, proved or predicted. None if none is needed or known."""
-        if self.mended is None or self.accuracy_verdict not in (MENDED, PREDICTED_MENDED):
+        """The recipe that removes the precision's error, proved or predicted, if one is needed and known."""
+        if self.mended is None:
             return None
-        return self.mended.recipe
+        if self.accuracy_verdict in (MENDED, PREDICTED_MENDED):
+            return self.mended.recipe
+        if self.accuracy_verdict == SENSITIVE_IN_FP32 and self._is_as_good_as_fp32(self.mended):
+            return self.mended.recipe
+        return None
 
     @property
     def keep_fp32(self) -> tuple[str, ...]:
@@ -180,6 +202,8 @@ class DiagnosisData(Struct, frozen=True, omit_defaults=True):
     def settings(self) -> dict[str, Any]:
         """The precision and the cure, as arguments of `explore`."""
         settings: dict[str, Any] = {"precision": self.precision}
+        if self.calibration_path is not None:
+            settings["calibration"] = self.calibration_path
         if self.keep_fp32:
             settings["keep_fp32"] = list(self.keep_fp32)
         if self.cure is not None and self.cure.tf32 is not None:
@@ -200,11 +224,38 @@ class DiagnosisData(Struct, frozen=True, omit_defaults=True):
             return None
         return (fp32.median_ms - trial.latency.median_ms) / (fp32.median_ms - plain.median_ms)
 
+    @property
+    def _fp32_sensitivity(self) -> float:
+        if self.search is None:
+            return 0.0
+        return worst_error(self.search.fp32_sensitivity) or 0.0
+
+    def _is_as_good_as_fp32(self, trial: Trial) -> bool:
+        if trial.failure is not None:
+            return False
+        if trial.real_error is None:
+            return bool(self.is_predicted_right(trial))
+        floor = self._fp32_sensitivity
+        if self.fp32 is not None and self.fp32.real_error is not None:
+            floor = self.fp32.real_error
+        return math.isfinite(trial.real_error) and trial.real_error <= _NEAR_FP32 * floor
+
+    def _is_belied(self, trial: Trial | None) -> bool:
+        """Whether it was predicted to be right, and its engine then failed or gave NaNs that FP32 lacks."""
+        if trial is None or not self.is_predicted_right(trial):
+            return False
+        is_expected = any(error.reference_nonfinite_count for error in trial.predicted)
+        return trial.failure is not None or (trial.gave_nonfinite and not is_expected)
+
     def _predicted_verdict(self) -> str:
-        if self.is_predicted_right(self.plain) is None:
+        if self.is_predicted_right(self.plain) is None or self._is_belied(self.plain):
             return UNCHECKED
         if self.is_predicted_right(self.plain):
             return PREDICTED_HEALTHY
+        if self._is_belied(self.mended):
+            return NO_CURE
+        if self.is_sensitive_in_fp32:
+            return SENSITIVE_IN_FP32
         if self.is_predicted_right(self.mended):
             return PREDICTED_MENDED
         return NO_CURE

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 
-from trtlab.core.diagnosis.faults import worst_error
 from trtlab.core.errors import quoted
 from trtlab.core.study.study_data import StudyData
 from trtlab.workflows.diagnose.diagnosis_data import DiagnosisData, Trial
@@ -39,7 +38,7 @@ def needs_engine_search(data: DiagnosisData) -> bool:
     if data.is_right(data.plain) is not False or data.is_right(data.mended):
         return False
     if data.is_right(data.fp32) is False:
-        return not _is_sensitive_in_fp32(data)
+        return not data.is_sensitive_in_fp32
     return bool(data.is_predicted_right(data.plain) or data.is_predicted_right(data.mended))
 
 
@@ -60,12 +59,6 @@ def _words_for(error: float | None) -> str:
 
 def _beside_prediction(trial: Trial) -> str:
     return f"with {error_words(trial)} where the CPU predicted {_words_for(trial.predicted_error)}"
-
-
-def _is_sensitive_in_fp32(data: DiagnosisData) -> bool:
-    if data.search is None:
-        return False
-    return (worst_error(data.search.fp32_sensitivity) or 0) > data.tolerance
 
 
 def _why_better_than_predicted(data: DiagnosisData, engine: StudyData) -> str:

@@ -12,7 +12,6 @@ from trtlab.capture.runner import Runner
 from trtlab.capture.source import Source
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.errors import InputError, RunError, SetupError, first_line
-from trtlab.core.study.accuracy import OutputError
 from trtlab.workflows.diagnose.diagnosis_data import Recipe, Trial
 from trtlab.workflows.diagnose.recipes import options_for
 from trtlab.workflows.shared.cases import Case
@@ -55,9 +54,9 @@ class Engines:
 
     def adopt(self, trial: Trial, runner: Runner) -> Trial:
         """Check an engine that is loaded already. If it cannot run, that is an error."""
-        real = self._errors(runner)
+        trial = self._checked(trial, runner)
         self._loaded[trial.recipe] = runner
-        return replace(trial, real=real)
+        return trial
 
     def attempt(self, trial: Trial) -> Trial:
         """Build, load and check the trial's engine. A failure is recorded in the result."""
@@ -113,15 +112,16 @@ class Engines:
             runner.close()
             raise
 
-    def _errors(self, runner: Runner) -> tuple[OutputError, ...]:
+    def _checked(self, trial: Trial, runner: Runner) -> Trial:
         """With no reference, NaNs are all that can be told."""
         if self._reference is not None:
             try:
                 with self._listener.without_notices():
-                    return self._reference.errors(runner)
+                    return replace(trial, real=self._reference.errors(runner))
             except IncomparableError as error:
                 self._listener.notice(f"The error of {runner.data.name} was not measured. {error}")
-                return ()
+                return trial
         if any(has_nonfinite(engine_outputs(runner, self.source, case)) for case in self._cases):
             self._listener.notice(f"The engine of {runner.data.name} gives NaN or infinite values.")
-        return ()
+            return replace(trial, gave_nonfinite=True)
+        return trial

@@ -23,6 +23,8 @@ from trtlab.network.model_file import read_whole_model, write_model
 from trtlab.network.work.origins import node_modules
 
 _ADVICE = "The runtime and ONNX Runtime compute this differently. Rewrite it, or try another release."
+_SOFTMAXES = ("Softmax", "LogSoftmax")
+_PRODUCTS = ("MatMul", "Gemm", "Einsum", "Conv", "ConvTranspose")
 
 
 class Step(NamedTuple):
@@ -88,7 +90,7 @@ class FirstWrongNode:
         return Cause("engine", node.name, node.op_type, modules[suspects[-1]], evidence, _ADVICE)
 
     def _possible_ends(self) -> set[int]:
-        """The nodes that write a float tensor which depends on the model's inputs."""
+        """The nodes that write a float tensor which depends on the model's inputs, and holds no mask."""
         graph = self._model.graph
         types = tensor_types(self._model)
         varying = {value.name for value in graph.input} - {weight.name for weight in graph.initializer}
@@ -99,15 +101,20 @@ class FirstWrongNode:
             varying.update(node.output)
             if types.get(first_output(node)) == TensorProto.FLOAT:
                 ends.add(index)
-        return ends
+        return ends - self._maybe_masked()
 
-    def _upstream(self, tensors: list[str]) -> set[int]:
-        """The nodes that these tensors come from."""
+    def _maybe_masked(self) -> set[int]:
+        """The nodes between a product and a softmax. A mask's huge values would hide any error there."""
+        softmaxes = [node for node in self._nodes if node.op_type in _SOFTMAXES]
+        return self._upstream([node.input[0] for node in softmaxes], stop_at=_PRODUCTS)
+
+    def _upstream(self, tensors: list[str], stop_at: tuple[str, ...] = ()) -> set[int]:
+        """The nodes that these tensors come from, as far back as any of the op types in `stop_at`."""
         found: set[int] = set()
         pending = list(tensors)
         while pending:
             index = self._producers.get(pending.pop())
-            if index is not None and index not in found:
+            if index is not None and index not in found and self._nodes[index].op_type not in stop_at:
                 found.add(index)
                 pending += tensors_read_by(self._nodes[index])
         return found

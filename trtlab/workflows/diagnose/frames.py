@@ -34,6 +34,7 @@ _TENSOR_COLUMNS = {
     "nonfinite": "boolean",
     "mended_rel_error": "Float64",
     "sensitivity": "Float64",
+    "is_mask": "boolean",
 }
 _ENGINE_COLUMNS = {
     "engine": "string",
@@ -87,7 +88,7 @@ def tensors_frame(data: DiagnosisData) -> pd.DataFrame:
             rows.append([getattr(tensor, column) for column in _TENSOR_COLUMNS])
     origin = {
         "max_abs": "measured on the CPU in FP32",
-        "rms": "measured on the CPU in FP32",
+        "rms": "measured on the CPU in FP32, less the values that an attention mask hides",
         "rel_error": _PREDICTED,
         "nonfinite": _PREDICTED,
         "mended_rel_error": f"{_PREDICTED}, with the CPU's cure",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ from trtlab.core.diagnosis.blockers import BuildFailure
 from trtlab.core.diagnosis.faults import FaultSearch
 from trtlab.core.dims.profiles import Profile
 from trtlab.core.dims.shapes import format_shape
-from trtlab.core.errors import InputError, RunError, SetupError, TrtlabError, first_line
+from trtlab.core.errors import InputError, RunError, SetupError, TrtlabError, first_line, quoted
 from trtlab.core.options.conflicts import check_building
 from trtlab.formats.samples.reading import Samples
 from trtlab.formats.scratch import ScratchFolder
@@ -45,6 +46,7 @@ class DiagnosisJob:
 
     `options` are the build options of `trtlab.explore`, and `inputs`. The precision is FP32 unless given.
     `is_generated` says that `inputs` come from generated data, as those of a part can.
+    `calibrated_inputs` are the whole model's samples, if the caller made them the `calibration` too.
     """
 
     _runners: Runners
@@ -58,6 +60,7 @@ class DiagnosisJob:
         options: Mapping[str, Any],
         tolerance: Any = 0.02,
         is_generated: bool = False,
+        calibrated_inputs: Samples | None = None,
     ) -> None:
         if source.is_engine:
             raise InputError(
@@ -66,6 +69,7 @@ class DiagnosisJob:
         self._source = source
         self._given_profiles = profiles
         self._is_generated = is_generated
+        self._calibrated_inputs = calibrated_inputs
         self._options = with_samples_opened(options)
         self._inputs = self._options.pop("inputs")
         self._settings, runner_options = check_building(self._options)
@@ -85,17 +89,19 @@ class DiagnosisJob:
 
     @property
     def diagnosis(self) -> Diagnosis:
-        return Diagnosis(self.data)
+        return Diagnosis(self.data, self._calibrated_inputs)
 
     def run(self, runners: Runners) -> Diagnosis:
         """Closing `runners` cancels it. The caller closes them in any case."""
         self._runners = runners
         self._choose_data()
+        self._note_calibration()
         no_gpu = self._why_no_gpu()
         if no_gpu is None:
             self._run_with_gpu()
         else:
             self._run_without_gpu(no_gpu)
+        self._note_unchecked_outputs()
         self._update(finished=True)
         return self.diagnosis
 
@@ -140,6 +146,27 @@ class DiagnosisJob:
             listener.notice(GENERATED)
         elif given:
             self._update(samples_used=len(self._cases), samples_given=given)
+
+    def _note_calibration(self) -> None:
+        if self._calibrated_inputs is None or self._source.quantized:
+            return
+        path = self._calibrated_inputs.path
+        self._update(calibrated_on_inputs=True, calibration_path=path and os.fspath(path))
+        self._runners.listener.notice(
+            "INT8 was calibrated on the samples that it is checked on, so other data may fare worse. "
+            "For the same engine, give them as the calibration data when you build."
+        )
+
+    def _note_unchecked_outputs(self) -> None:
+        plain = self._data.plain
+        if plain is None:
+            return
+        names = [error.name for error in plain.real or plain.predicted if not error.was_compared]
+        if names:
+            self._runners.listener.notice(
+                f"Not checked, being empty or without a finite value in FP32 on every sample: "
+                f"{quoted(names, 3)}. Give samples that fill every output."
+            )
 
     def _why_no_gpu(self) -> str | None:
         """TensorRT needs a GPU even to build, so its runner is left to say what is missing."""

@@ -15,6 +15,7 @@ from trtlab.core.errors import InputError
 from trtlab.core.study.measurements import AS_GIVEN
 from trtlab.core.study.study_data import StudyData
 from trtlab.formats.samples.arrays import sample_bytes
+from trtlab.formats.samples.derived import DerivedSamples
 from trtlab.network.data.checked_samples import CheckedSamples
 from trtlab.network.data.shape_data import about_samples
 from trtlab.network.feeds import Feeds, make_feeds
@@ -51,6 +52,8 @@ def choose_cases(
     `data` is `Samples`, a function from a shape to arrays, or None.
     """
     model = StudyData("", inputs=inputs, profiles=profiles)
+    if isinstance(data, DerivedSamples):
+        data = data.unchanged()
     checked = checked_samples(model, data)
     if checked is not None:
         notices.tell(listener, about_samples(checked))

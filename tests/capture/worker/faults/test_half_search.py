@@ -115,6 +115,7 @@ def test_a_healthy_model_with_a_mask_has_no_causes(search, precision, mask_value
         "/block.1/attention/Add",
     ]
     assert all(tensor.rel_error < 0.02 and not tensor.nonfinite for tensor in found.tensors)
+    assert all(0 < tensor.rms < 100 for tensor in found.tensors)
     further = [name for group in found.further for name in group.nodes]
     assert sorted(further) == sorted(node.name for node in model.graph.node)
 

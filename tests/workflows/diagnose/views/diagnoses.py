@@ -1,5 +1,9 @@
 """Diagnoses with known figures, in each state that the views must show."""
 
+import gzip
+from pathlib import Path
+
+import msgspec
 from msgspec.structs import replace
 
 from tests.views.studies import HOSTILE
@@ -123,6 +127,16 @@ def hostile():
     )
 
 
+def recorded(name):
+    """A diagnosis with real engines."""
+    path = Path(__file__).parents[3] / "data" / "diagnoses" / f"{name}.json.gz"
+    return msgspec.json.decode(gzip.decompress(path.read_bytes()), type=DiagnosisData)
+
+
+def sensitive(data):
+    return replace(data, search=replace(data.search, fp32_sensitivity=errors(0.3)))
+
+
 def every_state():
     fp32_is_wrong = replace(proved(0.4), fp32=Trial(Recipe("fp32"), real=errors(0.3)))
     return {
@@ -131,6 +145,10 @@ def every_state():
         "proved": proved(),
         "no cure": proved(0.4),
         "wrong in fp32": fp32_is_wrong,
+        "sensitive": sensitive(overflowing()),
+        "sensitive on engines": sensitive(fp32_is_wrong),
+        "recorded on RTX": recorded("rtx1.6-overflow"),
+        "recorded on 8.6": recorded("tensorrt8.6-outlier"),
         "blocked": blocked(),
         "blocked and overflowing": replace(overflowing(), builds=False, blockers=blocked().blockers),
         "unchecked": DiagnosisData("model.onnx", "fp16", 0.02, finished=True),

@@ -125,3 +125,17 @@ def test_names_stay_text(browser, tmp_path):
             page.locator(".tl-graph-stage").press("ArrowDown")
         expect(page.locator(".tl-graph-tip")).to_contain_text("<img src=x")
         expect(page.locator("img")).to_have_count(0)
+
+
+@pytest.mark.browser
+def test_blockers_are_marked_on_their_nodes_or_else_their_modules(browser, tmp_path):
+    blockers = (
+        Blocker("parser", "/block.0/mlp/MatMul", "MatMul", "block.0/mlp", "Refused", ""),
+        Blocker("parser", "/block.2/norm/pick/NonZero", "NonZero", "block.2/norm/pick", "Refused", ""),
+    )
+    with opened(browser, replace(overflowing(), builds=False, blockers=blockers), tmp_path) as page:
+        expect(page.locator(".tl-graph-ringed")).to_have_text("a cause or a blocker")
+        assert column(page, "tensors", "note")[5] == "stops the build"
+        page.get_by_role("button", name="Fold all modules").click()
+        box(page, "block.2").hover(force=True)
+        expect(page.locator("#graph")).to_contain_text("/block.2/norm/pick/NonZero (NonZero)")

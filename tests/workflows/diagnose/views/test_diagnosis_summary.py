@@ -19,7 +19,13 @@ HEADLINES = {
     "overflowing": "FP16 is predicted to give NaN or Inf. Keeping 2 nodes in FP32 should mend it.",
     "proved": "FP16 gives NaN or Inf. Keeping 2 nodes in FP32 mends it.",
     "no cure": "FP16 gives NaN or Inf, and no cure was found.",
-    "wrong in fp32": "The engine is wrong even in FP32, so a lower precision is not the cause.",
+    "wrong in fp32": "The engine is wrong even in FP32, so keeping nodes in FP32 cannot mend it.",
+    "sensitive": "FP16 is predicted to give NaN or Inf, and the model is sensitive in FP32 too: expect no "
+    "engine within the tolerance of 0.02. Keeping 2 nodes in FP32 should remove what FP16 adds.",
+    "sensitive on engines": "FP16 gives NaN or Inf, and the model is sensitive in FP32 too: expect no "
+    "engine within the tolerance of 0.02. Keeping 2 nodes in FP32 removes what FP16 adds.",
+    "recorded on RTX": "FP16 is wrong. Keeping 4 nodes in FP32 mends it.",
+    "recorded on 8.6": "INT8 is wrong. Keeping 1 node in FP32 mends it.",
     "blocked": "It does not build with TensorRT-RTX: the parser refuses 5 nodes (Odd, NonZero).",
     "blocked and overflowing": "It does not build with TensorRT: the parser refuses 5 nodes (Odd, NonZero).",
     "unchecked": "The outputs in FP16 could not be checked.",
@@ -35,7 +41,7 @@ def lines_of(data):
 @pytest.mark.parametrize("state", HEADLINES)
 def test_every_state_leads_with_its_answer(state):
     found = Diagnosis(diagnoses.every_state()[state])
-    assert repr(found).split("\n\n")[1] == HEADLINES[state]
+    assert repr(found).split("\n\n")[1].replace("\n", " ") == HEADLINES[state]
     assert HEADLINES[state] in found._repr_html_()
 
 
@@ -116,3 +122,14 @@ def test_names_stay_text():
     for text in (diagnosis_text(data), diagnosis_text(data, command_line=True)):
         assert all(line.isprintable() for line in text.split("\n"))
     assert "<img" not in Diagnosis(data)._repr_html_()
+
+
+def test_a_real_cure_that_is_slower_than_fp32_says_so():
+    speed = lines_of(diagnoses.recorded("tensorrt8.6-outlier"))["Speed"]
+    assert speed.endswith("takes 0.243 ms, and FP32 0.176 ms. It has no gain over FP32 beyond the noise.")
+
+
+def test_the_builders_blockers_are_not_put_down_to_the_parser():
+    blockers = (*blocked().blockers, Blocker("builder", "/flow/Add", "Add", "flow", "Myelin", ""))
+    headline = answer_of(replace(blocked(), blockers=blockers)).headline
+    assert headline.endswith("refuses 5 nodes (Odd, NonZero), and the builder fails on 1 node (Add).")

@@ -15,6 +15,8 @@ from trtlab.core.diagnosis.faults import TensorStats
 
 #: Below this, a score is masked out of a softmax in any precision.
 _MASKED = -1e4
+#: A score with such a mask added to it is still below this.
+_HIDDEN = _MASKED / 2
 #: A mask's negative values are at least this many times larger than its positive ones.
 _ONE_SIDED = 8
 #: Sums are taken over so many elements at a time, which bounds the memory for FP64 copies.
@@ -30,6 +32,9 @@ class Range:
     squares: float = 0.0
     count: int = 0
     has_negative_infinity: bool = False
+    #: The same two, less the elements that a softmax would take for masked out.
+    unmasked_squares: float = 0.0
+    unmasked_count: int = 0
 
     @property
     def max_abs(self) -> float:
@@ -38,6 +43,10 @@ class Range:
     @property
     def rms(self) -> float:
         return math.sqrt(self.squares / max(self.count, 1))
+
+    @property
+    def unmasked_rms(self) -> float:
+        return math.sqrt(self.unmasked_squares / max(self.unmasked_count, 1))
 
     @property
     def looks_masked(self) -> bool:
@@ -58,6 +67,11 @@ class Range:
             self.highest = float(values.max(initial=self.highest))
             self.squares += squares
             self.count += values.size
+            if self.lowest <= _HIDDEN:
+                values = values[values > _HIDDEN]
+                squares = _sum_of_squares(values)
+            self.unmasked_squares += squares
+            self.unmasked_count += values.size
 
 
 @dataclass
@@ -97,7 +111,7 @@ class Difference:
     def _sums(self, wanted: NDArray[Any], actual: NDArray[Any], ignore_masked: bool) -> tuple[float, float]:
         """Of the errors' squares, and of FP32's."""
         if ignore_masked:
-            counted = ~((wanted <= _MASKED) & (actual <= _MASKED))
+            counted = ~((wanted <= _HIDDEN) & (actual <= _HIDDEN))
             wanted, actual = wanted[counted], actual[counted]
         with np.errstate(invalid="ignore"):
             errors = _sum_of_squares(actual - wanted)
@@ -160,6 +174,8 @@ class Statistics:
         if self.ranges[name].count:
             max_abs = self.ranges[name].max_abs
             rms = self.ranges[name].rms
+            if self.is_mask(name):
+                rms = self.ranges[name].unmasked_rms
         plain = self.differences.get(name, Difference())
         return TensorStats(
             name,

@@ -19,9 +19,9 @@ from trtlab.workflows.diagnose import diagnosis_data as verdicts
 from trtlab.workflows.diagnose.diagnosis_data import DiagnosisData, Recipe, Trial
 from trtlab.workflows.diagnose.views.blocker_groups import blockers_phrase
 from trtlab.workflows.diagnose.views.words import NONFINITE, first_names, kind_words, outputs_error, sentence
+from trtlab.workflows.shared.latency import is_faster
 
 _GOOD = (verdicts.HEALTHY, verdicts.PREDICTED_HEALTHY)
-_CURED = (verdicts.MENDED, verdicts.PREDICTED_MENDED)
 _BAD = (verdicts.NO_CURE, verdicts.WRONG_IN_FP32, verdicts.DOES_NOT_BUILD)
 
 
@@ -100,7 +100,7 @@ def _accuracy_headline(data: DiagnosisData) -> str:
             return f"It builds in {precision}, but its outputs were not checked."
         return f"The outputs in {precision} could not be checked."
     if verdict == verdicts.WRONG_IN_FP32:
-        return "The engine is wrong even in FP32, so a lower precision is not the cause."
+        return "The engine is wrong even in FP32, so keeping nodes in FP32 cannot mend it."
 
     is_real = bool(data.plain.real)
     error = outputs_error(_best_known(data.plain))
@@ -113,6 +113,12 @@ def _accuracy_headline(data: DiagnosisData) -> str:
     fault = "is wrong" if is_real else "is predicted to be wrong"
     if error == NONFINITE:
         fault = f"gives {NONFINITE}" if is_real else f"is predicted to give {NONFINITE}"
+    if verdict == verdicts.SENSITIVE_IN_FP32:
+        text = f"{precision} {fault}, and the model is sensitive in FP32 too: expect no engine {within}."
+        if data.cure is None:
+            return text
+        outcome = "removes" if is_real else "should remove"
+        return f"{text} {_cure_action(data.cure)} {outcome} what {precision} adds."
     if data.cure is None:
         return f"{precision} {fault}, and no cure was found."
     outcome = "mends it" if verdict == verdicts.MENDED else "should mend it"
@@ -181,11 +187,14 @@ def _cure(data: DiagnosisData) -> str:
     error = outputs_error(_best_known(mended))
     whose = "the engine's" if mended.real else "the predicted"
     changes = _changes(mended.recipe)
-    if data.accuracy_verdict not in _CURED:
+    if data.cure is None:
         if data.is_predicted_right(mended) and not mended.real:
-            return f"Not proved: with {changes} the predicted error is {error}, but no such engine was run."
+            outcome = f"its engine gives {NONFINITE}" if mended.gave_nonfinite else "no such engine was run"
+            return f"Not proved: with {changes} the predicted error is {error}, but {outcome}."
         return f"None is within tolerance. With the best attempt, {changes}, {whose} error is {error}."
     text = f"With {changes}, {whose} error is {error}."
+    if data.is_sensitive_in_fp32 and not mended.real:
+        text = f"With {changes}, {data.precision.upper()} is predicted to add {error} to FP32's own error."
     if mended.recipe.keep_fp32:
         text += f" Keep {first_names(mended.recipe.keep_fp32)}."
     return text
@@ -196,12 +205,14 @@ def _in_fp32(data: DiagnosisData) -> str:
     if data.search is None:
         return ""
     sentences = []
-    if (worst_error(data.search.fp32_sensitivity) or 0) > data.tolerance:
+    if data.is_sensitive_in_fp32:
         error = outputs_error(data.search.fp32_sensitivity)
-        sentences.append(f"It is as sensitive in FP32: other last bits alone give an error of {error}.")
+        sentences.append(f"Other last bits alone give an error of {error}, which no cure can better.")
     if data.search.randomness:
-        error = outputs_error(data.search.randomness)
-        sentences.append(f"The model draws random numbers, and two of its own runs differ by {error}.")
+        difference = f"by {outputs_error(data.search.randomness)}"
+        if not all(output.same_dims for output in data.search.randomness):
+            difference = "even in their dims"
+        sentences.append(f"The model draws random numbers, and two of its own runs differ {difference}.")
         sentences.append("Predicted errors are between runs with the same draws.")
     return " ".join(sentences)
 
@@ -217,13 +228,14 @@ def _speed(data: DiagnosisData) -> str:
         work = whole_percent(search.kept_share)
         return f"Not measured. The kept nodes are computed to do {work} of the model's work."
     text = f"The mended engine takes {number(data.mended.latency.median_ms)} ms"
-    if data.precision != "fp32" and data.fp32 is not None and data.fp32.latency is not None:
-        text += f", and FP32 {number(data.fp32.latency.median_ms)} ms"
+    if data.precision == "fp32" or data.fp32 is None or data.fp32.latency is None:
+        return f"{text}."
+    text += f", and FP32 {number(data.fp32.latency.median_ms)} ms"
+    if not is_faster(data.mended.latency, data.fp32.latency):
+        return f"{text}. It has no gain over FP32 beyond the noise."
     share = data.gain_kept(data.mended)
     if share is None:
         return f"{text}."
-    if share <= 0:
-        return f"{text}. None of {data.precision.upper()}'s gain is left."
     if share >= 1:
         return f"{text}. It keeps all of {data.precision.upper()}'s gain."
     return f"{text}. It keeps {whole_percent(share)} of {data.precision.upper()}'s gain."
@@ -240,6 +252,8 @@ def _proof(data: DiagnosisData) -> str:
     text = f"Predicted on the CPU, by rounding each tensor as {data.precision.upper()} would."
     if data.builds is False:
         return text
+    if data.plain is not None and data.plain.gave_nonfinite:
+        return f"{text} The plain engine's error could not be measured, but it gives {NONFINITE}."
     if data.builds:
         return f"{text} The model builds, but no engine has proved this."
     return f"{text} No engine has proved this, and the build was not tried."

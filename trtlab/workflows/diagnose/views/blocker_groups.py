@@ -36,9 +36,15 @@ def blockers_phrase(blockers: Sequence[Blocker]) -> str:
     """Such as `the parser refuses 21 nodes (NonZero)`."""
     if not blockers:
         return "the cause has not been found"
-    action = "the builder fails on"
-    if any(blocker.stage == "parser" for blocker in blockers):
-        action = "the parser refuses"
+    phrases = []
+    for stage, action in (("parser", "the parser refuses"), ("builder", "the builder fails on")):
+        at_stage = [blocker for blocker in blockers if blocker.stage == stage]
+        if at_stage:
+            phrases.append(_stage_phrase(action, at_stage))
+    return ", and ".join(phrases)
+
+
+def _stage_phrase(action: str, blockers: Sequence[Blocker]) -> str:
     nodes = {blocker.node for blocker in blockers if blocker.node is not None}
     if not nodes:
         return f"{action} the model as a whole"

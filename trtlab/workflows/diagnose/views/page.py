@@ -92,6 +92,7 @@ def _without_private_details(data: DiagnosisData) -> DiagnosisData:
         blockers=_in_modules(tuple(blockers)),
         parts=tuple(replace(part, reason=part.reason and short(part.reason)) for part in data.parts),
         reproducer=data.reproducer and file_name(data.reproducer),
+        calibration_path=data.calibration_path and file_name(data.calibration_path),
         reproducer_command=command and short(command),
         engine_search=tuple(map(with_short_failure, data.engine_search)),
         **{name: with_short_failure(trial) for name, trial in data.engines.items()},

@@ -37,12 +37,35 @@ def diagnosis_payload(data: DiagnosisData) -> dict[str, Any] | None:
         "precision": data.precision.upper(),
         "tensors": [_tensor_row(tensor, tensor.node in kept) for tensor in tensors],
         "causes": causes,
+        "blockers": _blocker_marks(data, tensors),
         "mended_note": mended_note(data),
         "range_scale": range_scale(data)._asdict(),
         "range_note": range_note(data),
         "error_scale": error_scale(data)._asdict(),
         "graph": _graph(tensors, outputs) | {"origin": source},
     }
+
+
+def _blocker_marks(data: DiagnosisData, tensors: Sequence[TensorStats]) -> list[dict[str, Any]]:
+    """A node that writes no float tensor has no box, so a tensor of its module carries the mark for that."""
+    by_node: dict[str | None, int] = {}
+    by_module: dict[str | None, int] = {}
+    for index, tensor in enumerate(tensors):
+        by_node.setdefault(tensor.node, index)
+        by_module.setdefault(tensor.module, index)
+    marks = []
+    for blocker in data.blockers:
+        if blocker.node is None:
+            continue
+        module = blocker.module
+        while module and module not in by_module:
+            module = module.rpartition("/")[0]
+        text = printable(f"{blocker.node} ({blocker.op})")
+        if blocker.node in by_node:
+            marks.append({"tensor": by_node[blocker.node], "is_own": True, "text": text})
+        elif module:
+            marks.append({"tensor": by_module[module], "is_own": False, "text": text})
+    return marks
 
 
 def _tensor_row(tensor: TensorStats, is_kept: bool) -> dict[str, Any]:

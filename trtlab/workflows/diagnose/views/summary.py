@@ -58,7 +58,7 @@ def diagnosis_text(data: DiagnosisData, *, command_line: bool = False) -> str:
     ]
     blocks += [_listing_block(listing) for listing in _listings(data)]
     blocks += [table_block(heading, table) for heading, table in _titled_tables(data, reason_width=44)]
-    blocks.append(bullet_block("Where the engine and the prediction disagree", data.disagreements))
+    blocks.append(bullet_block("What the real engines showed", data.disagreements))
     next_step = _next_flags(data) if command_line else _next_python(data)
     if next_step:
         heading, code = next_step

@@ -153,6 +153,8 @@ def cure_flags(data: DiagnosisData) -> list[str]:
     if data.cure is None:
         return []
     flags = [f"--precision={data.precision}"]
+    if data.calibration_path is not None:
+        flags.append(f"--calibration={shlex.quote(data.calibration_path)}")
     if data.cure.tf32 is False:
         flags.append("--no-tf32")
     if data.cure.optimization_level is not None:

@@ -18,6 +18,11 @@ function largest(tensors, figureOf) {
   return known.reduce((a, b) => Math.max(a, b));
 }
 
+/** A blocker that has no box of its own counts for its module alone. */
+function blockersOf(tensors, isModule) {
+  return tensors.flatMap((tensor) => tensor.blockers).filter((blocker) => isModule || blocker.is_own);
+}
+
 /** What the boxes can be coloured by. Errors take the last four powers of ten up to 1, so that harm stands out. */
 function modesOf(view) {
   const errors = { low: 1e-4, high: 1 };
@@ -54,6 +59,7 @@ function createTensorColouring(view, model) {
     one.held = tensorsOf(one.layers ?? [one]);
     one.figures = Object.fromEntries(modes.map(({ name, figureOf }) => [name, largest(one.held, figureOf)]));
     one.hasCause = one.held.some((tensor) => tensor.causes.length > 0);
+    one.hasBlocker = blockersOf(one.held, one.isModule).length > 0;
   }
   for (const layer of model.layers) layer.onnx = view.tensors[layer.id].name;
 
@@ -67,7 +73,10 @@ function createTensorColouring(view, model) {
     };
     const causes = tensors.flatMap((tensor) => tensor.causes).sort((a, b) => a.number - b.number);
     const kept = tensors.filter((tensor) => tensor.kept).length;
+    const [blocker, ...otherBlockers] = blockersOf(tensors, !isOne);
+    const more = otherBlockers.length > 0 ? ` and ${whole(otherBlockers.length)} more` : "";
     return [
+      ["Stops the build", blocker !== undefined && `${blocker.text}${more}`],
       [isOne ? "Error" : "Worst error", text(plainError)],
       ["Mended", text((tensor) => tensor.mended_rel_error)],
       ["Sensitivity", text((tensor) => tensor.sensitivity)],
@@ -95,7 +104,8 @@ function createTensorColouring(view, model) {
   }
 
   function legend() {
-    const flag = view.causes.length > 0 && "a cause";
+    const flagged = [view.causes.length > 0 && "a cause", view.blockers.length > 0 && "a blocker"];
+    const flag = flagged.filter(Boolean).join(" or ");
     if (mode.name === "kept") {
       return { title: mode.title, keys: [["kept in FP32", BLUE]], unknown: "not kept", flag };
     }
@@ -119,7 +129,7 @@ function createTensorColouring(view, model) {
       label: "Go to the first cause",
       box: () => model.layers[view.causes[0]?.tensor] ?? null,
     },
-    isFlagged: (one) => one.hasCause,
+    isFlagged: (one) => one.hasCause || one.hasBlocker,
     paint,
     figure,
     facts,

@@ -8,6 +8,7 @@ const SENSITIVITY = "Sensitivity is the error of the outputs when only that tens
 
 function remarks(tensor) {
   const texts = tensor.causes.map((cause) => `cause ${cause.number}`);
+  if (tensor.blockers.some((blocker) => blocker.is_own)) texts.push("stops the build");
   if (tensor.is_mask) texts.push("attention mask");
   if (tensor.kept) texts.push("kept in FP32");
   return texts.join(", ") || null;

@@ -19,8 +19,9 @@ const MOUNTS = { chart: mountChart, graph: mountGraph, tensors: mountTensors };
 export function createDiagnosisViewer(payload) {
   const parts = [];
   const printing = watchPrinting(drawAll);
-  const tensors = payload.tensors.map((tensor, key) => ({ ...tensor, key, causes: [] }));
+  const tensors = payload.tensors.map((tensor, key) => ({ ...tensor, key, causes: [], blockers: [] }));
   for (const cause of payload.causes) tensors[cause.tensor].causes.push(cause);
+  for (const blocker of payload.blockers) tensors[blocker.tensor].blockers.push(blocker);
   // It opens on the first cause.
   const picked = payload.causes[0]?.tensor ?? null;
   const view = { ...payload, tensors, picked, pick, isPrinting: printing.isPrinting };
