@@ -121,7 +121,8 @@ def _frames(study, comparison):
     builds = trtlab.Builds([BuildResult(BuildPlan("build", "model", {}, {}), data, None)])
     for owner in (study, comparison, advice, builds, _diagnosis(), _tuning(), _capacity()):
         for name, member in vars(type(owner)).items():
-            returns = inspect.get_annotations(getattr(member, "fget", member)) if name[0] != "_" else {}
+            function = getattr(member, "fget", None) or getattr(member, "func", member)
+            returns = inspect.get_annotations(function) if name[0] != "_" else {}
             if returns.get("return") == "pd.DataFrame":
                 frame = getattr(owner, name)() if callable(member) else getattr(owner, name)
                 columns = [f"{key} {str(kind).partition('[')[0]}" for key, kind in frame.dtypes.items()]
