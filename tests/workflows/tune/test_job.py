@@ -75,7 +75,7 @@ def test_a_long_build_is_stopped_in_time_for_the_final_and_a_rerun_builds_only_w
     device.before = lambda step, engine: None
     device.builds.clear()
     again = tune()
-    assert [settings.optimization_level for settings in device.builds] == [5, None]
+    assert [settings.optimization_level for settings in device.builds] == [5]
     assert again.trials["cached"].iloc[:4].all()
 
 
@@ -132,7 +132,7 @@ def test_times_are_never_compared_across_devices(gpu, tune, monkeypatch):
         ms = usual_ms(run) / (1 + 2 * run.device)
         if run.settings.max_aux_streams:
             ms *= 0.7
-        if run.settings.tiling_optimization_level:
+        if run.profile == 1:
             ms *= 0.5
         return ms
 

@@ -98,6 +98,11 @@ def test_plain_fp16_gets_a_second_chance(gpu, tune):
     assert path(tuning) == ["baseline", "FP16"] and outcomes(tuning)["FP16"] == "kept"
 
 
+def test_one_fast_process_of_plain_fp16_is_no_gain(gpu, tune):
+    gpu(ms=lambda run: 3.2 if run.settings.precision == "fp16" and run.earlier_loads else 4.0)
+    assert tune().verdict == "nothing helps"
+
+
 def test_a_gain_that_launches_hid_is_found_under_a_cuda_graph(gpu, tune):
     gpu(launch_ms=6.0)
     tuning = tune()

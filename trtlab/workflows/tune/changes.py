@@ -61,6 +61,7 @@ def changes_for(best: Entrant, situation: Situation) -> list[Change]:
     changes += _from_findings(study, situation)
     changes += _builder_options(settings, study)
     changes += _profile_for_opt(best, situation)
+    changes += _long_shots(settings, study)
 
     distinct: list[Change] = []
     for change in changes:
@@ -125,8 +126,7 @@ def _from_findings(study: StudyData, situation: Situation) -> list[Change]:
 
 
 def _builder_options(settings: BuildSettings, study: StudyData) -> list[Change]:
-    """Limits that the user set come first, and the slowest builds last."""
-    environment = study.environment
+    """Limits that the user set come first."""
     tried: list[dict[str, Any]] = []
     if settings.precision == "fp32":
         tried.append({"tf32": True})
@@ -139,8 +139,13 @@ def _builder_options(settings: BuildSettings, study: StudyData) -> list[Change]:
         changes.append(Change("no auxiliary streams", {"max_aux_streams": 0}))
     else:
         changes.append(Change("up to 4 auxiliary streams", {"max_aux_streams": 4}))
-    changes += _tactic_sources(settings, study)
-    if _has_tiling(environment) and not settings.tiling_optimization_level:
+    return changes
+
+
+def _long_shots(settings: BuildSettings, study: StudyData) -> list[Change]:
+    """These seldom gain much. The slowest builds come last."""
+    changes = _tactic_sources(settings, study)
+    if _has_tiling(study.environment) and not settings.tiling_optimization_level:
         changes.append(Change("tiling", {"tiling_optimization_level": 2}))
     changes.append(Change(_label_of({"optimization_level": 5}), {"optimization_level": 5}))
     return changes

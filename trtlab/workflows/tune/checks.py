@@ -14,6 +14,7 @@ from trtlab.core.dims.shapes import Shape, format_shape
 from trtlab.core.errors import InputError
 from trtlab.formats.samples.reading import Samples
 from trtlab.workflows.shared.cases import Case, Cases, choose_cases
+from trtlab.workflows.tune.contest.contest_data import shape_words
 
 #: The reference may cost this much for each second of the budget. Two cores do about 50 times as much.
 _FLOPS_PER_BUDGET_SECOND = 2e9
@@ -45,8 +46,9 @@ def affordable_cases(
     opts = [profile.opt for profile in profiles]
     for case in chosen.cases:
         if case.shape == smaller[case.profile].opt and case.shape not in opts:
+            where = shape_words(source.inputs, case.shape)
             listener.notice(
-                f"Outputs were checked at {format_shape(case.shape)}, since the opt shape would take the "
+                f"Outputs were checked at {where}, since the opt shape would take the "
                 "CPU too much of the budget."
             )
     return chosen

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from trtlab.core.dims.profiles import profile_argument, ranges_by_input
-from trtlab.core.dims.shapes import format_shape
 from trtlab.core.errors import quoted
 from trtlab.core.options.conflicts import check_building
 from trtlab.core.options.declaration import changed_arguments
@@ -15,7 +14,7 @@ from trtlab.core.study.study_data import StudyData
 from trtlab.formats.trtexec.command.for_study import study_command
 from trtlab.formats.trtexec.command.writing import comment
 from trtlab.workflows.tune.changes import Situation
-from trtlab.workflows.tune.contest.contest_data import Entrant
+from trtlab.workflows.tune.contest.contest_data import Entrant, shape_words
 
 #: These may be arrays, functions or paths, none of which a tuning's data holds.
 _USERS_OWN = ("calibration", "calibration_cache", "configure", "plugins", "timing_cache")
@@ -84,8 +83,9 @@ def deployment_notes(baseline: Entrant, best: Entrant) -> list[str]:
             "plain run at that shape, and keep the same buffers."
         )
     if best.profiles != baseline.profiles:
+        opt = shape_words(baseline.study.inputs, baseline.profiles[0].opt)
         notes.append(
-            f"Select profile {best.opt_profile} for {format_shape(baseline.profiles[0].opt)}. The engine has "
+            f"Select profile {best.opt_profile} for {opt}. The engine has "
             f"{len(best.profiles)} profiles and takes every shape that it did. A switch of profile can cost "
             "milliseconds, which were not counted, so give each profile a context of its own."
         )

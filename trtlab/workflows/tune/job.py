@@ -16,7 +16,6 @@ from trtlab.capture.shared.events import report_phase
 from trtlab.capture.shared.model_changes import choose_types
 from trtlab.capture.source import Source
 from trtlab.core.dims.profiles import Profile
-from trtlab.core.dims.shapes import format_shape
 from trtlab.core.errors import CancelledError, InputError, RunError, first_line
 from trtlab.core.options.conflicts import check_building
 from trtlab.core.options.declaration import check_settings
@@ -36,7 +35,7 @@ from trtlab.workflows.tune.budget import Budget, check_budget
 from trtlab.workflows.tune.changes import Situation
 from trtlab.workflows.tune.checks import affordable_cases
 from trtlab.workflows.tune.conclusion import about_result, with_final
-from trtlab.workflows.tune.contest.contest_data import Contest, Entrant, Result, Rules
+from trtlab.workflows.tune.contest.contest_data import Contest, Entrant, Result, Rules, shape_words
 from trtlab.workflows.tune.contest.deadlines import runners_until
 from trtlab.workflows.tune.contest.devices import Devices
 from trtlab.workflows.tune.contest.running import run_final, run_trial
@@ -166,7 +165,7 @@ class TuningJob:
         shapes = tuple(case.shape for case in cases)
         self._situation = Situation(self._source, self._options, profiles, shapes, has_real_data)
         opt = profiles[0].opt
-        self._update(shape=format_shape(opt))
+        self._update(shape=shape_words(self._source.inputs, opt))
         expected = self._reference_outputs(cases)
         return Rules(
             job, self._source, opt, _other_shapes(profiles), tuple(cases), expected, self.data.tolerance

@@ -20,11 +20,9 @@ from trtlab.workflows.tune.contest.contest_data import Contest, Entrant, Result,
 from trtlab.workflows.tune.contest.devices import Devices
 from trtlab.workflows.tune.contest.running import beats, is_within, run_trial
 from trtlab.workflows.tune.mending import cures_for, diagnose_on_cpu
+from trtlab.workflows.tune.timing import SURE_SPEEDUP
 from trtlab.workflows.tune.tuning_data import Trial
 
-#: Where its memory lies has moved one engine's time by 26%. A smaller speedup must come again in new
-#: processes, which lie elsewhere, before the search builds on it.
-SURE_SPEEDUP = 1.3
 #: A change is refused if it slows another shape beyond the noise, and by more than this factor.
 _MOST_SLOWDOWN = 1.05
 #: The share of the search's remaining time that one search for a cure may take.

@@ -16,6 +16,9 @@ from trtlab.workflows.shared.latency import Latency
 LEAST_NOISE = 0.02
 #: The same for a launch-bound shape in another process, since the host's speed sets its time.
 LAUNCH_BOUND_NOISE = 0.10
+#: Where its memory lies has moved one engine's time by 26%. A smaller speedup must come again in new
+#: processes, whose memory may lie elsewhere.
+SURE_SPEEDUP = 1.3
 #: A run is launch-bound if enqueueing it takes this share of its time.
 _LAUNCH_BOUND_SHARE = 0.8
 

@@ -95,7 +95,7 @@ class OtherShape(Struct, frozen=True):
     """A shape besides the one that is tuned for, in the fresh timing."""
 
     profile: int
-    #: As trtexec spells it.
+    #: As `TuningData.shape` is spelt.
     shape: str
     baseline: Timing
     best: Timing
@@ -119,7 +119,7 @@ class TuningData(Struct, frozen=True, omit_defaults=True):
 
     #: Where the fresh timing ran, or else the baseline.
     environment: Environment | None = None
-    #: The shape that is tuned for, the first profile's opt, as trtexec spells it.
+    #: The shape that is tuned for, the first profile's opt, as trtexec spells it or by dim.
     shape: str | None = None
     #: What the errors are against, such as "ONNX Runtime in FP32".
     reference: str | None = None

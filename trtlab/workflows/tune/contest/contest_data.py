@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from trtlab.capture.planning import PlannedShape
 from trtlab.capture.source import Source
-from trtlab.core.dims.profiles import Profile, profiles_holding
-from trtlab.core.dims.shapes import Shape
+from trtlab.core.dims.profiles import Profile, profiles_holding, shape_argument
+from trtlab.core.dims.shapes import Shape, TensorSpec, format_shape
 from trtlab.core.errors import TrtlabError
 from trtlab.core.study.accuracy import OutputError
 from trtlab.core.study.study_data import StudyData
@@ -18,6 +19,14 @@ from trtlab.workflows.many.job import BuildJob
 from trtlab.workflows.shared.cases import Case
 from trtlab.workflows.tune.timing import Timing
 from trtlab.workflows.tune.tuning_data import OtherShape
+
+
+def shape_words(inputs: Sequence[TensorSpec], shape: Shape) -> str:
+    """As trtexec spells it, or by dim where that would take lines, as for a decoder's past."""
+    by_dim = shape_argument(inputs, shape)
+    if len(shape) <= 2 or by_dim == shape:
+        return format_shape(shape)
+    return ",".join(f"{name}={size}" for name, size in by_dim.items())
 
 
 class Entrant(NamedTuple):
@@ -64,6 +73,9 @@ class Rules(NamedTuple):
     #: The right outputs of each case. With none, the baseline's are sent back to serve as those.
     expected: tuple[Feeds, ...]
     tolerance: float
+
+    def words_for(self, shape: Shape) -> str:
+        return shape_words(self.source.inputs, shape)
 
 
 class Contest(NamedTuple):

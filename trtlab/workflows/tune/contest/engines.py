@@ -15,7 +15,6 @@ from msgspec.structs import replace
 from trtlab.capture.planning import PlannedShape
 from trtlab.capture.runner import Runner
 from trtlab.capture.shared.loading_options import loaded_as
-from trtlab.core.dims.shapes import format_shape
 from trtlab.core.errors import RunError
 from trtlab.core.options.settings import MeasureSettings
 from trtlab.core.study.accuracy import OutputError
@@ -134,7 +133,7 @@ class Engines:
         measured = next(
             old for old in data.measurements if (old.profile, old.shape) == (profile, place.shape)
         )
-        where = format_shape(place.shape)
+        where = self._rules.words_for(place.shape)
         if not statistics.median(measured.compute_ms) > 0:
             raise RunError(f"The engine does no work at {where}, so it cannot be timed.")
         wants_graph = entrant.cuda_graph and not data.environment.is_cpu

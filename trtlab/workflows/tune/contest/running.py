@@ -12,7 +12,6 @@ from trtlab.capture.passes.check import CheckOptions
 from trtlab.capture.planning import PlannedShape
 from trtlab.capture.shared.cache import cache_key
 from trtlab.core.diagnosis.faults import worst_error
-from trtlab.core.dims.shapes import format_shape
 from trtlab.core.errors import (
     CancelledError,
     RunError,
@@ -27,7 +26,7 @@ from trtlab.workflows.shared.runners import Runners
 from trtlab.workflows.tune.contest.contest_data import Contest, Entrant, Result
 from trtlab.workflows.tune.contest.deadlines import StopSign, runners_until
 from trtlab.workflows.tune.contest.engines import Engines
-from trtlab.workflows.tune.timing import Timing, is_gain, timing_of
+from trtlab.workflows.tune.timing import SURE_SPEEDUP, Timing, is_gain, timing_of
 from trtlab.workflows.tune.tuning_data import OtherShape
 
 _Steps = Callable[[Contest, Engines, OpenJob, Result], None]
@@ -171,8 +170,11 @@ def winning_path(contest: Contest, timings: Mapping[int, Timing], wrong: set[int
     plain = contest.plain_fp16
     if plain is None or plain.trial in wrong:
         return path
-    is_faster = timings[plain.trial].median_ms < timings[best.trial].median_ms
-    if is_faster and beats(plain, baseline, timings):
+    speedup = timings[best.trial].median_ms / timings[plain.trial].median_ms
+    least_speedup = 1.0
+    if best is baseline:  # No other timing has shown a gain, so this one alone must be beyond doubt.
+        least_speedup = SURE_SPEEDUP
+    if speedup > least_speedup and beats(plain, baseline, timings):
         return [baseline.trial, plain.trial]
     return path
 
@@ -193,9 +195,9 @@ def _find_refused_shapes(contest: Contest, engines: Engines, result: Result) -> 
             if not engines.runner(baseline).alive:
                 raise
             result.refused.append(place)
+            where = contest.rules.words_for(place.shape)
             result.notices.append(
-                f"No engine was timed at {format_shape(place.shape)}, since the baseline fails there. "
-                f"{first_line(str(error))}"
+                f"No engine was timed at {where}, since the baseline fails there. {first_line(str(error))}"
             )
 
 
@@ -213,5 +215,5 @@ def _time_other_shapes(
     shapes = []
     for place, old in zip(places, before, strict=True):
         new = timing_of([engines.measure(entrant, place, layers=layers)])
-        shapes.append(OtherShape(place.profile, format_shape(place.shape), old, new))
+        shapes.append(OtherShape(place.profile, contest.rules.words_for(place.shape), old, new))
     return shapes
