@@ -9,6 +9,7 @@ from tests import planted
 from tests.workflows.tune.noisy_gpu import usual_ms
 from trtlab.core.environment import Environment
 from trtlab.core.errors import RunError
+from trtlab.workflows.tune.contest.contest_data import Entrant
 from trtlab.workflows.tune.tuning_data import TuningData
 
 pytestmark = pytest.mark.slow
@@ -206,13 +207,19 @@ def test_a_further_profile_narrows_nothing_and_is_announced(gpu, tune):
     assert tuning.gain == pytest.approx(2.5 / 0.7, rel=0.01)
 
 
-def test_int8_is_tried_only_with_real_data_and_is_calibrated_on_it(gpu, tune):
+def test_int8_is_tried_only_with_samples(gpu, tune):
     def before(step, engine):
         if engine.settings.precision == "int8":
             raise RunError("No INT8 here.")
 
     gpu(before=before)
     assert outcomes(tune(inputs=[planted.sample(0), planted.sample(1)]))["INT8"] == "failed"
+    assert "INT8" not in outcomes(tune(inputs=lambda shape: planted.sample(0, shape["x"][0])))
+
+
+def test_int8_is_calibrated_on_the_samples():
+    entrant = Entrant(1, 1, {"precision": "int8"}, ())
+    assert len(entrant.options({"inputs": [planted.sample(0), planted.sample(1)]})["calibration"]) == 2
 
 
 def test_only_options_that_the_runtime_has_are_tried(gpu, tune):

@@ -20,6 +20,7 @@ from trtlab.core.errors import CancelledError, InputError, RunError, first_line
 from trtlab.core.options.conflicts import check_building
 from trtlab.core.options.declaration import check_settings
 from trtlab.core.options.settings import MeasureSettings
+from trtlab.formats.samples.reading import Samples
 from trtlab.formats.scratch import ScratchFolder
 from trtlab.network.feeds import Feeds
 from trtlab.workflows.many.dispatch import check_executor
@@ -161,7 +162,7 @@ class TuningJob:
             listener.notice(GENERATED)
         elif given:
             self._update(samples_used=len(cases), samples_given=given)
-        has_real_data = bool(given) and not self._is_generated
+        has_real_data = isinstance(inputs, Samples) and not self._is_generated
         shapes = tuple(case.shape for case in cases)
         self._situation = Situation(self._source, self._options, profiles, shapes, has_real_data)
         opt = profiles[0].opt

@@ -14,6 +14,7 @@ from trtlab.core.errors import TrtlabError
 from trtlab.core.study.accuracy import OutputError
 from trtlab.core.study.study_data import StudyData
 from trtlab.network.feeds import Feeds
+from trtlab.workflows.diagnose.calibration import inputs_to_calibrate_on
 from trtlab.workflows.many.file_bundle import FileBundle
 from trtlab.workflows.many.job import BuildJob
 from trtlab.workflows.shared.cases import Case
@@ -53,9 +54,9 @@ class Entrant(NamedTuple):
     def options(self, given: dict[str, Any]) -> dict[str, Any]:
         """The user's options with its changes. INT8 that the search chose is calibrated on `inputs`."""
         options = given | self.changes
-        has_scales = given.get("calibration") is not None or given.get("calibration_cache") is not None
-        if self.changes.get("precision") == "int8" and not has_scales:
-            options["calibration"] = given.get("inputs")
+        samples = inputs_to_calibrate_on(options)
+        if "precision" in self.changes and samples is not None:
+            options["calibration"] = samples
         return options
 
 
