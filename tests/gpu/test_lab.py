@@ -39,3 +39,17 @@ def test_the_lab_tries_a_cuda_graph_for_a_launch_bound_engine(backend, level):
     assert finding["cost_basis"] == "measured", seen
     assert after.latency.cuda_graph.all() and "launch_bound" not in set(after.findings.kind), seen
     assert after.latency.median_ms[0] < before.latency.median_ms[0], seen
+
+
+def test_the_lab_tunes_a_study_and_plans_the_capacity_of_its_engine(tmp_path, backend, level):
+    if backend != "rtx":
+        pytest.skip("TensorRT takes 20 s and more for each build")
+    for module in ("ipywidgets", "anywidget", "jupyter_client", "nbformat"):
+        pytest.importorskip(module)
+    from tests.widgets.walkthrough import tune_and_plan_in_lab
+
+    tuning, plan = tune_and_plan_in_lab(tmp_path, backend, level)
+    print(tuning, plan, sep="\n\n")
+    assert tuning.best.source.startswith("TensorRT") and len(tuning.trials) > 1
+    assert plan.verdict in ("proved", "proved at a lower rate")
+    assert set(plan.options.max_batch) == {1, 2} and plan.options.contexts.max() > 1

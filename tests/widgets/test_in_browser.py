@@ -324,3 +324,34 @@ def test_from_wrong_outputs_to_a_build_with_the_cure(open_notebook, server):
     notebook.command("docmanager:save")
     kept = nbformat.read(notebook.path, 4).cells[0].outputs[-1].data
     assert "Diagnosis of planted.onnx" in kept["text/html"] and module in kept["text/plain"]
+
+
+def test_from_a_study_to_its_tuning_and_its_capacity(open_notebook, server):
+    onnx.save(planted(depth=1).model, server.root / "healthy.onnx")
+    code = (
+        "import pytest, trtlab\nfrom tests.workflows.tune.noisy_gpu import NoisyGpu\n"
+        "NoisyGpu().install(pytest.MonkeyPatch())\nlab = trtlab.Lab('healthy.onnx')\n"
+        "lab.build({'batch': 2}, backend='cpu', iterations=2)\nlab"
+    )
+    notebook = open_notebook(code)
+    lab = notebook.lab
+    notebook.run(0)
+    notebook.press("Tune it for speed")
+    notebook.press("Tune the model")
+    expect(lab.locator(".lab-tuning-plot img")).to_be_visible()
+    notebook.press("Open its study")
+    expect(lab.get_by_role("tab", name="Latency")).to_have_attribute("aria-selected", "true")
+    expect(lab.locator(".lab-source")).to_contain_text("a pretended GPU")
+
+    lab.locator(".lab-history select").select_option(index=0)
+    notebook.press("Plan its capacity")
+    lab.locator(".lab-plan-p99 input").fill("500")
+    lab.locator(".lab-plan-p99 input").press("Enter")
+    expect(lab.locator(".lab-plan-plot img")).to_be_visible()
+    notebook.press("Write Triton repository")
+    expect(lab.locator(".lab-triton-saved")).to_contain_text("No Triton server has run")
+    assert (server.root / "model_repository" / "healthy" / "config.pbtxt").exists()
+
+    notebook.command("docmanager:save")
+    kept = nbformat.read(notebook.path, 4).cells[0].outputs[-1].data
+    assert "Tuning of healthy.onnx" in kept["text/html"] and "Capacity of healthy.onnx" in kept["text/plain"]

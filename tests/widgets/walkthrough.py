@@ -138,3 +138,40 @@ def try_cuda_graph_in_lab(backend, level=None):
         turn_to(lab, "compare")
         assert "2. " in text(lab, "comparison"), text(lab, "comparison")
     return findings.loc["launch_bound"], before, after
+
+
+def tune_and_plan_in_lab(folder, backend, level=None):
+    """Follow a study's next steps: tune it, open any winner, and plan for that. Gives the two results."""
+    with trtlab.Lab(trtlab.sample_model("encoder")) as lab:
+        settings = {"backend": backend, "optimization_level": level, "precision": "fp16", "iterations": 20}
+        lab.build({"batch": (1, 1, 2), "sequence": 16}, shapes={"batch": 1, "sequence": 16}, **settings)
+        [warm] = workers()
+        find(lab, "next-tune").click()
+        find(lab, "tuning-budget").value = "22s"
+        find(lab, "tuning-start").click()
+        assert text(lab, "tuning-mistake") == ""
+        lab.wait()
+        tuning = lab.tuning
+        assert not warm.is_running() and "Tuning of" in text(lab, "tuning"), tuning
+        assert tuning.best._data.name == lab.study._data.name
+        if is_visible(lab, "tuning-proposal"):
+            find(lab, "tuning-open").click()
+            assert lab.study == tuning.best, text(lab, "tuning-mistake")
+
+        # An engine's file has no names for its dims, so these must come from the study.
+        (folder / "seen.csv").write_text("batch,sequence\n1,16\n")
+        find(lab, "next-capacity").click()
+        find(lab, "plan-p99").value = "50"
+        find(lab, "plan-workload").value = str(folder / "seen.csv")
+        find(lab, "plan-start").click()
+        assert text(lab, "plan-mistake") == ""
+        lab.wait()
+        assert "<img" in text(lab, "plan-plot"), lab.plan
+        find(lab, "triton-target").value = str(folder / "repository")
+        find(lab, "triton-confirm").click()
+        assert (folder / "repository" / "encoder" / "config.pbtxt").exists(), text(lab, "triton-saved")
+        if backend != "cpu":
+            find(lab, "tuned-engine-target").value = str(folder / "tuned.engine")
+            find(lab, "tuned-engine-confirm").click()
+            assert text(lab, "tuned-engine-saved").startswith("Saved"), text(lab, "tuned-engine-saved")
+        return tuning, lab.plan

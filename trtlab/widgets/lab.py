@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 from IPython.core.getipython import get_ipython
 from IPython.display import display
 
-from trtlab.core.errors import InputError
 from trtlab.network.pytorch.detection import is_module
 from trtlab.study import Study
 from trtlab.widgets.build_tab.devices import find_devices
@@ -22,18 +22,20 @@ from trtlab.widgets.controls import column, dispose
 from trtlab.widgets.finding_trial import FindingTrial
 from trtlab.widgets.improve_tab.answer import Result, WorkflowResult
 from trtlab.widgets.improve_tab.diagnosis_offer import DiagnosisOffer
+from trtlab.widgets.improve_tab.next_steps import NextSteps
 from trtlab.widgets.improve_tab.panel import Panel
 from trtlab.widgets.improve_tab.tab import ImproveTab
 from trtlab.widgets.kept_summary import KeptSummary
 from trtlab.widgets.results import Results
 from trtlab.widgets.state import modules
-from trtlab.widgets.state.history import Entry
 from trtlab.widgets.state.sources import Model, Recorded, open_anything
 from trtlab.widgets.state.workbench import Workbench
 from trtlab.widgets.status_panel import StatusPanel
 from trtlab.widgets.toolbar import Toolbar, save_engine
 from trtlab.workflows.advise.advice import Advice
+from trtlab.workflows.capacity.result import Capacity
 from trtlab.workflows.diagnose.diagnosis import Diagnosis
+from trtlab.workflows.tune.tuning import Tuning
 
 
 class Lab:
@@ -52,6 +54,7 @@ class Lab:
         self._compare_tab = CompareTab(self._bench, lambda: self._results.showing == "compare")
         self._improve_tab = ImproveTab(self._bench, self._build_tab, lambda tab: self._results.show_tab(tab))
         self._offer = DiagnosisOffer(self._bench, self._build_tab, self._improve_tab)
+        self._next_steps = NextSteps(self._bench, self._build_tab, self._improve_tab)
         self._trial = FindingTrial(
             self._bench, self._build_tab, self._compare_tab, lambda tab: self._results.show_tab(tab)
         )
@@ -60,7 +63,7 @@ class Lab:
         self._summary = KeptSummary()
         top = [self._toolbar.widget, self._status.widget, self._offer.widget, self._trial.widget]
         tabs = [self._results, self._build_tab.widget, self._compare_tab.widget, self._improve_tab.widget]
-        self._widget = column([*top, *tabs, self._summary.widget], "root")
+        self._widget = column([*top, self._next_steps.widget, *tabs, self._summary.widget], "root")
         self._refresh()
         self._shell = get_ipython()
         if self._shell is not None:
@@ -98,6 +101,16 @@ class Lab:
         """The Improve tab's latest diagnosis, as it stands now, or None before the first."""
         return self._improve_tab.diagnose.result
 
+    @property
+    def tuning(self) -> Tuning | None:
+        """The Improve tab's latest tuning, as it stands now, or None before the first."""
+        return self._improve_tab.tune.result
+
+    @property
+    def plan(self) -> Capacity | None:
+        """The Improve tab's latest capacity plan, as it stands now, or None before the first."""
+        return self._improve_tab.capacity.result
+
     def open(self, source: Any, *, inputs: Any = None) -> None:
         """Take a model, an engine or a module with its `inputs`, as `trtlab.explore` does.
 
@@ -113,7 +126,7 @@ class Lab:
         `profiles` and `settings` are those of `trtlab.explore` that the tab has. It returns the study, or
         with `wait=False` returns None at once, or for a PyTorch module as soon as that is exported.
         """
-        self._fill_build_tab(profiles, settings)
+        self._model_data.fill_build_tab(profiles, settings)
         self._build_tab.start()
         if not wait:
             return None
@@ -121,12 +134,12 @@ class Lab:
 
     def measure(self, shape: Any, *, profile: int | None = None) -> Study | None:
         """Add a shape, like `"ids:8x64"` or `{"batch": 8}`, to the study on show. Nothing is rebuilt."""
-        self._bench.measure(self._current_entry(), shape, profile)
+        self._bench.measure(self._bench.entry_on_show(), shape, profile)
         return self.wait()
 
     def find_dims(self, *, wait: bool = True) -> Study | None:
         """Add the tensor dims that TensorRT left open to the study on show, by a second build."""
-        self._bench.find_dims(self._current_entry())
+        self._bench.find_dims(self._bench.entry_on_show())
         if not wait:
             return None
         return self.wait()
@@ -157,8 +170,39 @@ class Lab:
         self._bench.check_idle()
         with self._lock:
             self._improve_tab.diagnose.fill(tolerance)
-        self._fill_build_tab(profiles, settings)
+        self._model_data.fill_build_tab(profiles, settings)
         return self._ask(self._improve_tab.diagnose, wait)
+
+    def tune(
+        self,
+        profiles: Any = None,
+        *,
+        tolerance: float | None = None,
+        budget: str | float | timedelta | None = None,
+        wait: bool = True,
+        **settings: Any,
+    ) -> Tuning | None:
+        """Fill in the Build tab as `build` does, and tune it as `trtlab.tune` does, on that tab's GPU."""
+        self._bench.check_idle()
+        with self._lock:
+            self._improve_tab.tune.fill(tolerance, budget)
+        self._model_data.fill_build_tab(profiles, settings)
+        return self._ask(self._improve_tab.tune, wait)
+
+    def capacity(
+        self,
+        *,
+        p99_ms: float | None = None,
+        workload: Any = None,
+        memory_budget: int | str | None = None,
+        requests_per_s: float | None = None,
+        wait: bool = True,
+    ) -> Capacity | None:
+        """Plan as `trtlab.capacity` does, for the engine of the study on show, or else from its times."""
+        self._bench.check_idle()
+        with self._lock:
+            self._improve_tab.capacity.fill(p99_ms, workload, memory_budget, requests_per_s)
+        return self._ask(self._improve_tab.capacity, wait)
 
     def wait(self, timeout: float | None = None) -> Study | None:
         """Wait for the last build or measurement, and return its study or raise its error.
@@ -189,7 +233,7 @@ class Lab:
 
     def save_engine(self, path: str | os.PathLike[str]) -> Path:
         """Write the very engine that the study on show measured."""
-        entry = self._current_entry()
+        entry = self._bench.entry_on_show()
         self._bench.check_output(path)
         return save_engine(entry, path)
 
@@ -244,19 +288,6 @@ class Lab:
             on_model()
             self._model_data.apply()
 
-    def _fill_build_tab(self, profiles: Any, settings: dict[str, Any]) -> None:
-        self._bench.check_idle()
-        self._build_tab.open_typed_path()
-        if "inputs" in settings:
-            self._model_data.give(settings.pop("inputs"))
-            self._model_data.apply()
-        model = self._build_tab.model
-        if model is not None and model.module is not None and profiles is not None:
-            self._model_data.show_module(model, profiles)
-            profiles = None
-        with self._lock:
-            self._build_tab.fill(profiles, settings)
-
     def _ask(self, panel: Panel[Result], wait: bool) -> Result | None:
         """Press the button of one of the Improve tab's panels, and turn to it."""
         panel.start()
@@ -280,11 +311,6 @@ class Lab:
             self._model_data.field.variables.refresh()
         self._refresh()
 
-    def _current_entry(self) -> Entry:
-        if self._bench.current is None:
-            raise InputError("The lab has no study yet. Build one first.")
-        return self._bench.current
-
     def _refresh(self) -> None:
         """Bring every panel up to date with the workbench. Any thread may call this."""
         with self._lock:
@@ -296,6 +322,7 @@ class Lab:
             self._build_tab.refresh()
             self._improve_tab.refresh()
             self._offer.refresh()
+            self._next_steps.refresh()
             self._trial.refresh()
             self._compare_tab.refresh()
             if not self._bench.busy:

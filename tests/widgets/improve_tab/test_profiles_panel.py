@@ -28,6 +28,8 @@ def test_from_a_typed_path_to_profiles_in_the_build_tab(ready, tmp_path):
     find(ready, "advice-start").click()
     ready.wait(120)
     assert "No gain could be measured" in text(ready, "advice")
+    find(ready, "advice-confirm").click()
+    assert "data:image/png" in (tmp_path / "advice.html").read_text()
     find(ready, "advice-take").click()
     assert [each.opt["ids"] for each in ready._build_tab._editor.profiles()] == [(1, 128), (8, 16)]
     assert ready.advise(SEEN, max_profiles=1).profiles == [{"batch": (1, 8, 8), "sequence": (16, 16, 128)}]

@@ -44,6 +44,20 @@ class ModelData:
             self.show_module(model)
             self.field.show()
 
+    def fill_build_tab(self, profiles: Any, settings: dict[str, Any]) -> None:
+        """Put arguments of `trtlab.explore` into the form, with any `inputs` first."""
+        self._bench.check_idle()
+        self._build_tab.open_typed_path()
+        if "inputs" in settings:
+            self.give(settings.pop("inputs"))
+            self.apply()
+        model = self._build_tab.model
+        if model is not None and model.module is not None and profiles is not None:
+            self.show_module(model, profiles)
+            profiles = None
+        with self._lock:
+            self._build_tab.fill(profiles, settings)
+
     def _suggest_profiles(self, model: Model, inputs: GivenInputs | None) -> None:
         """Data that does not suit the model is only pointed out, since it may be meant for the next one."""
         try:

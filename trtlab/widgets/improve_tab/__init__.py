@@ -1,1 +1,1 @@
-"""The Improve tab: a panel for each question about the Build tab's model. `panel.py` has what they share."""
+"""The Improve tab: a panel for each question about a model or a study. `panel.py` has what they share."""

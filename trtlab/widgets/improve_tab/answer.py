@@ -40,6 +40,14 @@ class Answer(Generic[Result]):
                     self._result = latest
             return self._result
 
+    @property
+    def final_result(self) -> Result | None:
+        """The result, once the job has ended or been cut short."""
+        with self._lock:
+            if self._so_far is not None:
+                return None
+            return self._result
+
     def give(self, result: Result) -> None:
         """For a job that has nothing to show until it ends."""
         self._result = result

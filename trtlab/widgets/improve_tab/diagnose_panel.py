@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-import ipywidgets as w
-
-from trtlab.capture.source import Source
 from trtlab.core.errors import InputError
 from trtlab.views.numbers import counted, whole_percent
 from trtlab.widgets.controls import field, label, set_text, styled
 from trtlab.widgets.improve_tab.answer import Answer, Question
-from trtlab.widgets.improve_tab.panel import Panel, Proposal
+from trtlab.widgets.improve_tab.fields import tolerance_box, typed_tolerance
+from trtlab.widgets.improve_tab.model_panel import ModelPanel, Proposal
 from trtlab.widgets.improve_tab.tensor_views import TensorViews
 from trtlab.widgets.state.options import BUILD_OPTIONS
 from trtlab.widgets.state.sources import Model
@@ -26,7 +24,7 @@ from trtlab.workflows.shared.runners import Runners
 _IN_FP32 = "FP32 checks only the build and its engine. Choose a lower precision to search for its faults."
 
 
-class DiagnosePanel(Panel[Diagnosis]):
+class DiagnosePanel(ModelPanel[Diagnosis]):
     title = "Diagnose"
     noun = "diagnosis"
     about = (
@@ -46,8 +44,7 @@ class DiagnosePanel(Panel[Diagnosis]):
 
     def _fields(self) -> list[Any]:
         self._precision = styled(self._build_tab.settings.second_control("precision"), "diagnosis-precision")
-        self._tolerance = self._watched(w.Text("0.02"), "diagnosis-tolerance")
-        self._tolerance.tooltip = "The greatest relative error that any output may have"
+        self._tolerance = self._watched(tolerance_box(), "diagnosis-tolerance")
         self._fp32_note = label("", "note", "grow", "beside-fields", "diagnosis-note")
         return [field("Precision", self._precision), field("Tolerance", self._tolerance), self._fp32_note]
 
@@ -55,10 +52,10 @@ class DiagnosePanel(Panel[Diagnosis]):
         self._tensor_views = TensorViews()
         return [self._tensor_views.widget]
 
-    def _start(self, model: Model, answer: Answer[Diagnosis]) -> None:
+    def _start_on(self, model: Model, answer: Answer[Diagnosis]) -> None:
         if model.is_engine:
             raise InputError(f'"{model.source.name}" is an engine, so it cannot be mended. Open its model.')
-        tolerance = _typed_tolerance(self._tolerance.value)
+        tolerance = typed_tolerance(self._tolerance.value)
         inputs = self._bench.input_data.read()
         form = self._build_tab.read_form()
         samples = inputs_to_calibrate_on(form | {"inputs": inputs and inputs.value})
@@ -67,8 +64,8 @@ class DiagnosePanel(Panel[Diagnosis]):
         else:
             samples = None  # The Build tab takes only files, so it could not make the same engine.
 
-        def diagnose(source: Source, profiles: Any, options: dict[str, Any], runners: Runners) -> None:
-            job = DiagnosisJob(source, profiles, options, tolerance, inputs is None, samples)
+        def diagnose(exported: Model, profiles: Any, options: dict[str, Any], runners: Runners) -> None:
+            job = DiagnosisJob(exported.source, profiles, options, tolerance, inputs is None, samples)
             with answer.following(lambda: job.diagnosis):
                 job.run(runners)
 
@@ -101,13 +98,6 @@ class DiagnosePanel(Panel[Diagnosis]):
         else:
             self._summary.value = diagnosis_html(result._data, with_python=False)
             self._tensor_views.show(result._data)
-
-
-def _typed_tolerance(text: str) -> float:
-    try:
-        return check_tolerance(float(text))
-    except ValueError:
-        raise InputError(f'Tolerance must be a relative error above 0, such as 0.02, not "{text}".') from None
 
 
 def _cure_words(cure: Recipe) -> str:

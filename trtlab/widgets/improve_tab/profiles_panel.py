@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import os
 from typing import Any
 
 import ipywidgets as w
 
 from trtlab.core.errors import InputError
-from trtlab.core.options.checks import size_in_bytes, whole_number
+from trtlab.core.options.checks import whole_number
 from trtlab.views.numbers import counted
 from trtlab.widgets.controls import field, styled
 from trtlab.widgets.improve_tab.answer import Answer, Question
-from trtlab.widgets.improve_tab.panel import Panel, Proposal
-from trtlab.widgets.state.file_stamp import file_stamp
+from trtlab.widgets.improve_tab.fields import WorkloadBox, memory_budget_box, memory_budget_text
+from trtlab.widgets.improve_tab.model_panel import ModelPanel, Proposal
 from trtlab.widgets.state.options import BUILD_OPTIONS
 from trtlab.widgets.state.sources import Model
 from trtlab.workflows.advise.advice import Advice
@@ -21,7 +20,7 @@ from trtlab.workflows.advise.job import AdviceJob
 from trtlab.workflows.advise.profile_search import MOST_PROFILES
 
 
-class ProfilesPanel(Panel[Advice]):
+class ProfilesPanel(ModelPanel[Advice]):
     title = "Profiles"
     noun = "advice"
     about = (
@@ -30,56 +29,33 @@ class ProfilesPanel(Panel[Advice]):
     )
     start_text = "Propose and measure"
 
-    #: A frame or a list that `Lab.advise` was given. A path typed in the panel takes its place.
-    _python_workload: Any = None
-    _python_workloads_given = 0
-
     def fill(self, workload: Any, max_profiles: Any, memory_budget: Any) -> None:
         """Set the panel's fields. An argument that is None leaves its field as it is."""
         if max_profiles is not None:
             self._max_profiles.value = whole_number("max_profiles", max_profiles, 1, MOST_PROFILES)
         if memory_budget is not None:
-            self._fill_budget(memory_budget)
+            self._budget.value = memory_budget_text(memory_budget)
         if workload is not None:
-            self._fill_workload(workload)
-
-    def _fill_budget(self, memory_budget: Any) -> None:
-        budget_bytes = size_in_bytes("memory_budget", memory_budget)
-        if isinstance(memory_budget, str):
-            self._budget.value = memory_budget
-        else:
-            self._budget.value = f"{budget_bytes} B"
-
-    def _fill_workload(self, workload: Any) -> None:
-        if isinstance(workload, str | os.PathLike):
-            self._python_workload = None
-            self._workload_path.value = str(workload)
-        else:
-            self._python_workload = workload
-            self._python_workloads_given += 1
-            self._workload_path.value = ""
-            self._workload_path.placeholder = "The workload that Python gave. Type a path to use a file."
+            self._workload.fill(workload)
 
     def _fields(self) -> list[Any]:
         hint = "Path of a CSV or JSON Lines file: a column for each dynamic dim, and perhaps a count"
         counts = range(1, MOST_PROFILES + 1)
-        self._workload_path = self._watched(w.Text(placeholder=hint), "workload")
+        self._workload = WorkloadBox(hint)
         self._max_profiles = self._watched(w.Dropdown(options=counts, value=3), "max-profiles")
-        self._budget = self._watched(w.Text(placeholder="none, or like 2GiB"), "budget")
+        self._budget = self._watched(memory_budget_box(), "budget")
         return [
-            styled(field("Workload", self._workload_path), "grow"),
+            styled(field("Workload", self._watched(self._workload.widget, "workload")), "grow"),
             field("Most profiles", self._max_profiles),
             field("Memory budget", self._budget),
         ]
 
-    def _start(self, model: Model, answer: Answer[Advice]) -> None:
+    def _start_on(self, model: Model, answer: Answer[Advice]) -> None:
         if model.module is not None:
             raise InputError(
                 f"Advice needs an ONNX file. Write {model.source.name} as one with trtlab.convert."
             )
-        workload = self._workload_path.value.strip()
-        if not workload:
-            workload = self._python_workload
+        workload = self._workload.read()
         if workload is None:
             raise InputError("Type the path of a workload.")
         options = self._build_tab.settings.options()
@@ -95,12 +71,8 @@ class ProfilesPanel(Panel[Advice]):
         self._bench.run_with_runners(f"profile advice for {model.source.name}", model, options, run_job)
 
     def _question_parts(self) -> Question:
-        path = self._workload_path.value.strip()
-        workload: object = self._python_workloads_given
-        if path:
-            workload = (path, file_stamp(path))
         return {
-            "the workload": workload,
+            "the workload": self._workload.stamp(),
             "the limits": (self._max_profiles.value, self._budget.value.strip()),
             **self._build_settings((*BUILD_OPTIONS, "iterations")),
         }

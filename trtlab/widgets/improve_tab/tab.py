@@ -10,9 +10,11 @@ import ipywidgets as w
 from trtlab.widgets.build_tab.tab import BuildTab
 from trtlab.widgets.controls import column, set_visible, styled
 from trtlab.widgets.improve_tab.answer import WorkflowResult
+from trtlab.widgets.improve_tab.capacity_panel import CapacityPanel
 from trtlab.widgets.improve_tab.diagnose_panel import DiagnosePanel
 from trtlab.widgets.improve_tab.panel import Panel
 from trtlab.widgets.improve_tab.profiles_panel import ProfilesPanel
+from trtlab.widgets.improve_tab.tune_panel import TunePanel
 from trtlab.widgets.state.workbench import Workbench
 
 
@@ -23,7 +25,9 @@ class ImproveTab:
         self._show_tab = show_tab
         self.diagnose = DiagnosePanel(bench, build_tab, show_tab)
         self.profiles = ProfilesPanel(bench, build_tab, show_tab)
-        self._panels: list[Panel[Any]] = [self.diagnose, self.profiles]
+        self.tune = TunePanel(bench, build_tab, show_tab)
+        self.capacity = CapacityPanel(bench)
+        self._panels: list[Panel[Any]] = [self.diagnose, self.tune, self.profiles, self.capacity]
         self._switch = styled(w.ToggleButtons(options=[panel.title for panel in self._panels]), "questions")
         self._switch.observe(self._show_chosen, "value")
         self.widget = column([self._switch, *(panel.widget for panel in self._panels)], "improve-tab")
@@ -31,8 +35,8 @@ class ImproveTab:
 
     @property
     def results(self) -> list[WorkflowResult]:
-        """Each panel's latest result for the Build tab's model."""
-        results = [panel.result_for_model for panel in self._panels]
+        """Each panel's latest result for the Build tab's model, or for the study on show."""
+        results = [panel.result_for_subject for panel in self._panels]
         return [result for result in results if result is not None]
 
     def turn_to(self, panel: Panel[Any]) -> None:

@@ -14,6 +14,7 @@ from trtlab.views.names import clip, printable
 from trtlab.views.numbers import counted
 from trtlab.widgets.state.file_stamp import file_stamp
 from trtlab.widgets.state.sources import Model
+from trtlab.workflows.tune.tuning_data import TuningData
 
 
 def newly_measured(before: StudyData, after: StudyData) -> dict[int, Measurement]:
@@ -56,12 +57,14 @@ class Entry:
     engine: Path | None = None
     #: "measuring", "cancelled" or "failed", unless the build ran to its end.
     unfinished: str | None = None
-    #: Whether shapes were added after the build.
+    #: Whether it has other shapes than its options give, such as some that were added after the build.
     extended: bool = False
     #: The words for what tells it from the history's other entries.
     differences: list[str] = field(default_factory=list)
     #: For a build: what was asked for.
     build: BuildRequest | None = None
+    #: For a tuning's best engine: that tuning.
+    tuning: TuningData | None = None
 
     @property
     def data(self) -> StudyData:
@@ -121,6 +124,8 @@ class Entry:
         facts.append(counted(len(data.measurements), "shape"))
         if self.model is None:
             facts.append("opened")
+        elif self.tuning is not None:
+            facts.append("tuned")
         elif unfinished is not None:
             facts.append(unfinished)
         return f"{self.number}. " + " · ".join(fact for fact in facts if fact)

@@ -28,14 +28,17 @@ from trtlab.study import Study
 from trtlab.views.numbers import counted
 from trtlab.widgets.state.file_stamp import file_stamp
 from trtlab.widgets.state.history import Entry, newly_measured
-from trtlab.widgets.state.options import BUILD_OPTIONS, measure_settings_of, options_named
+from trtlab.widgets.state.measured_engine import MeasuredEngineRunners
+from trtlab.widgets.state.options import BUILD_OPTIONS, LOADER_OPTIONS, measure_settings_of, options_named
 from trtlab.widgets.state.sources import Model
 from trtlab.widgets.state.warm_worker import RELOADED, WarmWorker
 from trtlab.workflows.shared.runners import Runners
 
 _CHECK_OPTIONS = ("concrete_dims", "accuracy")
 #: Runs a workflow's job, given an ONNX model, its profiles, the build options with "inputs", and its runners.
-Workflow = Callable[[Source, Any, dict[str, Any], Runners], None]
+Workflow = Callable[[Model, Any, dict[str, Any], Runners], None]
+#: Runs a workflow's job, given an engine with the options that load it or else a study, and its runners.
+StudyWorkflow = Callable[[Source | StudyData, dict[str, Any], Runners], None]
 
 
 def explore(
@@ -120,9 +123,21 @@ def run_workflow(
         model = _cut_out_part(worker, model, options, folder)
     job = model.export or OnnxJob(options)
     build_options = options_named(job.arguments, BUILD_OPTIONS) | {"inputs": model.samples}
-    with worker.new_runners() as runners:
+    with worker.hand_over_to(Runners(worker)) as runners:
         notices.tell(runners.listener, job.notices)
-        workflow(model.source, job.arguments.get("profiles"), build_options, runners)
+        workflow(model, job.arguments.get("profiles"), build_options, runners)
+
+
+def run_on_study(worker: WarmWorker, entry: Entry, workflow: StudyWorkflow) -> None:
+    """Run a workflow on the very engine that an entry measured, or with none on its study."""
+    data = entry.data
+    with worker.hand_over_to(MeasuredEngineRunners(worker, data)) as runners:
+        if entry.engine is None or entry.model is None:
+            workflow(data, {}, runners)
+            return
+        options = options_named(entry.options, LOADER_OPTIONS)
+        options |= {"backend": data.environment.backend, "inputs": entry.model.samples}
+        workflow(read_source(entry.engine, data.name), options, runners)
 
 
 def started_runner(worker: WarmWorker, model: Model, options: dict[str, Any], profiles: Any) -> Runner:

@@ -42,6 +42,8 @@ def python_for(entry: Entry, in_lab: str) -> str:
         if entry.expression is None:
             return f"# This study was made outside the lab.\nstudy = {in_lab}\n"
         return f"import trtlab\n\nstudy = {entry.expression}\n"
+    if entry.build is None and entry.tuning is not None and entry.tuning.python:
+        return entry.tuning.python  # It names calibration data that the options cannot hold.
     lines = [_model_argument(entry.model)]
     for name, value in _explore_arguments(entry).items():
         lines += _argument_lines(name, value)

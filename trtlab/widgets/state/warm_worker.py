@@ -85,11 +85,10 @@ class WarmWorker(Listener):
         self.entry = entry
         return runner
 
-    def new_runners(self) -> Runners:
-        """For a workflow that opens its own. It gets the GPU to itself, and `stop` cancels it."""
+    def hand_over_to(self, runners: Runners) -> Runners:
+        """For a workflow that opens its own runners. It gets the GPU to itself, and `stop` cancels it."""
         self.stop()
         self.entry = None
-        runners = Runners(self)
         with self._lock:
             self._workflow_runners = runners
             if self.activity.cancelling:

@@ -64,6 +64,11 @@ class Workbench:
         """The entry whose engine a worker holds."""
         return self._worker.warm
 
+    def entry_on_show(self) -> Entry:
+        if self.current is None:
+            raise InputError("The lab has no study yet. Build one first.")
+        return self.current
+
     def study_expression(self, entry: Entry) -> str:
         """The Python for an entry's study, such as `lab.studies[0]`, by the name that the lab has now."""
         name = notebook_name(self._lab_id) or "your_lab"
@@ -89,6 +94,11 @@ class Workbench:
     def add(self, recorded: Recorded) -> None:
         """Add a study that was made elsewhere to the history, and show it."""
         self._append(Entry(0, recorded.study, recorded.expression))
+        self.on_change()
+
+    def add_built(self, entry: Entry) -> None:
+        """Add a build that a workflow made to the history, and show it."""
+        self._append(entry)
         self.on_change()
 
     def choose(self, entry: Entry) -> None:
@@ -145,6 +155,10 @@ class Workbench:
             jobs.run_workflow(self._worker, exported, options, self.folder, workflow)
 
         self._start_on_model(Activity(title), model, options, run)
+
+    def run_on_study(self, title: str, entry: Entry, workflow: jobs.StudyWorkflow) -> None:
+        """Start a workflow on an entry's engine, or on its study if the lab has no engine for it."""
+        self._start(Activity(title), partial(jobs.run_on_study, self._worker, entry, workflow))
 
     def cancel(self) -> None:
         """Stop the job under way by ending the worker. It does not wait for the job's thread."""
