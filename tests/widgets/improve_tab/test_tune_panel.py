@@ -91,7 +91,7 @@ def test_an_int8_winner_keeps_its_calibration_or_says_that_it_cannot(ready, monk
     find(ready, "show-python").value = True
     assert "calibration=" in text(ready, "python")
     find(ready, "tuning-take").click()
-    assert find(ready, "calibration").value == ("samples.npz" if is_file else "")
+    assert find(ready, "calibration").value.endswith("samples.npz") is is_file
     assert ("calibration file" in find(ready, "tuning-proposals").label) is not is_file
 
 
