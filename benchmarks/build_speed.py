@@ -5,7 +5,8 @@
 The two take turns, each a new Python process that is timed from its start to its end. trtlab's cache is on
 and empty, so it pays for filling it. A runtime with no FP16 flag needs an FP16 model: both sides get the
 same one, and the time that converting it took is shown apart. The target is 5% or 1 s more than the bare
-build. It exits with 1 if that is missed. TensorRT-RTX needs no GPU for this.
+build. It exits with 1 if that is missed. TensorRT-RTX needs no GPU for this. trtlab's extra time goes on
+starting the worker, and writing the engine and the cache.
 """
 
 from __future__ import annotations

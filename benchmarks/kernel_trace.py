@@ -5,6 +5,9 @@
 Each model is built once in FP16, and swept three times in new workers: with the trace off, on and off.
 The two sweeps without it give the noise. The decoder is GPT-2, exported from tests/zoo with PyTorch unless
 the folder has it. It exits with 1 if a target is missed.
+
+Of a shape's cost, the CUDA graph and the second block of memory take 0.06 to 0.14 s on an H100. The tracing
+worker must also make the shape's inputs again, and on TensorRT-RTX load its compiled kernels.
 """
 
 from __future__ import annotations

@@ -12,7 +12,8 @@ many samples. They take turns in two ways:
   median of the three, and its floor is that of a twin of the bare loop, with its own engine and context
   too. The step is the largest change from a sweep to the next, and the bare loop's own is its floor.
 
-The target for each is 2% or 5 microseconds. It exits with 1 if a shape misses one.
+The target for each is 2% or 5 microseconds. It exits with 1 if a shape misses one. A busy host moves
+launch-bound times on both sides, and pinning the thread to a core does not help.
 """
 
 from __future__ import annotations

@@ -6,7 +6,9 @@ One context in a bare CUDA-event loop takes each of several equal blocks in turn
 is the slowest block's median over the fastest's. Its floor is the typical spread of one block over the
 rounds, which is the host's and the clocks' doing. Beside them is `explore`, in several new processes.
 
-There is no target: this shows what a figure from one context can promise about another.
+There is no target: this shows what a figure from one context can promise about another. Two contexts of one
+engine can each be steady, and yet differ. Where BERT-base's time moved by 26%, one matrix-multiply kernel
+made nearly all the difference, and a CUDA graph still showed 18%. A new process can get the same placement.
 """
 
 from __future__ import annotations

@@ -2,6 +2,10 @@
 
 They are cut in depth and width unless TRTLAB_TEST_LARGE is set. Exports are kept in the folder that
 TRTLAB_TEST_MODELS names, and using those needs no PyTorch. `python -m tests.zoo FOLDER` fills it.
+
+    TRTLAB_EXTRAS=zoo scripts/test tests/zoo    # installs PyTorch, and tests on the CPU
+    python -m tests.zoo models
+    TRTLAB_TEST_MODELS=models pytest tests/gpu/test_zoo.py
 """
 
 import os

@@ -1,4 +1,13 @@
-"""The memory that is alive at each layer. docs/memory.md gives the rules."""
+"""The memory that is alive at each layer. A tensor lives from the layer that writes it to its last reader.
+
+- Inputs and outputs live throughout. Weights are not counted.
+- A NoOp's output shares its input's memory.
+- A tensor with several shapes or writers counts once, at its largest.
+- Vectorised formats are padded, and 4-bit types are packed.
+- A layer on a side stream keeps its tensors for as long as it may overlap others.
+- A tensor lives through a whole loop, unless it is local to one iteration.
+- Both arms of a branch count, since memory is planned before the condition is known.
+"""
 
 from __future__ import annotations
 

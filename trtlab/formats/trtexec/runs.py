@@ -1,4 +1,8 @@
-"""Work out which files come from one run of trtexec, and which runs from one engine."""
+"""Work out which files come from one run of trtexec, and which runs from one engine.
+
+An exported file joins the run that has the same figures, names it in an --export flag, has a similar name, or
+is the only run in its folder.
+"""
 
 from __future__ import annotations
 

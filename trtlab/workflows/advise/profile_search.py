@@ -5,6 +5,9 @@ opt, summed over the axes, times its weight. The search cuts the workload's rang
 the parts again, and finds the cheapest such division by dynamic programming over every box of a grid.
 The grid has a bin for every size that was seen, unless there are too many.
 
+A request's weight is the square root of its dynamic inputs' elements. That stands for its time, which is flat
+for small inputs and linear for large ones.
+
 A switch of profile can be given a price in doublings. The share of requests that switch to a profile depends
 on its box alone, so the division is still the cheapest.
 """

@@ -2,6 +2,7 @@
 
 The search's own cost is in doublings from opt. A first proposal, measured against one wide profile, gives
 the milliseconds that a doubling takes and those that a switch takes. So the two can then be added up.
+The second proposal is measured only if it promises a gain beyond the noise.
 """
 
 from __future__ import annotations

@@ -1,4 +1,12 @@
-"""Matching two engines' layers, however differently they are fused. docs/compare.md gives the rules."""
+"""Matching two engines' layers, however differently they are fused. docs/compare.md gives the evidence.
+
+A kernel that names no node is placed by its neighbours. In this order, it:
+
+1. joins the group that encloses it;
+2. pairs with the other side's unmatched layers between the same groups;
+3. joins the one adjacent group where only the other side names some nodes; or
+4. joins the group that it reads from, if it is a bias, activation, cast or transpose.
+"""
 
 from __future__ import annotations
 
