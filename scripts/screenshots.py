@@ -35,7 +35,7 @@ README = {
     "lab-memory": ("encoder", "Light", "Memory", None),
     "lab-graph": ("resnet", "Dark", "Graph", None),
 }
-PAGE = {"viewport": {"width": 1280, "height": 3400}, "device_scale_factor": 1.5}
+PAGE = {"viewport": {"width": 1280, "height": 3800}, "device_scale_factor": 1.5}
 
 
 def save(png: bytes, path: Path) -> None:
