@@ -123,8 +123,12 @@ def test_hardware_compatibility_is_the_engines_level(explore, backend):
 
 
 def test_a_builder_flag_makes_the_engine_refittable(explore):
-    """A refittable convolution on TensorRT-RTX 1.6 needs a very new driver, so this has none."""
-    study, engine = explore(products(64), builder_flags=["REFIT"], accuracy=True)
+    try:
+        study, engine = explore(branches(), builder_flags=["REFIT"], accuracy=True)
+    except trtlab.RunError as error:
+        if "the driver is too old for this runtime's PTX" in str(error):
+            pytest.skip("this runtime needs a newer driver to build a refittable engine")
+        raise
     assert engine["refittable"], engine
     assert study.accuracy.cosine[0] > 0.999, study.accuracy
     assert not any("stripped" in notice for notice in study.notices), study.notices

@@ -118,6 +118,12 @@ def test_no_node_is_blamed_for_the_tf32_that_rtx_keeps(diagnose, monkeypatch):
     assert "even with it turned off" in found.causes.advice[0]
 
 
+def test_nor_is_a_node_that_the_cpu_saw_magnify_tf32(diagnose, monkeypatch):
+    monkeypatch.setattr(pretended_gpu, "ENVIRONMENT", Environment("rtx", "1.6", "a pretended GPU"))
+    found = diagnose(PretendedGpu(lambda settings: RELU), "running_phase")
+    assert (found.verdict, list(found.causes.kind)) == ("wrong in fp32", ["lost_digits", "tf32"])
+
+
 @pytest.mark.parametrize("in_fp32_too", [False, True])
 def test_a_faulty_tactic_is_avoided(diagnose, in_fp32_too):
     def broken(settings):

@@ -96,11 +96,17 @@ class EngineSearch:
         if self._data.runtime is None or self._data.runtime.backend != "rtx":
             self._find_first_wrong_node()
             return
-        if wrong.real_error > _MOST_TF32_ERROR:
+        search = self._data.search
+        if search is not None and search.needs_tf32_off:
+            evidence = (
+                f"The FP32 engine has {error_words(wrong)}, and the CPU predicts that TF32 does such harm."
+            )
+        elif wrong.real_error <= _MOST_TF32_ERROR:
+            evidence = f"The FP32 engine has {error_words(wrong)}, which is the size of TF32's rounding."
+        else:
             self._find_first_wrong_node()
             self._tell(f"{RTX_KEEPS_TF32} A node that magnifies its rounding can look like a faulty one.")
             return
-        evidence = f"The FP32 engine has {error_words(wrong)}, which is the size of TF32's rounding."
         advice = f"{RTX_KEEPS_TF32} Raise the tolerance, or build with TensorRT."
         self._add_cause(Cause("tf32", "", "", None, evidence, advice))
 
