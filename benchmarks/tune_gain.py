@@ -69,9 +69,10 @@ def bare_medians(tuning: trtlab.Tuning, module: str, scratch: Path) -> dict[str,
     opt = data.best.profiles[0].opt
     profile = max(index for index, each in enumerate(data.best.profiles) if each.opt == opt)
     runs = {"baseline": (folder / "0.engine", 0, False)}
-    if data.plain_fp16 is not None:
-        number = next(trial.number for trial in data.trials if trial.label == FP16)
-        runs["fp16"] = (folder / f"{number}.engine", 0, False)
+    for trial in data.trials:
+        engine = folder / f"{trial.number}.engine"
+        if trial.label == FP16 and engine.exists():
+            runs.setdefault("fp16", (engine, 0, False))
     runs["best"] = (tuning._handed.engine, profile, data.settings.get("cuda_graph", False))
 
     engines = {}
@@ -111,7 +112,7 @@ def agrees_with_bare_loop(data: TuningData, bare: dict[str, list[float]]) -> boo
         f"spread of {own_spread:.1%}: {verdict(agrees)}"
     )
     if "fp16" not in bare:
-        print("  Plain FP16 was not within tolerance, or was not tried.")
+        print("  Plain FP16 was not within tolerance, gained nothing on a CUDA graph, or was not tried.")
         return agrees
     over_fp16 = statistics.median(bare["fp16"]) / best_ms
     is_fp16 = [step.label for step in data.steps[1:]] == [FP16]
@@ -132,6 +133,7 @@ def measure(model: Path, options: dict[str, Any], arguments: argparse.Namespace)
     say(f"{model.stem}: {tuning.verdict}, gain {tuning.gain}")
     print(tuning.trials.drop(columns="device").round(4).to_string(index=False))
     print(*(f"  {step.label}: {step.timing}" for step in data.steps), sep="\n")
+    print(*(f"  Notice: {text}" for text in data.notices), sep="\n")
     is_in_time = seconds <= arguments.seconds
     is_right = data.best_error is not None and data.best_error <= data.tolerance
     print(f"  {seconds:.1f} s of {arguments.seconds:g}: {verdict(is_in_time)}")

@@ -35,7 +35,7 @@ def test_a_small_encoder_gains_and_its_engine_is_handed_over(backend, level, tmp
 
     assert "failed" not in set(tuning.trials["outcome"]), seen
     assert tuning.verdict == "faster" and data.seconds <= budget, seen
-    assert data.best_error <= 0.02 and data.plain_fp16 is not None, seen
+    assert data.best_error <= 0.02, seen
     saved_ms = data.steps[0].timing.median_ms - data.steps[-1].timing.median_ms
     assert tuning.trials["saved_ms"].sum() == pytest.approx(saved_ms), seen
     assert len(data.other_shapes) == 2 and len(tuning.best.timings) and data.best.graph is not None, seen

@@ -20,7 +20,7 @@ from trtlab.core.errors import CancelledError, InputError
 from trtlab.workflows.many import job as many_job
 from trtlab.workflows.many.device_lock import lock_one_device
 from trtlab.workflows.shared.runners import Runners
-from trtlab.workflows.tune.budget import check_budget
+from trtlab.workflows.tune.budget import Budget, check_budget
 from trtlab.workflows.tune.checks import affordable_cases
 from trtlab.workflows.tune.contest import devices
 from trtlab.workflows.tune.job import TuningJob
@@ -77,6 +77,14 @@ def test_a_long_build_is_stopped_in_time_for_the_final_and_a_rerun_builds_only_w
     again = tune()
     assert [settings.optimization_level for settings in device.builds] == [5]
     assert again.trials["cached"].iloc[:4].all()
+
+
+@pytest.mark.parametrize(("keeps_kernels", "held_back"), [(True, 12.6), (False, 21.0)])
+def test_the_final_is_not_given_time_to_compile_kernels_that_are_kept(keeps_kernels, held_back):
+    budget = Budget(80)
+    budget.keeps_kernels = keeps_kernels
+    budget.note_run(12.0, compiled_kernels=True)
+    assert budget.end - budget.search_deadline(4) == pytest.approx(held_back, abs=0.01)
 
 
 @pytest.mark.slow

@@ -9,7 +9,9 @@ from tests import planted
 from tests.workflows.tune.noisy_gpu import usual_ms
 from trtlab.core.environment import Environment
 from trtlab.core.errors import RunError
+from trtlab.core.study.measurements import Measurement
 from trtlab.workflows.tune.contest.contest_data import Entrant
+from trtlab.workflows.tune.timing import is_gain, timing_of
 from trtlab.workflows.tune.tuning_data import TuningData
 
 pytestmark = pytest.mark.slow
@@ -108,9 +110,20 @@ def test_a_gain_that_launches_hid_is_found_under_a_cuda_graph(gpu, tune):
     gpu(launch_ms=6.0)
     tuning = tune()
     assert path(tuning) == ["baseline", "CUDA graphs", "FP16", "FP16 inputs and outputs"]
+    assert list(tuning.trials["change"][:4]) == path(tuning)  # FP16 is not first tried in vain.
     assert tuning.gain == pytest.approx(6 / 1.6, rel=0.01) and tuning.settings["cuda_graph"]
     assert any("Run the engine as a CUDA graph" in text for text in tuning.notices)
     assert tuning.best.latency["cuda_graph"].all()
+
+
+def test_one_disturbed_round_does_not_hide_a_gain():
+    def rounds(*samples):
+        return timing_of([Measurement(0, {}, compute_ms=each) for each in samples])
+
+    steady = (0.056,) * 40
+    disturbed = (0.056,) * 21 + (0.2,) * 19
+    assert is_gain(rounds(steady, disturbed, steady), rounds(*[(0.085,) * 40] * 3))
+    assert not is_gain(rounds(disturbed, disturbed, steady), rounds(*[(0.085,) * 40] * 3))
 
 
 def test_a_cuda_graph_is_tried_again_once_launches_set_the_time(gpu, tune):

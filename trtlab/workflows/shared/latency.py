@@ -13,7 +13,7 @@ class Latency(Struct, frozen=True):
 
     #: Each round's median.
     round_ms: tuple[float, ...]
-    #: Half the width of a round's median's 95% interval, in the round where it is widest.
+    #: Half the width of a round's median's 95% interval.
     median_error_ms: float = 0.0
 
     @property

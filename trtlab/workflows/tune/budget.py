@@ -22,6 +22,8 @@ _CLOSING_SECONDS = 2.0
 #: What the final takes, as shares of the slowest trial without its build.
 _SHARE_FOR_LOADING = 0.75
 _SHARE_PER_ENTRANT = 0.25
+#: The most that is left of a trial's time once TensorRT-RTX has its kernels. BERT-base's fell to 0.4.
+_SHARE_WITH_KERNELS = 0.6
 
 
 def check_budget(value: Any) -> float:
@@ -51,14 +53,18 @@ class Budget:
         self.closing_seconds = min(_CLOSING_SECONDS, seconds / 10)
         #: The deadline of the last piece of work.
         self.end = self._began + seconds - self.closing_seconds
-        #: How long each trial took to load, check and time its engines.
+        #: Whether the kernels that one trial compiles will be there for the next, and for the final.
+        self.keeps_kernels = False
+        #: How long each trial would take to load, check and time its engines again.
         self._run_seconds: list[float] = []
 
     @property
     def used_seconds(self) -> float:
         return time.time() - self._began
 
-    def note_run(self, seconds: float) -> None:
+    def note_run(self, seconds: float, compiled_kernels: bool = False) -> None:
+        if compiled_kernels and self.keeps_kernels:
+            seconds *= _SHARE_WITH_KERNELS
         self._run_seconds.append(seconds)
 
     def search_deadline(self, entrant_count: int) -> float:

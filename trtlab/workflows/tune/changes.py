@@ -46,6 +46,8 @@ class Situation(NamedTuple):
     has_real_data: bool
     #: Neither plain nor mended FP16 gave a right engine.
     fp16_failed: bool = False
+    #: The launches set the baseline's time, so they would hide what a faster engine gains.
+    is_launch_bound: bool = False
 
 
 def changes_for(best: Entrant, situation: Situation) -> list[Change]:
@@ -55,7 +57,11 @@ def changes_for(best: Entrant, situation: Situation) -> list[Change]:
     settings, _ = check_building(best.options(situation.given))
     changes = half_precisions(settings, study.environment, situation)
     # A CUDA graph needs no build, and takes the host's noise out of every later trial.
-    changes.append(Change(CUDA_GRAPHS, {"cuda_graph": True}, goes_alone=True))
+    cuda_graphs = Change(CUDA_GRAPHS, {"cuda_graph": True}, goes_alone=True)
+    if situation.is_launch_bound:
+        changes.insert(0, cuda_graphs)
+    else:
+        changes.append(cuda_graphs)
     changes += _io_types(settings, study)
     changes += _int8(settings, situation)
     changes += _from_findings(study, situation)

@@ -114,6 +114,7 @@ class TuningJob:
         """Closing `runners` cancels it. The caller closes them in any case."""
         self._runners = runners
         self._budget = self._running_budget or Budget(self._state[0].budget_seconds)
+        self._budget.keeps_kernels = self._executor is None and self._options.get("cache") is not False
         self._is_running = True
         try:
             self._devices = Devices(self._executor, self._options, runners)
@@ -214,7 +215,7 @@ class TuningJob:
                 "An engine that was built is in the cache."
             )
             return None
-        self._budget.note_run(result.seconds - result.build_seconds)
+        self._budget.note_run(result.run_seconds, result.compiled_kernels)
         told = (*result.study.notices, *result.notices)
         notices.tell(listener, [text for text in told if text != notices.CACHED_ENGINE])
         return result

@@ -61,6 +61,8 @@ class Search:
     def start_from(self, baseline: Entrant, result: Result) -> None:
         self.trials.append(_trial_of(baseline, Change("baseline", {}), None, result, outcomes.BASELINE))
         self.chain.append(self.with_engine(baseline, result))
+        is_launch_bound = result.timings[baseline.trial].is_launch_bound
+        self._situation = self._situation._replace(is_launch_bound=is_launch_bound)
 
     def run(self) -> None:
         while changes := self.untried():
@@ -127,7 +129,7 @@ class Search:
             results = self._devices.run(run_trial, contests, deadline + self._budget.closing_seconds)
         for result in results.values():
             if result.timings and not result.is_out_of_time:
-                self._budget.note_run(result.seconds - result.build_seconds)
+                self._budget.note_run(result.run_seconds, result.compiled_kernels)
         return results
 
     def _judge(self, entrant: Entrant, change: Change, result: Result) -> tuple[str, str | None]:

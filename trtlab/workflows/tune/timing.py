@@ -59,7 +59,8 @@ def is_gain(new: Timing, old: Timing, same_process: bool = False) -> bool:
 
 def timing_of(rounds: Sequence[Measurement]) -> Timing:
     medians = tuple(statistics.median(measured.compute_ms) for measured in rounds)
-    error = max(median_error(measured.compute_ms) or 0.0 for measured in rounds)
+    # One disturbed round does not move the median of the rounds, and it shows in their range if it is slow.
+    error = statistics.median(median_error(measured.compute_ms) or 0.0 for measured in rounds)
     return Timing(
         Latency(medians, error * statistics.median(medians)),
         placement_share=statistics.median(_placement_shares(rounds) or [0.0]),

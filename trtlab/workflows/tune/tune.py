@@ -42,8 +42,8 @@ def tune(
 ) -> Tuning:
     """Try settings one after another, keep those that give a faster engine, and prove the gain afresh.
 
-    It tries precision, I/O precision, CUDA graphs, what the findings suggest, the workspace, auxiliary
-    streams, tactic sources, tiling, the optimisation level and a further profile. With no GPU it only
+    It tries precision, CUDA graphs, I/O precision, what the findings suggest, the workspace, auxiliary
+    streams, a further profile, tactic sources, tiling and the optimisation level. With no GPU it only
     predicts the errors of the lower precisions.
 
     Args:

@@ -116,3 +116,13 @@ class Result:
     #: While it held the device, and how much of that went on building.
     seconds: float = 0.0
     build_seconds: float = 0.0
+
+    @property
+    def run_seconds(self) -> float:
+        """What went on loading, checking and timing."""
+        return self.seconds - self.build_seconds
+
+    @property
+    def compiled_kernels(self) -> bool:
+        """Whether TensorRT-RTX met the engine with none of its kernels in the cache."""
+        return self.study is not None and any(each.warm_kernels is False for each in self.study.measurements)
