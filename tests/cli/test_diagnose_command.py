@@ -67,3 +67,12 @@ def test_ctrl_c_prints_what_was_found(faulty, tmp_path, capsys, monkeypatch):
     assert main(["diagnose", faulty, "--report", str(tmp_path / "page.html"), "-q"]) == 130
     assert "/extra/" in capsys.readouterr().out
     assert [path.name for path in tmp_path.glob("*.html")] == ["page.partial.html"]
+
+
+def test_trtexecs_int8_is_diagnosed_as_int8(tmp_path, capsys):
+    model = planted.planted(depth=1).save(tmp_path)
+    flags = ["--int8", "--tolerance=0.2", "--backend=cpu", "--json", "-q"]
+    assert main(["diagnose", str(model), *flags]) == 0
+    printed = json.loads(capsys.readouterr().out)
+    assert printed["settings"]["precision"] == "int8" and not printed["settings"].get("builder_flags")
+    assert any("took the place of --int8" in text for text in printed["notices"])

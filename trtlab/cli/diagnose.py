@@ -24,6 +24,10 @@ _EXIT_CODES = (
     "Exits with 0 if the model is healthy as it is, 1 if it needs a cure or does not build,\n"
     "and 2 if its outputs could not be checked. Flags that only affect measuring are named in a notice."
 )
+_INT8_AS_PRECISION = (
+    "Placeholder scales have no accuracy to diagnose, so --precision int8 took the place of --int8 "
+    "and of any other precision."
+)
 #: The attributes of `Diagnosis` that `--json` prints.
 _JSON_VALUES = ("verdict", "keep_fp32", "settings")
 _JSON_FRAMES = ("causes", "engines", "tensors", "blockers", "parts")
@@ -54,6 +58,10 @@ def _diagnose(arguments: argparse.Namespace) -> int:
 
     options, flag_notices = workflow_options(arguments, _arguments(), "A diagnosis")
     guard_sources([arguments.report, options.get("timing_cache")], [arguments.model], files_read(options))
+    if _asks_for_placeholder_scales(arguments, options):
+        options["precision"] = "int8"
+        options["builder_flags"] = [flag for flag in options["builder_flags"] if flag != "INT8"]
+        flag_notices.append(_INT8_AS_PRECISION)
     with held_notices() as notices:
         for notice in flag_notices:
             Console().notice(notice)
@@ -71,6 +79,16 @@ def _diagnose(arguments: argparse.Namespace) -> int:
     if found.verdict == UNCHECKED:
         return _EXIT_UNCHECKED
     return _EXIT_NEEDS_ACTION
+
+
+def _asks_for_placeholder_scales(arguments: argparse.Namespace, options: dict[str, Any]) -> bool:
+    """Whether trtexec's --int8 was given, with scales neither in a calibration cache nor in the model."""
+    from trtlab.capture.source import read_source
+
+    if "INT8" not in arguments.trtexec.arguments.get("builder_flags", ()) or options.get("calibration_cache"):
+        return False
+    path = Path(arguments.model)
+    return not read_source(path, path.name).quantized
 
 
 def _show_partial(

@@ -112,6 +112,13 @@ def test_a_verdict_that_the_host_could_explain_is_warned_of(baseline, candidate,
     assert bool(comparison.gate("5%")) == (candidate[0] < 1.15 * baseline[0])
 
 
+def test_a_cuda_graph_is_not_told_to_try_cuda_graphs():
+    plain = study(run(1.2, enqueue_ms=(1.19,)))
+    as_graph = study(run(0.9, enqueue_ms=(0.01,), method=Method("cuda_events", cuda_graph=True)))
+    (told,) = [text for text in compare(plain, as_graph).notices if "launch-bound" in text]
+    assert "depends on the host's speed" in told and "Measure both again" not in told
+
+
 def test_a_known_noise_replaces_the_allowance():
     studies = study(run(1)), study(run(1.12, enqueue_ms=(1.1,)))
     assert "could hide a slow-down of up to 15%" in compare(*studies).gate(0.05).message

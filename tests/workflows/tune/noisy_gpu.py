@@ -56,6 +56,7 @@ class NoisyGpu(PretendedGpu):
         environment=lambda device: RTX,
         ignored=(),
         capturable=True,
+        throttled_from=None,
         **faults,
     ):
         super().__init__(**faults)
@@ -71,6 +72,8 @@ class NoisyGpu(PretendedGpu):
         #: The fields of the settings that make no difference to the plan.
         self.ignored = ignored
         self.capturable = capturable
+        #: The least batch at which it reaches its power limit.
+        self.throttled_from = throttled_from
         #: By a plan's bytes, the engine that first built it. It stands for the cache on disk.
         self.plans = {}
         self.builds = []
@@ -150,7 +153,8 @@ class _Noisy(_Engine):
         self.gpu.timed.append(self)
         as_graph = settings.cuda_graph and self.gpu.capturable
         launch_ms = 0.01 if as_graph else self.gpu.launch_ms * self.host
-        own_ms = self.gpu.ms(Run(self, request, as_graph))
+        run = Run(self, request, as_graph)
+        own_ms = self.gpu.ms(run)
         first, second = (max(own_ms * block, launch_ms) for block in self.blocks)
         samples = tuple(first * self.random.gauss(1, 0.004) for _ in range(40))
         measured = Measurement(
@@ -160,6 +164,8 @@ class _Noisy(_Engine):
             compute_ms=samples,
             enqueue_ms=(launch_ms,) * 40,
         )
+        if self.gpu.throttled_from and run.batch >= self.gpu.throttled_from:
+            measured = replace(measured, state=replace(measured.state, throttled=("power",)))
         if settings.kernel_trace:
             measured = replace(measured, placement=Placement((statistics.median(samples),), (second,)))
         self.data = self.data.with_measurement(measured)

@@ -220,6 +220,11 @@ def test_a_further_profile_narrows_nothing_and_is_announced(gpu, tune):
     assert tuning.gain == pytest.approx(2.5 / 0.7, rel=0.01)
 
 
+def test_clocks_that_were_held_down_at_another_shape_get_a_notice(gpu, tune):
+    gpu(throttled_from=8)
+    assert sum("held its clocks down for power" in text for text in tune(optimization_level=5).notices) == 1
+
+
 def test_int8_is_tried_only_with_samples(gpu, tune):
     def before(step, engine):
         if engine.settings.precision == "int8":

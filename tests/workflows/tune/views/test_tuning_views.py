@@ -1,5 +1,8 @@
+import gzip
 import re
+from pathlib import Path
 
+import msgspec
 import pytest
 from matplotlib.figure import Figure
 from msgspec.structs import replace
@@ -7,7 +10,7 @@ from msgspec.structs import replace
 from tests.views.browser import launched, watched
 from tests.workflows.tune.views.tunings import STATES, faster, hostile, no_gpu, nothing_helps, timing, trial
 from trtlab.views.plots.canvas import png
-from trtlab.workflows.tune.tuning_data import OtherShape, Step
+from trtlab.workflows.tune.tuning_data import OtherShape, Step, TuningData
 from trtlab.workflows.tune.views.answer import answer_of
 from trtlab.workflows.tune.views.page import write_tuning_page
 from trtlab.workflows.tune.views.plots import TuningPlots
@@ -34,6 +37,17 @@ def test_with_no_proof_there_is_no_claim_and_no_settings_to_paste(state):
     assert answer_of(data).tone != "passed"
     for shown in (tuning_text(data), tuning_html(data)):
         assert "times as fast" not in shown and "The settings" not in shown
+
+
+def test_a_real_tuning_is_shown_with_its_fresh_figures():
+    recording = Path(__file__).parents[3] / "data/tunings/rtx1.6-bert-base.json.gz"
+    data = msgspec.json.decode(gzip.decompress(recording.read_bytes()), type=TuningData)
+    text = tuning_text(data)
+    assert "1.90 times as fast: 1.61 ms, down from 3.06 ms." in text and "outside its support matrix" in text
+    assert re.search(r"\+ FP16 +1.75 ± 0.04 +1.31 +1.75x", text)  # The search saw 1.84.
+    assert re.search(r"FP16 inputs and outputs +#2 +1.04x +0.00292 +no proved gain", text)
+    (ax,) = TuningPlots(data).waterfall().axes
+    assert [bar.get_width() for bar in ax.patches] == pytest.approx([3.06, 1.309, 0.14, 1.611], abs=0.001)
 
 
 def test_nothing_helps_is_said_only_of_what_was_judged():

@@ -120,7 +120,12 @@ class StudyDiff:
         if 0 < len(untimed) < shape_count:
             warnings.append(f"At {len(untimed)} of {shape_count} shapes there are no times to compare.")
         doubtful = self._shapes_that_the_host_could_explain()
-        if doubtful:
+        if doubtful and all(_is_graph_against_plain(self.pairs[index]) for index in doubtful):
+            warnings.append(
+                f"At {len(doubtful)} of {shape_count} shapes, such as {self.labels[doubtful[0]]}, the side "
+                "with no CUDA graph is launch-bound, so the size of the change depends on the host's speed."
+            )
+        elif doubtful:
             warnings.append(
                 f"At {len(doubtful)} of {shape_count} shapes, such as {self.labels[doubtful[0]]}, the slower "
                 "side is launch-bound, so a busy host alone could explain the verdict. Measure both again, "
@@ -250,6 +255,11 @@ class StudyDiff:
             return []
         launch_bound = _launch_bound_ids(self.baseline.data) | _launch_bound_ids(self.candidate.data)
         return [index for index, measurement in slower_side.items() if id(measurement) in launch_bound]
+
+
+def _is_graph_against_plain(pair: MeasurementPair) -> bool:
+    as_graph = [bool(run.method and run.method.cuda_graph) for run in (pair.baseline, pair.candidate)]
+    return as_graph[0] != as_graph[1]
 
 
 def _ran_on_busy_cpu(data: StudyData) -> bool:

@@ -116,8 +116,6 @@ class Engines:
             place = PlannedShape(entrant.opt_profile, self._rules.shape)
             is_last = len(rounds[entrant.trial]) == ROUNDS - 1
             rounds[entrant.trial].append(self.measure(entrant, place, in_two_blocks=is_last))
-        every_round = [measured for measurements in rounds.values() for measured in measurements]
-        self.notices += about_disturbances(every_round, len(self._loaded))
         return {trial: timing_of(measurements) for trial, measurements in rounds.items()}
 
     def measure(
@@ -133,6 +131,8 @@ class Engines:
         measured = next(
             old for old in data.measurements if (old.profile, old.shape) == (profile, place.shape)
         )
+        disturbances = about_disturbances([measured], len(self._loaded))
+        self.notices += [text for text in disturbances if text not in self.notices]
         where = self._rules.words_for(place.shape)
         if not statistics.median(measured.compute_ms) > 0:
             raise RunError(f"The engine does no work at {where}, so it cannot be timed.")

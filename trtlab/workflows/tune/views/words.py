@@ -14,6 +14,7 @@ from trtlab.workflows.tune.tuning_data import Trial, TuningData
 START = "your settings"
 _OUTCOMES = {
     tuning.BASELINE: "",
+    tuning.NO_GAIN: "no proved gain",
     tuning.LUCKY: "gain did not repeat",
     tuning.OUTDONE: "another gained more",
     tuning.INACCURATE: "out of tolerance",
