@@ -6,6 +6,7 @@ import pytest
 import trtlab
 from tests import serving_checks
 from trtlab.workflows.capacity.capacity_data import CapacityData
+from trtlab.workflows.capacity.caveats import SHARED_GPU
 
 pytestmark = pytest.mark.gpu
 
@@ -25,7 +26,9 @@ def test_an_engine_gets_a_plan_that_a_replay_proves(backend, level, tmp_path):
     assert set(result.options.contexts) == {1, 2, 3, 4, 6, 8}
     assert set(result.options.cuda_graph) == {False, True}
     assert (result.options.memory_bytes > 50 << 20).all()
-    assert result.verdict in ("proved", "proved at a lower rate")
-    assert result.replay.p99_ms.iloc[-1] <= 50 and result.replay.requests.iloc[-1] >= 1000
     assert Path(data.engine_path).read_bytes() == engine.read_bytes()
     assert msgspec.json.decode(msgspec.json.encode(data), type=CapacityData).options == data.options
+    if SHARED_GPU in result.notices:
+        pytest.skip("Another process was on the GPU, so the verdict says nothing.")
+    assert result.verdict in ("proved", "proved at a lower rate")
+    assert result.replay.p99_ms.iloc[-1] <= 50 and result.replay.requests.iloc[-1] >= 1000

@@ -15,6 +15,7 @@ from msgspec import Struct
 
 from trtlab.core.dims.shapes import Dims, Shape
 from trtlab.core.study.accuracy import OutputError
+from trtlab.core.study.measurements import DeviceState
 from trtlab.core.workload import Floats, Integers
 
 
@@ -59,6 +60,8 @@ class ServiceTimes(Struct, frozen=True):
     no_graph_reason: str | None = None
     #: Why fewer contexts were timed than were asked for.
     fewer_contexts_reason: str | None = None
+    #: The GPU just afterwards. None on the CPU.
+    state: DeviceState | None = None
 
 
 class ShapeChange(Struct, frozen=True):
@@ -117,6 +120,8 @@ class Replayed:
     longest_stall_ms: float | None
     #: The worst output of contexts that ran at once, against a run alone. None if lone runs differ too.
     output_error: OutputError | None = None
+    #: The GPU just afterwards. None on the CPU.
+    state: DeviceState | None = None
 
 
 class Batching(NamedTuple):

@@ -26,6 +26,7 @@ def built(lab, monkeypatch):
     """A build on the CPU, whose model stands for an engine's file."""
     monkeypatch.setattr(measuring, "CONTEXTS", (1, 2))
     monkeypatch.setattr(replaying, "request_count", lambda _: 300)
+    monkeypatch.setattr(replaying, "_SUSTAINED_SECONDS", 0.05)
     lab.open(serving_checks.attention())
     lab.build({"batch": (1, 1, 2), "length": 8}, shapes={"batch": 1, "length": 8}, **QUICK)
     lab._bench.current.engine = lab._build_tab.model.source.path
@@ -70,7 +71,7 @@ def test_the_lab_s_own_engine_is_timed_alone_within_its_profile(built, monkeypat
     search = job.search_plans
     monkeypatch.setattr(job, "search_plans", lambda *given: (seen.extend(workers()), search(*given))[1])
     plan = built.capacity(p99_ms=5000, workload=[{"batch": 1, "length": 8}])
-    assert len(seen) == 1 and seen != [warm] and workers() == []
+    assert len(set(seen)) == 1 and warm not in seen and workers() == []
     assert plan._data.study.profiles == built.study._data.profiles and set(plan.options.max_batch) == {1, 2}
     assert len(plan.replay) > 0 and "CPU, not TensorRT" in text(built, "plan")
 

@@ -13,8 +13,10 @@ from trtlab.capture.shared.events import Listener
 from trtlab.core.errors import CancelledError
 from trtlab.core.serving import Replayed, Saturation, ServiceTimes
 from trtlab.core.study.accuracy import OutputError
+from trtlab.core.study.measurements import DeviceState
 from trtlab.workflows.capacity import measuring, replaying
 from trtlab.workflows.capacity.capacity_data import CapacityData, LoadPoint, TimedShape
+from trtlab.workflows.capacity.caveats import SHARED_GPU
 from trtlab.workflows.capacity.job import CapacityJob
 from trtlab.workflows.capacity.plan_search import search_plans
 from trtlab.workflows.shared.runners import Runners
@@ -39,6 +41,7 @@ def on_cpu(monkeypatch):
     """With short replays. `slower_ms` is added to the latencies of each replay in turn."""
     monkeypatch.setattr(measuring, "CONTEXTS", (1, 2))
     monkeypatch.setattr(replaying, "request_count", lambda _: 300)
+    monkeypatch.setattr(replaying, "_SUSTAINED_SECONDS", 0.05)
 
     def run(model, profiles=None, slower_ms=(0,) * 4, output_error=None, **arguments):
         delays = iter(slower_ms)
@@ -161,6 +164,24 @@ def test_a_plan_that_changes_the_outputs_is_not_proved(on_cpu):
     result = on_cpu(model, output_error=OutputError("y", max_abs_error=1.0, rel_error=0.5))
     assert (result.verdict, len(result.replay), result.gpus(1)) == ("not proved", 1, None)
     assert has_notice(result, 'the output "y" differs')
+
+
+def test_a_plan_that_slows_under_load_on_a_shared_gpu_is_searched_again_and_says_so(on_cpu, monkeypatch):
+    def sustain_with_faults(runner, data):
+        sustained, replayed = replaying.sustain_best(runner, data)
+        assert sustained.slowdown > 0 and not replayed.unserved
+        limits.append(data.best.saturation_per_s)
+        state = DeviceState(other_processes=1, throttled=("power",))
+        return replace(sustained, slowdown=2.0), dataclasses.replace(replayed, state=state)
+
+    limits = []
+    monkeypatch.setattr("trtlab.workflows.capacity.job.sustain_best", sustain_with_faults)
+    result = on_cpu(models.parse("fixed (float[2, 4] x) => (float[2, 4] y) { y = Relu(x) }"))
+    data = result._data
+    (slowed,) = [option for option in data.options if option.plan == data.sustained.plan]
+    assert slowed.saturation_per_s == pytest.approx(limits[0] / 2, rel=0.02)
+    assert has_notice(result, "took 100% longer") and has_notice(result, "lowered its clocks")
+    assert result.notices.count(SHARED_GPU) == 1
 
 
 def test_an_output_that_mixes_the_batch_ends_batching(on_cpu):

@@ -93,3 +93,8 @@ def test_a_proved_rate_below_the_baselines_is_pointed_out(held_per_s, is_told):
     point = LoadPoint(held_per_s, 1.0, 2.0)
     data = replace(searched(with_contexts({2: 0.5})), replays=(Replay(0.3, 5000, point, point, True),))
     assert bool(caveats.about_proved_rate(data)) == is_told
+
+
+def test_a_plan_with_no_room_is_better_than_none():
+    data = searched(with_contexts({}), p99_ms=1.05)
+    assert data.best.highest.p99_ms <= 1.05

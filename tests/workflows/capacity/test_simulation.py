@@ -7,7 +7,7 @@ from tests.capture.worker.serving.test_loops import Clock, Instance
 from tests.workflows.service_times import capacity_data
 from trtlab.capture.shared.protocol import Slot
 from trtlab.capture.worker.serving import open_loop
-from trtlab.workflows.capacity.capacity_data import Plan, RequestKind, ServiceTime
+from trtlab.workflows.capacity.capacity_data import Plan, RequestKind, ServiceTime, Sustained
 from trtlab.workflows.capacity.simulation import Simulator, draw_arrivals
 
 COUNT = 100_000
@@ -53,10 +53,21 @@ def test_mmc_agrees_with_erlang_c(servers):
     assert latency_ms.mean() == pytest.approx(1 + waits / (servers - offered), rel=0.03)
 
 
-def test_contexts_gain_nothing_on_a_gpu_that_one_fills():
-    time = ServiceTime(0, 1, False, (1.0,), interval_ms={4: 1.0})
-    shared = simulator(Plan(contexts=4), [time], 5000).run(700)
-    assert shared.latency_ms == pytest.approx(simulator(Plan(), [time], 5000).run(700).latency_ms)
+def test_batches_that_share_a_full_gpu_all_slow_down():
+    """Under processor sharing the mean latency is the service time over 1 - load."""
+    time = ServiceTime(0, 1, False, (1.0,), interval_ms={64: 1.0})
+    assert simulator(Plan(contexts=64), [time]).run(700).latency_ms.mean() == pytest.approx(1 / 0.3, rel=0.04)
+    assert simulator(Plan(contexts=64), [time], 4).saturated().latency_ms == pytest.approx([4.0] * 4)
+
+
+def test_a_sustained_slowdown_is_not_charged_to_the_baseline():
+    times = [ServiceTime(0, 1, False, (1.0,), interval_ms={2: 0.5})]
+    heavy = Sustained(Plan(contexts=2), 1.25)
+    assert saturation_per_s(simulator(heavy.plan, times, 100, sustained=heavy)) == pytest.approx(1600)
+    assert saturation_per_s(simulator(Plan(), times, 100, sustained=heavy)) == pytest.approx(1000)
+    assert saturation_per_s(
+        simulator(Plan(), times, 100, sustained=Sustained(Plan(), 1.25))
+    ) == pytest.approx(800)
 
 
 @pytest.mark.parametrize(
@@ -69,12 +80,12 @@ def test_the_contexts_the_gpu_or_the_host_sets_the_saturation(host_ms, interval_
     assert (simulated.saturated().host_share > 0.99) == (host_ms > 0)
 
 
-def test_jitter_widens_the_tail_and_keeps_the_rate():
+def test_uneven_sharing_widens_the_tail_and_keeps_the_rate():
     steady, spread = (
-        simulator(Plan(contexts=4), [ServiceTime(0, 1, False, (1.0,), 0.0, {4: 0.9}, {4: jitter})], 5000)
-        for jitter in ((0.0,), (-2.0, 2.0))
+        simulator(Plan(contexts=4), [ServiceTime(0, 1, False, (1.0,), 0.0, {4: 0.9}, {4: work})], 5000)
+        for work in ((1.0,), (0.2, 1.8))
     )
-    assert saturation_per_s(spread) == saturation_per_s(steady)
+    assert saturation_per_s(spread) == pytest.approx(saturation_per_s(steady), rel=0.01)
     assert spread.at(800).p99_ms > steady.at(800).p99_ms + 0.5
 
 

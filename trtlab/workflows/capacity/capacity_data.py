@@ -20,6 +20,8 @@ UNFINISHED = "unfinished"
 
 #: The share of a plan's highest rate that is replayed first, and that a computed plan is sized for.
 LOAD = 0.9
+#: At that load, a plan must hold the p99 even if its times are this many times as long.
+ROOM = 1.08
 
 
 class RequestKind(Struct, frozen=True):
@@ -75,8 +77,8 @@ class ServiceTime(Struct, frozen=True):
     #: For each count of contexts that was measured: the time from one batch's end to the next one's, when
     #: all of them are kept busy.
     interval_ms: dict[int, float] = {}
-    #: For the same counts: samples of how far a batch's latency then lies from their mean.
-    jitter_ms: dict[int, tuple[float, ...]] = {}
+    #: For the same counts: samples of a batch's latency then, over their mean.
+    spread: dict[int, tuple[float, ...]] = {}
     #: The further latency when the context last ran another shape, and the host's part of that.
     reshape_ms: float = 0.0
     reshape_host_ms: float = 0.0
@@ -109,6 +111,11 @@ class Plan(Struct, frozen=True):
     pad_to_largest: bool = False
 
     @property
+    def is_serial(self) -> bool:
+        """Whether it runs one request at a time."""
+        return self.max_batch == self.contexts == 1
+
+    @property
     def server_settings(self) -> ServingPlan:
         return ServingPlan(self.max_batch, self.queue_delay_ms, self.contexts, self.cuda_graph)
 
@@ -125,7 +132,7 @@ class Option(Struct, frozen=True):
     """A plan, and what the simulation predicts of it."""
 
     plan: Plan
-    #: The highest rate within the p99. None if the plan misses it at any load.
+    #: The highest rate within the p99, and with `ROOM`. None if the plan misses it at any load.
     highest: LoadPoint | None
     #: The p99 with almost no load, which is the least that the plan can reach.
     idle_p99_ms: float
@@ -137,6 +144,8 @@ class Option(Struct, frozen=True):
     memory_bytes: int | None = None
     #: None if there is no memory budget, or the memory is unknown.
     within_memory: bool | None = None
+    #: The p99 at `LOAD` of the highest rate, were every time `ROOM` times as long.
+    stressed_p99_ms: float | None = None
     #: The latency from a light load to near saturation. Only the best plans and the baseline have it.
     curve: tuple[LoadPoint, ...] = ()
 
@@ -165,6 +174,14 @@ class Replay(Struct, frozen=True):
     outputs_changed: bool = False
 
 
+class Sustained(Struct, frozen=True):
+    """A plan that was run flat out for longer than its shapes were timed, with all of them loaded."""
+
+    plan: Plan
+    #: Its time over the simulated one.
+    slowdown: float
+
+
 class CapacityData(Struct, frozen=True):
     #: The engine: its name, environment, tensors, profiles and build. It holds no measurements.
     study: StudyData
@@ -179,6 +196,8 @@ class CapacityData(Struct, frozen=True):
     service_times: tuple[ServiceTime, ...] = ()
     #: Empty from a study.
     timed_shapes: tuple[TimedShape, ...] = ()
+    #: Only where that run was slower than the service times say.
+    sustained: Sustained | None = None
     #: The best first, then the other feasible ones by their rate, then the rest.
     options: tuple[Option, ...] = ()
     #: In the order in which they ran. Each but the last failed.
@@ -190,7 +209,7 @@ class CapacityData(Struct, frozen=True):
 
     @property
     def best(self) -> Option | None:
-        """The simplest of the plans that are about as fast as any, within the p99 and the memory budget."""
+        """Of the feasible plans that are about as fast as any, the simplest with about the lowest p99."""
         if self.options and self.options[0].is_feasible:
             return self.options[0]
         return None
@@ -198,7 +217,7 @@ class CapacityData(Struct, frozen=True):
     @property
     def baseline(self) -> Option | None:
         """One context that runs each request alone, with no CUDA graph if that was measured."""
-        alone = [option for option in self.options if option.plan.max_batch == option.plan.contexts == 1]
+        alone = [option for option in self.options if option.plan.is_serial]
         return min(alone, key=lambda option: option.plan.cuda_graph, default=None)
 
     @property
@@ -243,6 +262,12 @@ class CapacityData(Struct, frozen=True):
         if self.safe_per_s is None:
             return None
         return math.ceil(requests_per_s / self.safe_per_s)
+
+    def slowdown_of(self, plan: Plan) -> float:
+        """A heavy plan's slowdown is not charged to the baseline, since that would inflate the gain."""
+        if self.sustained is None or (plan.is_serial and not self.sustained.plan.is_serial):
+            return 1.0
+        return self.sustained.slowdown
 
     def shapes_run(self, plan: Plan) -> list[Shape]:
         """The shapes that a plan runs, all in the traffic's profile. A batch is padded to the next."""

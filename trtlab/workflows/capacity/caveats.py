@@ -2,16 +2,40 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from trtlab.core.dims.shapes import format_shape
 from trtlab.core.serving import Replayed
+from trtlab.core.study.measurements import DeviceState
 from trtlab.views.numbers import number, size, whole_percent
-from trtlab.workflows.capacity.capacity_data import LOAD, CapacityData, Replay, Traffic
+from trtlab.workflows.capacity.capacity_data import LOAD, CapacityData, Replay, Sustained, Traffic
 
 NOT_COUNTED = (
     "Requests are taken to arrive at random (Poisson), so bursts need more room. The network, "
     "preprocessing and a server's own work are not counted."
 )
+SHARED_GPU = (
+    "Another process was on the GPU, and may have slowed the times and the replay. Measure again on an "
+    "idle GPU."
+)
 _MOST_SHAPES_LISTED = 4
+
+
+def about_device(states: Sequence[DeviceState | None]) -> list[str]:
+    known = [state for state in states if state is not None]
+    texts = []
+    if any(state.other_processes for state in known):
+        texts.append(SHARED_GPU)
+    for reason in sorted({reason for state in known for reason in state.throttled}):
+        texts.append(f"The GPU lowered its clocks under load ({reason}), so another may serve more or less.")
+    return texts
+
+
+def about_slowdown(sustained: Sustained) -> str:
+    return (
+        f"Under sustained load the leading plan took {whole_percent(sustained.slowdown - 1)} longer than its "
+        "batches' times give. The simulated figures allow for that."
+    )
 
 
 def about_plans(data: CapacityData) -> list[str]:

@@ -24,7 +24,7 @@ from trtlab.workflows.capacity import caveats, measuring
 from trtlab.workflows.capacity.batch_dim import BatchDim, find_batch_dim
 from trtlab.workflows.capacity.capacity_data import CapacityData, TimedShape
 from trtlab.workflows.capacity.plan_search import search_plans
-from trtlab.workflows.capacity.replaying import replay_best
+from trtlab.workflows.capacity.replaying import replay_best, sustain_best
 from trtlab.workflows.capacity.result import Capacity, positive_number
 from trtlab.workflows.capacity.study_times import with_study_times, without_measurements
 from trtlab.workflows.capacity.traffic import (
@@ -38,6 +38,8 @@ from trtlab.workflows.shared.calls import with_samples_opened
 from trtlab.workflows.shared.runners import Runners
 
 _SIMULATING = "Simulating the plans"
+#: A plan has room for a slowdown up to this.
+_SAME_PACE = 1.02
 
 
 class _Cancellation(threading.Event):
@@ -93,6 +95,7 @@ class CapacityJob:
             self._data = with_study_times(self._data, self._source, self._given_workload)
             self._tell(self._data.notices)
             self._search()
+            self._tell(caveats.about_plans(self._data))
         else:
             self._run_on_device(self._source)
         self._update(finished=True)
@@ -113,6 +116,9 @@ class CapacityJob:
             self._tell(workload.notices)
             self._measure(runner, workload, find_batch_dim(engine.inputs, engine.outputs, engine.profiles))
             self._search()
+            if self._data.best is not None:
+                self._sustain(runner)
+            self._tell(caveats.about_plans(self._data))
             if self._data.best is not None:
                 self._replay(runner)
 
@@ -156,6 +162,7 @@ class CapacityJob:
         runner.keep_kernels()
         self._update(timed_shapes=tuple(timed), service_times=measuring.service_times(timed))
         self._tell(measuring.about_limits(timed))
+        self._tell(caveats.about_device([shape.times.state for shape in timed]))
 
     def _search(self) -> None:
         listener = self._runners.listener
@@ -170,12 +177,21 @@ class CapacityJob:
             self._update(options=search_plans(self._data, on_progress))
         finally:
             listener.progress(Progress(_SIMULATING, finished=True))
-        self._tell(caveats.about_plans(self._data))
+
+    def _sustain(self, runner: Runner) -> None:
+        """Search again if the best plan cannot keep up the pace at which its shapes were timed."""
+        sustained, replayed = sustain_best(runner, self._data)
+        self._tell(caveats.about_device([replayed.state]))
+        if sustained.slowdown > _SAME_PACE:
+            self._update(sustained=sustained)
+            self._tell([caveats.about_slowdown(sustained)])
+            self._search()
 
     def _replay(self, runner: Runner) -> None:
         for replay, replayed in replay_best(runner, self._data):
             self.replayed.append(replayed)
             self._update(replays=(*self._data.replays, replay))
+            self._tell(caveats.about_device([replayed.state]))
             self._tell(caveats.about_replay(replay, replayed, self._data.p99_ms))
         self._tell(caveats.about_proved_rate(self._data))
 

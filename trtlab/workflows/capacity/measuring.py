@@ -115,7 +115,7 @@ def _service_time(shape: TimedShape, runs: dict[int, Saturation]) -> ServiceTime
         _without_lone_stall(alone),
         host_ms=statistics.fmean(alone.dispatch_ms),
         interval_ms={contexts: 1000 / run.batches_per_s for contexts, run in runs.items()},
-        jitter_ms={contexts: _from_mean(_without_lone_stall(run)) for contexts, run in runs.items()},
+        spread={contexts: _over_mean(_without_lone_stall(run)) for contexts, run in runs.items()},
     )
     if shape.change is not None and not alone.cuda_graph:
         host_ms = max(0.0, statistics.median(shape.change.extra_dispatch_ms))
@@ -141,6 +141,6 @@ def _without_lone_stall(run: Saturation) -> tuple[float, ...]:
     return tuple(min(sample, ceiling_ms) for sample in run.batch_ms)
 
 
-def _from_mean(samples: Sequence[float]) -> tuple[float, ...]:
+def _over_mean(samples: Sequence[float]) -> tuple[float, ...]:
     mean = statistics.fmean(samples)
-    return tuple(round(sample - mean, 6) for sample in samples)
+    return tuple(round(sample / mean, 6) for sample in samples)

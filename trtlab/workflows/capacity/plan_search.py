@@ -9,11 +9,13 @@ from collections.abc import Callable, Iterable
 from msgspec.structs import replace
 
 from trtlab.core.dims.shapes import Shape
-from trtlab.workflows.capacity.capacity_data import LOAD, CapacityData, LoadPoint, Option, Plan, Traffic
+from trtlab.workflows.capacity.capacity_data import LOAD, ROOM, CapacityData, LoadPoint, Option, Plan, Traffic
 from trtlab.workflows.capacity.simulation import Simulator
 
-#: Plans whose rates differ by less than this are equals, and the simpler one wins.
+#: Plans whose rates differ by less than this are equals, and the one with more room under the p99 wins.
 EQUAL_WITHIN = 0.03
+#: Of equals whose p99s differ by less than this share of the budget, the simpler one wins.
+_SAME_ROOM_WITHIN = 0.1
 #: Nearer to saturation than this, a queue takes longer to settle than any simulation lasts.
 MOST_UTILISATION = 0.97
 #: The requests of a short simulation with no batching. A plan that may win gets a longer one.
@@ -39,14 +41,22 @@ def search_plans(
     data: CapacityData, on_progress: Callable[[int, int], None] = lambda done, total: None
 ) -> tuple[Option, ...]:
     """The options for the service times in `data`, in the order of `CapacityData.options`."""
+    options = _search(data, ROOM, on_progress)
+    meets_p99 = any(option.idle_p99_ms <= data.p99_ms for option in options)
+    if meets_p99 and all(option.highest is None for option in options):
+        return _search(data, 1.0, on_progress)  # A plan with no room is better than none.
+    return options
+
+
+def _search(data: CapacityData, room: float, on_progress: Callable[[int, int], None]) -> tuple[Option, ...]:
     plans = plans_without_delay(data)
     options: dict[Plan, Option] = {}
     for done, plan in enumerate(plans):
         on_progress(done, len(plans))
-        options[plan] = _evaluate(data, plan)
+        options[plan] = _evaluate(data, plan, room)
     for plan in _delayed_plans(data, options.values()):
         on_progress(len(plans), len(plans))
-        options[plan] = _evaluate(data, plan)
+        options[plan] = _evaluate(data, plan, room)
 
     # A short run favours a lucky plan, so those that lead are run at length, until the lead is settled.
     settled: set[Plan] = set()
@@ -56,10 +66,10 @@ def search_plans(
         unsettled = [plan for plan in leaders if plan not in settled]
         if not unsettled:
             break
-        options[unsettled[0]] = _evaluate(data, unsettled[0], _LONG_RUN_FACTOR)
+        options[unsettled[0]] = _evaluate(data, unsettled[0], room, _LONG_RUN_FACTOR)
         settled.add(unsettled[0])
 
-    ranked = _ranked(options.values())
+    ranked = _ranked(options.values(), data.p99_ms)
     for option in _worth_plotting(replace(data, options=ranked)):
         options[option.plan] = replace(option, curve=_curve(data, option, option.plan in settled))
     return tuple(options[option.plan] for option in ranked)
@@ -110,7 +120,7 @@ def _fits_in(shape: Shape, other: Shape) -> bool:
 
 
 def _delayed_plans(data: CapacityData, options: Iterable[Option]) -> list[Plan]:
-    """Under load batches fill by themselves, so a delay seldom helps, and only the fastest plans try one."""
+    """Under load batches fill by themselves, so only the fastest plans try a delay."""
     batching = [option for option in options if option.is_feasible and option.plan.max_batch > 1]
     plans = []
     for option in sorted(batching, key=_rate, reverse=True)[:_PLANS_TO_DELAY]:
@@ -119,23 +129,33 @@ def _delayed_plans(data: CapacityData, options: Iterable[Option]) -> list[Plan]:
     return plans
 
 
-def _evaluate(data: CapacityData, plan: Plan, length_factor: int = 1) -> Option:
+def _evaluate(data: CapacityData, plan: Plan, room: float, length_factor: int = 1) -> Option:
     idle_p99_ms = Simulator(data, plan, _SHORT_RUN, _SEED).at(_IDLE_PER_S).p99_ms
     simulator = _simulator(data, plan, length_factor)
     saturated = simulator.saturated()
     saturation_per_s = 1000 * len(saturated.latency_ms) / saturated.end_ms
-    highest = None
+    highest = stressed_p99_ms = None
     if idle_p99_ms <= data.p99_ms:
         highest = _highest_rate(simulator, MOST_UTILISATION * saturation_per_s, data.p99_ms)
         if length_factor > 1:
             highest = _holding_below_too(simulator, highest, data.p99_ms)
+        highest, stressed_p99_ms = _with_room(simulator, highest, data.p99_ms, room)
 
     memory_bytes = _memory_bytes(data, plan)
     within_memory = None
     if memory_bytes is not None and data.memory_budget is not None:
         within_memory = memory_bytes <= data.memory_budget
     is_host_bound = saturated.host_share > 0.9
-    return Option(plan, highest, idle_p99_ms, saturation_per_s, is_host_bound, memory_bytes, within_memory)
+    return Option(
+        plan,
+        highest,
+        idle_p99_ms,
+        saturation_per_s,
+        is_host_bound,
+        memory_bytes,
+        within_memory,
+        stressed_p99_ms,
+    )
 
 
 def _simulator(data: CapacityData, plan: Plan, length_factor: int) -> Simulator:
@@ -155,16 +175,38 @@ def _holding_below_too(simulator: Simulator, highest: LoadPoint | None, p99_ms: 
     return highest
 
 
-def _highest_rate(simulator: Simulator, most_per_s: float, p99_ms: float) -> LoadPoint | None:
+def _with_room(
+    simulator: Simulator, highest: LoadPoint | None, p99_ms: float, room: float
+) -> tuple[LoadPoint | None, float | None]:
+    """Lower the rate until `LOAD` of it holds with longer times. That p99 comes second.
+
+    Where batches grow with the load, the p99 hardly falls with it, and `LOAD` alone leaves no room.
+    """
+    if highest is None:
+        return None, None
+    working_per_s = LOAD * highest.requests_per_s
+    stressed = _highest_rate(simulator, working_per_s, p99_ms, room)
+    if stressed is None:
+        return None, None
+    if stressed.requests_per_s < working_per_s:
+        highest = simulator.at(stressed.requests_per_s / LOAD)
+    if highest.p99_ms > p99_ms:
+        return None, None
+    return highest, stressed.p99_ms
+
+
+def _highest_rate(
+    simulator: Simulator, most_per_s: float, p99_ms: float, slowdown: float = 1.0
+) -> LoadPoint | None:
     """The highest rate within the p99, by bisection. None if even a trickle misses it."""
     too_high = most_per_s
-    point = simulator.at(too_high)
+    point = simulator.at(too_high, slowdown)
     if point.p99_ms <= p99_ms:
         return point
     highest = None
     holding = 0.0
     for _ in range(_MOST_BISECTIONS):
-        point = simulator.at((holding + too_high) / 2)
+        point = simulator.at((holding + too_high) / 2, slowdown)
         if point.p99_ms <= p99_ms:
             highest = point
             holding = point.requests_per_s
@@ -198,19 +240,20 @@ def _complexity(option: Option) -> tuple[float, ...]:
     return plan.pad_to_largest, plan.contexts, plan.cuda_graph, plan.queue_delay_ms, plan.max_batch
 
 
-def _ranked(options: Iterable[Option]) -> tuple[Option, ...]:
+def _ranked(options: Iterable[Option], p99_ms: float) -> tuple[Option, ...]:
     ranked = sorted(options, key=lambda option: (not option.is_feasible, -_rate(option), _complexity(option)))
     least_rate = (1 - EQUAL_WITHIN) * _rate(ranked[0])
     equals = [option for option in ranked if option.is_feasible and _rate(option) >= least_rate]
     if not equals:
         return tuple(ranked)
-    best = min(equals, key=_complexity)
+    most_ms = min(option.stressed_p99_ms or 0.0 for option in equals) + _SAME_ROOM_WITHIN * p99_ms
+    best = min((option for option in equals if (option.stressed_p99_ms or 0.0) <= most_ms), key=_complexity)
     return (best, *(option for option in ranked if option is not best))
 
 
 def _leaders(data: CapacityData, options: Iterable[Option]) -> list[Option]:
     """The options that the answer rests on: the baseline, the best and the fastest."""
-    ranked = replace(data, options=_ranked(options))
+    ranked = replace(data, options=_ranked(options, data.p99_ms))
     fastest = max((option for option in ranked.options if option.is_feasible), key=_rate, default=None)
     return [option for option in (ranked.baseline, ranked.best, fastest) if option is not None]
 

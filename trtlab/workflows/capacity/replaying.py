@@ -10,8 +10,9 @@ from trtlab.capture.runner import Runner
 from trtlab.capture.shared.events import report_phase
 from trtlab.capture.shared.protocol import Slot
 from trtlab.core.serving import Replayed
+from trtlab.core.workload import Floats
 from trtlab.views.numbers import number
-from trtlab.workflows.capacity.capacity_data import LOAD, CapacityData, LoadPoint, Replay
+from trtlab.workflows.capacity.capacity_data import LOAD, CapacityData, LoadPoint, Plan, Replay, Sustained
 from trtlab.workflows.capacity.measuring import request_at
 from trtlab.workflows.capacity.simulation import Simulator, load_point
 
@@ -28,15 +29,50 @@ _MOST_REQUESTS = 1_000_000
 #: The search drew its arrivals from other seeds, so the plan was not fitted to these.
 _SEED = 100
 _BUSY_SHARE = 0.8
+#: Long enough for a power cap to lower the clocks.
+_SUSTAINED_SECONDS = 1.5
+
+
+def sustain_best(runner: Runner, data: CapacityData) -> tuple[Sustained, Replayed]:
+    """Run the best plan flat out, beside its simulation.
+
+    Each shape was timed alone and briefly. A plan can be slower: the GPU may reach its power cap, and the
+    activations may lie in other blocks of memory.
+    """
+    best = data.best
+    assert best is not None
+    plan = best.plan
+    count = round(_SUSTAINED_SECONDS * best.saturation_per_s)
+    count = min(max(count, 4 * plan.max_batch * plan.contexts), _MOST_REQUESTS)
+    simulator = Simulator(data, plan, count, _SEED - 1)
+    with report_phase(runner.listener, "Timing the best plan under sustained load"):
+        arrivals = simulator.arrivals(np.inf)
+        slots = _slots(runner, data, plan)
+        replayed = runner.workers.first.replay(plan.server_settings, slots, arrivals, 1000 * MOST_SECONDS)
+    # All the requests arrived at 0, so a latency is the time of an end.
+    simulated_ms = simulator.saturated().latency_ms[: len(replayed.latency_ms)]
+    return Sustained(plan, _half_run_ms(replayed.latency_ms) / _half_run_ms(simulated_ms)), replayed
+
+
+def _half_run_ms(ends_ms: Floats) -> float:
+    """From the mean end of the first half to that of the second: batches that end together do not bias it."""
+    first, second = np.array_split(ends_ms, 2)
+    return float(second.mean() - first.mean())
+
+
+def _slots(runner: Runner, data: CapacityData, plan: Plan) -> list[Slot]:
+    assert data.traffic is not None
+    slots = []
+    for time in data.times_of(plan):
+        slots.append(Slot(request_at(runner, data.traffic, time.group, time.batch), time.group, time.batch))
+    return slots
 
 
 def replay_best(runner: Runner, data: CapacityData) -> Iterator[tuple[Replay, Replayed]]:
     """Replay the best plan at lower and lower rates, until one holds the p99 or would take too long."""
     best = data.best
-    assert best is not None and best.highest is not None and data.traffic is not None
-    slots = []
-    for time in data.times_of(best.plan):
-        slots.append(Slot(request_at(runner, data.traffic, time.group, time.batch), time.group, time.batch))
+    assert best is not None and best.highest is not None
+    slots = _slots(runner, data, best.plan)
     give_up_ms = max(1000.0, 10 * data.p99_ms)
 
     for attempt, load in enumerate(LOADS):

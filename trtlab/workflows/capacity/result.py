@@ -43,7 +43,7 @@ class Capacity:
 
     @property
     def best(self) -> pd.Series[Any] | None:
-        """The row of the simplest plan within 3% of the highest rate. None if no plan is feasible."""
+        """The row of the plan to deploy: within 3% of the highest rate, with a low p99. None if none is."""
         if self._data.best is None:
             return None
         return self.options.iloc[0]

@@ -3,14 +3,18 @@
 Batches form by `core.serving.batching`, as in the replay. A ready batch keeps growing until the host's one
 thread and a context are free, and takes the context that has been free the longest.
 
-A batch takes at least the time that it was measured to take alone. Contexts share the GPU, so it also ends no
-sooner than one interval after the batch before it, where the interval was measured with all contexts busy.
+A batch alone takes the time that it was measured to take. The GPU takes kernels from its streams in turn, so
+batches that run at once all slow down and advance at one pace, which was measured with that many contexts.
+As in the replay, the host sees that a batch has ended only between its dispatches.
 """
 
 from __future__ import annotations
 
 import heapq
+import math
+import statistics
 from bisect import bisect_right
+from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import cycle
 from typing import Any, NamedTuple
@@ -19,7 +23,7 @@ import numpy as np
 
 from trtlab.core.serving import Arrivals, batching
 from trtlab.core.workload import Floats
-from trtlab.workflows.capacity.capacity_data import CapacityData, LoadPoint, Plan, RequestKind
+from trtlab.workflows.capacity.capacity_data import CapacityData, LoadPoint, Plan, RequestKind, ServiceTime
 
 
 class Outcome(NamedTuple):
@@ -35,13 +39,54 @@ class Outcome(NamedTuple):
 class _Cost(NamedTuple):
     """A `ServiceTime`, for one plan."""
 
-    #: These two repeat their samples without end.
-    latency_ms: Iterator[float]
-    jitter_ms: Iterator[float]
+    #: Samples of a batch's work, with a mean of 1. They repeat without end.
+    work: Iterator[float]
+    #: By the count of batches that run at once: how long that many of this shape take.
+    together_ms: list[float]
     host_ms: float
-    interval_ms: float
-    reshape_ms: float
     reshape_host_ms: float
+    #: The rest of a change of shape, as work.
+    reshape_work: float
+
+
+class _Gpu:
+    """The batches that are running. They all advance at one pace."""
+
+    def __init__(self) -> None:
+        #: When the next one ends, unless another starts before that.
+        self.next_end_ms = math.inf
+        #: A heap: the `_progress` at which a batch ends, its index, its context and its `together_ms`.
+        self._running: list[tuple[float, int, int, list[float]]] = []
+        #: The work that a batch would have done by `_now_ms`, had it run from the start.
+        self._progress = 0.0
+        self._now_ms = 0.0
+        #: The time that a work of 1 takes.
+        self._pace_ms = math.inf
+
+    def start(self, now_ms: float, work: float, index: int, context: int, cost: _Cost) -> None:
+        self._progress += (now_ms - self._now_ms) / self._pace_ms
+        self._now_ms = now_ms
+        heapq.heappush(self._running, (self._progress + work, index, context, cost.together_ms))
+        self._set_pace()
+
+    def end_next(self) -> tuple[int, int]:
+        """The batch's index and its context."""
+        self._now_ms = self.next_end_ms
+        self._progress, index, context, _ = heapq.heappop(self._running)
+        self._set_pace()
+        return index, context
+
+    def _set_pace(self) -> None:
+        running = self._running
+        if not running:
+            self._pace_ms = self.next_end_ms = math.inf
+            return
+        at_once = len(running)
+        total_ms = 0.0
+        for _, _, _, together_ms in running:
+            total_ms += together_ms[at_once]
+        self._pace_ms = total_ms / at_once
+        self.next_end_ms = self._now_ms + (running[0][0] - self._progress) * self._pace_ms
 
 
 def draw_arrivals(kinds: Sequence[RequestKind], count: int, seed: int) -> Arrivals:
@@ -67,6 +112,7 @@ class Simulator:
     """One plan and one draw of requests, which can be run at any rate."""
 
     def __init__(self, data: CapacityData, plan: Plan, count: int, seed: int = 0) -> None:
+        self._slowdown = data.slowdown_of(plan)
         self._plan = plan
         self._seed = seed
         self._times = data.times_of(plan)
@@ -76,14 +122,15 @@ class Simulator:
     def arrivals(self, requests_per_s: float) -> Arrivals:
         return Arrivals(self._drawn.time_ms / requests_per_s, self._drawn.group, self._drawn.rows)
 
-    def at(self, requests_per_s: float) -> LoadPoint:
-        return load_point(requests_per_s, self.run(requests_per_s).latency_ms)
+    def at(self, requests_per_s: float, slowdown: float = 1.0) -> LoadPoint:
+        return load_point(requests_per_s, self.run(requests_per_s, slowdown).latency_ms)
 
     def saturated(self) -> Outcome:
         """All the requests arrive at once, so every batch is as full as it can be."""
         return self.run(np.inf)
 
-    def run(self, requests_per_s: float) -> Outcome:
+    def run(self, requests_per_s: float, slowdown: float = 1.0) -> Outcome:
+        """`slowdown` makes every service time that many times as long."""
         arrivals = self.arrivals(requests_per_s)
         largest_batch = {time.group: time.batch for time in self._times}
         batches = batching(arrivals, self._plan.server_settings, largest_batch)
@@ -92,61 +139,77 @@ class Simulator:
         ready_ms: Any = batches.ready_ms.data
         limits, groups, rows_before = batches.end.data, arrivals.group.data, self._rows_before.data
 
-        costs = self._costs()
-        contexts = [(0.0, context) for context in range(self._plan.contexts)]  # A heap, by when each is free.
-        last_costs: list[_Cost | None] = [None] * len(contexts)
-        host_free_ms = gpu_free_ms = host_busy_ms = 0.0
-        sizes = []
-        ends_ms = []
+        costs = self._costs(slowdown * self._slowdown)
+        #: Each free context, and since when.
+        free = deque((context, 0.0) for context in range(self._plan.contexts))
+        last_costs: list[_Cost | None] = [None] * len(free)
+        gpu = _Gpu()
+        host_free_ms = host_busy_ms = 0.0
+        sizes: list[int] = []
+        ends_ms: list[float] = []
+
+        def end_next() -> None:
+            seen_ms = max(gpu.next_end_ms, host_free_ms)
+            index, context = gpu.end_next()
+            ends_ms[index] = seen_ms
+            free.append((context, seen_ms))
+
         head = 0
         count = len(arrival_ms)
         while head < count:
-            context_free_ms, context = contexts[0]
-            start_ms = max(ready_ms[head], host_free_ms, context_free_ms)
+            if not free:
+                end_next()
+            context, free_since_ms = free.popleft()
+            start_ms = max(ready_ms[head], host_free_ms, free_since_ms)
+            while gpu.next_end_ms <= start_ms:
+                end_next()
             after = bisect_right(arrival_ms, start_ms, head + 1, limits[head])
             cost = costs[groups[head]][rows_before[after] - rows_before[head]]
-            latency_ms, jitter_ms, host_ms, interval_ms, reshape_ms, reshape_host_ms = cost
 
-            host_free_ms = start_ms + host_ms
-            host_busy_ms += host_ms
+            work = next(cost.work)
+            launch_ms = start_ms
             if last_costs[context] is not cost:
                 last_costs[context] = cost
-                host_free_ms += reshape_host_ms
-                host_busy_ms += reshape_host_ms
-                start_ms += reshape_ms
-            end_ms = start_ms + next(latency_ms)
-            gpu_free_ms = max(gpu_free_ms, start_ms) + interval_ms
-            if gpu_free_ms <= end_ms:
-                ends_ms.append(end_ms)
-            else:
-                # The GPU does not serve its streams in turn. That spreads the latencies, at the same rate.
-                ends_ms.append(max(end_ms, gpu_free_ms + next(jitter_ms)))
-                end_ms = gpu_free_ms
-            heapq.heapreplace(contexts, (end_ms, context))
+                launch_ms += cost.reshape_host_ms
+                work += cost.reshape_work
+            host_free_ms = launch_ms + cost.host_ms
+            host_busy_ms += host_free_ms - start_ms
+            while gpu.next_end_ms <= launch_ms:
+                end_next()
+            gpu.start(launch_ms, work, len(sizes), context, cost)
             sizes.append(after - head)
+            ends_ms.append(math.inf)
             head = after
+        while gpu.next_end_ms < math.inf:
+            end_next()
 
-        last_ms, _ = max(contexts)
+        last_ms = max(ends_ms)
         request_latency_ms = np.repeat(ends_ms, sizes) - arrivals.time_ms
         return Outcome(request_latency_ms, len(sizes), last_ms, host_busy_ms / last_ms)
 
-    def _costs(self) -> dict[int, list[_Cost]]:
+    def _costs(self, slowdown: float) -> dict[int, list[_Cost]]:
         """For each group, the cost of a batch by its count of rows."""
         random = np.random.default_rng(self._seed + 1)
-        contexts = self._plan.contexts
         costs: dict[int, list[_Cost]] = {}
         for time in self._times:
-            interval_ms = 0.0  # One context has the GPU to itself.
-            if contexts > 1:
-                interval_ms = time.interval_ms[contexts]
+            alone_ms = statistics.fmean(time.latency_ms)
+            # The GPU does not serve its streams evenly, so contexts spread the latencies.
+            work = time.spread.get(self._plan.contexts, np.array(time.latency_ms) / alone_ms)
             cost = _Cost(
-                cycle(random.permutation(time.latency_ms).tolist()),
-                cycle(random.permutation(time.jitter_ms.get(contexts, (0.0,))).tolist()),
-                time.host_ms,
-                interval_ms,
-                time.reshape_ms,
-                time.reshape_host_ms,
+                cycle(random.permutation(work).tolist()),
+                (slowdown * _together_ms(time, self._plan.contexts)).tolist(),
+                slowdown * time.host_ms,
+                slowdown * time.reshape_host_ms,
+                (time.reshape_ms - time.reshape_host_ms) / alone_ms,
             )
             by_rows = costs.setdefault(time.group, [])
             by_rows += [cost] * (time.batch + 1 - len(by_rows))
         return costs
+
+
+def _together_ms(time: ServiceTime, contexts: int) -> Floats:
+    """How long 0 to `contexts` batches take at once. A count that was not timed is interpolated."""
+    alone_ms = statistics.fmean(time.latency_ms)
+    counts = sorted(count for count in time.interval_ms if count > 1)
+    times_ms = [max(alone_ms, count * time.interval_ms[count]) for count in counts]
+    return np.interp(np.arange(contexts + 1), [1, *counts], [alone_ms, *times_ms])

@@ -70,5 +70,8 @@ class CpuPool:
         self._finished.wait(seconds)
         self._finished.clear()
 
+    def state(self, since: float) -> None:
+        return None
+
     def memory(self) -> None:
         return None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import statistics
 from collections.abc import Sequence
 from dataclasses import replace
-from time import perf_counter
+from time import perf_counter, time
 
 from trtlab.capture.shared.protocol import RunRequest, Slot
 from trtlab.capture.worker.serving.checking import lone_outputs, worst_error
@@ -33,6 +33,7 @@ class ServingCalls:
     ) -> ServiceTimes:
         pool = self._pool
         batch = _batch_for(request)
+        started = time()
         start = perf_counter()
         instances, shortage = pool.load([batch], max(contexts), cuda_graph=False)
         setup_seconds = perf_counter() - start
@@ -57,6 +58,7 @@ class ServingCalls:
             memory=pool.memory(),
             no_graph_reason=no_graph_reason,
             fewer_contexts_reason=shortage,
+            state=pool.state(started),
         )
 
     def time_shape_changes(self, requests: Sequence[RunRequest]) -> tuple[ShapeChange, ...]:
@@ -89,8 +91,11 @@ class ServingCalls:
         if shortage is not None:
             raise RunError(f"Only {len(instances)} of the plan's {plan.contexts} contexts run. {shortage}")
         saturate(pool, instances, _WARM_UP_SECONDS, plan.cuda_graph)
+        started = time()
         replayed = loop.run(pool, instances)
-        return replace(replayed, output_error=worst_error(pool, instances, expected))
+        return replace(
+            replayed, state=pool.state(started), output_error=worst_error(pool, instances, expected)
+        )
 
 
 def _batch_for(request: RunRequest) -> Batch:

@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 
 from trtlab.core.dims.shapes import Shape
 from trtlab.core.serving import ServingMemory
+from trtlab.core.study.measurements import DeviceState
 from trtlab.network.feeds import Feeds
 
 
@@ -50,6 +51,9 @@ class Pool(Protocol):
         """Let at most this much time pass, and less if an instance finishes."""
 
     def memory(self) -> ServingMemory | None: ...
+
+    def state(self, since: float) -> DeviceState | None:
+        """Other processes count only if they worked after the Unix time `since`. No instance may be busy."""
 
 
 class NoGraphError(Exception):

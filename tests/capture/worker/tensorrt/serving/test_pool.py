@@ -26,6 +26,7 @@ from trtlab.capture.worker.tensorrt.serving import pool as pool_module
 from trtlab.core.dims.shapes import TensorSpec
 from trtlab.core.errors import RunError
 from trtlab.core.serving import ServingPlan
+from trtlab.core.study.measurements import DeviceState
 
 trt = pytest.importorskip("tensorrt_rtx")
 with_bindings = pytest.importorskip("trtlab.capture.worker.cuda.with_bindings")
@@ -180,7 +181,8 @@ class Rig(ServingCalls):
         self.runtime.deserialize_cuda_engine.return_value = self.engine()
         monkeypatch.setattr(trt, "Runtime", lambda logger: self.runtime)
         meter = GpuMeter(self.gpu, SimpleNamespace(own_bytes=lambda: None), Listener())
-        device = Device(self.gpu, None, meter)
+        self.nvml = Mock(state=DeviceState)
+        device = Device(self.gpu, self.nvml, meter)
         session = TensorRTSession(
             api, Log(trt), Listener(), device, memoryview(b""), "rig", (Mock(),), None, LoadOptions()
         )
@@ -313,3 +315,12 @@ def test_a_context_that_computes_wrongly_is_found(monkeypatch):
     rig.factors[3] = 3
     replayed = rig.replay(ServingPlan(1, 0, 3, False), [Slot(rig.request(1), 0, 1)], poisson(5, 1000))
     assert replayed.output_error.rel_error == pytest.approx(0.5)
+
+
+def test_another_process_at_work_is_reported(monkeypatch):
+    rig = Rig(monkeypatch)
+    assert not rig.time(1).state.other_processes
+    rig.nvml.state = lambda: DeviceState(other_processes=1)
+    rig.nvml.has_mps_clients.return_value = False
+    rig.nvml.saw_others_work.return_value = True
+    assert rig.time(1).state.other_processes == 1

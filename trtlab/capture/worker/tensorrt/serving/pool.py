@@ -7,12 +7,14 @@ import statistics
 from collections.abc import Sequence
 
 from trtlab.capture.shared.backends import BINDINGS, is_installed
+from trtlab.capture.worker.cuda.sharing import without_idle_processes
 from trtlab.capture.worker.serving.interface import Batch, LoadedInstances, NoGraphError
 from trtlab.capture.worker.tensorrt.running.session import TensorRTSession
 from trtlab.capture.worker.tensorrt.running.short_runs import may_capture
 from trtlab.capture.worker.tensorrt.serving.instance import CANNOT_CAPTURE, GpuInstance, StagedInputs
 from trtlab.core.errors import RunError
 from trtlab.core.serving import ServingMemory
+from trtlab.core.study.measurements import DeviceState
 
 
 class GpuPool:
@@ -74,6 +76,10 @@ class GpuPool:
         bytes_with_one = self._meter.driver_bytes() - others_bytes - self._all_graphs_bytes
         base_bytes = max(bytes_with_one - context_bytes, 0)
         return ServingMemory(base_bytes, context_bytes, activation_bytes, self._graph_bytes)
+
+    def state(self, since: float) -> DeviceState:
+        device = self._session.device
+        return without_idle_processes(device.nvml.state(), device.cuda, device.nvml, since)
 
     def _check_can_capture(self, batches: Sequence[Batch]) -> None:
         session = self._session
