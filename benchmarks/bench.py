@@ -15,6 +15,7 @@ from typing import Any
 
 import trtlab
 from trtlab.capture.shared.backends import MODULES, installed_runtimes
+from trtlab.capture.shared.events import Listener, Progress
 from trtlab.capture.worker import sampling
 from trtlab.capture.worker.throughput import plan_bursts
 from trtlab.core.study.study_data import StudyData
@@ -29,6 +30,25 @@ PROFILES = {
     "resnet50": {"image": [(batch, 3, 224, 224) for batch in (1, 16, 64)]},
     "bert-base": {name: [(1, 16), (8, 128), (32, 512)] for name in ("ids", "mask")},
 }
+
+
+class PhaseClock(Listener):
+    """Prints each phase as it begins, and each notice."""
+
+    def __init__(self) -> None:
+        self._began = perf_counter()
+        self._phase = ""
+
+    def say(self, text: str) -> None:
+        print(f"{perf_counter() - self._began:6.1f} s  {text}", flush=True)
+
+    def progress(self, progress: Progress) -> None:
+        if progress.depth == 0 and progress.phase != self._phase and not progress.finished:
+            self._phase = progress.phase
+            self.say(progress.phase)
+
+    def notice(self, text: str) -> None:
+        self.say(f"Notice: {text}")
 
 
 class Bench:

@@ -23,11 +23,10 @@ from time import perf_counter
 
 import msgspec
 import numpy as np
-from bench import Bench, timed, verdict
+from bench import Bench, PhaseClock, timed, verdict
 from msgspec.structs import replace
 
 from trtlab.capture.shared.backends import MODULES, installed_runtimes
-from trtlab.capture.shared.events import Listener, Progress
 from trtlab.capture.source import open_source
 from trtlab.core.errors import CancelledError, TrtlabError
 from trtlab.formats.scratch import ScratchFolder
@@ -47,25 +46,6 @@ MOST_SECONDS = 5
 #: The sample studies, each with the flags for its requests.
 STUDIES = {"resnet": [], "encoder": ["--shapes", "batch=1,sequence=128"]}
 REPEATS = 3
-
-
-class PhaseClock(Listener):
-    """Prints each phase as it begins, and each notice."""
-
-    def __init__(self) -> None:
-        self._began = perf_counter()
-        self._phase = ""
-
-    def say(self, text: str) -> None:
-        print(f"{perf_counter() - self._began:6.1f} s  {text}", flush=True)
-
-    def progress(self, progress: Progress) -> None:
-        if progress.depth == 0 and progress.phase != self._phase and not progress.finished:
-            self._phase = progress.phase
-            self.say(progress.phase)
-
-    def notice(self, text: str) -> None:
-        self.say(f"Notice: {text}")
 
 
 def prebuild(bench: Bench) -> bool:

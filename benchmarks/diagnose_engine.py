@@ -18,17 +18,15 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from time import perf_counter
 from typing import Any
 
 import msgspec
-from bench import verdict
+from bench import PhaseClock, verdict
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from tests import planted
 from trtlab.capture.shared.backends import MODULES, installed_runtimes
-from trtlab.capture.shared.events import Listener, Progress
 from trtlab.capture.source import Source, open_source
 from trtlab.core.errors import CancelledError
 from trtlab.formats.scratch import ScratchFolder
@@ -40,22 +38,6 @@ from trtlab.workflows.shared.runners import Runners
 
 PROFILE = {"batch": (1, 64, 64), "sequence": (16, 256, 256)}
 LEAST_GAIN_KEPT = 0.7
-
-
-class PhaseClock(Listener):
-    """Prints each phase as it begins."""
-
-    def __init__(self) -> None:
-        self._began = perf_counter()
-        self._phase = ""
-
-    def say(self, text: str) -> None:
-        print(f"{perf_counter() - self._began:6.1f} s  {text}", flush=True)
-
-    def progress(self, progress: Progress) -> None:
-        if progress.depth == 0 and progress.phase != self._phase and not progress.finished:
-            self._phase = progress.phase
-            self.say(progress.phase)
 
 
 def fill_cache(source: Source, options: dict[str, Any], runners: Runners, clock: PhaseClock) -> None:

@@ -82,7 +82,7 @@ def test_a_given_engine_has_no_graph_and_no_notice():
 def test_a_lab_that_has_reloaded_its_engine_counts_from_the_models_file(is_changed, tmp_path, monkeypatch):
     open_runner = Runner.open
 
-    def open_as_engine(runner, options=None):
+    def open_as_engine(runner, *_, **__):
         """A model on the CPU stands in for the lab's copy of the engine."""
         open_runner(runner)
         runner._builder.source = replace(runner._builder.source, engine_backend="rtx")

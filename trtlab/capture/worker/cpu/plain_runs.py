@@ -7,10 +7,9 @@ from typing import Any
 
 import onnxruntime as ort
 
-from trtlab.capture.worker.cpu.errors import OUT_OF_MEMORY, load_error, plain_message
-from trtlab.capture.worker.cpu.running import check_outputs_are_readable, run_once
-from trtlab.core.dims.shapes import Shape, format_shape
-from trtlab.core.errors import InputError, ShapeRefusedError
+from trtlab.capture.worker.cpu.errors import load_error
+from trtlab.capture.worker.cpu.running import check_outputs_are_readable, run_at
+from trtlab.core.dims.shapes import Shape
 from trtlab.network.feeds import Feeds
 from trtlab.network.model_file import read_model
 
@@ -34,13 +33,4 @@ class PlainRuns:
         check_outputs_are_readable(self._session)
 
     def run(self, shape: Shape, feeds: Feeds) -> Feeds:
-        try:
-            return run_once(self._session, feeds)
-        except InputError:
-            raise
-        except Exception as error:  # noqa: BLE001 (ONNX Runtime's errors share no other base)
-            if isinstance(error, MemoryError) or OUT_OF_MEMORY.search(str(error)):
-                raise MemoryError from None
-            raise ShapeRefusedError(
-                f"The model cannot run on the CPU at {format_shape(shape)}: {plain_message(error)}"
-            ) from None
+        return run_at(self._session, shape, feeds)

@@ -15,7 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from trtlab.core.errors import InputError
+from trtlab.capture.worker.cpu.errors import OUT_OF_MEMORY, plain_message
+from trtlab.core.dims.shapes import Shape, format_shape
+from trtlab.core.errors import InputError, ShapeRefusedError
 from trtlab.network.feeds import Feeds
 from trtlab.network.ort_inputs import as_ort_value, is_beyond_numpy
 
@@ -49,6 +51,20 @@ def run_once(session: Any, feeds: Feeds) -> Feeds:
     if _needs_ort_values(session, feeds):
         results = [_as_array(value, output.type) for value, output in zip(results, outputs, strict=True)]
     return {output.name: result for output, result in zip(outputs, results, strict=True)}
+
+
+def run_at(session: Any, shape: Shape, feeds: Feeds) -> Feeds:
+    """As `run_once`, with ONNX Runtime's errors as ours. `shape` is that of `feeds`."""
+    try:
+        return run_once(session, feeds)
+    except InputError:
+        raise
+    except Exception as error:  # noqa: BLE001 (ONNX Runtime's errors share no other base)
+        if isinstance(error, MemoryError) or OUT_OF_MEMORY.search(str(error)):
+            raise MemoryError from None
+        raise ShapeRefusedError(
+            f"The model cannot run at {format_shape(shape)}: {plain_message(error)}"
+        ) from None
 
 
 def _needs_ort_values(session: Any, feeds: Feeds) -> bool:

@@ -19,13 +19,13 @@ from trtlab.capture.shared.bound_shape import ProfiledLayers
 from trtlab.capture.shared.events import Listener
 from trtlab.capture.shared.protocol import Loaded
 from trtlab.capture.worker import sampling
-from trtlab.capture.worker.cpu.errors import OUT_OF_MEMORY, load_error, plain_message
+from trtlab.capture.worker.cpu.errors import load_error
 from trtlab.capture.worker.cpu.layers import graph_layers, read_trace, weights_bytes, with_observed
-from trtlab.capture.worker.cpu.running import bind_feeds, check_outputs_are_readable, run_once
+from trtlab.capture.worker.cpu.running import bind_feeds, check_outputs_are_readable, run_at
 from trtlab.core.dims.profiles import Profile
-from trtlab.core.dims.shapes import Shape, format_shape
+from trtlab.core.dims.shapes import Shape
 from trtlab.core.environment import Environment
-from trtlab.core.errors import InputError, ShapeRefusedError, quoted
+from trtlab.core.errors import quoted
 from trtlab.core.study.layers import Layer
 from trtlab.core.study.study_data import EngineMemory
 from trtlab.network.feeds import Feeds
@@ -86,16 +86,7 @@ class CpuSession:
 
     def infer(self, profile: int, shape: Shape, feeds: Feeds) -> Feeds:
         self.last_shape = shape
-        try:
-            return run_once(self._session, feeds)
-        except InputError:
-            raise
-        except Exception as error:  # noqa: BLE001 (ONNX Runtime's errors share no other base)
-            if isinstance(error, MemoryError) or OUT_OF_MEMORY.search(str(error)):
-                raise MemoryError from None
-            raise ShapeRefusedError(
-                f"The model cannot run at {format_shape(shape)}: {plain_message(error)}"
-            ) from None
+        return run_at(self._session, shape, feeds)
 
     def timed_run(self, feeds: Feeds) -> float:
         """The ms of one run, by the wall clock."""
