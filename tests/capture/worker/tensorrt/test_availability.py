@@ -19,6 +19,8 @@ enums = ("BuilderFlag", "PreviewFeature", "TacticSource", "HardwareCompatibility
 names = [name for enum in enums for name in members(api, enum)]
 if api.has_streaming_budget:
     names.append("weight_streaming_budget")
+if api.has_tiling:
+    names.append("tiling_optimization_level")
 if not api.compiles_at_run_time and hasattr(api.trt.Runtime, "DLA_core"):
     names.append("dla_core")
 print(json.dumps([api.trt.__version__, names]))

@@ -79,6 +79,7 @@ CALLED_WHEN = {
     "ITensor.set_dynamic_range": "has_precision_flags",
     "OnnxParserFlag": "has_parser_flags",
     "OnnxParser.set_flag": "has_parser_flags",
+    "TilingOptimizationLevel": "has_tiling",
     "IGpuAsyncAllocator": "has_async_allocator",
     "IRuntimeConfig": "compiles_at_run_time",
     "DynamicShapesKernelSpecializationStrategy": "compiles_at_run_time",
