@@ -98,3 +98,6 @@ def test_a_proved_rate_below_the_baselines_is_pointed_out(held_per_s, is_told):
 def test_a_plan_with_no_room_is_better_than_none():
     data = searched(with_contexts({}), p99_ms=1.05)
     assert data.best.highest.p99_ms <= 1.05
+    memory = {"base_bytes": 1000, "graph_bytes": 500}
+    times = [ServiceTime(0, 1, False, (1.0,), base_bytes=1000), ServiceTime(0, 1, True, (0.5,), **memory)]
+    assert searched(times, p99_ms=1.05, memory_budget=1200).best.plan == Plan()

@@ -42,8 +42,9 @@ def search_plans(
 ) -> tuple[Option, ...]:
     """The options for the service times in `data`, in the order of `CapacityData.options`."""
     options = _search(data, ROOM, on_progress)
-    meets_p99 = any(option.idle_p99_ms <= data.p99_ms for option in options)
-    if meets_p99 and all(option.highest is None for option in options):
+    fitting = [option for option in options if option.within_memory is not False]
+    meets_p99 = any(option.idle_p99_ms <= data.p99_ms for option in fitting)
+    if meets_p99 and not any(option.is_feasible for option in fitting):
         return _search(data, 1.0, on_progress)  # A plan with no room is better than none.
     return options
 

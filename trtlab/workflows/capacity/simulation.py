@@ -144,6 +144,7 @@ class Simulator:
         free = deque((context, 0.0) for context in range(self._plan.contexts))
         last_costs: list[_Cost | None] = [None] * len(free)
         gpu = _Gpu()
+        is_alone = len(free) == 1
         host_free_ms = host_busy_ms = 0.0
         sizes: list[int] = []
         ends_ms: list[float] = []
@@ -174,11 +175,16 @@ class Simulator:
                 work += cost.reshape_work
             host_free_ms = launch_ms + cost.host_ms
             host_busy_ms += host_free_ms - start_ms
-            while gpu.next_end_ms <= launch_ms:
-                end_next()
-            gpu.start(launch_ms, work, len(sizes), context, cost)
+            if is_alone:  # Nothing can change its pace, and this way is quicker.
+                end_ms = max(launch_ms + work * cost.together_ms[1], host_free_ms)
+                free.append((context, end_ms))
+            else:
+                while gpu.next_end_ms <= launch_ms:
+                    end_next()
+                gpu.start(launch_ms, work, len(sizes), context, cost)
+                end_ms = math.inf
             sizes.append(after - head)
-            ends_ms.append(math.inf)
+            ends_ms.append(end_ms)
             head = after
         while gpu.next_end_ms < math.inf:
             end_next()

@@ -129,5 +129,5 @@ def _origin(data: CapacityData) -> str:
         left_out = "Copies, the network and preprocessing"
     text = f"Requests: {requests_text(data)} The curves are simulated from {times}."
     if any(option.highest for option in plotted_options(data)):
-        text += " A dot is a plan's limit: its highest stable rate within the budget."
+        text += " A dot is a plan's limit: its highest stable rate with room in the budget."
     return f"{text} {left_out} are not counted."
