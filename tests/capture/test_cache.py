@@ -65,6 +65,14 @@ def builds():
 
 
 @pytest.mark.slow
+def test_nvidias_switch_for_tf32_is_part_of_the_key(builds, resnet_path, monkeypatch):
+    assert builds(resnet_path)
+    monkeypatch.setenv("NVIDIA_TF32_OVERRIDE", "0")
+    assert builds(resnet_path)
+    assert not builds(resnet_path)
+
+
+@pytest.mark.slow
 def test_the_key_is_the_content_the_external_weights_the_profiles_and_the_settings(builds, tmp_path):
     path = tmp_path / "model.onnx"
     write_model(trtlab.sample_model("resnet"), path)

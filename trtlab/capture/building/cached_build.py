@@ -98,6 +98,7 @@ class CachedBuilds:
             environment.platform,
             environment.device,
             environment.compute_capability,
+            os.environ.get("NVIDIA_TF32_OVERRIDE"),
         )
         typing = (request.half_types, request.strong_typing_needs)
         engine = (request.settings, request.profiles, request.traced, calibration, typing)

@@ -2,12 +2,21 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 
 from trtlab.core.errors import InputError
 from trtlab.core.study.study_data import Build
 
-RTX_KEEPS_TF32 = "TensorRT-RTX 1.6 was seen to use TF32 even with it turned off."
+RTX_KEEPS_TF32 = (
+    "TensorRT-RTX 1.6 was seen to use TF32 even with it turned off. "
+    "To stop that, set NVIDIA_TF32_OVERRIDE=0 where you build the engine and where you run it."
+)
+
+
+def may_keep_tf32(backend: str | None) -> bool:
+    """Whether this runtime may use TF32 whatever the build's settings say."""
+    return backend == "rtx" and os.environ.get("NVIDIA_TF32_OVERRIDE") != "0"
 
 
 def check_measurable(flags: Sequence[str]) -> None:
@@ -23,8 +32,8 @@ def check_measurable(flags: Sequence[str]) -> None:
 
 def about_build(build: Build, backend: str | None, build_only: bool, budget: int | str | None) -> list[str]:
     texts = []
-    if backend == "rtx" and not build.settings.tf32:
-        texts.append(f"{RTX_KEEPS_TF32} Check the accuracy that you get.")
+    if may_keep_tf32(backend) and not build.settings.tf32:
+        texts.append(RTX_KEEPS_TF32)
     uses_dla = build.settings.dla_core is not None
     if uses_dla and build.settings.precision == "fp32" and "FP16" in build.flags:
         texts.append("The DLA has no FP32, so this engine may use FP16, as trtexec's would.")

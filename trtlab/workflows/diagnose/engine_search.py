@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from trtlab.capture.building.option_notices import RTX_KEEPS_TF32
+from trtlab.capture.building.option_notices import RTX_KEEPS_TF32, may_keep_tf32
 from trtlab.core.diagnosis.faults import Cause, NodeGroup
 from trtlab.core.module_paths import common_module
 from trtlab.core.options.settings import BuildSettings
@@ -93,7 +93,7 @@ class EngineSearch:
         """Say why the FP32 engine is wrong, where no setting mends it."""
         wrong = self._data.fp32
         assert wrong is not None and wrong.real_error is not None
-        if self._data.runtime is None or self._data.runtime.backend != "rtx":
+        if self._data.runtime is None or not may_keep_tf32(self._data.runtime.backend):
             self._find_first_wrong_node()
             return
         search = self._data.search
@@ -105,10 +105,9 @@ class EngineSearch:
             evidence = f"The FP32 engine has {error_words(wrong)}, which is the size of TF32's rounding."
         else:
             self._find_first_wrong_node()
-            self._tell(f"{RTX_KEEPS_TF32} A node that magnifies its rounding can look like a faulty one.")
+            self._tell(f"A node that magnifies TF32's rounding can look like a faulty one. {RTX_KEEPS_TF32}")
             return
-        advice = f"{RTX_KEEPS_TF32} Raise the tolerance, or build with TensorRT."
-        self._add_cause(Cause("tf32", "", "", None, evidence, advice))
+        self._add_cause(Cause("tf32", "", "", None, evidence, RTX_KEEPS_TF32))
 
     def _find_first_wrong_node(self) -> None:
         """Build the model up to one tensor after another, as `git bisect` would."""
