@@ -9,18 +9,19 @@ from msgspec.structs import replace
 from trtlab.core.errors import first_line
 from trtlab.workflows.tune.contest.contest_data import Contest, Result
 from trtlab.workflows.tune.contest.running import beats
+from trtlab.workflows.tune.timing import Timing
 from trtlab.workflows.tune.tuning_data import KEPT, LUCKY, OUT_OF_TIME, Step, Trial, TuningData
 
 
 def with_final(data: TuningData, contest: Contest, result: Result) -> TuningData:
-    """All steps come from the one fresh timing, so their savings add up to the gain that is claimed."""
+    """Each step's saving is against the step before, so they add up to the gain that is claimed."""
     entrants = {entrant.trial: entrant for entrant in contest.entrants}
     plain_fp16 = None
     if contest.plain_fp16 is not None:
         entrants.setdefault(contest.plain_fp16.trial, contest.plain_fp16)
         plain_fp16 = result.timings[contest.plain_fp16.trial]
 
-    steps = [Step(0, data.trials[0].label, result.timings[0])]
+    steps = [baseline_step(data.trials, result.timings[0], result.timings[result.path[-1]])]
     for number in result.path[1:]:
         before = steps[-1]
         timing = result.timings[number]
@@ -38,6 +39,21 @@ def with_final(data: TuningData, contest: Contest, result: Result) -> TuningData
         other_shapes=tuple(result.other_shapes or ()),
         plain_fp16=plain_fp16,
     )
+
+
+def baseline_step(trials: Sequence[Trial], fresh: Timing, winner: Timing) -> Step:
+    """A launch-bound time follows the host, so a slow spell in the fresh timing must not pass for a gain.
+
+    Such a baseline counts at its quickest. A launch-bound winner shares the slow spell, which cancels.
+    """
+    baseline = trials[0]
+    quickest = fresh
+    if fresh.is_launch_bound and not winner.is_launch_bound:
+        searched = [baseline.timing, *(trial.parent_timing for trial in trials if trial.parent == 0)]
+        for timing in searched:
+            if timing is not None and winner.median_ms < timing.median_ms < quickest.median_ms:
+                quickest = timing
+    return Step(0, baseline.label, quickest, is_from_search=quickest is not fresh)
 
 
 def about_result(data: TuningData, result: Result) -> list[str]:

@@ -89,6 +89,8 @@ class Step(Struct, frozen=True, omit_defaults=True):
     saved_ms: float = 0.0
     #: That saving is no more than the noise. A later step, which was built on this one, proved the gain.
     is_within_noise: bool = False
+    #: For a launch-bound baseline: `timing` is the search's, since that was quicker than the fresh one.
+    is_from_search: bool = False
 
 
 class OtherShape(Struct, frozen=True):

@@ -76,6 +76,13 @@ def _path_to(data: TuningData, trial_number: int) -> list[Trial]:
     return path
 
 
+def about_quickest_baseline(data: TuningData) -> str:
+    """A sentence and a space, or nothing."""
+    if not data.steps[0].is_from_search:
+        return ""
+    return "The baseline is launch-bound, so it counts at its quickest, which was during the search. "
+
+
 def _time(data: TuningData) -> str:
     if len(data.steps) > 1:
         before, after = data.steps[0].timing, data.steps[-1].timing
@@ -84,7 +91,7 @@ def _time(data: TuningData) -> str:
         return (
             f"Median GPU compute time{at_shape(data)}, measured afresh after the search: "
             f"{with_noise(after)} ms against {with_noise(before)} ms, a gain of {gain:.2f} ± {noise:.2f}. "
-            "Copies are not counted."
+            f"{about_quickest_baseline(data)}Copies are not counted."
         )
     if not data.trials or data.trials[0].timing is None:
         return ""

@@ -17,7 +17,7 @@ from trtlab.views.plots.fonts import drawable
 from trtlab.workflows.tune import tuning_data as tuning
 from trtlab.workflows.tune.tuning_data import Step, Trial, TuningData
 from trtlab.workflows.tune.views import tables
-from trtlab.workflows.tune.views.answer import headline
+from trtlab.workflows.tune.views.answer import about_quickest_baseline, headline
 from trtlab.workflows.tune.views.words import at_shape, error_of, factor, label_of, outcome_of, with_noise
 
 _BAR_HEIGHT = 0.62
@@ -54,7 +54,7 @@ class TuningPlots:
         _draw_waterfall(canvas, data)
         origin = (
             f"Measured{at_shape(data)}, with the engines taking turns in one fresh timing after the search. "
-            "A whisker is the noise of the time after that change. "
+            f"{about_quickest_baseline(data)}A whisker is the noise of the time after that change. "
             f"The error is the worst output's, and its tolerance is {data.tolerance:g}."
         )
         return _finish(canvas, data, title, origin)
