@@ -216,6 +216,9 @@ def test_keys_pressed_in_the_lab_are_not_the_notebook_s_shortcuts(open_notebook,
     notebook.tab("Build")
     notebook.press("Browse")
     files = lab.locator(".lab-files select")
+    # A key press does not wait for the kernel to fill the list and show it.
+    expect(files).to_contain_text("mine.onnx")
+    expect(files).to_be_visible()
     for key in ("ArrowDown", "m"):
         files.press(key)
     assert page.evaluate(CELLS) == untouched
