@@ -6,15 +6,15 @@ from tests.views.studies import MIB, awkward, on_cpu, synthetic
 from trtlab.analysis.summary import summarize
 
 
-def test_the_headline_is_the_first_profiles_opt():
-    summary = summarize(synthetic({"batch": (1, 4, 16)}, {"batch": (16, 32, 64)}))
+def test_the_headline_is_the_slowest_opt():
+    summary = summarize(synthetic({"batch": (1, 2, 64)}, {"batch": (1, 4, 16)}))
     at = summary["headline"]
-    assert (at["profile"], at["label"], at["point"]) == (0, "batch=4", "opt")
+    assert (at["profile"], at["label"], at["point"]) == (1, "batch=4", "opt")
     assert at["median_ms"] == pytest.approx(0.8 * 0.5416)
     assert at["total_bytes"] == (10 + 4 + 1 / 8) * MIB
     assert [layer["name"] for layer in summary["slowest"]] == ["flat", "linear", "square"]
     assert summary["slowest"][0]["share"] == pytest.approx(0.5 / 0.5416)
-    assert summary["profiles"][1]["ranges"] == [{"name": "batch", "min": 16, "opt": 32, "max": 64}]
+    assert summary["profiles"][0]["ranges"] == [{"name": "batch", "min": 1, "opt": 2, "max": 64}]
     assert summary["build"][0] == "precision fp16 (by builder flag)"
 
 

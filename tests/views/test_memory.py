@@ -104,13 +104,13 @@ def test_the_cpu_gets_no_advice_about_a_gpu():
     assert "concrete_dims" not in account["live"]["note"]
 
 
-def test_the_summary_has_the_drivers_figure_the_deployment_and_the_cache():
+def test_the_summary_has_the_deployment_and_the_cache():
     data = traced("unet")
-    one, two = (Study(data).ledger(contexts=count).iloc[0] for count in (1, 2))
+    one, two = (Study(data).ledger(contexts=count).deployed_bytes.max() for count in (1, 2))
     text = " ".join(str(Study(data)).split())
-    assert f"In use {size(one.driver_bytes)} at" in text and "cache" not in text and "whole GPU" not in text
-    assert f"{size(one.deployed_bytes)} with one default context" in text
-    assert f"{size(two.deployed_bytes - one.deployed_bytes)} for each further one" in text
+    assert "cache" not in text and "whole GPU" not in text
+    assert f"{size(one)} GPU memory with one default context" in text
+    assert f"{size(two - one)} for each further context" in text
     data = changed(data, driver=replace(data.measurements[0].driver, scope="device"))
     page = Study(replace(data, build=replace(data.build, cached=True)))._repr_html_()
     assert "from the engine cache" in page and "for the whole GPU" in page
@@ -119,7 +119,7 @@ def test_the_summary_has_the_drivers_figure_the_deployment_and_the_cache():
 def test_the_report_has_the_account_without_javascript(tmp_path):
     study = Study(traced("bert"))
     text = text_of(study._data, tmp_path)
-    assert f"with one default context {size(study.ledger().deployed_bytes[0])}" in text
+    assert f"{size(study.ledger().deployed_bytes.max())} GPU memory with one default context" in text
     for _, row in study.ledger(contexts=4).iterrows():
         assert f"4 take {size(row.deployed_bytes)}" in text
         assert f"Unexplained {size(row.unexplained_bytes)} computed" in text

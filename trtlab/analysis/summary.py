@@ -7,8 +7,8 @@ from typing import Any
 from trtlab.analysis.columns import dim_columns, plain_cell, shape_text
 from trtlab.analysis.findings import findings_summary
 from trtlab.analysis.findings.finding import count_of
+from trtlab.analysis.memory.deployment import deployment_memory
 from trtlab.analysis.memory.frames import memory_figures, memory_origins
-from trtlab.analysis.memory.ledger import ledger_record
 from trtlab.analysis.messages import message_records
 from trtlab.analysis.ranking import layers_to_rank
 from trtlab.analysis.selection import point_text, profile_indices, select
@@ -16,6 +16,7 @@ from trtlab.analysis.settings import saved_engine_phrases, setting_phrases
 from trtlab.analysis.time.latency import LATENCY_TYPES, latency_origins
 from trtlab.analysis.time.launches import figures_with_launches
 from trtlab.analysis.time.scaling import shape_labels
+from trtlab.analysis.time.transfers import with_transfers_ms
 from trtlab.analysis.time_summary import idle_share, time_summary
 from trtlab.core.dims.shapes import format_dims
 from trtlab.core.study.measurements import Measurement
@@ -42,15 +43,19 @@ def summarize(data: StudyData) -> dict[str, Any]:
     """The facts as dicts, lists, strings and numbers, with None for whatever is not known.
 
     `shapes` has an entry for each measurement, with the columns of `latency` and `memory` but for the dims.
-    `headline` is the entry that `select` picks, and `slowest` holds the slowest few layers at that shape.
+    The entry that `select` picks in each profile `is_typical`. `headline` is the slowest of those, and
+    `slowest` holds the slowest few layers at that shape.
     `time` is that shape's `time_summary`, which also says which time those layers have.
-    `ledger` is that shape's `ledger_record`, if the driver's figure was recorded.
+    `deployment` is the `deployment_memory`, which is of all shapes.
     """
     latencies = figures_with_launches(data)
     labels = shape_labels(data, data.measurements)
+    measured_profiles = {measurement.profile for measurement in data.measurements}
+    typical_ids = {id(select(data, profile)) for profile in measured_profiles}
     shapes = []
     for measurement, latency, label in zip(data.measurements, latencies, labels, strict=True):
-        shapes.append(_shape_entry(data, measurement, latency, label))
+        entry = _shape_entry(data, measurement, latency, label)
+        shapes.append(entry | {"measurement": len(shapes), "is_typical": id(measurement) in typical_ids})
     status = None
     scratch_bytes = None
     if data.imported is not None:
@@ -65,10 +70,12 @@ def summarize(data: StudyData) -> dict[str, Any]:
         "scratch_bytes": scratch_bytes,
         "created": data.created,
         "build": build_phrases(data),
+        "part": data.build.settings.part if data.build else None,
         "profiles": [_profile_entry(data, index) for index in profile_indices(data)],
         "engine_bytes": data.memory.engine_bytes,
         "weights_bytes": data.memory.weights_bytes,
         "context_activation_bytes": data.memory.context_bytes,
+        "deployment": deployment_memory(data),
         "shapes": shapes,
         **_headline_facts(data, shapes),
         "origin": latency_origins(data) | memory_origins(data),
@@ -128,6 +135,7 @@ def _shape_entry(
     figures = dict.fromkeys(LATENCY_TYPES) | latency | memory_figures(data, measurement)
     entry = {column: plain_cell(value) for column, value in figures.items()}
     entry["idle_share"] = idle_share(latency)
+    entry["with_transfers_ms"] = with_transfers_ms(measurement, entry)
     entry["profile"] = measurement.profile
     entry["shape"] = shape_text(measurement)
     entry["label"] = label
@@ -136,19 +144,16 @@ def _shape_entry(
 
 
 def _headline_facts(data: StudyData, shapes: list[dict[str, Any]]) -> dict[str, Any]:
-    """The entries `headline`, `slowest`, `time` and `ledger`, which are all of one shape."""
-    facts: dict[str, Any] = {"headline": None, "slowest": [], "time": None, "ledger": None}
-    if not data.measurements:
-        return facts
-    headline = select(data)
-    for measurement, entry in zip(data.measurements, shapes, strict=True):
-        if measurement is headline:
-            facts["headline"] = entry
-    facts["slowest"] = _slowest_layers(data, headline)
-    facts["time"] = time_summary(data, headline)
-    if headline.driver:
-        facts["ledger"] = ledger_record(data, headline)
-    return facts
+    """The entries `headline`, `slowest` and `time`, which are all of one shape."""
+    typical = [pair for pair in zip(data.measurements, shapes, strict=True) if pair[1]["is_typical"]]
+    if not typical:
+        return {"headline": None, "slowest": [], "time": None}
+    headline, entry = max(typical, key=lambda pair: (bool(pair[0].layer_times), pair[1]["median_ms"] or 0))
+    return {
+        "headline": entry,
+        "slowest": _slowest_layers(data, headline),
+        "time": time_summary(data, headline),
+    }
 
 
 def _profile_entry(data: StudyData, index: int) -> dict[str, Any]:

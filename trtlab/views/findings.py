@@ -21,7 +21,7 @@ _COST_NOTES = {
     COMPUTED: "A computed cost is an estimate, so build the change and measure it.",
 }
 #: The kinds of finding that mean wrong outputs, where the others mean wasted time or memory.
-_FAULT_KINDS = ("nonfinite_output", "low_accuracy")
+FAULT_KINDS = ("nonfinite_output", "low_accuracy")
 _EXPONENT_PADDING = re.compile(r"(?<=e[-+])0")
 
 
@@ -36,7 +36,7 @@ def describe_findings(summary: Summary, most_layers: int = 200) -> dict[str, Any
 
 def has_wrong_outputs(summary: Summary) -> bool:
     """Whether a finding says that an output is not finite or is inaccurate."""
-    return any(row["kind"] in _FAULT_KINDS for row in summary["findings"])
+    return any(row["kind"] in FAULT_KINDS for row in summary["findings"])
 
 
 def _describe_finding(row: Row, most_layers: int) -> dict[str, Any]:
@@ -51,11 +51,11 @@ def _describe_finding(row: Row, most_layers: int) -> dict[str, Any]:
         "setting": _describe_setting(row),
         "profile": row["profile"],
         "measurement": row["measurement"],
-        "cost": _cost_text(row),
+        "cost": cost_text(row),
         "where": printable(where),
         "layers": _layer_links(row, most_layers),
         "layer_count": len(row["layers"]),
-        "is_fault": row["kind"] in _FAULT_KINDS,
+        "is_fault": row["kind"] in FAULT_KINDS,
     }
 
 
@@ -83,7 +83,7 @@ def _describe_setting(row: Row) -> dict[str, str] | None:
     return {"words": printable(", ".join(phrases)), "arguments": printable(", ".join(arguments))}
 
 
-def _cost_text(row: Row) -> str:
+def cost_text(row: Row) -> str:
     """The cost, with how it is known."""
     if row["kernel_cost_ms"] is not None:
         cost = f"{number(row['kernel_cost_ms'])} ms ({percent(row['kernel_share'])} of kernel time)"

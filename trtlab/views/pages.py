@@ -9,6 +9,7 @@ import jinja2
 from markupsafe import Markup
 
 from trtlab.views import numbers
+from trtlab.views.answers import five_answers
 from trtlab.views.findings import accuracy_table, findings_table
 from trtlab.views.names import clip, printable
 from trtlab.views.tables import (
@@ -33,12 +34,18 @@ def render(package: str | tuple[str, ...], template: str, **values: Any) -> str:
     return _environment(packages).get_template(template).render(values)
 
 
+def answers_html(summary: Summary) -> str:
+    """The five answers with their style, for any page that allows a style of its own."""
+    return render("trtlab.views", "styled_answers.html", answers=five_answers(summary))
+
+
 def summary_html(summary: Summary) -> str:
     """What a notebook shows when a study is a cell's value."""
     return render(
         "trtlab.views",
         "summary.html",
         summary=summary,
+        answers=five_answers(summary),
         facts=fact_lines(summary),
         overview=overview_table(summary),
         time_heading=time_heading,

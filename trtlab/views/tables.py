@@ -14,19 +14,8 @@ Summary = Mapping[str, Any]
 #: One entry of a summary's lists, such as a measured shape or a finding.
 Row = Mapping[str, Any]
 
-#: The summary's keys for the engine's own memory, with their labels.
-_ENGINE_MEMORY = {
-    "weights_bytes": "weights",
-    "engine_bytes": "engine file",
-    "context_activation_bytes": "activations reserved by a context",
-    "scratch_bytes": "scratch",
-}
-#: The parts of the memory ledger that the summary names. It calls the rest "other".
-_MAIN_LEDGER_PARTS = {
-    "cuda_context_bytes": "CUDA context",
-    "weights_bytes": "weights",
-    "held_activation_bytes": "activations",
-}
+#: The summary's keys for sizes that the answer about memory does not name, with their labels.
+_ENGINE_SIZES = {"engine_bytes": "engine file", "scratch_bytes": "scratch"}
 
 
 class Column(NamedTuple):
@@ -208,45 +197,22 @@ def _range_text(dim: Row) -> str:
 
 
 def fact_lines(summary: Summary) -> list[tuple[str, str]]:
-    """The labelled lines at the top of a summary: the build, the profiles and the memory, where known."""
+    """The labelled lines that say what was studied: the build, the profiles and the sizes, where known."""
     lines = [
         ("Status", summary["status"]),
         ("Build", ", ".join(summary["build"])),
         *profile_lines(summary),
-        ("Memory", _engine_memory_text(summary)),
+        ("Sizes", _engine_sizes_text(summary)),
     ]
-    ledger = summary["ledger"]
-    if ledger is not None:
-        lines.append(("In use", _memory_in_use_text(ledger, summary["headline"]["label"])))
-        lines.append(("Deployed", _deployed_memory_text(ledger)))
     return [(label, text) for label, text in lines if text]
 
 
-def _engine_memory_text(summary: Summary) -> str:
+def _engine_sizes_text(summary: Summary) -> str:
     parts = []
-    for key, label in _ENGINE_MEMORY.items():
+    for key, label in _ENGINE_SIZES.items():
         if summary[key] is not None:
             parts.append(f"{label} {size(summary[key])}")
     return ", ".join(parts)
-
-
-def _memory_in_use_text(ledger: Row, shape_label: str) -> str:
-    """The driver's figure at one shape, and its main parts."""
-    total = f"{size(ledger['driver_bytes'])} at {clip(shape_label, 60)}, by the driver"
-    if ledger["scope"] == "device":
-        total += " for the whole GPU"
-    parts = [f"{label} {size(ledger[key])}" for key, label in _MAIN_LEDGER_PARTS.items()]
-    other_bytes = ledger["driver_bytes"] - sum(ledger[key] for key in _MAIN_LEDGER_PARTS)
-    return f"{total}: {', '.join(parts)}, other {size(other_bytes)}"
-
-
-def _deployed_memory_text(ledger: Row) -> str:
-    if ledger["deployed_bytes"] is None:
-        return ""
-    text = f"{size(ledger['deployed_bytes'])} with one default context"
-    if ledger["further_context_bytes"] is not None:
-        text += f", and {size(ledger['further_context_bytes'])} for each further one"
-    return f"{text} (computed; see study.ledger())"
 
 
 def messages_headline(summary: Summary) -> str | None:

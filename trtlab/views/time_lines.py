@@ -50,13 +50,13 @@ def run_lines(time: _Facts) -> list[tuple[str, str]]:
 def _share_lines(time: _Facts) -> list[tuple[str, str]]:
     lines = []
     if time["modules"]:
-        lines.append(("Modules", _shares_text(time["modules"])))
+        lines.append(("Modules", shares_text(time["modules"])))
     if any(row["name"] != "other" for row in time["kinds"]):
-        lines.append(("Kinds", _shares_text(time["kinds"])))
+        lines.append(("Kinds", shares_text(time["kinds"])))
     return lines
 
 
-def _shares_text(rows: Sequence[_Facts]) -> str:
+def shares_text(rows: Sequence[_Facts]) -> str:
     """Such as `layer.*/attention 50%, layer.*/mlp 49%, the rest 1%`."""
     placed = [row for row in rows if row["name"] != UNPLACED]
     named = placed[:1]

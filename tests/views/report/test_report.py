@@ -30,9 +30,11 @@ def test_the_report_leads_with_the_answer_and_ends_with_the_method(tmp_path):
     text = text_of(synthetic().with_notice("Cached in /home/ada/.cache/a.engine."), tmp_path / "new")
     expected = [
         "TensorRT 10.3.0 on Test GPU",
-        "GPU compute time 0.433 ms",
-        "GPU memory needed 14.1 MiB",
-        "74.1 MiB with a default execution context",
+        "How fast is it? 0.433 ms",
+        "Where does the time go? ",
+        "How much memory does it need? At least 74.5 MiB",
+        "Is it right? Not checked",
+        "What should change first? ",
         "#0 flat 0.500 ms 92.3%",
         "Cached in …/a.engine.",
         "The rest needs JavaScript",
@@ -46,13 +48,13 @@ def test_the_report_leads_with_the_answer_and_ends_with_the_method(tmp_path):
 
 def test_a_cpu_report_says_so_and_claims_no_total(tmp_path):
     text = text_of(awkward()["cpu"](), tmp_path)
-    assert "These are CPU figures" in text and "total memory is not known" in text
+    assert "These are CPU figures" in text and "does it need? Not known" in text
     assert "GPU compute" not in text and "CUDA" not in text
 
 
 def test_a_reservation_is_not_passed_off_as_a_shapes_need(tmp_path):
     text = text_of(changed(synthetic(shapes=[{"batch": 4}]), activation_bytes=None), tmp_path)
-    assert "Activations reserved 64.0 MiB" in text and "needed" not in text
+    assert "activations 64.0 MiB" in text and "At least" in text and "needed" not in text
 
 
 @pytest.mark.parametrize("kind", ["empty", "static", "unknown shape", "myelin", *from_files()])
@@ -63,7 +65,7 @@ def test_sparse_studies_make_a_report(kind, tmp_path):
 def test_a_latency_with_transfers_off_is_not_shown_as_one_with_them():
     data = synthetic(shapes=[{"batch": 4}])
     data = changed(data, host_latency_ms=data.measurements[0].compute_ms)
-    columns = report_tables.latency_table(data, summarize(data)).columns
+    columns = report_tables.latency_table(summarize(data)).columns
     assert "with transfers ms" not in [column.heading for column in columns]
 
 
@@ -125,8 +127,8 @@ def test_a_traced_report_leads_with_where_the_time_goes_and_explains_its_figures
     top = Study(data).breakdown().iloc[0]
     text = text_of(data, tmp_path)
     expected = [
-        "Where the kernel time goes",
         f"{top['name']} {top.share:.0%}",
+        "Where the kernel time goes",
         "a CUDA graph gives 0.179 ms",
         "Shares are of all kernel time",
         "busy ms CUDA graph ms",

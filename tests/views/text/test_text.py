@@ -50,5 +50,7 @@ def test_the_notebook_view_escapes_names_and_keeps_its_styles_to_itself():
     page = Study(hostile())._repr_html_()
     assert "<img" not in page and "</script" not in page
     assert "&lt;img src=x onerror=alert(1)&gt;" in page
-    rules = re.search("<style>(.*)</style>", page, re.S)[1].strip().splitlines()[1:]
-    assert all(rule.startswith("div.trtlab-summary ") for rule in rules)
+    rules = re.search("<style>(.*)</style>", page, re.S)[1].splitlines()
+    assert all(
+        rule.startswith(("div.trtlab-summary ", "div.trtlab-answers ", "/*")) for rule in rules if rule
+    )

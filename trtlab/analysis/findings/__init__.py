@@ -151,8 +151,8 @@ def _is_at_opt(data: StudyData, finding: Finding) -> bool:
 def _finding_records(data: StudyData, shapes: Sequence[MeasuredShape]) -> list[dict[str, Any]]:
     """A dict for each finding, the most important first.
 
-    Besides `COLUMNS` it has the shape's `label`, the index of its `measurement`, and its layers' `orders`
-    and `onnx_nodes`.
+    Besides `COLUMNS` it has `is_risk`, the shape's `label`, the index of its `measurement`, and its layers'
+    `orders` and `onnx_nodes`.
     """
     findings = sorted(_run_rules(data, shapes), key=lambda finding: _rank(data, finding))
     indices = {id(measurement): index for index, measurement in enumerate(data.measurements)}
@@ -184,6 +184,7 @@ def _finding_records(data: StudyData, shapes: Sequence[MeasuredShape]) -> list[d
             "kernel_share": finding.kernel_share,
             "setting": finding.setting,
             "cost_basis": cost_basis,
+            "is_risk": finding.is_risk,
             "label": label,
             "measurement": indices.get(id(measurement)),
             "orders": [layer.order for layer in finding.layers],
@@ -221,6 +222,7 @@ def _accuracy_records(data: StudyData) -> list[dict[str, Any]]:
                 "label": label,
                 "input_data": measurement.input_data,
                 "extra_nonfinite": error.extra_nonfinite,
+                "was_compared": error.was_compared,
                 **figures,
             }
             records.append(record)

@@ -6,8 +6,8 @@ import math
 
 from msgspec import Struct
 
-_MIN_COSINE = 0.99
-_MAX_REL_ERROR = 0.2
+MIN_COSINE = 0.99
+MAX_REL_ERROR = 0.2
 
 
 class OutputError(Struct, frozen=True, omit_defaults=True):
@@ -59,10 +59,10 @@ class OutputError(Struct, frozen=True, omit_defaults=True):
         """
         if not self.same_dims:
             return math.inf
-        by_rel_error = (self.rel_error or 0) / _MAX_REL_ERROR
+        by_rel_error = (self.rel_error or 0) / MAX_REL_ERROR
         if self.cosine is None:
             return by_rel_error
-        by_cosine = (1 - self.cosine) / (1 - _MIN_COSINE)
+        by_cosine = (1 - self.cosine) / (1 - MIN_COSINE)
         return max(by_cosine, by_rel_error)
 
     @property

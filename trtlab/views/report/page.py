@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from trtlab.analysis.ranking import is_traced
-from trtlab.analysis.selection import measurements_of, select
+from trtlab.analysis.selection import measurements_of
 from trtlab.analysis.summary import summarize
 from trtlab.core.collector import gc_paused
 from trtlab.core.study.study_data import StudyData
 from trtlab.formats.atomic import atomic_write, check_writable
 from trtlab.formats.trtexec.command.for_study import study_command
+from trtlab.views.answers import five_answers
 from trtlab.views.findings import accuracy_table, describe_findings
 from trtlab.views.memory_account import Account, every_account
 from trtlab.views.pages import render
@@ -26,9 +27,8 @@ from trtlab.views.report.time_tables import slowest_layers, static_breakdown
 from trtlab.views.sections.bundle import viewer_script, viewer_style
 from trtlab.views.sections.payload import study_payload
 from trtlab.views.sections.section_list import SECTIONS
-from trtlab.views.tables import Summary, measurement_warnings, messages_headline, profile_lines
+from trtlab.views.tables import Summary, messages_headline, profile_lines
 from trtlab.views.time_lines import time_lines
-from trtlab.views.transfers import with_transfers_ms
 
 _ENTRY_MODULE = Path(__file__).parent / "templates" / "report.js"
 #: A heat map takes a few tenths of a second, so only so many profiles get one.
@@ -52,7 +52,9 @@ def _page(data: StudyData) -> str:
         "report.html",
         summary=summary,
         version=data.trtlab_version,
-        answer=_answer(data, summary),
+        answers=five_answers(summary),
+        time_lines=time_lines(summary["time"]),
+        slowest_layers=slowest_layers(data, summary),
         sections=SECTIONS,
         findings=describe_findings(summary, 4),
         messages_headline=messages_headline(summary),
@@ -68,35 +70,20 @@ def _page(data: StudyData) -> str:
         has_kernel_times=any(is_traced(data, measurement) for measurement in data.measurements),
         payload=packed(study_payload(data, accounts, summary)),
         script=with_hash(viewer_script(_ENTRY_MODULE, SECTIONS)),
-        style=with_hash(viewer_style() + template_text("trtlab.views.report", "report.css")),
+        style=with_hash(_style()),
     )
 
 
-def _answer(data: StudyData, summary: Summary) -> dict[str, Any]:
-    """What the report leads with, beside the summary's headline. A measurement that is not known is None."""
-    timed = [row for row in summary["shapes"] if row["median_ms"] is not None]
-    sized = [row for row in summary["shapes"] if row["total_bytes"] is not None]
-    caution = ""
-    transfers_ms = None
-    if summary["headline"]:
-        caution = measurement_warnings(summary["headline"])
-        transfers_ms = with_transfers_ms(select(data), summary["headline"])
-    return {
-        "caution": caution,
-        "with_transfers_ms": transfers_ms,
-        "time_lines": time_lines(summary["time"]),
-        "fastest": min(timed, key=lambda row: row["median_ms"], default=None),
-        "slowest": max(timed, key=lambda row: row["median_ms"], default=None),
-        "largest": max(sized, key=lambda row: row["total_bytes"], default=None),
-        "layers": slowest_layers(data, summary),
-    }
+def _style() -> str:
+    answers = template_text("trtlab.views", "answers.css")
+    return viewer_style() + answers + template_text("trtlab.views.report", "report.css")
 
 
 def _latency(data: StudyData, summary: Summary) -> dict[str, Any] | None:
     """None if the whole engine was not timed."""
     if all(row["median_ms"] is None for row in summary["shapes"]):
         return None
-    return {"image": image_of(Plots(data).latency()), "table": latency_table(data, summary)}
+    return {"image": image_of(Plots(data).latency()), "table": latency_table(summary)}
 
 
 def _memory(data: StudyData, summary: Summary, accounts: list[Account]) -> dict[str, Any]:

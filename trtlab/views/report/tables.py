@@ -11,7 +11,6 @@ from trtlab.core.study.study_data import StudyData
 from trtlab.views.names import clip, layer_label
 from trtlab.views.numbers import MISSING, number, size
 from trtlab.views.tables import Column, Summary, Table, figures, measurement_warnings, shape_columns, table
-from trtlab.views.transfers import with_transfers_ms
 
 #: These keep a table small and quick to open. One that is cut says so.
 _MOST_ROWS = 1000
@@ -62,10 +61,8 @@ def _input_cells(name: str, spec: TensorSpec | None) -> list[str | None]:
     return [name, spec.dtype, " × ".join(str(dim or "?") for dim in spec.dims)]
 
 
-def latency_table(data: StudyData, summary: Summary) -> Table:
-    rows = []
-    for measurement, row in zip(data.measurements, summary["shapes"], strict=True):
-        rows.append(row | {"with_transfers_ms": with_transfers_ms(measurement, row)})
+def latency_table(summary: Summary) -> Table:
+    rows = summary["shapes"]
     columns = [
         *shape_columns(rows, 80),
         *figures(rows, number, _TIME_HEADINGS),

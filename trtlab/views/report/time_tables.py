@@ -25,7 +25,7 @@ def slowest_layers(data: StudyData, summary: Summary) -> list[dict[str, Any]]:
     if not rows:
         return []
     labels = layer_labels([(row["order"], row["name"], row["onnx_nodes"]) for row in rows])
-    steps = time_steps(data, select(data))
+    steps = time_steps(data, data.measurements[summary["headline"]["measurement"]])
     pieces = {}
     for step, key in zip(steps, piece_keys(steps), strict=True):
         if step.is_piece:

@@ -22,7 +22,6 @@ from trtlab.views.sections.section_list import SECTIONS
 from trtlab.views.sections.structure_payload import Payload, structure_payload, with_printable_text
 from trtlab.views.sections.sweep_payload import Sweep
 from trtlab.views.tables import Summary, measurement_warnings, profile_lines
-from trtlab.views.transfers import with_transfers_ms
 
 _SUMMARY_KEYS = ("source", "is_cpu", "weights_bytes", "context_activation_bytes")
 
@@ -82,7 +81,6 @@ def measurements_payload(
 def _shape(measurement: Measurement, row: dict[str, Any], account: Account) -> Payload:
     added = {
         "caution": measurement_warnings(row),
-        "with_transfers_ms": with_transfers_ms(measurement, row),
         "run_settings": measurement.run_settings,
         "unused_bytes": _unused_bytes(row),
         "account": account,

@@ -5,6 +5,8 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Sequence
 
+from trtlab.views.answers import five_answers
+from trtlab.views.answers.answer import Answer
 from trtlab.views.findings import accuracy_table, findings_table
 from trtlab.views.names import clip, printable
 from trtlab.views.tables import (
@@ -29,6 +31,7 @@ def summary_text(summary: Summary) -> str:
     """What `print(study)` and `trtlab summary` show."""
     blocks = [
         [printable(summary["name"]), printable(summary["source"])],
+        [line for answer in five_answers(summary) for line in _answer_lines(answer)],
         [wrap_paragraph(text, f"{label:<10} ") for label, text in fact_lines(summary)],
     ]
     if summary["shapes"]:
@@ -51,6 +54,14 @@ def summary_text(summary: Summary) -> str:
         heading = f"Messages from the log: {messages_headline(summary)}"
         blocks.append([heading, *table_lines(messages_table(summary, 80))])
     return "\n\n".join("\n".join(lines) for lines in blocks if lines)
+
+
+def _answer_lines(answer: Answer) -> list[str]:
+    lines = [wrap_paragraph(answer.value, f"{answer.question} ")]
+    explanation = " ".join([answer.warning, *answer.details])
+    if explanation.strip():
+        lines.append(wrap_paragraph(explanation, "    "))
+    return lines
 
 
 def _slowest_heading(summary: Summary) -> str:

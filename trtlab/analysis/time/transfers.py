@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 from trtlab.core.study.measurements import Measurement
-from trtlab.views.tables import Row
 
 
-def with_transfers_ms(measurement: Measurement, row: Row) -> float | None:
+def with_transfers_ms(measurement: Measurement, row: Mapping[str, Any]) -> float | None:
     """The `host_latency_ms` of the measurement's row in the summary, or None if no copies were timed.
 
     trtexec prints a latency even with transfers off, and it is then only the compute time again.

@@ -1,0 +1,66 @@
+"""Where does the time go, and how near is it to the GPU's limit?"""
+
+from __future__ import annotations
+
+from trtlab.analysis.breakdown.rows import UNPLACED
+from trtlab.views.answers.answer import Answer, at_shape
+from trtlab.views.names import clip_start, layer_labels
+from trtlab.views.numbers import number, whole_percent
+from trtlab.views.tables import Row, Summary
+from trtlab.views.time_lines import shares_text
+
+_QUESTION = "Where does the time go?"
+_NAME_WIDTH = 32
+#: A GPU that idles for less of a run than this is as good as busy.
+_MIN_IDLE_SHARE = 0.05
+#: The rows of a breakdown that name no place and no kind of work.
+_NAMELESS = (UNPLACED, "other")
+
+
+def time_answer(summary: Summary) -> Answer:
+    """The largest share at the summary's headline shape, and how far that shape is from its floor."""
+    time = summary["time"]
+    if time is None or not summary["slowest"] or summary["slowest"][0]["share"] is None:
+        return Answer("time", _QUESTION, "Not measured", ["No layers were timed."])
+
+    details = [f"Shares are of {time['words']}{at_shape(summary, summary['headline'])}."]
+    if any("Myelin" in row["name"] for row in time["kinds"][:1]):
+        details.append("A Myelin layer fuses many nodes. Only a kernel trace sees inside it.")
+    if time["modules"]:
+        details.append(f"By module: {shares_text(time['modules'])}.")
+    if not summary["is_cpu"]:
+        details += [_limit_sentence(time), _idle_sentence(time)]
+    return Answer("time", _QUESTION, _largest_share(summary), details)
+
+
+def _largest_share(summary: Summary) -> str:
+    """That of a kind of work, or else of a module, or else of a layer."""
+    for rows in (summary["time"]["kinds"], summary["time"]["modules"]):
+        largest = max(rows, key=lambda row: row["share"], default=None)
+        if largest is not None and largest["name"] not in _NAMELESS:
+            return f"{whole_percent(largest['share'])} in {clip_start(largest['name'], _NAME_WIDTH)}"
+    layer = summary["slowest"][0]
+    label = layer_labels([(layer["order"], layer["name"], layer["onnx_nodes"])], _NAME_WIDTH)[0]
+    return f"{whole_percent(layer['share'])} in layer {label}"
+
+
+def _limit_sentence(time: Row) -> str:
+    floor = time["floor"]
+    if floor is None:
+        return "How near that is to the GPU's limit is not known."
+    text = (
+        f"It reaches {whole_percent(floor['efficiency'])} of the GPU's limit: "
+        f"{number(floor['time_ms'])} ms of {time['words']}, against a floor of "
+        f"{number(floor['floor_ms'])} ms that is computed from the GPU's measured peaks."
+    )
+    if whole_percent(floor["share"]) not in ("100%", ">99%"):
+        text += f" That counts {whole_percent(floor['share'])} of the time."
+    if time["basis"] != "kernels":
+        text += " The profiler makes small layers look slower than they are."
+    return text
+
+
+def _idle_sentence(time: Row) -> str:
+    if time["idle_share"] is None or time["idle_share"] < _MIN_IDLE_SHARE:
+        return ""
+    return f"Besides, the GPU idles for {whole_percent(time['idle_share'])} of each run."
