@@ -94,17 +94,17 @@ def test_the_users_axes_are_used_and_labelled_cpu(plot):
 def test_layers_are_ranked_by_kernel_time():
     study = Study(traced_t5())
     rows = study.timings.query("batch == 1").nlargest(5, "kernel_ms")
-    figure = study.plot.layer_latency(shape="min", top=5)
-    assert next(iter(bars(figure).values())) == pytest.approx(rows.kernel_ms.tolist())
+    figure = study.plot.layer_latency(shape="min", top=None)
+    assert next(iter(bars(figure).values()))[:5] == pytest.approx(rows.kernel_ms.tolist())
     assert "Kernel time" in words(figure)
     assert "Profiler time" in words(study.plot.layer_latency(shape="opt"))
 
 
 def test_growth_is_ranked_by_kernel_time():
     study = sample_study("resnet")
-    figure = study.plot.growth(top=5)
+    figure = study.plot.growth(top=None)
     added_ms = study.growth().kernel_added_ms.nlargest(5).tolist()
-    assert next(iter(bars(figure).values())) == pytest.approx(added_ms)
+    assert next(iter(bars(figure).values()))[:5] == pytest.approx(added_ms)
     assert "Kernel times measured with CUPTI" in words(figure)
 
 

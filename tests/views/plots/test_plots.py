@@ -79,7 +79,7 @@ def test_steady_growth_is_drawn_as_a_straight_line():
 
 def test_noisy_points_are_hollow():
     figure = Study(changed(synthetic(shapes=[{"batch": 2}]), compute_ms=(1.0, 2.0, 9.0))).plot.latency()
-    assert [line.get_mfc() for line in figure.axes[0].lines] == ["white"]
+    assert [line.get_mfc() for line in figure.axes[0].lines if line.get_marker() == "o"] == ["white"]
     assert "noisy" in words(figure)
 
 
@@ -94,9 +94,9 @@ def test_throughput_counts_runs_or_items():
 def test_layer_bars_are_the_recorded_medians_of_that_profile_and_shape():
     study = Study(recorded("rtx1.6-encoder"))
     rows = study.timings.query("profile == 1 and seq == 64").nlargest(7, "median_ms")
-    figure = study.plot.layer_latency(profile=1, shape={"seq": 64}, top=7)
-    assert next(iter(bars(figure).values())) == pytest.approx(rows.median_ms.tolist())
-    assert [label.split()[0] for label in row_labels(figure)] == [f"#{order}" for order in rows.order]
+    figure = study.plot.layer_latency(profile=1, shape={"seq": 64}, top=None)
+    assert next(iter(bars(figure).values()))[:7] == pytest.approx(rows.median_ms.tolist())
+    assert [label.split()[0] for label in row_labels(figure)[:7]] == [f"#{order}" for order in rows.order]
 
 
 def test_names_only_layers_are_drawn():
@@ -121,7 +121,8 @@ def test_the_heatmap_tells_missing_from_zero():
 def test_growth_bars_are_the_frames():
     study = Study(synthetic(GRID))
     figure = study.plot.growth(dim="seq")
-    assert next(iter(bars(figure).values())) == pytest.approx(study.growth(dim="seq").added_ms.tolist())
+    *growing, flat = study.growth(dim="seq").added_ms.tolist()
+    assert next(iter(bars(figure).values())) == pytest.approx(growing) and flat == 0
     assert "seq from 32 to 512 at batch=4" in words(figure)
     assert "mostly noise" not in words(figure)
     assert "mostly noise" in words(Study(synthetic(names=["flat"])).plot.growth())

@@ -65,7 +65,7 @@ def growth_frame(
     The other dims are held at `shape`. With none given they are held at opt, or if that leaves fewer than
     two shapes, at the sizes that leave the most.
     """
-    along, line = _choose_line(data, profile, dim, shape)
+    along, line = choose_line(data, profile, dim, shape)
     rows = []
     held_sizes = {}
     if along is not None:
@@ -105,7 +105,7 @@ def fastest_growing(
     return [(key, _layer_growth(key, sizes, tables)._asdict()) for key in growing]
 
 
-def _choose_line(
+def choose_line(
     data: StudyData, profile: int | None, dim: str | None, shape: Any
 ) -> tuple[Dim | None, list[Measurement]]:
     """The dim to follow, and the timed shapes that differ only in it. `(None, [])` if there are none."""
@@ -140,7 +140,7 @@ def _growth_rows(data: StudyData, along: Dim, line: Sequence[Measurement]) -> li
 
     profile = line[0].profile
     dim_cells = (along.label, sizes[0], sizes[-1])
-    kernel_tables = [_in_kernel_time(data, *pair) for pair in zip(line, tables, strict=True)]
+    kernel_tables = [in_kernel_time(data, *pair) for pair in zip(line, tables, strict=True)]
     rows = []
     for key, timed in all_layers.items():
         growth = (*_layer_growth(key, sizes, tables), *_layer_growth(key, sizes, kernel_tables))
@@ -148,7 +148,7 @@ def _growth_rows(data: StudyData, along: Dim, line: Sequence[Measurement]) -> li
     return rows
 
 
-def _in_kernel_time(
+def in_kernel_time(
     data: StudyData, measurement: Measurement, table: Mapping[LayerKey, TimedLayer]
 ) -> dict[LayerKey, TimedLayer]:
     """The same layers with the time of their kernels, or none if the shape was not traced."""
@@ -172,12 +172,12 @@ def _layer_growth(key: LayerKey, sizes: Sequence[int], tables: _TimesBySize) -> 
         added_ms = to_ms - from_ms
         if from_ms != 0:
             ratio = to_ms / from_ms
-    exponent = _log_log_slope(sizes, times)
-    last_exponent = _log_log_slope(sizes[-2:], times[-2:])
+    exponent = log_log_slope(sizes, times)
+    last_exponent = log_log_slope(sizes[-2:], times[-2:])
     return _Growth(from_ms, to_ms, added_ms, ratio, exponent, last_exponent)
 
 
-def _log_log_slope(sizes: Sequence[int], times: Sequence[float | None]) -> float | None:
+def log_log_slope(sizes: Sequence[int], times: Sequence[float | None]) -> float | None:
     """The least-squares slope of log time against log size. A size or a time of 0 is left out."""
     log_sizes = []
     log_times = []

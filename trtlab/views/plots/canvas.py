@@ -175,7 +175,7 @@ class Canvas:
         labels = [label for _, label in entries]
         place: dict[str, Any]
         if beside:
-            place = {"loc": "upper left", "bbox_to_anchor": (1.02, 1)}
+            place = {"loc": "upper left", "bbox_to_anchor": (1.02, 1), "handlelength": 3}
         else:
             columns = self._legend_columns(labels, wide)
             place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": columns}

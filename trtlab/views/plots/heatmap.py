@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from trtlab.analysis.ranking import is_traced, layers_to_rank
 from trtlab.analysis.selection import measurements_of, profile_points, select
-from trtlab.analysis.time.scaling import Dim, TimedLayer, dims_of, grid_labels, sizes_label
+from trtlab.analysis.time.scaling import Dim, LayerKey, TimedLayer, dims_of, grid_labels, sizes_label
 from trtlab.core.study.measurements import Measurement
 from trtlab.core.study.study_data import StudyData
 from trtlab.views.colours import GREY
@@ -29,10 +29,10 @@ from trtlab.views.plots.layer_rows import (
     NO_TIMES,
     checked_top,
     foreign_node_notes,
-    label_layer_rows,
     ranked_noun,
     ranked_origin_note,
 )
+from trtlab.views.plots.repeats import Repeats, fold_repeats, label_repeats, repeats_notes
 
 _TITLE = "Layer time by shape"
 #: The colours are logarithmic once the longest time is this many times the shortest.
@@ -57,14 +57,17 @@ def plot_heatmap(
         return canvas.finish_empty(_TITLE, NO_TIMES)
 
     totals = np.nansum(times, axis=0)
+    timed = traced or [measurement for measurement in measurements if measurement.layer_times]
+    folded = fold_repeats(data, timed[-1], layers, top)
+    times = _summed_times(folded, list(layers), times)
     shares = times / np.where(totals > 0, totals, np.nan)
-    rows = _top_rows(layers, shares, top)
-    shown = [layers[row] for row in rows]
+    rows = _top_rows(folded, shares, top)
+    shown = [folded[row] for row in rows]
     if share:
         _draw_cells(canvas, shares[rows] * 100, is_share=True)
     else:
         _draw_cells(canvas, times[rows], is_share=False)
-    label_layer_rows(canvas, shown)
+    label_repeats(canvas, shown)
     canvas.ax.set_ylim(len(shown) - 0.5, -0.5)
     fixed_sizes = _label_shapes(canvas, data, measurements)
 
@@ -73,20 +76,21 @@ def plot_heatmap(
         where += f", {clip(fixed_sizes, 60)}"
     example = (traced or measurements)[0]
     which = counted(len(layers), ranked_noun(data, example))
-    if len(shown) < len(layers):
-        which = f"the {len(shown)} of {which} with the largest share at any shape"
-    notes = [ranked_origin_note(data, example)]
+    shown_layers = [layer for row in shown for layer in row.layers]
+    if len(shown_layers) < len(layers):
+        which = f"the {len(shown_layers)} of {which} with the largest share at any shape"
+    notes = [ranked_origin_note(data, example), *repeats_notes(shown)]
     if 0 < len(traced) < len(measurements):
         notes.append("A hatched cell was not traced.")
     elif np.isnan(times[rows]).any():
         notes.append("A hatched cell was not measured.")
-    notes += foreign_node_notes(shown)
+    notes += foreign_node_notes(shown_layers)
     return canvas.finish(_TITLE, f"{where}: {which}, in layer order", " ".join(notes))
 
 
 def _layer_times(
     data: StudyData, measurements: Sequence[Measurement], by_kernels: bool
-) -> tuple[list[TimedLayer], _Cells]:
+) -> tuple[dict[LayerKey, TimedLayer], _Cells]:
     """The layers that were timed at any of these shapes, and their times in ms.
 
     The profiler's times are longer than the kernels', so one map never has both.
@@ -105,16 +109,22 @@ def _layer_times(
         for column, timed in enumerate(timed_by_shape):
             if key in timed:
                 times[row, column] = timed[key].ms
-    return list(layers.values()), times
+    return layers, times
 
 
-def _top_rows(layers: Sequence[TimedLayer], shares: _Cells, top: int | None) -> list[int]:
+def _summed_times(rows: Sequence[Repeats], keys: Sequence[LayerKey], times: _Cells) -> _Cells:
+    """Add up each row's repeats. Their sum is missing wherever the time of one of them is."""
+    places = {key: place for place, key in enumerate(keys)}
+    return np.array([times[[places[key] for key in row.keys]].sum(axis=0) for row in rows])
+
+
+def _top_rows(folded: Sequence[Repeats], shares: _Cells, top: int | None) -> list[int]:
     """The rows of the layers with the largest share at any shape, in execution order."""
     largest_shares = np.nan_to_num(shares).max(axis=1)
     rows = np.argsort(-largest_shares, kind="stable")[:top].tolist()
 
     def execution_order(row: int) -> tuple[float, int]:
-        order = layers[row].order
+        order = folded[row].layers[0].order
         if order is None:
             return math.inf, row
         return order, row

@@ -9,18 +9,9 @@ from trtlab.analysis.time.scaling import TimedLayer, timing_origin
 from trtlab.core.options.checks import whole_number
 from trtlab.core.study.measurements import Measurement
 from trtlab.core.study.study_data import StudyData
-from trtlab.views.names import layer_labels
-from trtlab.views.plots.canvas import Canvas
-from trtlab.views.plots.fonts import drawable
 
 KERNEL_TIMES = "Kernel times measured with CUPTI: for each layer, the sum of its kernels' durations."
 NO_TIMES = "No per-layer times were measured here. trtlab.explore measures them, unless layer_timing is off."
-
-
-def label_layer_rows(canvas: Canvas, layers: Iterable[TimedLayer]) -> None:
-    """Name a row for each layer."""
-    named = [(timed.order, timed.layer.name, timed.layer.onnx_nodes) for timed in layers]
-    canvas.rows(layer_labels(named, canvas.label_width, drawable))
 
 
 def checked_top(top: int | None) -> int | None:

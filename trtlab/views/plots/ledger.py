@@ -15,7 +15,7 @@ from trtlab.core.study.study_data import StudyData
 from trtlab.views.memory_account import LEDGER_PARTS, NO_LEDGER, streaming_sentences
 from trtlab.views.numbers import size
 from trtlab.views.plots.canvas import Canvas, Legend
-from trtlab.views.plots.shape_rows import label_shape_rows, profiles_caption
+from trtlab.views.plots.shape_rows import distinct_rows, label_shape_rows, left_out_notes, profiles_caption
 
 _TITLE = "Memory ledger"
 #: The figures that are written beside the bars, by heading.
@@ -29,17 +29,20 @@ _COLUMNS = {
 def plot_ledger(data: StudyData, profile: int | None, ax: Axes | None) -> Figure:
     measurements = measurements_of(data, profile)
     records = [ledger_record(data, measurement) for measurement in measurements]
-    in_use = {row: record["driver_bytes"] for row, record in enumerate(records) if record["driver_bytes"]}
     canvas = Canvas(data, ax)
-    if not in_use:
+    if not any(record["driver_bytes"] for record in records):
         return canvas.finish_empty(_TITLE, f"{NO_LEDGER} study.plot.memory() draws the parts that are known.")
 
+    figures = [[record[key] for record in records] for key in ("driver_bytes", "deployed_bytes")]
+    rows = distinct_rows(data, measurements, *figures)
+    records = [records[row] for row in rows]
+    in_use = {row: record["driver_bytes"] for row, record in enumerate(records) if record["driver_bytes"]}
     accounted = [record["accounted_bytes"] or 0 for record in records]
     most_bytes = max(*in_use.values(), *accounted)
     unit = canvas.bytes_scale(canvas.ax.xaxis, most_bytes)
     legend = _stack_parts(canvas, records, unit)
     legend.append((_mark_driver_figures(canvas, in_use, unit), "Driver's figure"))
-    label_shape_rows(canvas, data, measurements)
+    label_shape_rows(canvas, data, [measurements[row] for row in rows])
     canvas.height += 0.3
     canvas.ax.set_xlim(0, 1.03 * most_bytes / unit)
     canvas.legend(legend)
@@ -56,7 +59,8 @@ def plot_ledger(data: StudyData, profile: int | None, ax: Axes | None) -> Figure
         f"In use: {driver_origin}. I/O is computed from the dims and types, and each other part is "
         "measured on its own. With a default context: computed, for a deployment that has one."
     )
-    return canvas.finish(_TITLE, detail, " ".join([origin, *streaming_sentences(data)]))
+    notes = [*left_out_notes(len(rows), len(measurements)), origin, *streaming_sentences(data)]
+    return canvas.finish(_TITLE, detail, " ".join(notes))
 
 
 def _stack_parts(canvas: Canvas, records: Sequence[Mapping[str, Any]], unit: int) -> Legend:

@@ -16,7 +16,7 @@ from trtlab.core.study.study_data import StudyData
 from trtlab.views.colours import BLUE, GREEN, ORANGE
 from trtlab.views.numbers import MISSING, size
 from trtlab.views.plots.canvas import HATCHED, Canvas, Legend
-from trtlab.views.plots.shape_rows import label_shape_rows, profiles_caption
+from trtlab.views.plots.shape_rows import distinct_rows, label_shape_rows, left_out_notes, profiles_caption
 
 _TITLE = "Memory"
 #: The parts of a bar, from left to right, each with its label and style.
@@ -43,12 +43,16 @@ def plot_memory(data: StudyData, profile: int | None, ax: Axes | None) -> Figure
             _TITLE, "No memory figures were captured. trtlab.explore records them by shape."
         )
 
-    _stack_parts(canvas, parts)
-    label_shape_rows(canvas, data, measurements)
+    needed = parts.drop(columns="reserved", errors="ignore").sum(axis="columns")
+    rows = distinct_rows(data, measurements, needed.tolist(), parts.sum(axis="columns").tolist())
+    notes = [*left_out_notes(len(rows), len(measurements)), *_notes(data, parts, origins)]
+    memory = memory.iloc[rows]
+    _stack_parts(canvas, parts.iloc[rows].dropna(axis="columns", how="all"))
+    label_shape_rows(canvas, data, [measurements[row] for row in rows])
     for heading, column in _COLUMNS.items():
         if memory[column].notna().any():
             canvas.column(heading, [_size_text(count) for count in memory[column]])
-    return canvas.finish(_TITLE, _detail(data, measurements), " ".join(_notes(data, parts, origins)))
+    return canvas.finish(_TITLE, _detail(data, measurements), " ".join(notes))
 
 
 def _known_parts(memory: pd.DataFrame) -> pd.DataFrame:

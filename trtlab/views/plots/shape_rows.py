@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from trtlab.analysis.selection import profile_points
 from trtlab.analysis.time.scaling import shape_labels
 from trtlab.core.study.measurements import Measurement
 from trtlab.core.study.study_data import StudyData
@@ -11,6 +12,46 @@ from trtlab.views.names import clip_apart
 from trtlab.views.numbers import counted
 from trtlab.views.plots.canvas import Canvas
 from trtlab.views.plots.fonts import drawable
+
+#: Up to this many shapes all get a bar of memory.
+_FEW_SHAPES = 8
+#: Bars of memory look alike when they differ by less than this share of the longest.
+_ALIKE_SHARE = 0.05
+
+
+def distinct_rows(
+    data: StudyData, measurements: Sequence[Measurement], *figures: Sequence[float | None]
+) -> list[int]:
+    """Which of these shapes are worth a bar, by their places. Each of `figures` has a size for each shape.
+
+    A profile keeps its opt, its largest by each figure, and those whose first figure is unlike any so far.
+    """
+    if len(measurements) <= _FEW_SHAPES:
+        return list(range(len(measurements)))
+    columns = [[count or 0 for count in figure] for figure in figures]
+    sizes = columns[0]
+    least_gap = _ALIKE_SHARE * max(sizes)
+    kept: set[int] = set()
+    for profile in {measurement.profile for measurement in measurements}:
+        rows = [row for row, measurement in enumerate(measurements) if measurement.profile == profile]
+        # Among equals, the last shape is the largest.
+        chosen = {max(reversed(rows), key=column.__getitem__) for column in columns}
+        chosen.update(row for row in rows if "opt" in profile_points(data, measurements[row]))
+        for row in sorted(rows, key=sizes.__getitem__):
+            if all(abs(sizes[row] - sizes[other]) > least_gap for other in chosen):
+                chosen.add(row)
+        kept |= chosen
+    return sorted(kept)
+
+
+def left_out_notes(shown_count: int, shape_count: int) -> list[str]:
+    """A sentence on the shapes that `distinct_rows` left out, if it left any out."""
+    if shown_count == shape_count:
+        return []
+    return [
+        f"{shown_count} of {shape_count} shapes are drawn, with each profile's opt and its largest. The rest "
+        f"differ from a bar of their profile by at most {_ALIKE_SHARE:.0%} of the longest."
+    ]
 
 
 def label_shape_rows(canvas: Canvas, data: StudyData, measurements: Sequence[Measurement]) -> None:

@@ -10,9 +10,10 @@ from matplotlib.figure import Figure
 from trtlab.core.study.study_data import StudyData
 from trtlab.views.plots.breakdown.roofline import plot_roofline
 from trtlab.views.plots.breakdown.shares import plot_breakdown
+from trtlab.views.plots.growth import plot_growth
 from trtlab.views.plots.heatmap import plot_heatmap
-from trtlab.views.plots.latency import plot_latency
-from trtlab.views.plots.layers import plot_growth, plot_layer_latency
+from trtlab.views.plots.latency.plot import plot_latency
+from trtlab.views.plots.layers import plot_layer_latency
 from trtlab.views.plots.ledger import plot_ledger
 from trtlab.views.plots.liveness import plot_liveness
 from trtlab.views.plots.memory import plot_memory
@@ -22,7 +23,8 @@ from trtlab.views.plots.timeline import plot_memory_timeline
 class Plots:
     """Each method draws on `ax`, or on a new figure that pyplot does not know of, and returns the figure.
 
-    `shape` is "min", "opt", "max", trtexec's string, or a dict by input or dim. `top=None` shows all layers.
+    `shape` is "min", "opt", "max", trtexec's string, or a dict by input or dim.
+    `top` counts rows, each a layer with its repeats. `top=None` gives every layer a row of its own.
     """
 
     def __init__(self, data: StudyData) -> None:
@@ -34,13 +36,15 @@ class Plots:
         *,
         dim: str | None = None,
         throughput: bool | str = False,
+        budget_ms: float | None = None,
         ax: Axes | None = None,
     ) -> Figure:
         """The whole engine's latency against shape, for all profiles or one, with `dim` on the x axis.
 
         `throughput=True` shows runs per second. A dim's name, such as "batch", multiplies them by its size.
+        `budget_ms` draws a line at that latency, and counts the shapes whose p99 is within it.
         """
-        return plot_latency(self._data, profile, dim, throughput, ax)
+        return plot_latency(self._data, profile, dim, throughput, budget_ms, ax)
 
     def breakdown(
         self,
@@ -88,11 +92,11 @@ class Plots:
         return plot_growth(self._data, profile, shape, dim, top, ax)
 
     def memory(self, profile: int | None = None, *, ax: Axes | None = None) -> Figure:
-        """Weights, I/O and activations at each shape, for all profiles or one."""
+        """Weights, I/O and activations at the shapes that differ in them, for all profiles or one."""
         return plot_memory(self._data, profile, ax)
 
     def ledger(self, profile: int | None = None, *, ax: Axes | None = None) -> Figure:
-        """Each part of the GPU's memory at each shape, against the driver's figure: all profiles or one."""
+        """Each part of the GPU's memory by shape, against the driver's figure: all profiles or one."""
         return plot_ledger(self._data, profile, ax)
 
     def liveness(self, profile: int | None = None, shape: Any = None, *, ax: Axes | None = None) -> Figure:

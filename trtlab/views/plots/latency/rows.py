@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 from matplotlib.lines import Line2D
 
@@ -12,21 +13,34 @@ from trtlab.core.study.study_data import StudyData
 from trtlab.views.colours import GREY
 from trtlab.views.numbers import MISSING, number
 from trtlab.views.plots.canvas import Canvas, Legend
-from trtlab.views.plots.latency_points import MARKERS, Point, draw_mark, profile_colour, set_value_axis
+from trtlab.views.plots.latency.points import (
+    MARKERS,
+    Point,
+    ValueAxis,
+    draw_mark,
+    profile_colour,
+    set_value_axis,
+)
 from trtlab.views.plots.shape_rows import label_rows, with_profiles
 
 #: With more profiles than this, their figures are not written beside the plot.
-_MOST_COLUMNS = 4
+_MOST_COLUMNS = 3
+#: A whisker has a cap at its far end only.
+_WHISKER_STYLE: dict[str, Any] = {"lw": 1.2, "marker": "|", "ms": 8, "mew": 1.3, "markevery": [1]}
 
 #: A shape's label, and how many times its profile was measured at that shape before.
 _RowKey = tuple[str, int]
 
 
-def draw_rows(canvas: Canvas, data: StudyData, points: Sequence[Point], value_label: str) -> Legend:
+def draw_rows(canvas: Canvas, data: StudyData, points: Sequence[Point], values: ValueAxis) -> Legend:
     """Draw the rows and both axes, and return the legend's entries."""
     profiles = sorted({point.measurement.profile for point in points})
     rows = _points_by_row(data, points)
     label_rows(canvas, [label for label, _ in rows])
+
+    figures = ""
+    if any(point.p99 is not None for point in points):
+        figures = "\nmedian / p99"
 
     legend: Legend = []
     for index, profile in enumerate(profiles):
@@ -40,16 +54,23 @@ def draw_rows(canvas: Canvas, data: StudyData, points: Sequence[Point], value_la
             if point is None:
                 cells.append(MISSING)
                 continue
-            cells.append(number(point.value))
-            canvas.ax.hlines(row + shift, point.low, point.high, color=colour, lw=1.2)
+            cells.append(_cell_text(point))
+            if point.p99 is not None:
+                canvas.ax.plot([point.value, point.p99], [row + shift] * 2, color=colour, **_WHISKER_STYLE)
             draw_mark(canvas, point.value, row + shift, point, colour, marker)
         if len(profiles) <= _MOST_COLUMNS:
-            canvas.column(f"profile {profile}", cells)
+            canvas.column(f"profile {profile}{figures}", cells)
         legend.append((Line2D([], [], color=colour, ls="", marker=marker, ms=5), f"profile {profile}"))
 
     canvas.ax.yaxis.grid(True, color=GREY, alpha=0.15, linewidth=0.6)
-    set_value_axis(canvas, canvas.ax.xaxis, value_label, points, may_be_log=True)
+    set_value_axis(canvas, canvas.ax.xaxis, values, points, may_be_log=True)
     return legend
+
+
+def _cell_text(point: Point) -> str:
+    if point.p99 is None:
+        return number(point.value)
+    return f"{number(point.value)} / {number(point.p99)}"
 
 
 def _points_by_row(data: StudyData, points: Sequence[Point]) -> dict[_RowKey, dict[int, Point]]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -20,16 +20,18 @@ from trtlab.views.line_label import line_label
 from trtlab.views.names import clip
 from trtlab.views.plots.canvas import Canvas, Legend
 from trtlab.views.plots.fonts import drawable
-from trtlab.views.plots.latency_points import (
+from trtlab.views.plots.latency.points import (
     LOG_SPAN,
     MARKERS,
     Point,
+    ValueAxis,
     draw_mark,
-    profile_colour,
     set_value_axis,
 )
 
 _DASHES = ("-", "--", "-.", ":")
+#: A whisker has a cap at its far end only.
+_WHISKER_STYLE: dict[str, Any] = {"lw": 1, "marker": "_", "ms": 9, "mew": 1.3, "markevery": [1]}
 _MOST_LINES = 16
 #: Log sizes under linear times make steady growth look explosive, so only a range this wide gets them.
 _LOG_SPAN_UNDER_LINEAR = 200
@@ -67,7 +69,7 @@ def draw_lines(
     canvas: Canvas,
     data: StudyData,
     points: Sequence[Point],
-    value_label: str,
+    values: ValueAxis,
     x_dim: Dim,
     dims: Sequence[Dim],
 ) -> Legend:
@@ -86,7 +88,7 @@ def draw_lines(
 
     sizes = sorted({x_dim.size(measurement) or 0 for measurement in measurements})
     may_be_log = _span(sizes) >= LOG_SPAN or bool(other_dims)
-    values_are_log = set_value_axis(canvas, canvas.ax.yaxis, value_label, points, may_be_log)
+    values_are_log = set_value_axis(canvas, canvas.ax.yaxis, values, points, may_be_log)
     _set_size_axis(canvas, x_dim, sizes, values_are_log)
     return legend
 
@@ -94,7 +96,7 @@ def draw_lines(
 def _line_styles(
     data: StudyData, lines: Sequence[Sequence[Measurement]], other_dims: Sequence[Dim]
 ) -> list[_LineStyle]:
-    """Colour tells profiles apart, or with only one, the lines. A marker means one size throughout."""
+    """A colour and a marker mean one size of the other dims, or else a profile. Dashes mean a profile."""
     has_several_profiles = len({line[0].profile for line in lines}) > 1
     # Each size of the other dims, such as "batch=4", is numbered as it first appears.
     size_numbers: dict[str, int] = {}
@@ -102,22 +104,19 @@ def _line_styles(
     for line in lines:
         profile = line[0].profile
         sizes = line_label(other_dims, line[0])
+        profile_number = profile_indices(data).index(profile)
+        label = f"profile {profile}"
+        variant = profile_number
         if sizes:
             variant = size_numbers.setdefault(sizes, len(size_numbers))
-        else:
-            variant = profile_indices(data).index(profile)
-
-        if sizes and not has_several_profiles:
-            label = sizes
-            colour = COLOURS[variant % len(COLOURS)]
-        else:
-            label = f"profile {profile}"
-            if sizes:
+            if has_several_profiles:
                 label += f", {sizes}"
-            colour = profile_colour(data, profile)
+            else:
+                label = sizes
         dashes = "-"
         if has_several_profiles:
-            dashes = _DASHES[variant % len(_DASHES)]
+            dashes = _DASHES[profile_number % len(_DASHES)]
+        colour = COLOURS[variant % len(COLOURS)]
         styles.append(_LineStyle(label, colour, MARKERS[variant % len(MARKERS)], dashes))
     return styles
 
@@ -125,13 +124,10 @@ def _line_styles(
 def _draw_line(canvas: Canvas, points: Sequence[Point], x_dim: Dim, style: _LineStyle) -> None:
     sizes = [x_dim.size(point.measurement) or 0 for point in points]
     values = [point.value for point in points]
-    lows = [point.low for point in points]
-    highs = [point.high for point in points]
     canvas.ax.plot(sizes, values, color=style.colour, ls=style.dashes, lw=1.5, label=drawable(style.label))
-    # The whiskers, and then the caps at both of their ends.
-    canvas.ax.vlines(sizes, lows, highs, color=style.colour, lw=1)
-    canvas.ax.plot(sizes + sizes, lows + highs, ls="", marker="_", ms=5, color=style.colour)
     for size, point in zip(sizes, points, strict=True):
+        if point.p99 is not None:
+            canvas.ax.plot([size, size], [point.value, point.p99], color=style.colour, **_WHISKER_STYLE)
         draw_mark(canvas, size, point.value, point, style.colour, style.marker)
 
 

@@ -1,0 +1,1 @@
+"""The plot of the whole engine's latency or throughput."""
