@@ -9,7 +9,7 @@ from tests.views.studies import changed, recorded, synthetic
 from trtlab import sample_study
 from trtlab.analysis.time.launches import figures_with_launches
 from trtlab.core.errors import InputError
-from trtlab.core.study.measurements import LayerTime, PrintedSummary
+from trtlab.core.study.measurements import DeviceState, LayerTime, PrintedSummary
 from trtlab.study import Study
 from trtlab.views.colours import BLUE, RED
 
@@ -145,3 +145,10 @@ def test_growth_leaves_out_a_noisy_shape_or_warns():
     assert widths(figure) == [3.0]
     assert "batch from 1 to 4" in words(figure) and "noisy at batch=16" in words(figure)
     assert "do not rely" in words(Study(changed(data, compute_ms=noisy)).plot.growth())
+
+
+def test_growth_warns_of_throttling():
+    data = one_layer({1: 1.0, 16: 20.0})._data
+    assert "throttled" not in words(Study(data).plot.growth())
+    throttled = changed(data, state=DeviceState(throttled=("power",)))
+    assert "throttled at 2 of these 2 shapes" in words(Study(throttled).plot.growth())

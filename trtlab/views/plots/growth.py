@@ -87,7 +87,7 @@ def plot_growth(
     shown = growing[:top]
     if top is None:
         shown = rows
-    notes = [origin, *noise_notes, *repeats_notes([row.repeats for row in shown])]
+    notes = [origin, *noise_notes, *_throttle_notes(line), *repeats_notes([row.repeats for row in shown])]
     if shown:
         _draw_bars(canvas, shown, least_ms)
         notes.append(_write_columns(canvas, shown, has_several_steps=len(sizes) > 2))
@@ -114,6 +114,13 @@ def _without_noisy_shapes(along: Dim, line: list[Measurement]) -> tuple[list[Mea
     if along.varies_in(steady):
         return steady, [f"{where}, so those times are left out."]
     return line, [f"{where}, and too few shapes are steady: do not rely on this ranking."]
+
+
+def _throttle_notes(line: Sequence[Measurement]) -> list[str]:
+    count = sum(1 for measurement in line if measurement.state.throttled)
+    if not count:
+        return []
+    return [f"The GPU was throttled at {count} of these {len(line)} shapes, which can pass for growth."]
 
 
 def _time_sizes(data: StudyData, along: Dim, line: Sequence[Measurement]) -> tuple[list[_Size], str]:

@@ -108,6 +108,8 @@ def _mark_peak(canvas: Canvas, live: _Live, layer: Layer, unit: int) -> None:
         textcoords="offset points",
         ha=_ALIGNMENT_BY_THIRD[third],
         va="bottom",
+        # The line of TensorRT's figure can run just where this label is.
+        bbox={"facecolor": canvas.ax.get_facecolor(), "edgecolor": "none", "pad": 1},
         **canvas.text_style(8.5, fontweight="bold"),
     )
 
