@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import argparse
+from pathlib import Path
 from typing import Any
 
 import trtlab
 from trtlab.cli.command import add_command, tell_notices
 from trtlab.cli.flags.reading import add_paths, load_paths
+from trtlab.core.collector import gc_paused
 
 
 def add_commands(commands: Any) -> None:
@@ -17,6 +19,12 @@ def add_commands(commands: Any) -> None:
 
 
 def _report(arguments: argparse.Namespace) -> None:
+    # Each collection would walk the whole study, and importing pandas and matplotlib sets off many.
+    with gc_paused():
+        print(_write(arguments))
+
+
+def _write(arguments: argparse.Namespace) -> Path:
     data = load_paths(arguments.paths, arguments.output)
     tell_notices(data.notices)
-    print(trtlab.Study(data).to_html(arguments.output))
+    return trtlab.Study(data).to_html(arguments.output)

@@ -6,6 +6,7 @@ import heapq
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from trtlab.analysis.breakdown.folding import is_list_entry, levels
 from trtlab.analysis.breakdown.nodes import operators
@@ -55,8 +56,18 @@ def opened_modules(steps: Sequence[Step], depth: int | None) -> set[str]:
 
 def wrapper_path(steps: Sequence[Step]) -> str:
     """The path of the modules, such as "model/encoder", that only wrap the whole of the model."""
+    return _wrapper_of(tuple((step.module, step.folded_module) for step in steps))
+
+
+@lru_cache(maxsize=4)
+def _wrapper_of(modules: tuple[tuple[str | None, str | None], ...]) -> str:
+    """It does not depend on the times, so a profile's shapes share it."""
+    root = _Branch("")
+    for module, folded_module in dict.fromkeys(modules):
+        if module is not None and folded_module is not None:
+            _add_module(root, module, folded_module)
     path = ""
-    for branch in _through_wrappers(_tree(steps)):
+    for branch in _through_wrappers(root):
         if branch.is_folded:
             break
         path = branch.path

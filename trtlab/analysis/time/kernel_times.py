@@ -44,6 +44,10 @@ def layered_kernels(measurement: Measurement) -> Sequence[Kernel]:
 
 def kernel_layers(layers: Sequence[Layer], kernels: Sequence[Kernel]) -> list[int | None]:
     """The order of each kernel's layer. Of the layers that share a name, it is the next one to run."""
+    order_by_name: dict[str | None, int] = {layer.name: order for order, layer in enumerate(layers)}
+    if len(order_by_name) == len(layers):
+        return [order_by_name.get(kernel.layer) for kernel in kernels]
+
     orders_by_name: dict[str | None, list[int]] = defaultdict(list)
     for order, layer in enumerate(layers):
         orders_by_name[layer.name].append(order)
