@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +24,8 @@ def _report(arguments: argparse.Namespace) -> None:
     # Each collection would walk the whole study, and importing pandas and matplotlib sets off many.
     with gc_paused():
         print(_write(arguments))
+    # So would the collections with which Python exits.
+    atexit.register(gc.freeze)
 
 
 def _write(arguments: argparse.Namespace) -> Path:

@@ -22,6 +22,7 @@ from trtlab.analysis.breakdown.nodes.traffic import boundaries, in_listed_types
 from trtlab.analysis.breakdown.parts import NO_LAYER, Part, PartPlan
 from trtlab.analysis.selection import select
 from trtlab.analysis.time.kernel_times import layered_kernels
+from trtlab.core.collector import gc_paused
 from trtlab.core.module_paths import common_module
 from trtlab.core.study.layers import Layer
 from trtlab.core.study.measurements import Measurement
@@ -110,8 +111,9 @@ def _cached_plan(
             layers.append(Layer(part.name))
         else:
             layers.append(listed[part.layer_order])
-    planner = _Planner(parts, layers, graph.value, work.value or Work(), is_cpu)
-    return planner.plan(build_precision)
+    with gc_paused():
+        planner = _Planner(parts, layers, graph.value, work.value or Work(), is_cpu)
+        return planner.plan(build_precision)
 
 
 class _Planner:
