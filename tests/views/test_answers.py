@@ -12,6 +12,7 @@ from trtlab.core.study.study_data import Imported
 from trtlab.formats.study_file import read_study
 from trtlab.study import Study
 from trtlab.views.answers import five_answers
+from trtlab.views.memory_account import every_account
 from trtlab.views.numbers import number, size
 from trtlab.views.pages import answers_html
 
@@ -32,6 +33,10 @@ def test_memory_is_the_most_of_all_profiles_and_shapes():
     assert value == size(deployed.max()) == "1014 MiB"
     assert "enough for every profile and shape" in text and "batch=32, sequence=512" in text
     assert {size(count) for count in deployed if size(count) in str(Study(data))} == {value}
+
+
+def test_the_account_of_a_smaller_shape_names_the_same_most():
+    assert "one context needs 1014 MiB" in every_account(read_study(ENCODER))[0]["contexts"]["text"]
 
 
 def test_memory_is_a_lower_bound_unless_every_part_and_every_max_is_known():

@@ -37,7 +37,7 @@ def test_liveness_is_the_frame_beside_tensorrts_figure():
 def test_a_lower_bound_is_never_called_the_peak():
     study = Study(half_traced("unet"))
     text = words(study.plot.liveness())
-    assert "At least" in text and "Peak" not in text and "concrete_dims=True" in text
+    assert "At least" in text and "Peak" not in text and "--concrete-dims" in text
     assert f"({int(100 * study.liveness().attrs['known_share'])}%)" in text
     nothing = Study(changed(traced("unet"), tensor_dims={})).plot.liveness()
     assert "known for 0 of" in words(nothing) and not nothing.axes[0].has_data()
@@ -101,7 +101,7 @@ def test_no_smaller_max_is_suggested_at_the_max_or_with_no_shape():
 def test_the_cpu_gets_no_advice_about_a_gpu():
     account = every_account(on_cpu(synthetic()))[0]
     assert (account["changes"], account["contexts"], account["activations"]) == ([], None, [])
-    assert "concrete_dims" not in account["live"]["note"]
+    assert "concrete-dims" not in account["live"]["note"]
 
 
 def test_the_summary_has_the_deployment_and_the_cache():

@@ -141,7 +141,7 @@ def accuracy_table(summary: Summary, most: int = 8) -> Table:
         Column("", ["" if row["same_dims"] else "other dims" for row in rows]),
         Column("", [_fitting_text(row) for row in rows]),
     ]
-    note = "study.accuracy has each output at each shape."
+    note = "Each output is at its worst shape."
     if len(rows) < len(worst_by_output):
         note = f"{len(rows)} of {len(worst_by_output)} outputs. {note}"
     return table(columns, note)

@@ -15,7 +15,7 @@ from trtlab.views.numbers import counted, size
 
 _MOST_TENSORS = 200
 _ORIGIN = "Computed from the layers' order and their tensors' dims, types and formats."
-_NO_TENSORS = "No tensors are listed. trtlab.explore lists them, as does --profilingVerbosity=detailed."
+_NO_TENSORS = "No tensors are listed. `trtlab explore` lists them, as does --profilingVerbosity=detailed."
 
 
 def live_memory(data: StudyData, layers: Sequence[Layer], live: Liveness) -> dict[str, Any]:
@@ -93,8 +93,8 @@ def _known_sizes_note(data: StudyData, sizes: Sequence[int | None]) -> str:
     if data.environment.is_cpu:
         return f"{note} The CPU backend does not find the rest."
     return (
-        f"{note} A second build finds dynamic dims: explore the ONNX model with concrete_dims=True "
-        '(--concrete-dims), or press "Find tensor dims" in the lab that built it.'
+        f"{note} A second build finds dynamic dims: explore the ONNX model with --concrete-dims, "
+        'or press "Find tensor dims" in the lab that built it.'
     )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from trtlab.analysis.memory.buffers import find_buffers
+from trtlab.analysis.memory.deployment import deployment_memory
 from trtlab.analysis.memory.ledger import ledger_origins, ledger_record
 from trtlab.analysis.memory.liveness import measure_liveness
 from trtlab.analysis.selection import measurements_of, profile_indices, profile_points
@@ -36,7 +37,7 @@ LEDGER_PARTS = {
     "io_bytes": ("I/O buffers", GREEN),
     "profiler_bytes": ("Profiler", PURPLE),
 }
-NO_LEDGER = "The driver's figure was not recorded. trtlab.explore records it on a GPU."
+NO_LEDGER = "The driver's figure was not recorded. `trtlab explore` records it on a GPU."
 
 #: TensorRT's figures for activation memory, with their labels, the most specific first.
 _TENSORRT_FIGURES = {
@@ -59,6 +60,7 @@ def accounts_at(data: StudyData, measurements: Sequence[Measurement]) -> list[Ac
     profiles = {measurement.profile for measurement in measurements}
     buffers = {profile: find_buffers(data, profile, profile_layers.get(profile, [])) for profile in profiles}
     origins = ledger_origins(data, measurements)
+    deployment = deployment_memory(data)
 
     accounts = []
     for measurement in measurements:
@@ -73,7 +75,7 @@ def accounts_at(data: StudyData, measurements: Sequence[Measurement]) -> list[Ac
             "ledger_note": _ledger_note(data, record),
             "activations": _activation_rows(record, origins, live),
             "changes": _ways_to_save(data, measurement, record),
-            "contexts": _context_costs(record),
+            "contexts": _context_costs(record, deployment),
             "live": live,
         }
         accounts.append(account)
@@ -223,13 +225,15 @@ def _user_managed_change(needed_bytes: int, context_bytes: int) -> dict[str, str
     }
 
 
-def _context_costs(record: _Record) -> dict[str, Any] | None:
+def _context_costs(record: _Record, deployment: _Record | None) -> dict[str, Any] | None:
     """What default execution contexts take: N of them take `first + (N - 1) * further` bytes."""
     first = record["deployed_bytes"]
     further = record["further_context_bytes"]
     if first is None:
         return None
     sentences = ["Computed: CUDA, the engine, and each default context with I/O buffers of this shape."]
+    if deployment is not None and deployment["bytes"] > first:
+        sentences.append(f"To run every measured shape, one context needs {size(deployment['bytes'])}.")
     if further is None:
         sentences.append("What a further context adds is not known.")
     else:

@@ -12,6 +12,7 @@ from trtlab.views import numbers
 from trtlab.views.answers import five_answers
 from trtlab.views.findings import accuracy_table, findings_table
 from trtlab.views.names import clip, printable
+from trtlab.views.page_wording import page_notices, without_api
 from trtlab.views.tables import (
     Summary,
     fact_lines,
@@ -72,6 +73,7 @@ def _environment(packages: tuple[str, ...]) -> jinja2.Environment:
         finalize=_printable_unless_markup,
     )
     environment.filters.update(number=numbers.number, size=numbers.size, percent=numbers.percent, clip=clip)
+    environment.filters.update(page_notices=page_notices, without_api=without_api)
     return environment
 
 

@@ -51,7 +51,7 @@ def timeline_series(data: StudyData) -> dict[str, Any]:
     if drawn:
         notes.append("These are samples, so a short peak can fall between two.")
     else:
-        notes.append("Memory was not followed over time. trtlab.explore does that.")
+        notes.append("Memory was not followed over time. `trtlab explore` does that.")
     return {"phases": [_phase_span(samples) for samples in phases], "series": drawn, "note": " ".join(notes)}
 
 

@@ -145,7 +145,7 @@ def test_memory_stacks_what_is_known_and_no_more():
 
 @pytest.mark.parametrize("plot", [*PLOTS, *TIME_PLOTS, "ledger", "memory_timeline"])
 def test_with_nothing_to_draw_a_figure_says_what_to_capture(plot):
-    assert "trtlab.explore" in words(getattr(Study(replace(synthetic(), measurements=())).plot, plot)())
+    assert "explore" in words(getattr(Study(replace(synthetic(), measurements=())).plot, plot)())
 
 
 @pytest.mark.parametrize("plot", PLOTS)

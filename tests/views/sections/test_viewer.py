@@ -69,8 +69,8 @@ def test_any_study_is_drawn_at_every_shape_with_no_stray_value(page, kind):
 
 def test_a_section_with_no_data_says_what_to_capture(page):
     show(page, from_files()["layers only"]())
-    assert "trtlab.explore measures" in page.inner_text("[data-view=latency]")
-    assert "trtlab.explore records" in page.inner_text("[data-view=memory]")
+    assert "`trtlab explore` measures" in page.inner_text("[data-view=latency]")
+    assert "`trtlab explore` records" in page.inner_text("[data-view=memory]")
     assert "--exportProfile" in page.inner_text("[data-view=layers]")
 
 
@@ -256,7 +256,7 @@ def test_unknown_sizes_give_a_lower_bound_and_no_rest(page):
     show(page, half_traced("unet"))
     rows, text = account(page, "activations"), page.inner_text("[data-view=memory]")
     assert "Live tensors, at least" in rows and "The rest" not in rows
-    assert "lower bound" in text and "concrete_dims=True" in text and "Keeping every" not in text
+    assert "lower bound" in text and "--concrete-dims" in text and "Keeping every" not in text
 
 
 def test_a_lone_inspector_file_has_liveness_and_its_names_stay_text(page):

@@ -57,19 +57,19 @@ def why_unplaced(data: StudyData, steps: Sequence[Step], by: str) -> str | None:
     if is_mostly_unopened(steps):
         return (
             "TensorRT 8 runs this model as a Myelin layer, and only a kernel trace can see inside that. "
-            "Measure the model with trtlab.explore, where CUPTI is installed."
+            "Measure the model with `trtlab explore`, where CUPTI is installed."
         )
     if any(getattr(step, by) for step in steps):
         return None
     if steps and all(step.name == NO_LAYER for step in steps):
         return (
             "The trace does not say which layer launched each kernel, as when an engine is built with "
-            "ProfilingVerbosity.NONE. Measure it with layer_timing=True, or build it with more verbosity."
+            "no profiling verbosity. Measure it with layer timing on, or build it with more verbosity."
         )
     if by == "module" and data.graph is None:
         return (
             "The layers' names tell no modules, and this study does not hold the model's graph. "
-            "Give the ONNX model to trtlab.explore."
+            "Give the ONNX model to `trtlab explore`."
         )
     if by == "module":
         return (
@@ -79,7 +79,7 @@ def why_unplaced(data: StudyData, steps: Sequence[Step], by: str) -> str | None:
     if data.graph is None:
         return (
             "Source lines are in the model's graph, which this study does not hold. "
-            "Give the ONNX model to trtlab.explore."
+            "Give the ONNX model to `trtlab explore`."
         )
     if data.graph.module_classes:  # Only the dynamo exporter gives these.
         return "This model holds no source lines outside PyTorch, as when it is a plain nn.Sequential."

@@ -153,5 +153,5 @@ def _quote(messages: Sequence[Message]) -> str:
     evidence = "The log says: " + " ".join(f"“{text}”" for text in texts)
     further = sum(message.count for message in messages) - len(quoted)
     if further:
-        evidence += f" It has {further:,} more of the kind; see study.messages."
+        evidence += f" It has {further:,} more of the kind among the log's messages."
     return evidence

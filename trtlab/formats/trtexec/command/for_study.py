@@ -30,7 +30,7 @@ def study_command(data: StudyData) -> str:
         model = data.part.model
     if not model.lower().endswith(".onnx"):
         model = re.sub(r"[^\w.-]", "_", model) + ".onnx"
-        lines.append(comment(f"First write the model as {model}, with trtlab.convert."))
+        lines.append(comment(f"First write the model as {model}, with trtlab's convert."))
     if data.build is None:
         lines.append(comment("The CPU built no engine. This has the same profiles, and no other setting."))
         if data.part is not None:

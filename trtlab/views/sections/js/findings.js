@@ -136,7 +136,7 @@ export function mount(view, root) {
   function settingLine(finding, rank) {
     if (!finding.setting) return null;
     const words = html("span", {}, html("b", {}, "Setting: "), finding.setting.words);
-    return box("tl-setting", words, html("code", {}, finding.setting.arguments), trial(finding, rank));
+    return box("tl-setting", words, trial(finding, rank));
   }
 
   function details(finding, rank) {

@@ -11,7 +11,7 @@ import { counted, isKnown, MISSING, number, percent, whole } from "./parts/text.
 
 const PRECISION_COLOURS = { FP16: BLUE, FP32: ORANGE, INT8: GREEN, FP8: PINK, BF16: SKY, FP4: RED };
 const SLOWEST_LAYERS = 10;
-const NOT_TIMED = "The whole engine was not timed. trtlab.explore times it, and so does trtexec with --exportTimes.";
+const NOT_TIMED = "The whole engine was not timed. `trtlab explore` times it, and so does trtexec with --exportTimes.";
 
 const COLUMNS = [
   ...figureColumns(number, { median_ms: "median ms", p90_ms: "p90 ms", p99_ms: "p99 ms", throughput_qps: "runs/s" }),

@@ -65,7 +65,7 @@ function barsTitle(view) {
 /** What is known of the engine as a whole, where nothing is known by shape. */
 function noFiguresByShape(view) {
   const { weights_bytes: weights, context_activation_bytes: reserved } = view.measured;
-  const sentences = ["No memory figures were captured by shape. trtlab.explore records them."];
+  const sentences = ["No memory figures were captured by shape. `trtlab explore` records them."];
   if (isKnown(weights)) sentences.push(`Weights take ${size(weights)} (${originOf(view, "weights_bytes")}).`);
   if (isKnown(reserved)) {
     sentences.push(`A default context reserves ${size(reserved)} for activations (reported by TensorRT).`);

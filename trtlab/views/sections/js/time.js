@@ -34,7 +34,7 @@ function basisNote(view) {
   if (coverage.time_counted > 0) {
     sentences.push(`FLOPs were counted for ${percent(coverage.time_counted)} of it, from the ONNX graph.`);
   } else {
-    sentences.push("FLOPs and floors need a study that trtlab.explore made from the ONNX model.");
+    sentences.push("FLOPs and floors need a study that `trtlab explore` made from the ONNX model.");
   }
   if (coverage.time_with_floor > 0) {
     sentences.push(

@@ -4,11 +4,12 @@ import { html, present } from "./dom.js";
 import { readableDims } from "./text.js";
 
 export const NOTHING_MEASURED =
-  "Nothing was measured in this profile. trtlab.explore measures latency and memory at each shape.";
-export const NO_LAYERS = "No layers are listed. trtlab.explore lists them, and so does trtexec with --exportLayerInfo.";
+  "Nothing was measured in this profile. `trtlab explore` measures latency and memory at each shape.";
+export const NO_LAYERS =
+  "No layers are listed. `trtlab explore` lists them, and so does trtexec with --exportLayerInfo.";
 export const NO_TENSORS = "No tensors are listed. An engine built with --profilingVerbosity=detailed lists them.";
 export const NO_TIMES =
-  "No per-layer times were measured here. trtlab.explore measures them, and so does trtexec with --exportProfile.";
+  "No per-layer times were measured here. `trtlab explore` measures them, and so does trtexec with --exportProfile.";
 
 /** Where the picked shape's layer times come from, or how to get some. */
 export function timesNote(view) {

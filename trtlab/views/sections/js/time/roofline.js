@@ -128,7 +128,7 @@ function rooflineNote(view, drawn, stressed) {
     stressed.level > 0 && `Those outside ${stressed.name} are faint.`,
     view.data.time.peaks
       ? "The roofs are peaks that trtlab measured, which lie below the data sheet's. The L2 cache can lift a layer over the slope."
-      : "There are no roofs, since peaks are measured only on a GPU, by trtlab.explore.",
+      : "There are no roofs, since peaks are measured only on a GPU, by `trtlab explore`.",
   );
 }
 
