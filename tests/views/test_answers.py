@@ -14,7 +14,7 @@ from trtlab.study import Study
 from trtlab.views.answers import five_answers
 from trtlab.views.memory_account import every_account
 from trtlab.views.numbers import number, size
-from trtlab.views.pages import answers_html
+from trtlab.views.pages import summary_html
 
 ENCODER = Path(trtlab.__file__).parent / "data" / "encoder.trtlab"
 CLOSE = OutputError("y", max_abs_error=0.01, rel_error=0.002, cosine=0.9999)
@@ -111,9 +111,9 @@ def test_the_first_change_is_a_failure_or_the_first_finding():
 
 @pytest.mark.parametrize("kind", [*awkward(), *from_files()])
 def test_any_study_has_five_answers(kind):
-    page = answers_html(summarize((awkward() | from_files())[kind]()))
+    page = summary_html(summarize((awkward() | from_files())[kind]()))
     assert page.count('class="trtlab-value"') == 5 and "None" not in page
 
 
 def test_names_stay_text():
-    assert "<img" not in answers_html(summarize(hostile()))
+    assert "<img" not in summary_html(summarize(hostile()))

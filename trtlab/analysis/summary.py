@@ -52,7 +52,7 @@ def summarize(data: StudyData) -> dict[str, Any]:
     labels = shape_labels(data, data.measurements)
     measured_profiles = {measurement.profile for measurement in data.measurements}
     typical_ids = {id(select(data, profile)) for profile in measured_profiles}
-    shapes = []
+    shapes: list[dict[str, Any]] = []
     for measurement, latency, label in zip(data.measurements, latencies, labels, strict=True):
         entry = _shape_entry(data, measurement, latency, label)
         shapes.append(entry | {"measurement": len(shapes), "is_typical": id(measurement) in typical_ids})

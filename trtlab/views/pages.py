@@ -35,11 +35,6 @@ def render(package: str | tuple[str, ...], template: str, **values: Any) -> str:
     return _environment(packages).get_template(template).render(values)
 
 
-def answers_html(summary: Summary) -> str:
-    """The five answers with their style, for any page that allows a style of its own."""
-    return render("trtlab.views", "styled_answers.html", answers=five_answers(summary))
-
-
 def summary_html(summary: Summary) -> str:
     """What a notebook shows when a study is a cell's value."""
     return render(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from trtlab.analysis.breakdown.nodes.operators import MYELIN
 from trtlab.analysis.breakdown.rows import UNPLACED
 from trtlab.views.answers.answer import Answer, at_shape
 from trtlab.views.names import clip_start, layer_labels
@@ -24,7 +25,7 @@ def time_answer(summary: Summary) -> Answer:
         return Answer("time", _QUESTION, "Not measured", ["No layers were timed."])
 
     details = [f"Shares are of {time['words']}{at_shape(summary, summary['headline'])}."]
-    if any("Myelin" in row["name"] for row in time["kinds"][:1]):
+    if any(row["name"] == MYELIN for row in time["kinds"][:1]):
         details.append("A Myelin layer fuses many nodes. Only a kernel trace sees inside it.")
     if time["modules"]:
         details.append(f"By module: {shares_text(time['modules'])}.")
