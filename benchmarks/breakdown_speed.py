@@ -159,7 +159,7 @@ def print_rows(runtime: str, steps: int, shapes: int) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--steps", type=int, default=2000)
+    parser.add_argument("--steps", type=int, default=1000)
     parser.add_argument("--shapes", type=int, default=2)
     parser.add_argument("--runtime", choices=RUNTIMES, nargs="+", default=RUNTIMES)
     arguments = parser.parse_args()

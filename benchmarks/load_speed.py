@@ -1,4 +1,4 @@
-"""How long `trtlab.load(...).layers` takes beside `json.loads` of the same file, and `import trtlab`.
+"""How long `trtlab.load(...).layers` takes beside `json.loads` of the same file.
 
     python benchmarks/load_speed.py
 
@@ -19,7 +19,6 @@ from pathlib import Path
 
 RECORDED = Path(__file__).parents[1] / "tests" / "data" / "recorded"
 SIZES = (20_000, 60_000, 200_000)
-_IMPORT = "import time; start = time.process_time(); import trtlab; print(time.process_time() - start)"
 
 
 def write_layers(engine: str, count: int, path: Path) -> None:
@@ -90,8 +89,6 @@ def main() -> None:
         for engine in ("rtx1.6-encoder", "trt8.6-resnet50"):
             for count in SIZES:
                 print_row(engine, count, Path(folder, "layers.json"))
-    import_seconds = [float(subprocess.check_output([sys.executable, "-c", _IMPORT])) for _ in range(5)]
-    print(f"import trtlab: {min(import_seconds) * 1000:.0f} ms")
 
 
 if __name__ == "__main__":
