@@ -65,6 +65,25 @@ def test_a_study_with_no_engine_gets_a_computed_plan_a_page_and_a_repository(ope
 
 
 @pytest.mark.slow
+def test_another_wanted_rate_counts_the_gpus_again_and_measures_nothing(opened):
+    plan = opened.capacity(p99_ms=10, requests_per_s=20_000)
+    activity = opened._bench.activity
+    find(opened, "plan-rate").value = "900000"
+    assert opened.plan.gpus() == plan.gpus(900_000) > plan.gpus()
+    assert f"{plan.gpus(900_000):,} for 900,000 requests a second" in text(opened, "plan")
+    assert text(opened, "plan-outdated") == "" and is_visible(opened, "triton")
+
+    find(opened, "plan-rate").value = "900000x"
+    press_enter(opened, "plan-rate")
+    assert "900,000" not in text(opened, "plan") and "The wanted rate" in text(opened, "plan-mistake")
+    find(opened, "plan-p99").value = "5"
+    find(opened, "plan-rate").value = "70000"
+    find(opened, "plan-p99").value = "10"
+    assert "for 70,000 requests" in text(opened, "plan") and text(opened, "plan-mistake") == ""
+    assert opened._bench.activity is activity
+
+
+@pytest.mark.slow
 def test_the_lab_s_own_engine_is_timed_alone_within_its_profile(built, monkeypatch):
     [warm] = workers()
     seen = []

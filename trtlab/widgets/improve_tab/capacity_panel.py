@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import ipywidgets as w
+from msgspec.structs import replace
 
 from trtlab.capture.console import hold_notices
 from trtlab.capture.source import Source
@@ -61,6 +62,26 @@ class CapacityPanel(Panel[Capacity]):
         if workload is not None:
             self._workload.fill(workload)
 
+    def refresh(self) -> None:
+        super().refresh()
+        self._follow_wanted_rate()
+
+    def _follow_wanted_rate(self) -> None:
+        """The rate changes only the count of GPUs, so the plan on show takes it with nothing measured."""
+        try:
+            rate = self._wanted_rate()
+        except InputError:
+            rate = None
+        set_class(self._rate, "wrong", rate is None and bool(self._rate.value.strip()))
+        plan = self._final
+        if plan is not None and plan._data.wanted_per_s != rate:
+            self._reword(Capacity(replace(plan._data, wanted_per_s=rate), plan._engine_folder))
+
+    def _wanted_rate(self) -> float | None:
+        if not self._rate.value.strip():
+            return None
+        return _typed_number("The wanted rate", self._rate.value)
+
     def _about_text(self) -> str:
         entry = self._bench.current
         if entry is None:
@@ -81,6 +102,7 @@ class CapacityPanel(Panel[Capacity]):
         self._budget = self._watched(memory_budget_box(), "plan-budget")
         self._rate = self._watched(w.Text(placeholder="none, or like 5000"), "plan-rate")
         self._rate.tooltip = "The plan says how many GPUs this takes"
+        self._rate.observe(lambda _: set_text(self._mistake, ""), "value")
         return [
             field("p99 in ms", self._p99),
             styled(field("Workload", self._watched(self._workload.widget, "plan-workload")), "grow"),
@@ -103,9 +125,7 @@ class CapacityPanel(Panel[Capacity]):
         if not self._p99.value.strip():
             raise InputError("Give the p99 in milliseconds, such as 10.")
         p99_ms = _typed_number("The p99", self._p99.value)
-        rate = None
-        if self._rate.value.strip():
-            rate = _typed_number("The wanted rate", self._rate.value)
+        rate = self._wanted_rate()
         budget = self._budget.value.strip() or None
         checked_goal(entry.data, p99_ms, budget, rate)
         workload = self._workload.read()
@@ -128,7 +148,6 @@ class CapacityPanel(Panel[Capacity]):
             "the p99": self._p99.value.strip(),
             "the workload": self._workload.stamp(),
             "the memory budget": self._budget.value.strip(),
-            "the wanted rate": self._rate.value.strip(),
         }
 
     def _offer(self, result: Capacity | None) -> None:

@@ -200,6 +200,16 @@ class Panel(ABC, Generic[Result]):
             self._save.clear()
         set_visible(self._page_rows, final is not None)
 
+    def _reword(self, result: Result) -> None:
+        """Replace the finished result on show by one that has the same plot and offers."""
+        answer = self._latest_answer()
+        if answer is not None:
+            answer.give(result)
+        self._shown = result
+        self._final = result
+        self._draw(result)
+        self._save.clear()
+
     def _result_on_show(self) -> Result:
         """For a button whose press may arrive after the result has gone."""
         if self._final is None:
