@@ -39,9 +39,9 @@ def measure(notebook: Notebook) -> dict[str, list[float]]:
     notebook.run(0)
     start = perf_counter()
     notebook.run(1)
-    lab.locator("[data-bars=slowest] button").first.wait_for()
-    times = {"run the cell, to the first chart": [(perf_counter() - start) * 1000]}
-    for name in ("Layers", "Memory", "Graph"):
+    lab.locator("[data-answer=speed] button").wait_for()
+    times = {"run the cell, to the answers": [(perf_counter() - start) * 1000]}
+    for name in TABS:
         times[f"first visit to {name}"] = [lab.get_by_role("tab", name=name).evaluate(TIMED, None)]
     layers = notebook.tab("Layers")
     search = layers.get_by_label("Search layers")

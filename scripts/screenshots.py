@@ -26,11 +26,11 @@ sys.path.insert(0, str(ROOT))
 from tests.views.browser import launched  # noqa: E402
 from tests.widgets.jupyter import Notebook, jupyter_server  # noqa: E402
 
-TABS = ("Build", "Latency", "Layers", "Memory", "Graph")
+TABS = ("Build", "Answers", "Latency", "Layers", "Graph", "Memory")
 #: By file name: the sample, the theme, the tab, and the part of it that the picture ends after.
 README = {
     "lab-build": ("encoder", "Light", "Build", ".lab-more-settings"),
-    "lab-latency": ("encoder", "Light", "Latency", "[data-bars=slowest]"),
+    "lab-answers": ("encoder", "Light", "Answers", "[data-answer=change]"),
     "lab-layers": ("resnet", "Light", "Layers", None),
     "lab-memory": ("encoder", "Light", "Memory", None),
     "lab-graph": ("resnet", "Dark", "Graph", None),

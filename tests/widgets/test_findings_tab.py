@@ -2,8 +2,10 @@ from pathlib import Path
 
 import pytest
 
+import trtlab
 from tests.views.browser import launched
 from tests.widgets.jupyter import PATIENCE_MS, Notebook, jupyter_server
+from trtlab.views.answers import five_answers
 
 pytestmark = pytest.mark.browser
 pytest.importorskip("jupyterlab")
@@ -11,12 +13,19 @@ expect = pytest.importorskip("playwright.sync_api").expect
 STUDY = Path(__file__).parents[1] / "data" / "studies" / "tensorrt-resnet50.trtlab"
 
 
-def test_a_finding_opens_its_layer(tmp_path):
+def test_an_answer_leads_to_its_details_and_a_finding_to_its_layer(tmp_path):
     with launched() as browser, jupyter_server(tmp_path) as server:
         notebook = Notebook(browser, server, [f"import trtlab\ntrtlab.Lab({str(STUDY)!r})"], "lab")
         notebook.run(0)
-        expect(notebook.lab.get_by_role("tabpanel", name="Latency")).to_be_visible(timeout=PATIENCE_MS)
-        findings = notebook.tab("Findings")
+        expect(notebook.lab.get_by_role("tabpanel", name="Answers")).to_be_visible(timeout=PATIENCE_MS)
+        for name, tab in {"speed": "Latency", "time": "Layers", "memory": "Memory"}.items():
+            notebook.tab("Answers").locator(f"[data-answer={name}] button").click()
+            expect(notebook.lab.get_by_role("tabpanel", name=tab)).to_be_visible()
+        findings = notebook.tab("Answers")
+        values = [answer.value for answer in five_answers(trtlab.load(STUDY)._summary)]
+        expect(findings.locator("[data-answer] b")).to_have_text(values)
+        findings.locator("[data-answer=change] button").click()
+        expect(findings.get_by_role("heading", name="Findings")).to_be_focused()
         findings.get_by_role("button", name="#3 stem/MaxPool").click()
         detail = notebook.lab.get_by_role("tabpanel", name="Layers").locator(".tl-detail-title")
         expect(detail).to_contain_text("stem/MaxPool", timeout=PATIENCE_MS)
@@ -39,8 +48,8 @@ lab
     with launched() as browser, jupyter_server(tmp_path) as server:
         notebook = Notebook(browser, server, [cell, opening], "lab")
         notebook.run(0)
-        expect(notebook.lab.get_by_role("tabpanel", name="Latency")).to_be_visible(timeout=PATIENCE_MS)
-        findings = notebook.tab("Findings")
+        expect(notebook.lab.get_by_role("tabpanel", name="Answers")).to_be_visible(timeout=PATIENCE_MS)
+        findings = notebook.tab("Answers")
         expect(findings).to_contain_text("Setting: precision fp16")
         findings.get_by_role("button", name="Try it").click()
         comparison = notebook.lab.locator(".lab-comparison")
@@ -48,7 +57,7 @@ lab
         expect(comparison).to_contain_text("2. encoder", timeout=PATIENCE_MS)
 
         notebook.run(1)
-        findings = notebook.tab("Findings")
+        findings = notebook.tab("Answers")
         expect(findings).to_contain_text("To try it here, open the model", timeout=PATIENCE_MS)
         expect(findings.get_by_role("button", name="Try it")).to_have_count(0)
         assert notebook.errors == []

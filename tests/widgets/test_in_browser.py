@@ -79,8 +79,8 @@ def test_from_a_model_file_to_a_report_in_jupyterlab(open_notebook, server, brow
     notebook.press("Build and measure")
     expect(state).to_contain_text("Finished")
     expect(lab.locator(".lab-history option")).to_have_text([re.compile("cancelled"), re.compile(r"shapes$")])
-    expect(lab.get_by_role("tab", name="Latency")).to_have_attribute("aria-selected", "true")
-    latency = lab.get_by_role("tabpanel", name="Latency")
+    expect(lab.get_by_role("tab", name="Answers")).to_have_attribute("aria-selected", "true")
+    latency = notebook.tab("Latency")
     expect(latency).to_contain_text("Slowest layers at batch=2")
     lab.get_by_role("slider", name="batch").press("End")
     expect(latency).to_contain_text("Slowest layers at batch=16")
@@ -129,6 +129,7 @@ def test_notebook_7_shows_names_as_text_and_closing_leaves_the_summary(open_note
     lab = notebook.lab
     output = notebook.run(0)
     expect(notebook.tab("Layers")).to_contain_text("</script><img src=x onerror=alert(1)>")
+    expect(notebook.tab("Answers").locator("[data-answer]")).to_have_count(5)
     for name in ("Latency", "Memory", "Graph"):
         expect(notebook.tab(name)).to_contain_text("TensorRT 10.3.0 on $x_{1}$")
     expect(lab.locator("img, script, mjx-container")).to_have_count(0)
@@ -320,7 +321,7 @@ def test_from_wrong_outputs_to_a_build_with_the_cure(open_notebook, server):
     notebook.press("Diagnose")
     notebook.press("Put and build")
     expect(lab.locator(".lab-history option")).to_have_text([re.compile("shape$")] * 2)
-    expect(lab.get_by_role("tab", name="Latency")).to_have_attribute("aria-selected", "true")
+    expect(lab.get_by_role("tab", name="Answers")).to_have_attribute("aria-selected", "true")
     expect(lab.locator(".lab-state")).to_contain_text("Finished planted.onnx")
     expect(lab.locator(".lab-offer")).to_be_hidden()
 
@@ -343,7 +344,7 @@ def test_from_a_study_to_its_tuning_and_its_capacity(open_notebook, server):
     notebook.press("Tune the model")
     expect(lab.locator(".lab-tuning-plot img")).to_be_visible()
     notebook.press("Open its study")
-    expect(lab.get_by_role("tab", name="Latency")).to_have_attribute("aria-selected", "true")
+    expect(lab.get_by_role("tab", name="Answers")).to_have_attribute("aria-selected", "true")
     expect(lab.locator(".lab-source")).to_contain_text("a pretended GPU")
 
     lab.locator(".lab-history select").select_option(index=0)

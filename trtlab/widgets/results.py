@@ -15,10 +15,12 @@ from trtlab.core.dims.axes import Axis, find_axes, shape_at
 from trtlab.core.dims.shapes import Shape
 from trtlab.core.errors import TrtlabError
 from trtlab.core.study.study_data import StudyData
+from trtlab.views.answers import five_answers
 from trtlab.views.names import printable
 from trtlab.views.sections.bundle import viewer_style, widget_script
 from trtlab.views.sections.payload import measurements_payload, study_payload
 from trtlab.views.sections.section_list import SECTIONS
+from trtlab.views.tables import Summary
 from trtlab.widgets.finding_trial import why_not_tried
 from trtlab.widgets.state.history import Entry, newly_measured
 from trtlab.widgets.state.workbench import Workbench
@@ -97,6 +99,7 @@ class Results(anywidget.AnyWidget):
             payload = study_payload(data, summary=study._summary)
             self.engine = msgspec.json.encode(payload.pop("engine"))
         payload["measured"] = payload["measured"] | {"trials": _trials(entry, study._summary["findings"])}
+        payload["answers"] = _answers(study._summary)
         self.measured = msgspec.json.encode(payload | _lab_payload(entry, data, before))
         if before is None:
             self.first_tab = ""
@@ -134,6 +137,28 @@ class Results(anywidget.AnyWidget):
             ):
                 self._on_try(entry, finding["setting"])
                 return
+
+
+def _answers(summary: Summary) -> list[dict[str, Any]]:
+    """The five answers. Where one is of a single shape, its link picks that `measurement`."""
+    places = {}
+    for place, row in enumerate(summary["shapes"]):
+        if row is summary["headline"]:
+            places["speed"] = place
+            places["time"] = place
+        if summary["deployment"] and row["label"] == summary["deployment"]["label"]:
+            places.setdefault("memory", place)
+    return [
+        {
+            "name": answer.name,
+            "question": answer.question,
+            "value": printable(answer.value),
+            "warning": printable(answer.warning),
+            "details": printable(" ".join(filter(None, answer.details))),
+            "measurement": places.get(answer.name),
+        }
+        for answer in five_answers(summary)
+    ]
 
 
 def _trials(entry: Entry, findings: list[dict[str, Any]]) -> list[dict[str, Any] | None]:

@@ -57,7 +57,7 @@ from tests.views.sections.test_new_section import SECTIONS, census_section, synt
 SECTIONS.append(census_section(pathlib.Path({str(module)!r})))
 display(trtlab.Lab(trtlab.Study(synthetic())), trtlab.Lab(trtlab.Study(synthetic(names=["only"]))))
 """
-    tabs = ["Build", "Layers", "Latency", "Memory", "Graph", "Findings", "Census", "Compare", "Improve"]
+    tabs = ["Build", "Answers", "Latency", "Layers", "Graph", "Memory", "Census", "Compare", "Improve"]
     with launched() as browser, jupyter_server(tmp_path) as server:
         notebook = Notebook(browser, server, [cell])
         notebook.run(0)

@@ -28,7 +28,7 @@ class Section(NamedTuple):
     tab_order: int = 100
     #: A section that covers every profile and shape stands above the report's picker, and has no link in it.
     is_above_picker: bool = False
-    #: The name of the section whose tab it shares in the lab. Within a tab they keep the order of the list.
+    #: The lab's tab that it shares: a section's name, or "answers". Within a tab they keep the list's order.
     shares_tab: str | None = None
 
 
@@ -46,11 +46,13 @@ def _time_data(data: StudyData, summary: Summary) -> dict[str, Any]:
 
 #: In the report's order.
 SECTIONS = [
-    Section("findings", "Findings", JS / "findings.js", _findings_data, tab_order=5, is_above_picker=True),
-    Section("latency", "Latency", JS / "latency.js", tab_order=2),
-    Section("memory", "Memory", JS / "memory.js", _memory_data, tab_order=3),
-    Section("time", "Time", JS / "time.js", _time_data, tab_order=1, shares_tab="layers"),
-    Section("layers", "Layers", JS / "layers.js", tab_order=1),
-    Section("graph", "Graph", JS / "graph.js", tab_order=4),
+    Section(
+        "findings", "Findings", JS / "findings.js", _findings_data, is_above_picker=True, shares_tab="answers"
+    ),
+    Section("latency", "Latency", JS / "latency.js", tab_order=1),
+    Section("memory", "Memory", JS / "memory.js", _memory_data, tab_order=4),
+    Section("time", "Time", JS / "time.js", _time_data, tab_order=2, shares_tab="layers"),
+    Section("layers", "Layers", JS / "layers.js", tab_order=2),
+    Section("graph", "Graph", JS / "graph.js", tab_order=3),
     Section("tensors", "Tensors", JS / "tensors.js", has_tab=False),
 ]

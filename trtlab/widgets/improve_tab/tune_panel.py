@@ -180,7 +180,7 @@ class TunePanel(ModelPanel[Tuning]):
                 break
         else:
             self._bench.add_built(self._entry_for(result))
-        self._show_tab("latency")
+        self._show_tab("answers")
 
     def _entry_for(self, result: Tuning) -> Entry:
         """As if the Build tab had built it, so that it takes more shapes and a capacity plan."""

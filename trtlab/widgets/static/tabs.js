@@ -3,12 +3,15 @@
 
 import { box, html } from "../../views/sections/js/parts/dom.js";
 import { createViewer } from "../../views/sections/js/viewer/viewer.js";
+import { createAnswers } from "./answers.js";
 import { decode } from "./decode.js";
 import { guardInput } from "./input_guards.js";
 import { createMeasureRow } from "./measure_row.js";
 import { createTabBar } from "./tab_bar.js";
 
 const FIRST_TABS = [{ name: "build", title: "Build" }];
+/** A new study opens on it. The tabs that follow have the details, in the order of its questions. */
+const ANSWERS_TAB = { name: "answers", title: "Answers" };
 const LAST_TABS = [
   { name: "compare", title: "Compare" },
   { name: "improve", title: "Improve" },
@@ -22,12 +25,14 @@ function drawNotices(element, notices) {
 }
 
 function render({ model, el }, sections) {
-  const sectionTabs = sections.filter((section) => section.tab === section.name);
+  const sectionTabs = [ANSWERS_TAB, ...sections.filter((section) => section.tab === section.name)];
   const bar = createTabBar([...FIRST_TABS, ...sectionTabs, ...LAST_TABS], showTab);
   const picker = html("div");
   const measureRow = createMeasureRow(model);
+  const answers = createAnswers(showDetails);
   const notices = html("details", { class: "lab-notices" });
-  const controls = box("lab-controls tl-view", picker, measureRow.element, notices);
+  const shapeControls = box("lab-shape-controls", picker, measureRow.element);
+  const controls = box("lab-controls tl-view", shapeControls, notices);
   const empty = html("p", { class: "lab-empty" }, "Nothing to show yet. Open a model or a sample in the Build tab.");
   const panes = new Map();
   for (const { name, title } of sectionTabs) panes.set(name, html("div", { role: "tabpanel", "aria-label": title }));
@@ -57,12 +62,20 @@ function render({ model, el }, sections) {
     body.hidden = !pane;
     empty.hidden = Boolean(viewer);
     controls.hidden = !viewer;
+    // The answers and the findings cover every shape.
+    shapeControls.hidden = name === ANSWERS_TAB.name;
     for (const other of panes.values()) other.hidden = other !== pane;
     // A section is drawn only once its tab has been opened.
     if (viewer && pane && !pane.firstChild) mountSections(name, pane);
   }
 
+  function showDetails(tab, measurement) {
+    if (measurement !== null) viewer.set({ measurement });
+    showTab(tab);
+  }
+
   function mountSections(tab, pane) {
+    if (tab === ANSWERS_TAB.name) pane.append(answers.element);
     for (const section of sections) {
       if (section.tab === tab) viewer.mount(section.name, pane.appendChild(html("div")));
     }
@@ -107,10 +120,11 @@ function render({ model, el }, sections) {
     study = next;
     updateViewer(isNewStudy);
     measureRow.draw(study, viewer.state);
+    answers.draw(study);
     drawNotices(notices, study.notices);
     const isTyping = document.activeElement?.matches(".lab-form input[type=text]");
     const leavesBuildTab = isNewStudy && shownTab === "build" && !isTyping;
-    showTab(leavesBuildTab ? "latency" : shownTab);
+    showTab(leavesBuildTab ? ANSWERS_TAB.name : shownTab);
   }
 
   function onMessage(message) {
