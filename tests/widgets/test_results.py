@@ -15,3 +15,4 @@ def test_an_answer_s_link_picks_the_shape_that_has_its_figure(lab):
     account = shapes[answers["memory"]["measurement"]]["account"]
     assert size(account["contexts"]["first"]) == answers["memory"]["value"]
     assert answers["change"]["measurement"] is None
+    assert "latency.throttled" in study.notices[0] and "latency.throttled" not in payload["notices"][0]

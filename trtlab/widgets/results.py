@@ -17,6 +17,7 @@ from trtlab.core.errors import TrtlabError
 from trtlab.core.study.study_data import StudyData
 from trtlab.views.answers import five_answers
 from trtlab.views.names import printable
+from trtlab.views.page_wording import page_notices
 from trtlab.views.sections.bundle import viewer_style, widget_script
 from trtlab.views.sections.payload import measurements_payload, study_payload
 from trtlab.views.sections.section_list import SECTIONS
@@ -99,8 +100,7 @@ class Results(anywidget.AnyWidget):
             payload = study_payload(data, summary=study._summary)
             self.engine = msgspec.json.encode(payload.pop("engine"))
         payload["measured"] = payload["measured"] | {"trials": _trials(entry, study._summary["findings"])}
-        payload["answers"] = _answers(study._summary)
-        self.measured = msgspec.json.encode(payload | _lab_payload(entry, data, before))
+        self.measured = msgspec.json.encode(payload | _lab_payload(entry, data, study._summary, before))
         if before is None:
             self.first_tab = ""
         self._sent_entry = entry
@@ -172,7 +172,7 @@ def _trials(entry: Entry, findings: list[dict[str, Any]]) -> list[dict[str, Any]
     return trials
 
 
-def _lab_payload(entry: Entry, data: StudyData, before: StudyData | None) -> dict[str, Any]:
+def _lab_payload(entry: Entry, data: StudyData, summary: Summary, before: StudyData | None) -> dict[str, Any]:
     """What the lab's own part of the page needs, beside the viewer's payload."""
     axes: list[Axis] = []
     if entry.model is not None:
@@ -187,7 +187,8 @@ def _lab_payload(entry: Entry, data: StudyData, before: StudyData | None) -> dic
     return {
         "entry": entry.number,
         "source": printable(data.environment.label),
-        "notices": [printable(" ".join(text.split())) for text in data.notices],
+        "answers": _answers(summary),
+        "notices": [printable(text) for text in page_notices(summary)],
         "can_measure": entry.model is not None,
         "axes": [printable(axis.name) for axis in axes],
         "ranges": ranges,
