@@ -31,7 +31,7 @@ def test_memory_is_the_most_of_all_profiles_and_shapes():
     deployed = Study(data).ledger().deployed_bytes
     value, text = answer(data, "memory")
     assert value == size(deployed.max()) == "1014 MiB"
-    assert "enough for every profile and shape" in text and "batch=32, sequence=512" in text
+    assert "the most over all profiles and shapes" in text and "batch=32, sequence=512" in text
     assert {size(count) for count in deployed if size(count) in str(Study(data))} == {value}
 
 

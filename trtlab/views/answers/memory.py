@@ -30,7 +30,7 @@ def memory_answer(summary: Summary) -> Answer:
 
     uncounted = _uncounted(memory)
     value = size(memory["bytes"])
-    reach = ", enough for every profile and shape"
+    reach = ", the most over all profiles and shapes"
     if uncounted:
         value = f"At least {value}"
         reach = ""
