@@ -117,7 +117,7 @@ def test_both_exporters_give_the_same_modules_on_the_cpu(exporter):
     if exporter == "dynamo":
         assert lines.str.fullmatch(r"\w+\.py:\d+").all()
     else:
-        assert "dynamo=True" in str(caught[0].message)
+        assert "dynamo exporter" in str(caught[0].message)
 
 
 def test_a_subgraph_on_the_dla_is_not_called_myelin():

@@ -83,4 +83,4 @@ def why_unplaced(data: StudyData, steps: Sequence[Step], by: str) -> str | None:
         )
     if data.graph.module_classes:  # Only the dynamo exporter gives these.
         return "This model holds no source lines outside PyTorch, as when it is a plain nn.Sequential."
-    return "This model holds no source lines. torch.onnx.export(..., dynamo=True) records them."
+    return "This model holds no source lines. PyTorch's dynamo exporter records them."
