@@ -31,6 +31,17 @@ NORM = f"""g ({DIMS} x) => ({DIMS} y) {{
 }}"""
 
 
+def root_of_infinity():
+    model = models.parse("g (float[16] x) => (float[16] y) { y = Sqrt(x) }")
+    session = ort.InferenceSession(model.SerializeToString())
+    return session.run(None, {"x": np.full(16, np.inf, np.float32)})[0][0]
+
+
+needs_exact_roots = pytest.mark.skipif(
+    np.isnan(root_of_infinity()), reason="old releases of ONNX Runtime give NaN for the root of infinity"
+)
+
+
 class Reports(Listener):
     def __init__(self):
         self.phases = []
@@ -131,6 +142,7 @@ def test_a_mask_over_a_whole_row_is_a_cause(search):
     assert found.keep_fp32 == ("masked_node", "y_node")
 
 
+@needs_exact_roots
 def test_the_figures_are_those_of_the_tensors(search):
     x = np.full((16, 32), 2000, np.float32)
     found = search(NORM, {"x": x / 2}, {"x": x})
@@ -258,13 +270,15 @@ def test_a_sum_that_overflows_round_a_loop_is_one_cause(search, path):
 
 def test_a_loop_that_never_ends_in_fp16_is_ended_and_mended(search, path):
     text = """g (float x) => (float y) <bool yes = {1}, float one = {1}, float end = {4200}> {
-        y = Loop(, yes, x) <body = b (int64 i, bool go, float sum) => (bool on, float next) {
+        y = Loop(unlimited, yes, x) <body = b (int64 i, bool go, float sum) => (bool on, float next) {
             next = Add(sum, one)
             on = Less(next, end)
         }>
     }"""
+    model = models.parse(text)
+    model.graph.node[0].input[0] = ""  # Old parsers take no empty input.
     feeds = {"x": np.array(4100, np.float32)}
-    found = search(text, feeds)
+    found = search(model, feeds)
     assert not found.plain[0].same_dims
     assert found.causes
     assert converted_error(path, found.keep_fp32, feeds) < 0.02
@@ -317,6 +331,7 @@ def test_a_graph_with_a_cycle_is_refused(search):
         search(f"g ({DIMS} x) => ({DIMS} y) {{ a = Add(x, y)\n y = Neg(a) }}", {"x": X})
 
 
+@needs_exact_roots
 def test_a_magnifier_behind_another_fault_is_found(search):
     """Only a few of the sums are near 0, so no tensor before the division looks wrong."""
     text = f"""g ({DIMS} x) => ({DIMS} y) <float big = {{1000}}, float near = {{-0.7}}> {{
