@@ -13,7 +13,8 @@ from trtlab.capture.console import Console
 from trtlab.cli.command import add_command, tell
 from trtlab.cli.flags.workflow import add_workflow_flags, json_records, workflow_options
 from trtlab.cli.notices import HeldNotices, held_notices
-from trtlab.core.errors import InputError, TrtlabError
+from trtlab.cli.partial_page import keep_partial_page
+from trtlab.core.errors import TrtlabError
 from trtlab.core.options.declaration import Argument, arguments_of
 from trtlab.core.options.files import files_read
 from trtlab.core.options.settings import BUILDING, MEASURING
@@ -94,15 +95,10 @@ def _asks_for_placeholder_scales(arguments: argparse.Namespace, options: dict[st
 def _show_partial(
     found: trtlab.Diagnosis | None, arguments: argparse.Namespace, notices: HeldNotices
 ) -> None:
-    """The page gets a name of its own, so that an earlier, whole one stays."""
     if found is None or (found._data.builds is None and found._data.search is None):
         return
     _print(found, arguments.json, notices)
-    if arguments.report:
-        try:
-            tell(f"Wrote {found.to_html(Path(arguments.report).with_suffix('.partial.html'))}")
-        except InputError as error:
-            tell(f"The page so far could not be kept. {error}")
+    keep_partial_page(found.to_html, arguments.report)
 
 
 def _print(found: trtlab.Diagnosis, as_json: bool, notices: HeldNotices) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -13,7 +12,8 @@ from trtlab.capture.console import Console
 from trtlab.cli.command import add_command, tell
 from trtlab.cli.flags.workflow import add_workflow_flags, json_records, workflow_options
 from trtlab.cli.notices import HeldNotices, held_notices
-from trtlab.core.errors import InputError, TrtlabError
+from trtlab.cli.partial_page import keep_partial_page
+from trtlab.core.errors import TrtlabError
 from trtlab.core.options.declaration import Argument, arguments_of
 from trtlab.core.options.files import files_read
 from trtlab.core.options.settings import BUILDING, MEASURING
@@ -81,15 +81,10 @@ def _tune(arguments: argparse.Namespace) -> int:
 
 
 def _show_partial(tuning: trtlab.Tuning | None, arguments: argparse.Namespace, notices: HeldNotices) -> None:
-    """The page gets a name of its own, so that an earlier, whole one stays."""
     if tuning is None or not tuning._data.trials:
         return
     _print(tuning, arguments.json, notices)
-    if arguments.report:
-        try:
-            tell(f"Wrote {tuning.to_html(Path(arguments.report).with_suffix('.partial.html'))}")
-        except InputError as error:
-            tell(f"The page so far could not be kept. {error}")
+    keep_partial_page(tuning.to_html, arguments.report)
 
 
 def _print(tuning: trtlab.Tuning, as_json: bool, notices: HeldNotices) -> None:

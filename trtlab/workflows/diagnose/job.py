@@ -33,7 +33,7 @@ from trtlab.workflows.diagnose.diagnosis_data import DiagnosisData, Recipe, Tria
 from trtlab.workflows.diagnose.disagreements import describe_disagreements, needs_engine_search
 from trtlab.workflows.diagnose.engine_search import EngineSearch
 from trtlab.workflows.diagnose.engines import Engines
-from trtlab.workflows.shared.calls import check_tolerance, with_samples_opened
+from trtlab.workflows.shared.calls import check_tolerance, refuse_engine, with_samples_opened
 from trtlab.workflows.shared.cases import GENERATED, Case, choose_cases
 from trtlab.workflows.shared.runners import Runners
 
@@ -62,10 +62,7 @@ class DiagnosisJob:
         is_generated: bool = False,
         calibrated_inputs: Samples | None = None,
     ) -> None:
-        if source.is_engine:
-            raise InputError(
-                f'"{source.name}" is an engine, so nothing in it can change. Give the ONNX model.'
-            )
+        refuse_engine(source)
         self._source = source
         self._given_profiles = profiles
         self._is_generated = is_generated

@@ -8,11 +8,18 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from trtlab.capture.source import Source
 from trtlab.core.errors import InputError, TrtlabError, did_you_mean, interrupted_with
 from trtlab.core.options.conflicts import check_building
 from trtlab.core.options.declaration import arguments_of
 from trtlab.core.options.settings import BUILDING, MEASURING
 from trtlab.formats.samples.reading import open_samples
+
+
+def refuse_engine(source: Source) -> None:
+    """For a workflow that builds the model in other ways."""
+    if source.is_engine:
+        raise InputError(f'"{source.name}" is an engine, so nothing in it can change. Give the ONNX model.')
 
 
 def check_build_settings(function: str, settings: Mapping[str, Any]) -> None:

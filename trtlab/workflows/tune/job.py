@@ -27,7 +27,7 @@ from trtlab.workflows.many.dispatch import check_executor
 from trtlab.workflows.many.grid import BuildPlan
 from trtlab.workflows.many.job import BuildJob
 from trtlab.workflows.many.job_maker import JobMaker
-from trtlab.workflows.shared.calls import check_tolerance, with_samples_opened
+from trtlab.workflows.shared.calls import check_tolerance, refuse_engine, with_samples_opened
 from trtlab.workflows.shared.cases import GENERATED, Case
 from trtlab.workflows.shared.reference import Reference
 from trtlab.workflows.shared.runners import Runners
@@ -73,10 +73,7 @@ class TuningJob:
         executor: Executor | None = None,
         is_generated: bool = False,
     ) -> None:
-        if source.is_engine:
-            raise InputError(
-                f'"{source.name}" is an engine, so nothing in it can change. Give the ONNX model.'
-            )
+        refuse_engine(source)
         self._source = source
         self._given_profiles = profiles
         self._is_generated = is_generated
